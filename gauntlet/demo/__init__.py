@@ -1,0 +1,1 @@
+"""A small service with real bugs, and its fixed twin."""

@@ -1,0 +1,1 @@
+"""The plan language, and the other files that users write."""

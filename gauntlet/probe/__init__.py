@@ -1,0 +1,1 @@
+"""Experiments that need both the drone and the judge."""

@@ -1,0 +1,1 @@
+"""What is kept: the store, and the project that owns it."""
