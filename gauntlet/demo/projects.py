@@ -1,0 +1,54 @@
+"""Projects, of which a user may have only one with each name."""
+
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from gauntlet.demo.protocol import Body, Name, answer, body_of, user_of
+from gauntlet.demo.storage import Row, Table, UniqueViolation
+
+_NAME_TAKEN = "You already have a project with this name."
+
+
+@dataclass
+class Project(Row):
+    owner: str
+    name: str
+
+
+class NewProject(Body):
+    name: Name
+
+
+class Projects:
+    def __init__(self) -> None:
+        self.projects = Table[Project]()
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/projects", self.create), web.get("/projects", self.index)]
+
+    async def create(self, request: web.Request) -> web.Response:
+        user, body = user_of(request), await body_of(request, NewProject)
+        # Bug: the name is free now, but another request may take it before the insert.
+        if await self._find(user, body.name):
+            raise web.HTTPConflict(text=_NAME_TAKEN)
+        return answer(await self.projects.insert(Project(user, body.name)), 201)
+
+    async def index(self, request: web.Request) -> web.Response:
+        return answer(await self._find(user_of(request), request.query.get("name")))
+
+    async def _find(self, owner: str, name: str | None) -> list[Project]:
+        return await self.projects.select(lambda project: project.owner == owner and name in (None, project.name))
+
+
+class FixedProjects(Projects):
+    """A unique constraint stops whatever slips past the check."""
+
+    def __init__(self) -> None:
+        self.projects = Table[Project](unique=lambda project: (project.owner, project.name))
+
+    async def create(self, request: web.Request) -> web.Response:
+        try:
+            return await super().create(request)
+        except UniqueViolation:
+            raise web.HTTPConflict(text=_NAME_TAKEN) from None
