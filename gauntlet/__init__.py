@@ -1,0 +1,19 @@
+"""Gauntlet puts your own HTTP service under pressure. These names are its whole Python API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gauntlet.errors import GauntletError, InputError, StoreError
+
+if TYPE_CHECKING:
+    from gauntlet.api import execute_plan, execute_plans
+    from gauntlet.probe.result import Result
+
+__all__ = ["GauntletError", "InputError", "Result", "StoreError", "execute_plan", "execute_plans"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that a command pays only for what it uses.
+    if name in __all__:
+        return getattr(importlib.import_module("gauntlet.api"), name)
+    raise AttributeError(f"module 'gauntlet' has no attribute {name!r}")

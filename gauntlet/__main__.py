@@ -1,0 +1,3 @@
+from gauntlet.cli.main import main
+
+main()

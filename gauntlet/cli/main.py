@@ -1,0 +1,86 @@
+"""The `gauntlet` command. Each command imports what it needs when it runs, to keep start-up short."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gauntlet.errors import GauntletError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Put your own HTTP service under pressure.\n\nExit status: 0 held, 1 violated, 2 bad input, 3 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Url = Annotated[str, typer.Option(help="The service's base URL, such as http://127.0.0.1:8000.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(f"gauntlet {metadata.version('gauntlet-mcp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def serve() -> None:
+    """Run the MCP server over stdio."""
+    from gauntlet.drone import runtime
+    from gauntlet.runs.project import Project
+    from gauntlet.server import app as server
+
+    with Project() as project:
+        runtime.run(server.serve(project))
+
+
+@app.command()
+def run(
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Plans, in YAML or JSON.")],
+    url: Url,
+    as_json: AsJson = False,
+    concurrency: Annotated[int, typer.Option(min=1, help="How many plans run at once.")] = 1,
+) -> None:
+    """Execute saved plans against a running service."""
+    from gauntlet.cli.run import run_plans
+
+    raise typer.Exit(run_plans(paths, url, as_json, concurrency))
+
+
+@app.command()
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Only run the service, to try your own plans on.")] = False,
+    fixed: Annotated[bool, typer.Option("--fixed", help="With --serve: run the fixed twin.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --serve: the port; 0 takes a free one.")] = 8000,
+) -> None:
+    """Find the bugs in a bundled service, then clear its fixed twin."""
+    from gauntlet.cli.demo import run_demo, serve_demo
+
+    raise typer.Exit(serve_demo(fixed, port) if serve else run_demo())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app()
+    except GauntletError as error:
+        from gauntlet.cli.output import print_error
+
+        print_error(error)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,30 @@
+"""`gauntlet run`."""
+
+from pathlib import Path
+
+from gauntlet.cli import output
+from gauntlet.drone.budget import Progress
+from gauntlet.plan.compiler import load_programs
+from gauntlet.probe.result import Result
+from gauntlet.reports import terminal
+from gauntlet.runs.project import Project
+
+
+def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int) -> int:
+    with Project() as project:
+        config = project.config()
+        programs = [program for path in paths for program in load_programs(path, config)]
+
+        async def execute(progress: Progress) -> list[Result]:
+            probe = await project.aim(url, config, None, progress)
+            return await probe.execute_all(programs, concurrency, project.keep)
+
+        results = output.with_progress_bar("Running plans", execute)
+    if as_json:
+        output.print_json({"results": [result.model_dump() for result in results]})
+    else:
+        console = output.console()
+        for result in results:
+            terminal.print_result(console, result)
+        terminal.print_totals(console, results)
+    return output.exit_status(result.verdict for result in results)

@@ -1,0 +1,37 @@
+"""What one call may still spend. Plans that run together share it."""
+
+import asyncio
+from dataclasses import dataclass
+
+from gauntlet.plan.config import Limits
+
+
+class OutOfBudget(Exception):
+    """A limit was reached, so the execution is cut short."""
+
+
+@dataclass(slots=True)
+class Progress:
+    """Read by whoever shows progress, at their own pace."""
+
+    done: float = 0
+    total: float = 0
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.deadline = asyncio.get_running_loop().time() + limits.max_seconds
+        self.requests_left = limits.max_requests
+        self.trace_bytes_left = limits.max_trace_bytes
+
+    @property
+    def out_of_time(self) -> str:
+        return f"the call reached its limit of {self.limits.max_seconds:g} s (limits.max_seconds)"
+
+    def spend_request(self) -> None:
+        if self.requests_left <= 0:
+            raise OutOfBudget(f"the call reached {self.limits.max_requests:,} requests (limits.max_requests)")
+        if self.trace_bytes_left <= 0:
+            raise OutOfBudget(f"the trace reached {self.limits.max_trace_bytes:,} bytes (limits.max_trace_bytes)")
+        self.requests_left -= 1

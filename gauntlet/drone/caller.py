@@ -1,0 +1,184 @@
+"""Makes one request step happen: render it, send it, record it, and take what it gives."""
+
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
+from time import perf_counter_ns
+
+from gauntlet.drone.budget import Budget
+from gauntlet.drone.failures import FAILURES, classify
+from gauntlet.drone.senders import Answer, send_through_session
+from gauntlet.drone.target import Target
+from gauntlet.drone.user import User
+from gauntlet.drone.wire import Outgoing
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.program import Call
+from gauntlet.plan.request import Rendered
+from gauntlet.plan.selectors import MISSING, extracted_value
+from gauntlet.plan.templates import Scope, Unrenderable
+from gauntlet.trace.model import Exchange, Halt, Round
+from gauntlet.trace.response import Response
+
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_MOST_REDIRECTS = 10
+_EXCHANGE_OVERHEAD_BYTES = 200
+
+
+class Halted(Exception):
+    def __init__(self, halt: Halt) -> None:
+        self.halt = halt
+
+
+@dataclass(slots=True)
+class Pending:
+    """A request that is rendered and recorded, but not yet answered."""
+
+    call: Call
+    scope: Scope
+    user: User
+    rendered: Rendered
+    outgoing: Outgoing
+    exchange: Exchange
+
+
+class Caller:
+    def __init__(self, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget) -> None:
+        self.target, self.budget = target, budget
+        self.cap = budget.limits.max_body_bytes
+        self.users = {name: User(target, own) for name, own in headers.items()}
+        self.session_headers: set[tuple[str, str]] = set()
+        self.warnings: dict[str, None] = {}
+        self.epoch_ns = perf_counter_ns()
+
+    async def close(self) -> None:
+        for user in self.users.values():
+            await user.close()
+
+    async def call(self, call: Call, scope: Scope, record: Round) -> None:
+        pending = self.begin(call, scope, record)
+        await self.finish(pending, self.send(pending))
+
+    def begin(self, call: Call, scope: Scope, record: Round) -> Pending:
+        user = self.users[call.user]
+        scope["$user"] = call.user
+        try:
+            rendered = call.request.render(scope)
+            path = self.target.locate(rendered.path) if call.request.is_link else self.target.base_path + rendered.path
+        except Unrenderable as error:
+            raise Halted(Halt(call.step_index, "precondition", f"{_name(call)} was not sent: {error}")) from None
+        self.budget.spend_request()
+        outgoing = user.prepare(rendered, path)
+        now = perf_counter_ns() - self.epoch_ns
+        exchange = Exchange(
+            record.number,
+            call.phase,
+            call.step_index,
+            call.lane,
+            scope["$copy"],
+            call.lane_step,
+            call.step,
+            call.user,
+            outgoing.method,
+            outgoing.path,
+            outgoing.headers,
+            rendered.body and rendered.body[0],
+            sent_ns=now,
+            finished_ns=now,
+        )
+        record.exchanges.append(exchange)
+        return Pending(call, scope, user, rendered, outgoing, exchange)
+
+    def send(self, pending: Pending) -> Awaitable[Answer]:
+        return send_through_session(pending.user, pending.outgoing, pending.call.request.timeout_s, self.cap)
+
+    async def finish(self, pending: Pending, sending: Awaitable[Answer]) -> None:
+        """Raises Halted if the steps after this one would prove nothing."""
+        call, exchange = pending.call, pending.exchange
+        try:
+            response, first_byte_ns = await sending
+            exchange.first_byte_ns = first_byte_ns - self.epoch_ns
+            self._take_in(pending, response)
+            if call.request.follow_redirects:
+                response = await self._follow(pending, response)
+        except FAILURES as error:
+            exchange.outcome, exchange.note = classify(error)
+            # Some servers close a kept-alive connection unannounced, or serve only one at a time.
+            for user in self.users.values():
+                user.stop_reusing_connections()
+            message = f"{exchange.label} got no response: {exchange.note}"
+            raise Halted(Halt(call.step_index, "no_response", message)) from None
+        finally:
+            exchange.finished_ns = perf_counter_ns() - self.epoch_ns
+        exchange.outcome, exchange.response = "ok", response
+        self.conclude(call, pending.scope, exchange, response)
+
+    def conclude(self, call: Call, scope: Scope, exchange: Exchange, response: Response) -> None:
+        # Extraction comes first so that cleanup can use what even a failed step created.
+        if call.extract:
+            exchange.extracted = self._extract(call, scope, response)
+        try:
+            if call.require and not call.require.test(response.status, scope):
+                wanted = brief(call.require.shown(scope))
+                message = f"{exchange.label} got {response.status}, and the step requires {wanted}"
+                raise Halted(Halt(call.step_index, "precondition", message))
+            if call.session_headers:
+                headers = call.session_headers(scope)
+                self.users[call.user].set_headers(headers)
+                self.session_headers.update((name, value) for name, value in headers if value)
+        except (Unrenderable, Undecidable) as error:
+            message = f"after {exchange.label} got {response.status}, {error}"
+            raise Halted(Halt(call.step_index, "precondition", message)) from None
+
+    def _take_in(self, pending: Pending, response: Response) -> None:
+        size = response.size + len(pending.outgoing.content or b"") + _EXCHANGE_OVERHEAD_BYTES
+        cookies = []
+        for name, value in response.headers:
+            size += len(value)
+            if len(name) == len("set-cookie") and name.lower() == "set-cookie":
+                cookies.append(value)
+        self.budget.trace_bytes_left -= size
+        if cookies:
+            pending.user.keep_cookies(cookies, pending.outgoing.path)
+
+    def _extract(self, call: Call, scope: Scope, response: Response) -> dict[str, object]:
+        extracted: dict[str, object] = {}
+        for name, selector in call.extract:
+            try:
+                value = extracted_value(selector(response))
+            except Undecidable as error:
+                self.warnings[f"{{{name}}} could not be extracted: {error}."] = None
+                value = MISSING
+            if value is MISSING:
+                scope.pop(name, None)  # an older value would aim the next request at the wrong thing
+                extracted[name] = None
+            else:
+                scope[name] = extracted[name] = value
+        return extracted
+
+    async def _follow(self, pending: Pending, response: Response) -> Response:
+        exchange, rendered = pending.exchange, pending.rendered
+        hops = exchange.redirects = []
+        while response.status in _REDIRECTS and (locations := response.header_values("location")):
+            path = self.target.follow(pending.outgoing.path, locations[0])
+            if path is None or len(hops) == _MOST_REDIRECTS:
+                cause = "it leads to another origin" if path is None else f"{_MOST_REDIRECTS} came before it"
+                exchange.note = f"the redirect was not followed: {cause}"
+                self.warnings[f"In {_name(pending.call)}, {exchange.note}."] = None
+                break
+            hops.append((response.status, path))
+            if _becomes_get(response.status, rendered.method):
+                headers = [pair for pair in rendered.headers if pair[0].lower() != "content-type"]
+                rendered = Rendered("GET", path, headers, None)
+            self.budget.spend_request()
+            pending.outgoing = pending.user.prepare(rendered, path)
+            response, _ = await self.send(pending)
+            self._take_in(pending, response)
+        return response
+
+
+def _becomes_get(status: int, method: str) -> bool:
+    return (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST")
+
+
+def _name(call: Call) -> str:
+    return call.step or f"{'' if call.phase == 'steps' else call.phase + ' '}step {call.step_index}"

@@ -1,0 +1,111 @@
+"""Runs a program's setup and rounds against the service, and keeps the trace."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from datetime import UTC, datetime
+
+from gauntlet.drone.budget import Budget, OutOfBudget
+from gauntlet.drone.caller import Caller, Halted
+from gauntlet.drone.race import run_race
+from gauntlet.drone.target import Target
+from gauntlet.plan.program import Call, Program, Race, Stage
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
+
+# Cleanup runs whatever happened, but a call that is cancelled or out of time must still end soon.
+_LAST_CLEANUP_SECONDS = 2
+_MOST_SILENT_ROUNDS = 3
+
+
+def new_unique() -> str:
+    """Starts with a letter, so that no service takes it for a number."""
+    return "g" + secrets.token_hex(6)[1:]
+
+
+class Drone:
+    def __init__(self, program: Program, caller: Caller) -> None:
+        self._program, self.caller = program, caller
+        self._scope = Scope(program.constants)
+        self._step_index = 0
+        self._silent_rounds = 0
+        started_at = datetime.now(UTC).isoformat(timespec="microseconds")
+        self.trace = Trace(caller.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
+
+    @property
+    def can_continue(self) -> bool:
+        return self.trace.cut_short is None and self.trace.setup.halt is None
+
+    async def set_up(self) -> None:
+        self._scope.update({"$unique": self.trace.setup.unique, "$round": 0, "$copy": 0})
+        await self._run(self._program.setup, self._scope, self.trace.setup)
+        self.trace.setup.exchanges.sort(key=lambda exchange: exchange.order)
+
+    async def run_round(self) -> None:
+        record = Round(len(self.trace.rounds), new_unique())
+        self.trace.rounds.append(record)
+        scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
+        try:
+            await self._run(self._program.steps, scope, record)
+        except asyncio.CancelledError:
+            await self._clean_up(scope, record, hurry=True)
+            raise
+        await self._clean_up(scope, record, hurry=self.trace.cut_short is not None)
+        record.exchanges.sort(key=lambda exchange: exchange.order)
+        self._notice_silence(record)
+
+    async def _run(self, stages: tuple[Stage, ...], scope: Scope, record: Round) -> None:
+        budget = self.caller.budget
+        try:
+            async with asyncio.timeout_at(budget.deadline):
+                for stage in stages:
+                    self._step_index = stage.step_index
+                    await self._run_stage(stage, scope, record)
+        except Halted as stop:
+            record.halt = stop.halt
+        except (TimeoutError, OutOfBudget) as stop:
+            self.trace.cut_short = str(stop) or budget.out_of_time
+            record.halt = Halt(self._step_index, "cut_short", self.trace.cut_short)
+
+    async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
+        if isinstance(stage, Call):
+            await self.caller.call(stage, scope, record)
+        elif isinstance(stage, Race):
+            await run_race(stage, self.caller, scope, record)
+        else:
+            await asyncio.sleep(stage.seconds)
+
+    async def _clean_up(self, scope: Scope, record: Round, hurry: bool) -> None:
+        if not self._program.cleanup:
+            return
+        bursts = list(record.bursts)
+        start = asyncio.get_running_loop().time() if hurry else self.caller.budget.deadline
+        for stage in self._program.cleanup:
+            try:
+                async with asyncio.timeout_at(start + _LAST_CLEANUP_SECONDS):
+                    await self._run_stage(stage, scope, record)
+            except (Halted, TimeoutError, OutOfBudget):
+                warning = f"Cleanup step {stage.step_index} did not finish in every round, so state may be left over."
+                self.caller.warnings[warning] = None
+        record.bursts = bursts
+
+    def _notice_silence(self, record: Round) -> None:
+        silent = record.exchanges and not any(exchange.response for exchange in record.exchanges)
+        self._silent_rounds = self._silent_rounds + 1 if silent else 0
+        if self._silent_rounds >= _MOST_SILENT_ROUNDS and len(self.trace.rounds) < self._program.rounds:
+            self.trace.cut_short = f"the service answered nothing in {_MOST_SILENT_ROUNDS} rounds running"
+
+
+@contextlib.asynccontextmanager
+async def launch(
+    program: Program, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget
+) -> AsyncIterator[Drone]:
+    """`headers` has an entry for each user whose headers were configured or supplied."""
+    caller = Caller(target, {name: headers.get(name, {"X-User": name}) for name in program.users}, budget)
+    drone = Drone(program, caller)
+    try:
+        yield drone
+    finally:
+        drone.trace.warnings += caller.warnings
+        await caller.close()

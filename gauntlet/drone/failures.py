@@ -1,0 +1,46 @@
+"""Names what came instead of a response."""
+
+import errno
+import ssl
+
+import aiohttp
+from aiohttp.http_exceptions import HttpProcessingError
+
+from gauntlet.trace.model import Outcome
+
+
+class Dropped(Exception):
+    """A lost connection, under a name that aiohttp does not know and so does not retry."""
+
+
+FAILURES = (Dropped, aiohttp.ClientError, HttpProcessingError, aiohttp.EofStream, OSError)
+_CLOSED = "the connection was closed before a whole response came"
+
+
+def classify(error: BaseException) -> tuple[Outcome, str]:
+    if isinstance(error, Dropped) and error.__cause__:
+        error = error.__cause__
+    number = getattr(error, "errno", None)
+    if isinstance(error, TimeoutError):
+        return "timeout", "no whole response came within timeout_s"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "dns_failure", "the host's name does not resolve"
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+        return "tls_error", f"the certificate is not trusted ({cause}); set tls.ca_file in the config"
+    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError) or isinstance(error.__cause__, ssl.SSLError):
+        return "tls_error", f"TLS failed ({error.__cause__ or error}); check that the service speaks https"
+    if number in (errno.EMFILE, errno.ENFILE):
+        return "other_error", "Gauntlet ran out of file descriptors, which is not the service's fault; raise ulimit -n"
+    if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(error.os_error, ConnectionResetError):
+        if number == errno.ECONNREFUSED or f"[Errno {errno.ECONNREFUSED}]" in str(error.os_error):
+            return "connection_refused", "the connection was refused; check that the service is running at this URL"
+        return "other_error", f"no connection could be made ({error.os_error})"
+    if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
+        # These carry a status of 400 that the service never sent. Only the first line is free of its bytes.
+        return "protocol_error", f"the answer is not valid HTTP ({error.message.strip().partition(':')[0][:80]})"
+    if isinstance(error, aiohttp.ClientPayloadError) and "not completed" not in str(error):
+        return "protocol_error", "the body's framing or compression is not valid"
+    if isinstance(error, aiohttp.InvalidURL):
+        return "other_error", "the host is not a usable name or address"
+    return "connection_reset", _CLOSED

@@ -1,0 +1,140 @@
+"""One round of one race: each lane's set-up, the burst, and then the rest of each lane."""
+
+import asyncio
+from collections.abc import Awaitable, Coroutine, Iterable
+from dataclasses import dataclass
+from time import perf_counter_ns
+from typing import Any
+
+from gauntlet.drone.barrier import Barrier, Seat, sleep_until
+from gauntlet.drone.budget import OutOfBudget
+from gauntlet.drone.caller import Caller, Halted, Pending
+from gauntlet.drone.senders import Answer
+from gauntlet.plan.program import Call, Lane, Race
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.model import Burst, Round
+
+
+@dataclass(slots=True)
+class Racer:
+    """One copy of a lane, with the variables that are its own until the block ends."""
+
+    lane: Lane
+    scope: Scope
+
+
+def racers_of(lanes: Iterable[Lane], scope: Scope) -> list[Racer]:
+    return [Racer(lane, Scope(scope | {"$copy": copy})) for lane in lanes for copy in range(lane.copies)]
+
+
+def merge_variables(lanes: Iterable[Lane], step_index: int, scope: Scope, record: Round) -> None:
+    """After a block, the first lane in plan order that got a value supplies it."""
+    names = {name for lane in lanes for call in lane.calls for name, _ in call.extract}
+    if not names:
+        return
+    for name in names:
+        scope.pop(name, None)
+    phase = next(iter(lanes)).calls[0].phase
+    own: dict[tuple[int, int], dict[str, Any]] = {}
+    for exchange in record.exchanges:
+        if exchange.step_index == step_index and exchange.phase == phase and exchange.extracted:
+            own.setdefault((exchange.lane, exchange.copy), {}).update(exchange.extracted)
+    for _, values in sorted(own.items(), reverse=True):
+        scope.update({name: value for name, value in values.items() if value is not None})
+
+
+async def run_race(race: Race, caller: Caller, scope: Scope, record: Round) -> None:
+    racers = racers_of(race.lanes, scope)
+    try:
+        # Nothing is staged until every lane is ready: a half-sent request could block another lane's set-up.
+        await _together(
+            _calls(each.lane.calls[: each.lane.held], each, caller, record) for each in racers if each.lane.held
+        )
+        await _burst(race, racers, caller, record)
+    finally:
+        merge_variables(race.lanes, race.step_index, scope, record)
+
+
+async def _burst(race: Race, racers: list[Racer], caller: Caller, record: Round) -> None:
+    recorded = len(record.exchanges)
+    try:
+        requests = [caller.begin(each.lane.calls[each.lane.held], each.scope, record) for each in racers]
+    except (Halted, OutOfBudget):
+        del record.exchanges[recorded:]  # none of them was sent
+        raise
+    stagger_ms = race.offset_ms(max(record.number, 0))
+    seats = [
+        Seat(pending.user, pending.outgoing, pending.call.request.timeout_s, round(offset_ms * 1e6))
+        for index, (each, pending) in enumerate(zip(racers, requests, strict=True))
+        for offset_ms in [each.lane.delay_ms + index * stagger_ms]
+    ]
+    barrier = None if race.sync == "none" else Barrier(seats, caller.cap)
+    start_ns = perf_counter_ns()
+
+    async def run_lane(racer: Racer, pending: Pending, seat: Seat) -> None:
+        sending = barrier.send(seat) if barrier else _unsynchronised(caller, pending, seat, start_ns)
+        await caller.finish(pending, _stamped(sending, seat, pending, caller))
+        await _calls(racer.lane.calls[racer.lane.held + 1 :], racer, caller, record)
+
+    lanes = [run_lane(*each) for each in zip(racers, requests, seats, strict=True)]
+    try:
+        await _together([*lanes, barrier.release()] if barrier else lanes)
+    finally:
+        lateness = [seat.sent_ns - seat.offset_ns for seat in seats if seat.released]
+        record.bursts.append(
+            Burst(
+                race.step_index,
+                barrier.sync if barrier else "none",
+                spread_ns=max(lateness) - min(lateness) if lateness else 0,
+                has_offsets=len({seat.offset_ns for seat in seats}) > 1,
+                late=sum(seat.late for seat in seats),
+            )
+        )
+
+
+async def _unsynchronised(caller: Caller, pending: Pending, seat: Seat, start_ns: int) -> Answer:
+    await sleep_until(start_ns + seat.offset_ns)
+    seat.sent_ns, seat.released = perf_counter_ns(), True
+    return await caller.send(pending)
+
+
+async def _stamped(sending: Awaitable[Answer], seat: Seat, pending: Pending, caller: Caller) -> Answer:
+    try:
+        answer = await sending
+    finally:
+        pending.exchange.sent_ns = seat.sent_ns - caller.epoch_ns
+    if seat.tail or answer[1] < seat.sent_ns:
+        pending.exchange.answered_early = True
+        pending.exchange.note = "the service answered before the request was complete, so it did not race"
+    return answer
+
+
+async def _calls(calls: Iterable[Call], racer: Racer, caller: Caller, record: Round) -> None:
+    for call in calls:
+        await caller.call(call, racer.scope, record)
+
+
+async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Lets every lane end, and then raises the gravest halt, taking the first in plan order."""
+
+    async def caught(one: Coroutine[Any, Any, None]) -> Halted | OutOfBudget | None:
+        try:
+            await one
+        except (Halted, OutOfBudget) as stop:
+            return stop
+        return None
+
+    coroutines = list(work)
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(caught(one)) for one in coroutines]
+    finally:
+        for one in coroutines:
+            one.close()  # one that was cancelled before it started
+    stops = [stop for task in tasks if (stop := task.result())]
+    if stops:
+        raise max(stops, key=_gravity)
+
+
+def _gravity(stop: Halted | OutOfBudget) -> int:
+    return 2 if isinstance(stop, OutOfBudget) else int(stop.halt.cause == "precondition")

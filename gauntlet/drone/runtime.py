@@ -1,0 +1,41 @@
+"""What the drone needs of its process: an event loop and file descriptors."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_SPARE_DESCRIPTORS = 16
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    """Runs on uvloop, or on plain asyncio where uvloop has no build."""
+    factory: Callable[[], asyncio.AbstractEventLoop] | None = None
+    with contextlib.suppress(ImportError):
+        import uvloop
+
+        factory = uvloop.new_event_loop
+    with asyncio.Runner(loop_factory=factory) as runner:
+        return runner.run(main)
+
+
+def free_descriptors(wanted: int) -> int:
+    """How many more sockets can be open, up to `wanted`, after raising the soft limit if that helps."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    used = _SPARE_DESCRIPTORS
+    with contextlib.suppress(OSError):
+        used += sum(1 for _ in Path("/dev/fd").iterdir())
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= used + wanted:
+        return wanted
+    raised = used + wanted if hard == resource.RLIM_INFINITY else min(hard, used + wanted)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+        soft = raised
+    return max(0, soft - used)

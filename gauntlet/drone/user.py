@@ -1,0 +1,113 @@
+"""One user of the service: an aiohttp session, cookies and headers."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+
+import aiohttp
+from aiohttp._cookie_helpers import parse_set_cookie_headers
+from aiohttp.connector import Connection
+from yarl import URL
+
+from gauntlet.drone.failures import Dropped
+from gauntlet.drone.target import PinnedResolver, Target
+from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing
+from gauntlet.plan.fields import UNSAFE_IN_HEADER
+from gauntlet.plan.request import Rendered
+
+_AGENT = f"gauntlet/{metadata.version('gauntlet-mcp')}"
+_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
+
+
+async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp sends a GET, PUT or DELETE again after these errors, and a write could happen twice."""
+    try:
+        return await handler(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise Dropped from error
+
+
+class _Connector(aiohttp.TCPConnector):
+    def stop_reusing(self) -> None:
+        self._force_close = True
+        for idle in self._conns.values():
+            for protocol, _ in idle:
+                protocol.close()
+
+
+class User:
+    def __init__(self, target: Target, headers: Mapping[str, str]) -> None:
+        self._target = target
+        self._headers: dict[str, tuple[str, str]] = {}
+        self.set_headers(headers.items())
+        self._usual = [
+            ("Host", target.url.host_port_subcomponent or ""),
+            ("Accept", "*/*"),
+            ("Accept-Encoding", "gzip, deflate"),
+            ("User-Agent", _AGENT),
+        ]
+        self._usual_names = frozenset(name.lower() for name, _ in self._usual)
+        # The jar stands beside the session, so that every sender puts the same Cookie header on the wire.
+        self._jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[target.url])
+        self._cookie_spellings: dict[str, tuple[str, str]] = {}
+        self._connector = _Connector(limit=0, resolver=PinnedResolver(target), ssl=target.tls or True)
+        self._connection_key: aiohttp.ClientRequest | None = None
+        self.session = aiohttp.ClientSession(
+            connector=self._connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=(_send_once,),
+            skip_auto_headers=("Content-Type", "Accept", "Accept-Encoding", "User-Agent"),
+            timeout=_NO_TIMEOUT,
+            read_bufsize=READ_CHUNK,
+            **HEADER_LIMITS,
+        )
+
+    def set_headers(self, headers: Iterable[tuple[str, str | None]]) -> None:
+        self._headers.update({name.lower(): (name, value) for name, value in headers if value is not None})
+
+    def url(self, path: str) -> URL:
+        return URL(self._target.origin + path, encoded=True)
+
+    def prepare(self, request: Rendered, path: str) -> Outgoing:
+        headers, usual = dict(self._headers), self._usual
+        if request.body:
+            headers.setdefault("content-type", ("Content-Type", request.body[2]))
+        if self._cookie_spellings and (cookies := self._cookies(path, headers.get("cookie", ("", ""))[1])):
+            headers["cookie"] = "Cookie", cookies
+        for name, value in request.headers:
+            if value is None:
+                headers.pop(name.lower(), None)
+                usual = [pair for pair in usual if pair[0].lower() != name.lower() or pair[0] == "Host"]
+            else:
+                headers[name.lower()] = name, value
+        if not self._usual_names.isdisjoint(headers):
+            usual = [pair for pair in usual if pair[0].lower() not in headers]
+        if path.endswith("?") and path.count("?") == 1:
+            path = path[:-1]  # aiohttp drops an empty query, so every sender does
+        return Outgoing(request.method, path, usual, list(headers.values()), request.body and request.body[1])
+
+    def keep_cookies(self, set_cookies: list[str], path: str) -> None:
+        self._jar.update_cookies_from_headers(set_cookies, self.url(path))
+        # The jar strips a value's quotes. A browser sends them back, and signed cookies depend on it.
+        for name, cookie in parse_set_cookie_headers(set_cookies):
+            self._cookie_spellings[name] = cookie.value, cookie.coded_value
+
+    def _cookies(self, path: str, configured: str) -> str:
+        kept = self._jar.filter_cookies(self.url(path))
+        pairs = [pair.strip() for pair in configured.split(";") if pair.partition("=")[0].strip() not in (*kept, "")]
+        for name, cookie in kept.items():
+            value, spelling = self._cookie_spellings.get(name, ("", ""))
+            pairs.append(f"{name}={spelling if value == cookie.value else cookie.value}")
+        return "; ".join(pair for pair in pairs if not UNSAFE_IN_HEADER.search(pair))
+
+    async def connect(self) -> Connection:
+        """A connection from the session's own pool."""
+        if self._connection_key is None:
+            self._connection_key = aiohttp.ClientRequest("GET", self._target.url, loop=asyncio.get_running_loop())
+        return await self._connector.connect(self._connection_key, [], _NO_TIMEOUT)
+
+    def stop_reusing_connections(self) -> None:
+        self._connector.stop_reusing()
+
+    async def close(self) -> None:
+        await self.session.close()

@@ -1,0 +1,39 @@
+"""The one definition of a request on the wire and of reading a response, shared by every sender."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import StreamReader
+
+# aiohttp's limits of 8 kB and 128 headers fail on real cookies and content-security policies.
+HEADER_LIMITS: dict[str, Any] = {"max_line_size": 256 << 10, "max_field_size": 256 << 10, "max_headers": 1024}
+READ_CHUNK = 1 << 16
+_NEVER_WITH_A_LENGTH = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+
+
+@dataclass(slots=True)
+class Outgoing:
+    method: str
+    path: str
+    # Host, Accept and the like. They are the same on every request, so the trace leaves them out.
+    usual_headers: list[tuple[str, str]]
+    headers: list[tuple[str, str]]
+    content: bytes | None
+
+    def head(self) -> bytes:
+        lines = [f"{self.method} {self.path} HTTP/1.1"]
+        lines += [f"{name}: {value}" for name, value in self.usual_headers + self.headers]
+        if self.content is not None or self.method not in _NEVER_WITH_A_LENGTH:
+            lines.append(f"Content-Length: {len(self.content or b'')}")
+        return "\r\n".join([*lines, "\r\n"]).encode()
+
+
+async def read_capped(stream: StreamReader, cap: int) -> tuple[bytes, bool]:
+    """The body, and whether it was cut. Reading in chunks keeps a compressed bomb from inflating."""
+    chunks, size = [], 0
+    while chunk := await stream.read(READ_CHUNK):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > cap:
+            return b"".join(chunks)[:cap], True
+    return b"".join(chunks), False

@@ -1,0 +1,72 @@
+"""What a trace shows of each race: how tight it was, whether it overlapped, and how it came out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from gauntlet.plan.program import Race
+from gauntlet.trace.model import Exchange, Round, Trace
+
+_MOST_OUTCOMES = 10
+
+
+@dataclass(frozen=True, slots=True)
+class RaceOutcome:
+    statuses: dict[str, int]
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class RaceReport:
+    step_index: int
+    step: str | None
+    lanes: int
+    sync: str | None
+    release_spread_us: float | None
+    rounds_overlapped: int
+    outcomes: list[RaceOutcome]
+
+
+def racing(race: Race, record: Round) -> list[Exchange]:
+    """The race's exchanges from the barrier on; a lane's own set-up is not part of the race."""
+    return [
+        exchange
+        for exchange in record.exchanges
+        if exchange.phase == "steps"
+        and exchange.step_index == race.step_index
+        and exchange.lane_step >= race.lanes[exchange.lane].held
+    ]
+
+
+def overlapped(race: Race, record: Round) -> bool:
+    """A lane has one request out at a time, so any two that overlap are in different lanes."""
+    flights = sorted(
+        (exchange.sent_ns, exchange.first_byte_ns)
+        for exchange in racing(race, record)
+        if exchange.first_byte_ns is not None and not exchange.answered_early
+    )
+    return any(later[0] < earlier[1] for earlier, later in pairwise(flights))
+
+
+def failed_to_overlap(race: Race, record: Round) -> bool:
+    has_offsets = any(burst.has_offsets for burst in record.bursts if burst.step_index == race.step_index)
+    return not has_offsets and not overlapped(race, record)
+
+
+def report_race(race: Race, trace: Trace) -> RaceReport:
+    bursts = [burst for each in trace.rounds for burst in each.bursts if burst.step_index == race.step_index]
+    outcomes = Counter(
+        tuple(sorted(Counter(exchange.result for exchange in exchanges).items()))
+        for each in trace.rounds
+        if (exchanges := racing(race, each))
+    )
+    return RaceReport(
+        race.step_index,
+        race.step,
+        race.width,
+        sync="+".join(sorted({burst.sync for burst in bursts})) or None,
+        release_spread_us=round(median(burst.spread_ns for burst in bursts) / 1000, 1) if bursts else None,
+        rounds_overlapped=sum(overlapped(race, each) for each in trace.rounds),
+        outcomes=[RaceOutcome(dict(statuses), count) for statuses, count in outcomes.most_common(_MOST_OUTCOMES)],
+    )

@@ -1,0 +1,41 @@
+"""Three-valued verdicts, and how they combine. Nothing is averaged."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gauntlet.trace.model import Exchange
+
+Verdict = Literal["held", "violated", "inconclusive"]
+_RANK = {"held": 0, "inconclusive": 1, "violated": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """One assertion's verdict in one round."""
+
+    verdict: Verdict
+    expected: Any = None
+    actual: Any = None
+    reason: str | None = None
+    exchange: Exchange | None = None
+
+
+def undecided(reason: object) -> Ruling:
+    return Ruling("inconclusive", reason=str(reason))
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """With no verdicts there is no evidence, and that is never `held`."""
+    return max(verdicts, key=_RANK.__getitem__, default="inconclusive")
+
+
+def gravest(rulings: Iterable[Ruling]) -> Ruling:
+    return max(rulings, key=lambda ruling: _RANK[ruling.verdict], default=undecided("the step was never sent"))
+
+
+def over_rounds(verdicts: Sequence[Verdict], cut_short: bool) -> Verdict:
+    if "violated" in verdicts:
+        return "violated"
+    enough = bool(verdicts) and verdicts.count("held") * 10 >= len(verdicts) * 9
+    return "held" if enough and not cut_short else "inconclusive"

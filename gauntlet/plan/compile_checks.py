@@ -1,0 +1,91 @@
+"""Checks and compiles a plan's assertions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gauntlet.plan import model
+from gauntlet.plan.assertions import Assertion, Where
+from gauntlet.plan.expressions import compile_expression
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.matchers import Matcher, compile_matcher, compile_number_matcher, compile_status_matcher
+from gauntlet.plan.problems import Location, did_you_mean
+from gauntlet.plan.program import Check, Filter, Place
+from gauntlet.plan.review import Review
+from gauntlet.plan.selectors import compile_selector
+from gauntlet.plan.templates import names_in
+
+_MATCHERS = {"status_code": compile_status_matcher, "count": compile_number_matcher}
+
+
+def compile_check(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Check:
+    if assertion.expr is not None:
+        return _expression(assertion, assertion.expr, (*location, "expr"), review)
+    places = _subject(assertion, location, plan, review)
+    if assertion.kind == "distinct" and any(not place.many for place in places.values()):
+        review.refuse((*location, "step"), "this step has one exchange, so nothing can repeat. Name a race.")
+    expected = None
+    if assertion.kind != "distinct":
+        compile_expected = _MATCHERS.get(assertion.kind, compile_matcher)
+        expected = _matcher((*location, "expected"), compile_expected, assertion.expected, review)
+    path = f"header:{assertion.header}" if assertion.kind == "header" else assertion.path
+    selector = review.attempt((*location, "header" if assertion.header else "path"), compile_selector, path)
+    where = _filter(assertion.where, (*location, "where"), review) if assertion.where else Filter()
+    name = assertion.name or " ".join(filter(None, [assertion.kind, assertion.header or path, "of", *places]))
+    return Check(name, assertion.kind, places, expected, path, selector, where)
+
+
+def _subject(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> dict[str, Place]:
+    if assertion.step is not None:
+        return _named(assertion.step, (*location, "step"), review)
+    number = assertion.step_index or (1 if len(plan.steps) == 1 else None)
+    if number is None:
+        review.refuse(location, "it names no step. Add `step` (an id) or `step_index` (from 1).")
+    elif number > len(plan.steps):
+        review.refuse((*location, "step_index"), f"there is no step {number}. Use 1 to {len(plan.steps)}.")
+    elif isinstance(step := plan.steps[number - 1], model.WaitStep):
+        review.refuse((*location, "step_index"), f"step {number} is a pause. Name a step that sends a request.")
+    else:
+        return {step.id or f"step {number}": Place("steps", number, many=not isinstance(step, model.RequestStep))}
+    return {}
+
+
+def _named(step_id: str, location: Location, review: Review) -> dict[str, Place]:
+    place = review.places.get(step_id)
+    if place is None:
+        review.refuse(
+            location, f"no request, race or lane has the id {brief(step_id)}. {did_you_mean(step_id, review.places)}"
+        )
+    elif place.phase == "cleanup":
+        review.refuse(location, f"{brief(step_id)} is a cleanup step, which is never judged. Move it to `steps`.")
+    else:
+        return {step_id: place}
+    return {}
+
+
+def _matcher(location: Location, compile_one: Callable[[Any], Matcher], written: Any, review: Review) -> Matcher | None:
+    review.check_names(location, written, review.declared)
+    if "$uuid" in names_in(written):
+        review.refuse(location, "{$uuid} is new at each use, so nothing can equal it. Use {$round_uuid}.")
+    return review.attempt(location, compile_one, written)
+
+
+def _filter(where: Where, location: Location, review: Review) -> Filter:
+    status = None
+    if where.status is not None:
+        status = _matcher((*location, "status"), compile_status_matcher, where.status, review)
+    if where.path is None and where.expected is None:
+        return Filter(status)
+    written = where.expected if "expected" in where.model_fields_set else {"exists": True}
+    selector = review.attempt((*location, "path"), compile_selector, where.path)
+    return Filter(status, where.path, selector, _matcher((*location, "expected"), compile_matcher, written, review))
+
+
+def _expression(assertion: Assertion, text: str, location: Location, review: Review) -> Check:
+    places: dict[str, Place] = {}
+    if expression := review.attempt(location, compile_expression, text):
+        for step_id in expression.steps:
+            places |= _named(step_id, location, review)
+        for name in expression.variables:
+            if name not in review.declared:
+                review.refuse(location, f"vars.{name} is not declared. {did_you_mean(name, sorted(review.declared))}")
+    return Check(assertion.name or text[:300], "expression", places, expression=expression)

@@ -1,0 +1,93 @@
+"""From a written plan to a program. Everything that can be checked is checked here, before any request."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gauntlet.errors import InputError
+from gauntlet.plan import documents, jsonvalue, model
+from gauntlet.plan.compile_checks import compile_check
+from gauntlet.plan.compile_steps import compile_steps
+from gauntlet.plan.config import Config, Limits
+from gauntlet.plan.problems import Source, refusal, validate
+from gauntlet.plan.program import Program
+from gauntlet.plan.review import Review
+from gauntlet.plan.templates import names_in
+
+_FRESH_RACE_ROUNDS = 20
+_NEW_EACH_ROUND = {"$unique", "$uuid", "$round_uuid"}
+
+
+def compile_plan(written: Any, config: Config, source: Source | None = None, what: str = "The plan") -> Program:
+    plan = validate(model.Plan, _within_limits(written, config.limits, what), what, source)
+    constants = config.vars | plan.vars
+    review = Review(set(constants))
+    for name, value in plan.vars.items():
+        if used := names_in(value):
+            review.warnings.append(f"vars.{name} is a constant, so {{{used[0]}}} in it is sent as it is.")
+    setup = compile_steps(plan.setup, "setup", review)
+    steps = compile_steps(plan.steps, "steps", review)
+    judged = set(review.declared)
+    cleanup = compile_steps(plan.cleanup, "cleanup", review)
+    review.declared = judged
+    checks = tuple(compile_check(each, ("assertions", n), plan, review) for n, each in enumerate(plan.assertions))
+    if review.problems:
+        raise refusal(what, review.problems, source)
+    rounds = plan.rounds or _default_rounds(plan)
+    return Program(plan, constants, rounds, setup, steps, cleanup, checks, tuple(review.warnings))
+
+
+def load_programs(path: Path, config: Config) -> list[Program]:
+    """The plans in a file, or in every file under a folder. A document is one plan or a list of them."""
+    limits = config.limits
+    programs = []
+    for file in documents.files_in(path) if path.is_dir() else [path]:
+        text = documents.read_text(file, limits.max_plan_bytes)
+        for document in documents.parse(text, str(file), limits.max_plan_bytes, limits.max_plan_depth):
+            if not isinstance(document.value, list):
+                programs.append(compile_plan(document.value, config, document.source))
+                continue
+            for index, written in enumerate(document.value):
+                programs.append(compile_plan(written, config, Source(str(file), document.source.lines, (index,))))
+    if not programs:
+        raise InputError(f"{path} has no plans. A plan is a {', '.join(documents.SUFFIXES)} file with name and steps.")
+    return programs
+
+
+def _within_limits(written: Any, limits: Limits, what: str) -> Any:
+    if isinstance(written, str):
+        found = documents.parse(written, "plan", limits.max_plan_bytes, limits.max_plan_depth)
+        if len(found) != 1:
+            raise InputError(f"{what} must be one object with `name` and `steps`; the text holds {len(found)}.")
+        written = found[0].value
+    if jsonvalue.deeper_than(written, limits.max_plan_depth):
+        raise InputError(f"{what} is nested more than {limits.max_plan_depth} levels deep. Flatten it.")
+    try:
+        encoded = json.dumps(written, separators=(",", ":"), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold JSON values only: {error}.") from None
+    if len(encoded) > limits.max_plan_bytes:
+        raise InputError(f"{what} is over the limit of {limits.max_plan_bytes:,} bytes (limits.max_plan_bytes).")
+    return json.loads(encoded)
+
+
+def _default_rounds(plan: model.Plan) -> int:
+    races = any(isinstance(step, model.RaceStep) for step in plan.steps)
+    return _FRESH_RACE_ROUNDS if races and starts_fresh(plan) else 1
+
+
+def starts_fresh(plan: model.Plan) -> bool:
+    """Whether a round can be repeated. What setup extracted is the same in every round, so it does not count."""
+    steps = list(request_steps(plan.steps))
+    fresh = _NEW_EACH_ROUND.union(*(step.extract for step in steps))
+    return bool(plan.cleanup) or any(fresh.intersection(names_in(step.request.model_dump())) for step in steps)
+
+
+def request_steps(steps: list[model.Step]) -> Iterator[model.RequestStep]:
+    for step in steps:
+        if isinstance(step, model.RequestStep):
+            yield step
+        elif isinstance(step, model.RaceStep):
+            for lane in step.race:
+                yield from lane.steps if isinstance(lane, model.StepsLane) else [lane]

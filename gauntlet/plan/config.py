@@ -1,0 +1,93 @@
+"""`.gauntlet/config.yaml`: scope, users, constants, TLS and limits."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from gauntlet.errors import InputError
+from gauntlet.plan import documents
+from gauntlet.plan.fields import UserHeaders, VariableName
+from gauntlet.plan.problems import Location, Problem, Strict, refusal, validate
+
+FOLDER = ".gauntlet"
+_FILE_NAMES = ("config.yaml", "config.yml")
+_ENVIRONMENT_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+class Limits(Strict):
+    max_in_flight: int = Field(1_000, ge=1, description="Requests in flight at once, for one call.")
+    max_requests: int = Field(1_000_000, ge=1, description="Requests sent by one call.")
+    max_seconds: float = Field(300, gt=0, description="Time for one call. What is unfinished is cut short.")
+    max_plan_bytes: int = Field(documents.MAX_BYTES, ge=1, description="Size of a plan.")
+    max_plan_depth: int = Field(documents.MAX_DEPTH, ge=1, le=100, description="Nesting of a plan.")
+    max_body_bytes: int = Field(2 << 20, ge=1, description="How much of a response is read, after decompression.")
+    max_trace_bytes: int = Field(256 << 20, ge=1, description="Bodies and headers that one call may keep.")
+
+
+class Tls(Strict):
+    ca_file: str | None = Field(None, description="PEM file of authorities to trust, relative to the project.")
+    client_cert: str | None = Field(None, description="PEM file with the client certificate.")
+    client_key: str | None = Field(None, description="PEM file with its key, if that is a separate file.")
+    verify: bool = Field(True, description="False accepts any server certificate.")
+
+
+class Config(Strict):
+    allow_hosts: list[str] = Field([], description="Hosts beyond loopback that you own: `host` or `host:port`.")
+    users: UserHeaders = Field({}, repr=False, description="Headers for each user. `${ENV}` is expanded.")
+    vars: dict[VariableName, Any] = Field({}, repr=False, description="Constants for plans. `${ENV}` is expanded.")
+    tls: Tls = Field(default_factory=Tls, description="Certificates for an https service.")
+    limits: Limits = Field(default_factory=Limits, description="Limits for one call.")
+
+    _from_environment: list[str] = PrivateAttr(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_empty_sections(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+    @property
+    def credentials(self) -> list[str]:
+        """The values that came from the environment."""
+        return self._from_environment
+
+
+def load_config(project: Path) -> Config:
+    folder = project / FOLDER
+    paths = [path for path in folder.glob("*") if path.name.lower() in _FILE_NAMES]
+    if len(paths) > 1:
+        raise InputError(f"{folder} has more than one config file. Keep config.yaml.")
+    found = documents.parse(documents.read_text(paths[0]), str(paths[0])) if paths else []
+    if not found:
+        return Config()
+    if len(found) > 1:
+        raise documents.DocumentError(str(paths[0]), found[1].source.line(()), "a config is one document. Join them.")
+    data, source = found[0].value, found[0].source
+    secrets: list[str] = []
+    problems: list[Problem] = []
+    if isinstance(data, dict):
+        data |= {key: _expand(data[key], (key,), secrets, problems) for key in ("users", "vars") if key in data}
+    if problems:
+        raise refusal("The config", problems, source)
+    config = validate(Config, data, "The config", source, echo=False)
+    config.credentials.extend(secrets)
+    for name in ("ca_file", "client_cert", "client_key"):
+        if file := getattr(config.tls, name):
+            setattr(config.tls, name, str(project / Path(file).expanduser()))
+    return config
+
+
+def _expand(value: Any, location: Location, secrets: list[str], problems: list[Problem]) -> Any:
+    def look_up(reference: re.Match[str]) -> str:
+        if not (found := os.environ.get(reference[1], "")):
+            problems.append(Problem(location, f"${{{reference[1]}}} is not set. Export it before Gauntlet starts."))
+        secrets.append(found)
+        return found
+
+    if isinstance(value, dict):
+        return {key: _expand(item, (*location, key), secrets, problems) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, (*location, index), secrets, problems) for index, item in enumerate(value)]
+    return _ENVIRONMENT_VARIABLE.sub(look_up, value) if isinstance(value, str) else value

@@ -1,0 +1,167 @@
+"""The shape of a plan. The descriptions are the schema that models read."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from gauntlet.plan.assertions import Assertion
+from gauntlet.plan.fields import TOKEN, HeaderName, HeaderValue, StepId, Text, UserName, VariableName
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.problems import Strict, problem_at
+
+_BODY_KINDS = ("body", "form", "text", "multipart")
+_STEP_ID = "A name by which assertions refer to this step."
+_LONGEST_PAUSE_MS = 86_400_000
+
+Values = Annotated[
+    Annotated[Text, Tag("<one>")] | Annotated[list[Text], Tag("<many>")],
+    Discriminator(lambda value: "<many>" if isinstance(value, list) else "<one>"),
+]
+Milliseconds = Annotated[float, Field(ge=0, le=_LONGEST_PAUSE_MS)]
+
+
+class FilePart(Strict):
+    content: Text = Field(description="The part's content, as text.")
+    filename: str | None = Field(None, description="Makes the part a file upload.")
+    content_type: HeaderValue | None = Field(None, description="The part's media type.")
+
+
+Part = Annotated[
+    Annotated[Text, Tag("<text>")] | Annotated[FilePart, Tag("<file>")],
+    Discriminator(lambda value: "<file>" if isinstance(value, dict | FilePart) else "<text>"),
+]
+
+
+class Request(Strict):
+    misplaced: ClassVar[Mapping[str, str]] = {
+        "url": "Use `path`; the base URL is given apart from the plan.",
+        "json": "Use `body`.",
+        "data": "Use `body` for JSON, `form` for a form or `text`.",
+        "params": "Use `query`.",
+    } | dict.fromkeys(("user", "id", "extract", "require", "copies"), "It belongs beside `request`, not in it.")
+
+    method: str = Field(description="Any HTTP method.")
+    path: str = Field(description="Starts with /. Sent as written, after the base URL's own path.")
+    query: dict[str, Values] = Field({}, description="Query parameters; a list repeats the name.")
+    headers: dict[HeaderName, HeaderValue | None] = Field({}, description="Override the user's; null removes one.")
+    body: Any = Field(None, description="A JSON body. Give at most one of body, form, text and multipart.")
+    form: dict[str, Values] | None = Field(None, description="A URL-encoded form.")
+    text: str | None = Field(None, description="A body sent as it is; text/plain unless a header says otherwise.")
+    multipart: dict[str, Part] | None = Field(None, description="Form fields and files.")
+    timeout_s: float = Field(10, gt=0, le=86_400, description="How long to wait for the whole response.")
+    follow_redirects: bool = Field(False, description="Follow redirects, within the same origin only.")
+
+    @field_validator("method")
+    @classmethod
+    def _method_is_a_token(cls, method: str) -> str:
+        if not TOKEN.fullmatch(method) or method.upper() == "CONNECT":
+            raise ValueError(f"{brief(method)} cannot be sent. Use a method such as GET or POST, on its own.")
+        return method.upper()
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        given = [kind for kind in _BODY_KINDS if getattr(self, kind) is not None]
+        if len(given) > 1:
+            raise problem_at(given[1], f"a request has one body, and this has {' and '.join(given)}. Keep one.")
+        return self
+
+    @property
+    def body_kind(self) -> str | None:
+        given = next((kind for kind in _BODY_KINDS if getattr(self, kind) is not None), None)
+        sends_null = "body" in self.model_fields_set and self.method in ("POST", "PUT", "PATCH")
+        return given or ("body" if sends_null else None)
+
+
+class RequestStep(Strict):
+    misplaced: ClassVar[Mapping[str, str]] = {
+        "copies": "Only a lane has copies. Write {race: [{user, request, copies}]}.",
+        "expect": "Use `require` for a precondition, or the plan's `assertions`.",
+        "assertions": "Assertions stand at the top of the plan, and name their step.",
+    } | dict.fromkeys(("method", "path", "body", "headers", "query", "form"), "It belongs inside `request`.")
+
+    id: StepId | None = Field(None, description=_STEP_ID)
+    user: UserName = Field(description="Who sends it. Each user has their own session and cookies.")
+    request: Request = Field(description="What to send. {name} templates work in every part but the method.")
+    extract: dict[VariableName, str] = Field(
+        {}, description="Variable to selector: a.b.0, $.jsonpath, header:Name, cookie:name or regex:pattern."
+    )
+    require: Any = Field(None, description="A status matcher. If it is unmet, the round is inconclusive.")
+    session_headers: dict[HeaderName, HeaderValue] = Field(
+        {}, description='Headers for this user from now on, such as {"Authorization": "Bearer {token}"}.'
+    )
+
+
+class LaneStep(RequestStep):
+    barrier: bool = Field(False, description="The barrier holds this step of the lane. Default: the first.")
+
+
+class _LaneOptions(Strict):
+    copies: int | None = Field(None, ge=1, description="Run the lane this many times; {$copy} tells them apart.")
+    delay_ms: Milliseconds = Field(0, description="Start this long after the release.")
+
+
+class RequestLane(_LaneOptions, LaneStep):
+    pass
+
+
+class StepsLane(_LaneOptions):
+    id: StepId | None = Field(None, description=_STEP_ID)
+    steps: list[LaneStep] = Field(min_length=1, description="Requests that run in order within the lane.")
+
+
+def _has(value: Any, key: str) -> bool:
+    return key in value if isinstance(value, dict) else hasattr(value, key)
+
+
+Lane = Annotated[
+    Annotated[RequestLane, Tag("<request>")] | Annotated[StepsLane, Tag("<steps>")],
+    Discriminator(lambda value: "<steps>" if _has(value, "steps") else "<request>"),
+]
+
+
+class RaceStep(Strict):
+    id: StepId | None = Field(None, description=_STEP_ID)
+    race: list[Lane] = Field(min_length=1, description="Lanes that start together, released by a barrier.")
+    sync: Literal["auto", "last_byte", "none"] = Field("auto", description="How to release; leave it at auto.")
+    stagger_ms: Annotated[
+        list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+    ] = Field([], description="Round r takes the next offset, and lane i starts i offsets late.")
+
+
+class WaitStep(Strict):
+    id: StepId | None = Field(None, description=_STEP_ID)
+    wait_ms: Milliseconds = Field(description="A pause, for services that settle later.")
+
+
+def _step_kind(value: Any) -> str:
+    return next((f"<{key}>" for key in ("race", "wait_ms") if _has(value, key)), "<request>")
+
+
+Step = Annotated[
+    Annotated[RequestStep, Tag("<request>")]
+    | Annotated[RaceStep, Tag("<race>")]
+    | Annotated[WaitStep, Tag("<wait_ms>")],
+    Discriminator(_step_kind),
+]
+
+
+class Plan(Strict):
+    """Built-in templates: {$unique} (new each round, shared by its lanes), {$round_uuid} (likewise), {$uuid}
+    (new at each use), {$round}, {$copy}, {$user}. Write \\{name} to send the braces themselves."""
+
+    name: str = Field(min_length=1, max_length=200, description="A short name for the plan.")
+    category: str | None = Field(None, max_length=200, description="A label, such as race or ownership.")
+    goal: str | None = Field(None, max_length=2000, description="What the plan tries to show, in a sentence.")
+    weapon_id: str | None = Field(None, max_length=200, description="The weapon that it serves.")
+    vars: dict[VariableName, Any] = Field({}, description="Constants for templates.")
+    rounds: int | None = Field(
+        None, ge=1, description="How often `steps` run. Default: 20 for a race that starts fresh each round, else 1."
+    )
+    setup: list[Step] = Field([], description="Steps that run once, such as logging in.")
+    steps: list[Step] = Field(min_length=1, description="Steps that run once a round.")
+    cleanup: list[Step] = Field([], description="Steps that run after every round, and are never judged.")
+    assertions: list[Assertion] = Field([], description="What must hold. With none, the plan is inconclusive.")
+
+    def as_written(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)

@@ -1,0 +1,32 @@
+"""Regular expressions from plans, with a bound on how long one may search."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from gauntlet.plan.jsonvalue import brief
+
+if TYPE_CHECKING:
+    import regex
+
+_SEARCH_SECONDS = 1.0
+
+
+class Undecidable(Exception):
+    """The evidence cannot answer the question, so the answer is neither yes nor no."""
+
+
+@functools.lru_cache(maxsize=256)
+def compile_pattern(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{brief(pattern)} is not a regular expression: {error}.") from None
+
+
+def search(pattern: str, text: str) -> "regex.Match[str] | None":
+    try:
+        return compile_pattern(pattern).search(text, timeout=_SEARCH_SECONDS)
+    except TimeoutError:
+        raise Undecidable(f"the pattern {brief(pattern)} took too long. Simplify it") from None

@@ -1,0 +1,149 @@
+"""A plan after checking: templates, selectors and matchers compiled, and references resolved."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gauntlet.plan.expressions import Expression
+from gauntlet.plan.matchers import Matcher
+from gauntlet.plan.model import Plan
+from gauntlet.plan.request import RequestTemplate
+from gauntlet.plan.selectors import Selector
+from gauntlet.plan.templates import Scope
+
+Phase = Literal["setup", "steps", "cleanup"]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A step, a lane or a lane's step. What is None stands for all of them."""
+
+    phase: Phase
+    step_index: int
+    lane: int | None = None
+    lane_step: int | None = None
+    many: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    phase: Phase
+    step_index: int
+    lane: int
+    lane_step: int
+    step: str | None
+    user: str
+    request: RequestTemplate
+    extract: tuple[tuple[str, Selector], ...]
+    require: Matcher | None
+    session_headers: Callable[[Scope], list[tuple[str, str | None]]] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    calls: tuple[Call, ...]
+    copies: int
+    delay_ms: float
+    held: int
+
+
+@dataclass(frozen=True, slots=True)
+class Race:
+    step_index: int
+    step: str | None
+    lanes: tuple[Lane, ...]
+    sync: str
+    stagger_ms: tuple[float, ...]
+
+    @property
+    def width(self) -> int:
+        return sum(lane.copies for lane in self.lanes)
+
+    def offset_ms(self, round_number: int) -> float:
+        return self.stagger_ms[round_number % len(self.stagger_ms)] if self.stagger_ms else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    step_index: int
+    seconds: float
+
+
+Stage = Call | Race | Wait
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    status: Matcher | None = None
+    path: str | None = None
+    selector: Selector | None = None
+    expected: Matcher | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """A compiled assertion. `places` holds what it reads, by the name that the plan gives each."""
+
+    name: str
+    kind: str
+    places: dict[str, Place]
+    expected: Matcher | None = None
+    path: str | None = None
+    selector: Selector | None = None
+    where: Filter = Filter()
+    expression: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    plan: Plan
+    constants: dict[str, Any]
+    rounds: int
+    setup: tuple[Stage, ...]
+    steps: tuple[Stage, ...]
+    cleanup: tuple[Stage, ...]
+    checks: tuple[Check, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def races(self) -> list[Race]:
+        return [stage for stage in self.steps if isinstance(stage, Race)]
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return self.setup + self.steps + self.cleanup
+
+    @property
+    def users(self) -> list[str]:
+        return list(dict.fromkeys(call.user for call, _ in calls_of(self.stages)))
+
+    @property
+    def peak_in_flight(self) -> int:
+        return max((stage.width for stage in self.stages if isinstance(stage, Race)), default=1)
+
+    @property
+    def requests_per_round(self) -> int:
+        return sum(times for _, times in calls_of(self.steps + self.cleanup))
+
+    @property
+    def requests(self) -> int:
+        return sum(times for _, times in calls_of(self.setup)) + self.rounds * self.requests_per_round
+
+    @property
+    def least_seconds(self) -> float:
+        return _pauses(self.setup) + self.rounds * _pauses(self.steps + self.cleanup)
+
+
+def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
+    """Each call, with how often one pass sends it."""
+    for stage in stages:
+        if isinstance(stage, Call):
+            yield stage, 1
+        elif isinstance(stage, Race):
+            yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
+
+
+def _pauses(stages: tuple[Stage, ...]) -> float:
+    waits = sum(stage.seconds for stage in stages if isinstance(stage, Wait))
+    delays = sum(max(lane.delay_ms for lane in stage.lanes) for stage in stages if isinstance(stage, Race))
+    return waits + delays / 1000

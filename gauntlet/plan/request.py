@@ -1,0 +1,141 @@
+"""A plan's request, compiled once, and what it renders to."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from gauntlet.plan import jsonvalue
+from gauntlet.plan.fields import UNSAFE_IN_HEADER
+from gauntlet.plan.model import FilePart, Request
+from gauntlet.plan.templates import REFERENCE, Scope, Unrenderable, compile_text, compile_value, names_in
+
+Pairs = list[tuple[str, str]]
+# The body as the trace shows it, its bytes, and its media type.
+Body = tuple[Any, bytes, str]
+_NOT_FOR_A_REQUEST_LINE = re.compile(r"[^!$-~]")
+
+
+@dataclass(slots=True)
+class Rendered:
+    method: str
+    path: str
+    headers: list[tuple[str, str | None]]
+    body: Body | None
+
+
+class RequestTemplate:
+    __slots__ = ("_body", "_headers", "_path", "_query", "follow_redirects", "is_link", "method", "timeout_s")
+
+    def __init__(self, request: Request) -> None:
+        start = REFERENCE.match(request.path)
+        # A path that starts with a template is a link that the service gave, such as a Location.
+        self.is_link = bool(start and not start[1])
+        if not self.is_link and not request.path.startswith("/"):
+            got = jsonvalue.brief(request.path)
+            raise ValueError(f"{got} must start with /. The scheme and host come from the base URL alone.")
+        self.method, self.timeout_s = request.method, request.timeout_s
+        self.follow_redirects = request.follow_redirects
+        self._path = compile_text(request.path)
+        self._query = _compile_pairs(request.query) if request.query else None
+        self._headers = compile_headers(request.headers) if request.headers else None
+        self._body = _compile_body(request)
+
+    def render(self, scope: Scope) -> Rendered:
+        path = escape_path(self._path(scope))
+        if self._query and (query := urlencode(self._query(scope), quote_via=quote, errors="surrogatepass")):
+            path += ("&" if "?" in path else "?") + query
+        headers = self._headers(scope) if self._headers else []
+        return Rendered(self.method, path, headers, self._body(scope) if self._body else None)
+
+
+def escape_path(path: str) -> str:
+    """Escapes only what cannot stand in a request line, so that /a/../b and %2e go out as written."""
+    if _NOT_FOR_A_REQUEST_LINE.search(path) is None:
+        return path
+    return _NOT_FOR_A_REQUEST_LINE.sub(lambda found: quote(found[0], errors="surrogatepass"), path)
+
+
+def compile_headers(headers: Mapping[str, str | None]) -> Callable[[Scope], list[tuple[str, str | None]]]:
+    templates = [(name, None if value is None else compile_text(value)) for name, value in headers.items()]
+
+    def checked(name: str, value: str) -> str:
+        if UNSAFE_IN_HEADER.search(value):
+            raise Unrenderable(f"the header {name} would have a line break or another control character")
+        return value
+
+    return lambda scope: [(name, checked(name, value(scope)) if value else None) for name, value in templates]
+
+
+def _compile_pairs(fields: Mapping[str, str | list[str]]) -> Callable[[Scope], Pairs]:
+    templates = [
+        (compile_text(name), compile_text(value))
+        for name, values in fields.items()
+        for value in (values if isinstance(values, list) else [values])
+    ]
+    return lambda scope: [(name(scope), value(scope)) for name, value in templates]
+
+
+def _compile_body(request: Request) -> Callable[[Scope], Body] | None:
+    if request.body_kind is None:
+        return None
+    written = request.model_dump(include={request.body_kind}, exclude_unset=True)[request.body_kind]
+    render = _body_renderer(request)
+    if names_in(written):
+        return render
+    constant = render(Scope())
+    return lambda scope: constant
+
+
+def _body_renderer(request: Request) -> Callable[[Scope], Body]:
+    if request.form is not None:
+        pairs = _compile_pairs(request.form)
+        return lambda scope: _form(pairs(scope))
+    if request.text is not None:
+        text = compile_text(request.text)
+        return lambda scope: (shown := text(scope), _encode(shown), "text/plain; charset=utf-8")
+    if request.multipart is not None:
+        written = {
+            name: part.model_dump(exclude_none=True) if isinstance(part, FilePart) else part
+            for name, part in request.multipart.items()
+        }
+        parts = compile_value(written)
+        files = [isinstance(part, dict) for part in written.values()]
+        return lambda scope: _multipart(parts(scope), files)
+    value = compile_value(request.body)
+    return lambda scope: (shown := value(scope), jsonvalue.dumps(shown), "application/json")
+
+
+def _form(pairs: Pairs) -> Body:
+    grouped: dict[str, list[str]] = {}
+    for name, value in pairs:
+        grouped.setdefault(name, []).append(value)
+    shown = {name: values[0] if len(values) == 1 else values for name, values in grouped.items()}
+    return shown, urlencode(pairs, errors="surrogatepass").encode(), "application/x-www-form-urlencoded"
+
+
+def _multipart(parts: dict[str, Any], files: list[bool]) -> Body:
+    # Derived from the content, which therefore cannot contain it.
+    boundary = hashlib.sha256(jsonvalue.dumps(parts)).hexdigest()[:32]
+    lines = []
+    for (name, given), is_file in zip(parts.items(), files, strict=False):
+        part = given if is_file else {"content": given}
+        disposition = f'Content-Disposition: form-data; name="{_parameter(name)}"'
+        if "filename" in part:
+            disposition += f'; filename="{_parameter(part["filename"])}"'
+        lines += [f"--{boundary}", disposition]
+        if media_type := part.get("content_type", "application/octet-stream" if "filename" in part else None):
+            lines.append(f"Content-Type: {UNSAFE_IN_HEADER.sub('', jsonvalue.as_text(media_type))}")
+        lines += ["", jsonvalue.as_text(part["content"])]
+    content = _encode("\r\n".join([*lines, f"--{boundary}--", ""]))
+    return parts, content, f"multipart/form-data; boundary={boundary}"
+
+
+def _parameter(value: Any) -> str:
+    return re.sub(r'["\r\n]', lambda found: quote(found[0]), jsonvalue.as_text(value))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

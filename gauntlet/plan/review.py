@@ -1,0 +1,49 @@
+"""What the compiler learns as it walks a plan: names, places, problems and warnings."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.problems import Location, Problem, did_you_mean, spell
+from gauntlet.plan.program import Place
+from gauntlet.plan.templates import BUILT_IN, names_in
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Review:
+    declared: set[str]
+    places: dict[str, Place] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def refuse(self, location: Location, message: str) -> None:
+        self.problems.append(Problem(location, message))
+
+    def attempt(self, location: Location, compile_part: Callable[[Any], T], written: Any) -> T | None:
+        try:
+            return compile_part(written)
+        except ValueError as error:
+            self.refuse(location, str(error))
+            return None
+
+    def name_place(self, location: Location, step_id: str | None, place: Place) -> None:
+        if step_id in self.places:
+            self.refuse((*location, "id"), f"{brief(step_id)} is already the id of another step. Rename one.")
+        elif step_id:
+            self.places[step_id] = place
+
+    def check_names(self, location: Location, written: Any, visible: Collection[str]) -> None:
+        for name in dict.fromkeys(names_in(written)):
+            if name in visible or name in BUILT_IN:
+                if f"{{{{{name}}}}}" in str(written):
+                    self.warnings.append(f"{spell(location)}: {{{{{name}}}}} keeps its outer braces. Write {{{name}}}.")
+                continue
+            mend = did_you_mean(name, [*sorted(visible), *BUILT_IN])
+            self.refuse(
+                location,
+                f"{{{name}}} is not declared at this point. {mend} Declare it in `vars`, `extract` it in an earlier "
+                f"step (not in another lane), or write \\{{{name}}} to send it as it is.",
+            )

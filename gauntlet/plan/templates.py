@@ -1,0 +1,83 @@
+"""`{name}` templates, compiled once into functions of a scope."""
+
+import re
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from gauntlet.plan.fields import NAME
+from gauntlet.plan.jsonvalue import as_text
+
+BUILT_IN = ("$unique", "$round_uuid", "$uuid", "$round", "$copy", "$user")
+REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
+
+
+class Unrenderable(Exception):
+    """A request or a matcher cannot be built from the values at hand."""
+
+
+class Scope(dict[str, Any]):
+    """The variables that a template can see."""
+
+    __slots__ = ()
+
+    def __missing__(self, name: str) -> str:
+        if name == "$uuid":
+            return str(uuid.uuid4())
+        if name == "$round_uuid":
+            return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_OID, self["$unique"]).bytes, version=4))
+        raise Unrenderable(f"{{{name}}} has no value, since its extraction found nothing")
+
+
+TextTemplate = Callable[[Scope], str]
+ValueTemplate = Callable[[Scope], Any]
+
+
+def names_in(value: Any) -> list[str]:
+    """The variables that a JSON value refers to, in keys too."""
+    if isinstance(value, str):
+        return [name for escape, name in REFERENCE.findall(value) if not escape]
+    if isinstance(value, dict):
+        return names_in(list(value)) + names_in(list(value.values()))
+    return [name for item in value for name in names_in(item)] if isinstance(value, list) else []
+
+
+def whole_reference(value: Any) -> str | None:
+    """The variable's name, if the value is exactly one template."""
+    found = REFERENCE.fullmatch(value) if isinstance(value, str) else None
+    return found[2] if found and not found[1] else None
+
+
+def compile_text(text: str, convert: Callable[[Any], str] = as_text) -> TextTemplate:
+    literals, names = [""], []
+    pieces = REFERENCE.split(text)
+    literals[0] = pieces[0]
+    for escape, name, following in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        if escape:
+            literals[-1] += f"{{{name}}}{following}"
+        else:
+            names.append(name)
+            literals.append(following)
+    first = literals[0]
+    if not names:
+        return lambda scope: first
+    if len(names) == 1:
+        only, last = names[0], literals[1]
+        return lambda scope: first + convert(scope[only]) + last
+    rest = list(zip(names, literals[1:], strict=True))
+    return lambda scope: first + "".join([convert(scope[name]) + literal for name, literal in rest])
+
+
+def compile_value(value: Any) -> ValueTemplate:
+    """A string that is exactly one template keeps the type of its value."""
+    if name := whole_reference(value):
+        return lambda scope: scope[name]
+    if isinstance(value, str):
+        return compile_text(value)
+    if isinstance(value, dict):
+        entries = [(compile_text(key), compile_value(item)) for key, item in value.items()]
+        return lambda scope: {key(scope): item(scope) for key, item in entries}
+    if isinstance(value, list):
+        items = [compile_value(item) for item in value]
+        return lambda scope: [item(scope) for item in items]
+    return lambda scope: value

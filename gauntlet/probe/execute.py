@@ -1,0 +1,94 @@
+"""Executes programs: the drone makes a trace, the judge rules on it, and the secrets are taken out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from gauntlet.drone.budget import Budget, Progress
+from gauntlet.drone.drone import launch
+from gauntlet.drone.target import Target, find_target
+from gauntlet.judge.judgement import judge
+from gauntlet.plan.config import Config
+from gauntlet.plan.program import Program, calls_of
+from gauntlet.probe.admission import open_gate
+from gauntlet.probe.execution import Execution, conclude
+from gauntlet.probe.result import Result
+from gauntlet.trace.redaction import Redactor
+
+Headers = Mapping[str, Mapping[str, str]]
+Keep = Callable[[Execution], Awaitable[None]]
+# Above this, judging moves to a thread so that other calls are not kept waiting.
+_MOST_EXCHANGES_INLINE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """One call's means of testing a service."""
+
+    target: Target
+    config: Config
+    headers: Headers
+    fingerprint_key: bytes
+    budget: Budget
+    progress: Progress
+
+    async def execute_all(self, programs: Sequence[Program], concurrency: int | None, keep: Keep) -> list[Result]:
+        gate = open_gate(programs, self.config.limits, concurrency)
+        self.progress.total += sum(program.rounds for program in programs)
+
+        async def one(program: Program) -> Result:
+            async with gate.admit(program):
+                execution = await self.execute(program)
+            await keep(execution)
+            return execution.result
+
+        tasks = [asyncio.ensure_future(one(program)) for program in programs]
+        try:
+            return await asyncio.gather(*tasks)
+        except BaseException:
+            for task in tasks:
+                if not task.cancelling():
+                    task.cancel()
+            await asyncio.wait(tasks)
+            raise
+
+    async def execute(self, program: Program) -> Execution:
+        async with launch(program, self.target, self.headers, self.budget) as drone:
+            await drone.set_up()
+            while drone.can_continue and len(drone.trace.rounds) < program.rounds:
+                await drone.run_round()
+                self.progress.done += 1
+                await asyncio.sleep(0)  # a round that sends nothing never yields
+        trace = drone.trace
+        self.progress.done += program.rounds - len(trace.rounds)
+        trace.warnings += self._strangers(program)
+        supplied = {pair for headers in self.headers.values() for pair in headers.items()}
+        redactor = Redactor(self.fingerprint_key, supplied | drone.caller.session_headers, self.config.credentials)
+
+        def finish() -> Execution:
+            return conclude(program, trace, judge(program, trace), redactor)
+
+        return finish() if program.requests <= _MOST_EXCHANGES_INLINE else await asyncio.to_thread(finish)
+
+    def _strangers(self, program: Program) -> list[str]:
+        logs_in = {call.user for call, _ in calls_of(program.stages) if call.session_headers}
+        return [
+            f"The user {name} has no headers, unlike {', '.join(list(self.headers)[:10])}, and is sent as "
+            f"X-User: {name}. Check the spelling."
+            for name in program.users
+            if self.headers and name not in self.headers and name not in logs_in
+        ]
+
+
+async def aim(url: str, config: Config, user_headers: Headers, key: bytes, progress: Progress | None) -> Probe:
+    target = await find_target(url, config)
+    headers = {
+        name: _overlay(config.users.get(name, {}), user_headers.get(name, {}))
+        for name in {*config.users, *user_headers}
+    }
+    return Probe(target, config, dict(sorted(headers.items())), key, Budget(config.limits), progress or Progress())
+
+
+def _overlay(lower: Mapping[str, str], higher: Mapping[str, str]) -> dict[str, str]:
+    replaced = {name.lower() for name in higher}
+    return {name: value for name, value in lower.items() if name.lower() not in replaced} | dict(higher)

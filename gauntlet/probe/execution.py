@@ -1,0 +1,75 @@
+"""A judged trace, made safe to store and show."""
+
+import re
+import secrets
+from dataclasses import dataclass
+
+from gauntlet.judge.judgement import CheckVerdict, Judgement
+from gauntlet.judge.races import report_race
+from gauntlet.plan.program import Program
+from gauntlet.probe.result import AssertionResult, Detail, Result, RoundCounts
+from gauntlet.probe.summary import summarise
+from gauntlet.trace.model import Trace
+from gauntlet.trace.redaction import Redactor
+from gauntlet.trace.view import view
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    program: Program
+    trace: Trace
+    result: Result
+
+
+def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor) -> Execution:
+    """Redacts the trace in place."""
+    redactor.learn(program.constants)
+    redactor.redact_trace(trace)
+    assertions = [_assertion(each, redactor) for each in judgement.checks]
+    verdicts, plan = judgement.rounds, program.plan
+    witness = next(each for each in trace.all_rounds() if each.number == judgement.witness)
+    result = Result(
+        execution_id=f"ex_{secrets.token_hex(8)}",
+        plan_name=plan.name,
+        category=plan.category,
+        goal=redactor.value(plan.goal),
+        verdict=judgement.verdict,
+        summary=summarise(program, judgement, assertions, redactor.value(judgement.doubt), trace.cut_short),
+        warnings=redactor.value([*program.warnings, *trace.warnings, *judgement.warnings]),
+        started_at=trace.started_at,
+        cut_short=trace.cut_short is not None,
+        rounds=RoundCounts(
+            run=len(verdicts),
+            held=verdicts.count("held"),
+            violated=verdicts.count("violated"),
+            inconclusive=verdicts.count("inconclusive"),
+        ),
+        assertions=assertions,
+        races=[report_race(race, trace) for race in program.races],
+        satisfaction_score=round(sum(each.passed for each in assertions) / len(assertions), 4) if assertions else 0,
+        witness_round=judgement.witness,
+        steps=[view(exchange) for exchange in witness.exchanges],
+    )
+    return Execution(program, trace, result)
+
+
+def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
+    check, ruling = judged.check, judged.ruling
+    # The value at `user.password` is a secret however short it is.
+    path = check.path or ""
+    field = "cookie" if path.startswith("cookie:") else re.split(r"[.:\[]", path)[-1]
+    detail = Detail(
+        expected=redactor.value(ruling.expected, "" if check.kind == "distinct" else field),
+        actual=redactor.value(ruling.actual, "" if check.kind == "distinct" and judged.verdict == "held" else field),
+        round=judged.round,
+        request=ruling.exchange and ruling.exchange.label,
+        reason=redactor.value(ruling.reason),
+    )
+    return AssertionResult(
+        name=redactor.value(check.name),
+        kind=check.kind,
+        verdict=judged.verdict,
+        passed=judged.verdict == "held",
+        rounds_violated=judged.rounds_violated,
+        detail=detail,
+    )

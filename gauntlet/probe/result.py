@@ -1,0 +1,54 @@
+"""The result of an execution, as tools, the API and `--json` give it."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from gauntlet.judge.races import RaceReport
+from gauntlet.judge.verdicts import Verdict
+
+
+class _Output(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class RoundCounts(_Output):
+    run: int
+    held: int
+    violated: int
+    inconclusive: int
+
+
+class Detail(_Output):
+    expected: Any = None
+    actual: Any = None
+    round: int | None = None
+    request: str | None = None
+    reason: str | None = None
+
+
+class AssertionResult(_Output):
+    name: str
+    kind: str
+    verdict: Verdict
+    passed: bool
+    rounds_violated: int
+    detail: Detail
+
+
+class Result(_Output):
+    execution_id: str
+    plan_name: str
+    category: str | None
+    goal: str | None
+    verdict: Verdict
+    summary: str
+    warnings: list[str]
+    started_at: str
+    cut_short: bool
+    rounds: RoundCounts
+    assertions: list[AssertionResult]
+    races: list[RaceReport]
+    satisfaction_score: float
+    witness_round: int
+    steps: list[dict[str, Any]] = []

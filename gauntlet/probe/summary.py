@@ -1,0 +1,69 @@
+"""Says in a few sentences what an execution showed, and no more than it showed."""
+
+from gauntlet.judge.judgement import Judgement
+from gauntlet.judge.statistics import ruled_out_rate
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.program import Program
+from gauntlet.probe.result import AssertionResult
+
+_LONGEST_REASON = 400
+
+
+def summarise(
+    program: Program, judgement: Judgement, assertions: list[AssertionResult], doubt: str | None, cut_short: str | None
+) -> str:
+    """The assertions and the doubt come redacted: shortening a secret first would leave a part of it."""
+    rounds = judgement.rounds
+    doubt = doubt and doubt[:_LONGEST_REASON]
+    if judgement.verdict == "violated":
+        sentences = _violated(judgement, assertions)
+    elif judgement.verdict == "held":
+        sentences = _held(program, judgement)
+        if doubt:
+            sentences.append(f"{count_of(rounds.count('inconclusive'), 'round')} proved nothing: {doubt}.")
+    else:
+        share = f" in {rounds.count('inconclusive')} of {count_of(len(rounds), 'round')}" if len(rounds) > 1 else ""
+        sentences = [f"Inconclusive{share}: {doubt}." if doubt and doubt != cut_short else "Inconclusive."]
+    if cut_short:
+        sentences.append(f"Cut short after {len(rounds)} of {count_of(program.rounds, 'round')}: {cut_short}.")
+    if judgement.idle_races and judgement.verdict != "inconclusive":
+        names = ", ".join(judgement.idle_races[:5])
+        sentences.append(f"Warning: no racer in {names} got a 2xx or 3xx, so the race may have tested nothing.")
+    return " ".join(sentences)
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe(assertion: AssertionResult) -> str:
+    detail = assertion.detail
+    if assertion.verdict == "inconclusive":
+        return (detail.reason or "")[:_LONGEST_REASON]
+    if assertion.kind == "expression":
+        return "it is true" if assertion.passed else f"it is false for {brief(detail.actual, 240)}"
+    reason = f" ({detail.reason[:_LONGEST_REASON]})" if detail.reason else ""
+    return f"expected {brief(detail.expected, 160)}, got {brief(detail.actual, 160)}{reason}"
+
+
+def _violated(judgement: Judgement, assertions: list[AssertionResult]) -> list[str]:
+    broken = [assertion for assertion in assertions if assertion.verdict == "violated"]
+    first = next(assertion for assertion in broken if assertion.detail.round == judgement.witness)
+    share = f"{judgement.rounds.count('violated')} of {count_of(len(judgement.rounds), 'round')}"
+    sentences = [f"Violated in {share}. In round {judgement.witness}, “{first.name}”: {describe(first)}."]
+    if len(broken) > 1:
+        sentences.append(f"{count_of(len(broken) - 1, 'other assertion')} broke too.")
+    return sentences
+
+
+def _held(program: Program, judgement: Judgement) -> list[str]:
+    held, overlaps = judgement.rounds.count("held"), judgement.clean_overlaps
+    if not program.races:
+        return [f"Held: {count_of(len(program.checks), 'assertion')} in {count_of(held, 'round')}."]
+    if not overlaps:
+        return [f"Not reproduced in {count_of(held, 'round')}, but the offsets kept the lanes from overlapping."]
+    return [
+        f"Held: not reproduced in {count_of(overlaps, 'overlapping round')}, which rules out a hit rate above "
+        f"{ruled_out_rate(overlaps):.1%} at 95% confidence.",
+        "Overlap at the client does not prove overlap inside a one-worker server.",
+    ]

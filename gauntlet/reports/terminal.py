@@ -1,0 +1,93 @@
+"""Results for a terminal. Everything from a plan or a service goes through `safe`, and stays text."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.probe.result import Result
+from gauntlet.probe.summary import count_of, describe
+
+STYLES = {"held": "green", "violated": "red", "inconclusive": "yellow"}
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TIMELINE_WIDTH = 20
+_MOST_ALIKE = 3
+
+
+def safe(text: str, style: str = "") -> Text:
+    return Text(_UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text), style)
+
+
+def safe_lines(text: str, style: str = "") -> Text:
+    return Text("\n").join(safe(line, style) for line in text.split("\n"))
+
+
+def headline(word: str, style: str, title: str) -> Text:
+    return Text.assemble((f"{word.upper():<13}", f"bold {style}"), safe(title, "bold"))
+
+
+def print_result(console: Console, result: Result, *, evidence: bool = True) -> None:
+    console.print(headline(result.verdict, STYLES[result.verdict], result.plan_name))
+    lines: list[RenderableType] = [safe(result.summary)]
+    lines += [safe(f"Warning: {warning}", "yellow") for warning in result.warnings]
+    if evidence and result.verdict != "held":
+        lines += [
+            safe(f"{each.verdict}: {each.name}: {describe(each)}", STYLES[each.verdict])
+            for each in result.assertions
+            if each.verdict == "violated" and f"“{each.name}”" not in result.summary
+        ]
+        lines += [
+            safe(f"{race.lanes} lanes released within {race.release_spread_us:g} µs ({race.sync}).", "dim")
+            for race in result.races
+            if race.rounds_overlapped and race.release_spread_us is not None
+        ]
+        if result.steps:
+            lines.append(timeline(result.steps, ascii_only=console.options.ascii_only))
+    console.print(Padding(Group(*lines), (0, 0, 1, 2), expand=False))
+
+
+def print_totals(console: Console, results: Sequence[Result]) -> None:
+    verdicts = Counter[str](result.verdict for result in results)
+    parts = [Text(f"{verdicts[verdict]} {verdict}", style) for verdict, style in STYLES.items() if verdicts[verdict]]
+    console.print(Text.assemble(f"{count_of(len(results), 'plan')}: ", Text(", ").join(parts)))
+
+
+def timeline(exchanges: list[dict[str, Any]], *, ascii_only: bool = False) -> Table:
+    """One row for each exchange of a round, with a bar from its sending to its end."""
+    start = min(exchange["sent_ns"] for exchange in exchanges)
+    span = max(1, max(exchange["finished_ns"] for exchange in exchanges) - start)
+    table = Table(box=None, pad_edge=False, header_style="dim", padding=(0, 1, 0, 0))
+    for title in ("user", "request", f"0 to {span / 1e6:.1f} ms", "", "answer"):
+        table.add_column(title, no_wrap=True, overflow="crop" if ascii_only else "ellipsis")
+    alike: Counter[tuple[Any, ...]] = Counter()
+    for exchange in exchanges:
+        request, response = exchange["request"], exchange["response"]
+        status = str(response["status_code"]) if response else exchange["outcome"]
+        kind = exchange.get("phase"), exchange["step_index"], exchange["lane"], request["method"], status
+        alike[kind] += 1
+        if alike[kind] > _MOST_ALIKE and exchange["copy"]:
+            continue
+        first, last = ((exchange[key] - start) * (_TIMELINE_WIDTH - 1) // span for key in ("sent_ns", "finished_ns"))
+        bar = Text((" " * first + ("#" if ascii_only else "━") * max(1, last - first)).ljust(_TIMELINE_WIDTH), "cyan")
+        body = brief(response["body"], 200) if response and response["body"] != "" else ""
+        table.add_row(
+            safe(exchange["user"][:12]),
+            safe(_clip(f"{request['method']} {request['path']}", 32)),
+            bar,
+            Text(status, "bold"),
+            safe(body, "dim"),
+        )
+    table.columns[-1].ratio, table.expand = 1, True
+    if hidden := len(exchanges) - table.row_count:
+        table.add_row("", Text(f"and {hidden} more like these", "dim"))
+    return table
+
+
+def _clip(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 13]}...{text[-10:]}"

@@ -1,0 +1,99 @@
+"""Fits answers to a model's context, and says what was left out and how to get it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gauntlet.probe.result import Result
+from gauntlet.reports.fitting import plain, shorten, shorten_exchange, size
+
+# Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
+MAX_ANSWER = 36_000
+_PART_LIMITS = (2_000, 600, 120)
+_PAGE_PART_LIMITS = (24_000, 6_000, 2_000)
+_MOST_WARNINGS = 10
+
+
+def fit_rows(rows: Sequence[Any], room: int) -> list[Any]:
+    """As many rows from the start as fit."""
+    kept = []
+    for row in rows:
+        room -= size(row) + 2
+        if room < 0:
+            break
+        kept.append(row)
+    return kept
+
+
+def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
+    answer: dict[str, Any] = plain(extra | result.model_dump(exclude={"steps"}))
+    omitted = []
+    answer["goal"], answer["summary"] = shorten(answer["goal"], 1_000), shorten(answer["summary"], 3_000)
+    answer["warnings"] = [shorten(warning, 400) for warning in result.warnings[:_MOST_WARNINGS]]
+    for assertion in answer["assertions"]:
+        detail = assertion["detail"]
+        shown = {key: value for key, value in detail.items() if value is not None or key not in ("request", "reason")}
+        assertion["detail"] = {
+            key: shorten(value, 120 if assertion["passed"] else 1_200) for key, value in shown.items()
+        }
+    if size(answer["assertions"]) > MAX_ANSWER // 3:
+        gravest_first = sorted(answer["assertions"], key=lambda each: (each["verdict"] != "violated", each["passed"]))
+        answer["assertions"] = fit_rows(gravest_first, MAX_ANSWER // 3)
+    answer["races"] = fit_rows(answer["races"], MAX_ANSWER // 8)
+    for key, whole in (("warnings", result.warnings), ("assertions", result.assertions), ("races", result.races)):
+        if left_out := len(whole) - len(answer[key]):
+            omitted.append(f"{left_out} more {key}; split the plan to see them.")
+    steps = plain(result.steps)
+    answer["steps"] = _fit_exchanges(steps, MAX_ANSWER - size(answer) - 600)
+    if answer["steps"] != steps:
+        left_out = len(steps) - len(answer["steps"])
+        what = f"{left_out} of {len(steps)} exchanges" if left_out else "The rest of long bodies and headers"
+        omitted.append(f"{what}: call read_trace with round={result.witness_round}; limit=1 shows the most of each.")
+    return answer | ({"omitted": " ".join(omitted)} if omitted else {})
+
+
+def _fit_exchanges(exchanges: list[dict[str, Any]], room: int) -> list[dict[str, Any]]:
+    for limit in _PART_LIMITS:
+        short = [shorten_exchange(exchange, limit) for exchange in exchanges]
+        if size(short) <= room:
+            return short
+    # One of each step and status comes before a second of any, so that the read after a wide race stays.
+    seen: dict[Any, int] = {}
+    ranks = []
+    for exchange in short:
+        kind = exchange.get("phase"), exchange["step_index"], (exchange["response"] or {}).get("status_code")
+        ranks.append(seen.setdefault(kind, 0))
+        seen[kind] += 1
+    order = sorted(range(len(short)), key=ranks.__getitem__)
+    return [short[index] for index in sorted(order[: len(fit_rows([short[index] for index in order], room))])]
+
+
+def page_answer(exchanges: list[dict[str, Any]], offset: int, total: int) -> dict[str, Any]:
+    whole, room = plain(exchanges), MAX_ANSWER - 400
+    shown: list[dict[str, Any]] = []
+    for limit in _PAGE_PART_LIMITS:
+        shown = fit_rows([shorten_exchange(exchange, limit) for exchange in whole], room)
+        if len(shown) == len(whole):
+            break
+    end = offset + len(shown)
+    answer: dict[str, Any] = {"exchanges": shown, "next_offset": end if end < total else None, "total": total}
+    if shown != whole[: len(shown)]:
+        answer["omitted"] = "The rest of long bodies and headers: limit=1 shows the most of one exchange."
+    return answer
+
+
+def rows_answer(rows: list[dict[str, Any]], brief_keys: Sequence[str]) -> dict[str, Any]:
+    """One short row for each plan. Summaries go first, then the rows of plans that held."""
+    rows = plain(rows)
+    answer: dict[str, Any] = {"results": rows}
+    if size(answer) > MAX_ANSWER:
+        answer["results"] = rows = [{key: shorten(row[key], 80) for key in brief_keys} for row in rows]
+        answer["omitted"] = "Summaries and warnings: read_trace shows any one execution."
+    if size(answer) > MAX_ANSWER:
+        verdicts = [row["verdict"] for row in rows]
+        answer["verdicts"] = {verdict: verdicts.count(verdict) for verdict in sorted(set(verdicts))}
+        indexed = [row | {"index": index} for index, row in enumerate(rows)]
+        indexed.sort(key=lambda row: ("violated", "inconclusive", "held").index(row["verdict"]))
+        answer["results"] = sorted(fit_rows(indexed, MAX_ANSWER - 500), key=lambda row: row["index"])
+        left_out = len(rows) - len(answer["results"])
+        answer["omitted"] = f"{left_out} rows, held ones first; `verdicts` counts all. Ask for fewer to see each."
+    return answer

@@ -1,0 +1,84 @@
+"""The stored form of a trace. Fields may be added at the end, with a default, and never moved."""
+
+from dataclasses import asdict
+from typing import Any
+
+from gauntlet.plan import jsonvalue
+from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
+from gauntlet.trace.response import Response
+
+_RESPONSE_FIELD = 17
+
+
+def encode_exchange(exchange: Exchange) -> bytes:
+    response = exchange.response
+    return jsonvalue.dumps(
+        [
+            exchange.round,
+            exchange.phase,
+            exchange.step_index,
+            exchange.lane,
+            exchange.copy,
+            exchange.lane_step,
+            exchange.step,
+            exchange.user,
+            exchange.method,
+            exchange.path,
+            exchange.request_headers,
+            exchange.request_body,
+            exchange.sent_ns,
+            exchange.first_byte_ns,
+            exchange.finished_ns,
+            exchange.outcome,
+            exchange.note,
+            response and [response.status, response.headers, response.text, response.size, response.cut],
+            exchange.extracted,
+            exchange.redirects,
+            exchange.answered_early,
+        ]
+    )
+
+
+def decode_exchange(raw: bytes) -> Exchange:
+    fields = jsonvalue.loads(raw)
+    if fields[_RESPONSE_FIELD]:
+        fields[_RESPONSE_FIELD] = Response(*fields[_RESPONSE_FIELD])
+    return Exchange(*fields)
+
+
+def encode_outline(trace: Trace) -> bytes:
+    """All of a trace but its exchanges, which are stored one by one so that they can be paged."""
+    return jsonvalue.dumps(
+        {
+            "origin": trace.origin,
+            "started_at": trace.started_at,
+            "setup": _outline(trace.setup),
+            "rounds": [_outline(each) for each in trace.rounds],
+            "cut_short": trace.cut_short,
+            "warnings": trace.warnings,
+        }
+    )
+
+
+def decode_trace(outline: bytes, exchanges: list[Exchange]) -> Trace:
+    fields = jsonvalue.loads(outline)
+    trace = Trace(**fields | {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))})
+    by_number = {each.number: each for each in trace.all_rounds()}
+    for exchange in exchanges:
+        by_number[exchange.round].exchanges.append(exchange)
+    return trace
+
+
+def _outline(each: Round) -> dict[str, Any]:
+    outline: dict[str, Any] = {"number": each.number, "unique": each.unique}
+    if each.bursts:
+        outline["bursts"] = [asdict(burst) for burst in each.bursts]
+    if each.halt:
+        outline["halt"] = asdict(each.halt)
+    return outline
+
+
+def _round(outline: dict[str, Any]) -> Round:
+    bursts = [Burst(**burst) for burst in outline.get("bursts", ())]
+    halt = Halt(**outline["halt"]) if "halt" in outline else None
+    return Round(outline["number"], outline["unique"], [], bursts, halt)

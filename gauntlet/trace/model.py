@@ -1,0 +1,114 @@
+"""Exchanges, rounds and traces. They stand in plan order; the timestamps show what overlapped."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gauntlet.plan.program import Phase, Place
+from gauntlet.trace.response import Response
+
+Outcome = Literal[
+    "ok",
+    "timeout",
+    "connection_refused",
+    "connection_reset",
+    "dns_failure",
+    "tls_error",
+    "protocol_error",
+    "other_error",
+]
+SETUP_ROUND = -1
+
+
+@dataclass(slots=True)
+class Exchange:
+    round: int
+    phase: Phase
+    step_index: int
+    lane: int
+    copy: int
+    lane_step: int
+    step: str | None
+    user: str
+    method: str
+    path: str
+    request_headers: list[tuple[str, str]]
+    request_body: Any
+    sent_ns: int
+    first_byte_ns: int | None = None
+    finished_ns: int = 0
+    # Until a sender says otherwise, which it cannot if the call's time runs out first.
+    outcome: Outcome = "timeout"
+    note: str | None = None
+    response: Response | None = None
+    # None stands for an extraction that found nothing.
+    extracted: dict[str, Any] | None = None
+    redirects: list[tuple[int, str]] | None = None
+    answered_early: bool = False
+
+    def is_at(self, place: Place) -> bool:
+        return (
+            self.step_index == place.step_index
+            and self.phase == place.phase
+            and place.lane in (None, self.lane)
+            and place.lane_step in (None, self.lane_step)
+        )
+
+    @property
+    def order(self) -> tuple[bool, int, int, int, int]:
+        return self.phase == "cleanup", self.step_index, self.lane, self.copy, self.lane_step
+
+    @property
+    def label(self) -> str:
+        return f"{self.user}'s {self.method} {self.path}"
+
+    @property
+    def result(self) -> str:
+        """The status, or what came instead."""
+        return str(self.response.status) if self.response else self.outcome
+
+
+@dataclass(slots=True)
+class Halt:
+    """Why a round stopped before its last step."""
+
+    step_index: int
+    cause: Literal["no_response", "precondition", "cut_short"]
+    message: str
+
+
+@dataclass(slots=True)
+class Burst:
+    """How one race was released in one round."""
+
+    step_index: int
+    sync: str
+    spread_ns: int
+    has_offsets: bool
+    late: int = 0
+
+
+@dataclass(slots=True)
+class Round:
+    number: int
+    unique: str
+    exchanges: list[Exchange] = field(default_factory=list)
+    bursts: list[Burst] = field(default_factory=list)
+    halt: Halt | None = None
+
+
+@dataclass(slots=True)
+class Trace:
+    origin: str
+    started_at: str
+    setup: Round
+    rounds: list[Round] = field(default_factory=list)
+    cut_short: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def all_rounds(self) -> list[Round]:
+        return [self.setup, *self.rounds]
+
+    def exchanges(self) -> Iterator[Exchange]:
+        for each in self.all_rounds():
+            yield from each.exchanges

@@ -1,0 +1,82 @@
+"""What a service answered."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gauntlet.plan import jsonvalue
+from gauntlet.plan.patterns import Undecidable
+
+_CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
+_UNREAD: Any = object()
+# Deeper JSON would overflow the stack of whatever walks it, here or in an MCP client.
+_MAX_DEPTH = 100
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: list[tuple[str, str]]
+    content: bytes | str
+    size: int
+    cut: bool = False
+    _body: Any = _UNREAD
+    _too_deep: bool = False
+
+    def header_values(self, name: str) -> list[str]:
+        wanted = name.lower()
+        return [value for key, value in self.headers if key.lower() == wanted]
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        if self.content.isascii() and b"\0" not in self.content[:4]:
+            return self.content.decode()
+        declared = _CHARSET.search("".join(self.header_values("content-type")))
+        try:
+            return self.content.decode(declared[1] if declared else "utf-8", "replace").removeprefix("\ufeff")
+        except (LookupError, ValueError):
+            return self.content.decode("utf-8", "replace")
+
+    @property
+    def body(self) -> Any:
+        """The JSON value if there is one, and otherwise the text."""
+        if self._body is _UNREAD:
+            self._body = self._parse()
+        return self._body
+
+    def replace_text(self, text: str) -> None:
+        self.content, self._body = text, _UNREAD
+
+    def whole_text(self) -> str:
+        self._require_whole()
+        return self.text
+
+    def whole_body(self) -> Any:
+        body = self.body
+        self._require_whole()
+        if self._too_deep:
+            raise Undecidable(f"the body is nested more than {_MAX_DEPTH} levels deep")
+        return body
+
+    def _require_whole(self) -> None:
+        if self.cut:
+            raise Undecidable(f"the body was cut at {self.size:,} bytes (limits.max_body_bytes)")
+
+    def _parse(self) -> Any:
+        text = self.text
+        # Many services send JSON under another media type.
+        looks_like_json = text.lstrip()[:1] in ("{", "[") or "json" in "".join(self.header_values("content-type"))
+        if self.cut or not looks_like_json:
+            return text
+        may_be_deep = len(text) > _MAX_DEPTH and text.count("[") + text.count("{") > _MAX_DEPTH
+        try:
+            value = jsonvalue.loads(text.encode(errors="surrogatepass"))
+        except ValueError:
+            return text
+        except RecursionError:
+            self._too_deep = True
+            return text
+        self._too_deep = may_be_deep and jsonvalue.deeper_than(value, _MAX_DEPTH)
+        return text if self._too_deep else value

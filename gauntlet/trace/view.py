@@ -1,0 +1,38 @@
+"""An exchange as tools, the API and `--json` show it."""
+
+from typing import Any
+
+from gauntlet.trace.model import Exchange
+
+
+def view(exchange: Exchange) -> dict[str, Any]:
+    request: dict[str, Any] = {"method": exchange.method, "path": exchange.path}
+    request["headers"] = dict(exchange.request_headers)
+    if exchange.request_body is not None:
+        request["body"] = exchange.request_body
+    response = exchange.response
+    shown = {
+        "round": exchange.round,
+        "step_index": exchange.step_index,
+        "step": exchange.step,
+        "lane": exchange.lane,
+        "copy": exchange.copy,
+        "user": exchange.user,
+        "request": request,
+        "response": {"status_code": response.status, "body": response.body} if response else None,
+        "response_headers": [[str(name), value] for name, value in response.headers] if response else [],
+        "response_size_bytes": response.size if response else 0,
+        "outcome": exchange.outcome,
+        "sent_ns": exchange.sent_ns,
+        "first_byte_ns": exchange.first_byte_ns,
+        "finished_ns": exchange.finished_ns,
+        "duration_ms": round((exchange.finished_ns - exchange.sent_ns) / 1e6, 3),
+    }
+    occasional = {
+        "phase": exchange.phase if exchange.phase != "steps" else None,
+        "body_cut": response and response.cut,
+        "note": exchange.note,
+        "extracted": exchange.extracted,
+        "redirects": [list(hop) for hop in exchange.redirects or ()],
+    }
+    return shown | {key: value for key, value in occasional.items() if value}

@@ -1,0 +1,80 @@
+import asyncio
+import contextlib
+import os
+
+import pytest
+from hypothesis import settings
+
+import gauntlet
+from gauntlet.demo.service import running
+from tests.support import servers
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+def pytest_asyncio_loop_factories(config, item):
+    try:
+        import uvloop
+    except ImportError:
+        return {"asyncio": asyncio.new_event_loop}
+    return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("GAUNTLET_FORBID_SKIPS"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"skipped, although everything should be installed: {report.longrepr}",
+        )
+    return report
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project, which is also the working directory."""
+    folder = tmp_path / "project"
+    (folder / ".gauntlet").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    return folder
+
+
+@pytest.fixture
+def configure(project):
+    return (project / ".gauntlet" / "config.yaml").write_text
+
+
+@pytest.fixture
+def execute(project):
+    return gauntlet.execute_plan
+
+
+@pytest.fixture
+async def stack():
+    async with contextlib.AsyncExitStack() as opened:
+        yield opened
+
+
+@pytest.fixture
+def serve(stack):
+    """`url = await serve(handler)` runs one aiohttp handler for every route, until the test ends."""
+    return lambda handler, **options: stack.enter_async_context(servers.http(handler, **options))
+
+
+@pytest.fixture
+def serve_raw(stack):
+    """`url = await serve_raw(handler)` calls `handler(reader, writer)` for each connection."""
+    return lambda handler, **options: stack.enter_async_context(servers.raw(handler, **options))
+
+
+@pytest.fixture
+async def buggy(stack):
+    return await stack.enter_async_context(running(fixed=False))
+
+
+@pytest.fixture
+async def twin(stack):
+    return await stack.enter_async_context(running(fixed=True))
