@@ -1,0 +1,52 @@
+PYTHON ?= $(firstword $(shell for p in python3 python3.11 python3.12 python3.13 python3.14 python; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done) python3)
+UV ?= $(shell command -v uv 2>/dev/null)
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+PACKAGE := --quiet --constraint constraints.txt --editable '.[dev]'
+# $(call require_python,INTERPRETER,ADVICE)
+require_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+	echo "Gauntlet needs Python 3.11 or later, but $(1) is $$($(1) -V 2>/dev/null || echo 'not usable'). $(2)" >&2; \
+	exit 1; }
+
+.PHONY: help install demo test lint bench
+
+help:
+	@echo 'make demo     find the bugs in the demo service'
+	@echo 'make test     run the tests (ARGS="-k barrier" goes to pytest)'
+	@echo 'make lint     check style, types and import layers'
+	@echo 'make bench    run the benchmarks (ARGS=burst picks one)'
+	@echo 'make install  only set up .venv, which the others do by themselves'
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/gauntlet demo $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m loadtests $(ARGS)
+
+$(BIN)/python:
+	@$(call require_python,$(PYTHON),Name a newer one: make PYTHON=/path/to/python3.11)
+	$(if $(UV),$(UV) venv --quiet --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')",$(PYTHON) -m venv) .venv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	@$(call require_python,$(BIN)/python,Remove .venv and run make again.)
+ifneq ($(UV),)
+	$(UV) pip install --python $(BIN)/python $(PACKAGE)
+else
+	@# An environment that uv made has no pip.
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip >/dev/null
+	$(BIN)/python -m pip install --disable-pip-version-check $(PACKAGE)
+endif
+	@touch $@

@@ -1,0 +1,49 @@
+"""Runs benchmarks and prints one table. Exits with 1 if a target is missed or a benchmark cannot run."""
+
+import argparse
+import importlib
+import sys
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from loadtests import BENCHMARKS
+from loadtests.harness import NotMeasured, Row
+
+
+def tabulate(rows: list[Row]) -> Table:
+    table = Table("Measure", "Gauntlet", "Baseline", "Ratio", "Target", "Result", box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(
+            row.measure,
+            f"{row.gauntlet:,.0f} {row.unit}",
+            f"{row.baseline:,.0f} {row.unit} ({row.baseline_name})",
+            f"{row.ratio:.2f}x",
+            str(row.target),
+            "[green]met" if row.met else "[red]missed",
+        )
+    return table
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m loadtests", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="name", help=f"any of {', '.join(BENCHMARKS)} (default: all)")
+    names = parser.parse_args().names or BENCHMARKS
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        parser.error(f"no benchmark is named {unknown[0]!r}. Choose from {', '.join(BENCHMARKS)}.")
+    rows: list[Row] = []
+    complete = True
+    for name in names:
+        print(f"Running {name}...", file=sys.stderr)
+        try:
+            rows.extend(importlib.import_module(f"loadtests.{name}").measure())
+        except NotMeasured as reason:
+            print(f"{name} was not measured: {reason}", file=sys.stderr)
+            complete = False
+    Console(width=None if sys.stdout.isatty() else 160).print(tabulate(rows))
+    return 0 if complete and all(row.met for row in rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""The time from a burst's first arrival to its last, by the server's kernel stamps.
+
+The baseline is the limit for HTTP/1.1: raw sockets that replay Gauntlet's own bytes, hold back the same tail
+and pause as long. The two take turns, and each turn's first burst is dropped, since it opens the connections.
+"""
+
+import contextlib
+import http.client
+import json
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from statistics import median
+from typing import Any
+
+import gauntlet
+from gauntlet.drone import runtime
+from gauntlet.drone.barrier import SETTLE_SECONDS
+from loadtests.harness import HOST, NotMeasured, Row, Within, server
+
+SIZES = (20, 100)
+REQUESTS: tuple[dict[str, Any], ...] = (
+    {"method": "PATCH", "path": "/tasks/1", "body": {"title": "new title"}},
+    {"method": "DELETE", "path": "/tasks/1"},
+)
+TURNS = 15
+BURSTS_A_TURN = 8
+TIMEOUT_SECONDS = 5
+
+
+def measure() -> Iterator[Row]:
+    if sys.platform != "linux":
+        raise NotMeasured("kernel receive stamps need Linux.")
+    with server("stamping") as port, tempfile.TemporaryDirectory() as project:
+        for size in SIZES:
+            for request in REQUESTS:
+                yield _compare(port, project, request, size)
+
+
+def _compare(port: int, project: str, request: dict[str, Any], size: int) -> Row:
+    ours: list[float] = []
+    raw: list[float] = []
+    for _ in range(TURNS):
+        _send_with_gauntlet(port, project, request, size)
+        report = _report(port)
+        ours += _spreads_us(report["stamps_ns"], size)
+        _send_raw(port, report["request"].encode(), size)
+        raw += _spreads_us(_report(port)["stamps_ns"], size)
+    return Row(f"Spread of {size} x {request['method']}", "µs", median(ours), median(raw), "raw sockets", Within(1.5))
+
+
+def _send_with_gauntlet(port: int, project: str, request: dict[str, Any], size: int) -> None:
+    plan = {
+        "name": "burst",
+        "rounds": BURSTS_A_TURN,
+        "steps": [{"race": [{"user": "alice", "copies": size, "request": request}]}],
+        "assertions": [{"step_index": 1, "expected": 204}],
+    }
+    result = runtime.run(gauntlet.execute_plan(f"http://{HOST}:{port}", plan, project=project))
+    if result.verdict == "violated":
+        raise NotMeasured(result.summary)
+
+
+def _send_raw(port: int, request: bytes, size: int) -> None:
+    cut = request.index(b"\r\n\r\n") + 3
+    staged, tail = request[:cut], request[cut:]
+    with contextlib.ExitStack() as opened:
+        lines = [opened.enter_context(socket.create_connection((HOST, port), TIMEOUT_SECONDS)) for _ in range(size)]
+        for line in lines:
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sends = [line.send for line in lines]
+        for _ in range(BURSTS_A_TURN):
+            for line in lines:
+                line.sendall(staged)
+                # With a timeout, Python polls before each send, which would slow the baseline.
+                line.setblocking(False)
+            time.sleep(SETTLE_SECONDS)
+            for send in sends:
+                send(tail)
+            for line in lines:
+                line.settimeout(TIMEOUT_SECONDS)
+                line.recv(4096)
+
+
+def _report(port: int) -> Any:
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=TIMEOUT_SECONDS)) as connection:
+        connection.request("GET", "/report")
+        return json.load(connection.getresponse())
+
+
+def _spreads_us(stamps_ns: list[int], size: int) -> list[float]:
+    if len(stamps_ns) != size * BURSTS_A_TURN:
+        raise NotMeasured(f"{len(stamps_ns)} of {size * BURSTS_A_TURN} requests arrived.")
+    if not all(stamps_ns[size:]):
+        raise NotMeasured("this kernel gives no receive stamps.")
+    warm_bursts = [stamps_ns[start : start + size] for start in range(size, len(stamps_ns), size)]
+    return [(max(burst) - min(burst)) / 1000 for burst in warm_bursts]

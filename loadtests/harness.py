@@ -1,0 +1,81 @@
+"""What benchmarks share: targets, result rows and server processes."""
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+HOST = "127.0.0.1"
+_SERVERS = Path(__file__).parent / "servers"
+
+
+class NotMeasured(Exception):
+    """The benchmark cannot run here, or its figures would mean nothing."""
+
+
+@dataclass(frozen=True)
+class Within:
+    """Gauntlet costs at most `times` the baseline."""
+
+    times: float
+
+    def ratio(self, gauntlet: float, baseline: float) -> float:
+        return gauntlet / baseline
+
+    def is_met(self, ratio: float) -> bool:
+        return ratio <= self.times
+
+    def __str__(self) -> str:
+        return f"within {self.times:g}x"
+
+
+@dataclass(frozen=True)
+class Faster:
+    """The baseline costs at least `times` Gauntlet."""
+
+    times: float
+
+    def ratio(self, gauntlet: float, baseline: float) -> float:
+        return baseline / gauntlet
+
+    def is_met(self, ratio: float) -> bool:
+        return ratio >= self.times
+
+    def __str__(self) -> str:
+        return f"{self.times:g}x faster"
+
+
+@dataclass(frozen=True)
+class Row:
+    """Two costs from the same run. Lower is better."""
+
+    measure: str
+    unit: str
+    gauntlet: float
+    baseline: float
+    baseline_name: str
+    target: Within | Faster
+
+    @property
+    def ratio(self) -> float:
+        return self.target.ratio(self.gauntlet, self.baseline)
+
+    @property
+    def met(self) -> bool:
+        return self.target.is_met(self.ratio)
+
+
+@contextlib.contextmanager
+def server(name: str, *arguments: str) -> Iterator[int]:
+    """Runs servers/NAME.py and gives its port. The server ends when its stdin closes, so it is never orphaned."""
+    command = [sys.executable, str(_SERVERS / f"{name}.py"), *arguments]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout
+            if not (port := process.stdout.readline()):
+                raise NotMeasured(f"the {name} server did not start.")
+            yield int(port)
+        finally:
+            process.kill()
