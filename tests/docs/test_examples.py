@@ -1,0 +1,175 @@
+"""The manual's examples run, its links resolve, and the surface that it lists is the real one."""
+
+import asyncio
+import inspect
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import gauntlet
+from gauntlet.cli.main import app
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.config import Config, Limits, load_config
+from gauntlet.server.app import TOOLS
+
+ROOT = Path(__file__).parents[2]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*MANUAL, *sorted(ROOT.glob("plugin/**/*.md"))]
+FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+CLAIM = re.compile(r"# Demo service: (\w+)\. Fixed twin: (\w+)\.")
+DEMO_URL = "http://127.0.0.1:8000"
+
+# Each kind of block: its language, and a pattern in its text. The first that fits wins.
+# To add one, list it here and write a test under `@each("its name")`.
+KINDS = {
+    "config": ("yaml", r"\A# \.gauntlet/config\.yaml"),
+    "plan": ("yaml", r"^steps:"),
+    "python": ("python", ""),
+    "json": ("json", ""),
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    page: Path
+    line: int
+    language: str
+    text: str
+
+    @property
+    def kind(self):
+        for kind, (language, pattern) in KINDS.items():
+            if language == self.language and re.search(pattern, self.text, re.MULTILINE):
+                return kind
+        return None
+
+    def __str__(self):
+        return f"{self.page.relative_to(ROOT)}:{self.line}"
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def prose(page):
+    return FENCE.sub("", read(page))
+
+
+BLOCKS = [
+    Block(page, found.string.count("\n", 0, found.start()) + 1, found[2], textwrap.dedent(found[3]))
+    for page in PAGES
+    for found in FENCE.finditer(read(page))
+]
+
+
+def each(kind, pages=PAGES):
+    blocks = [block for block in BLOCKS if block.kind == kind and block.page in pages]
+    assert blocks, f"found no {kind} block"
+    return pytest.mark.parametrize("block", blocks, ids=str)
+
+
+def table(page, heading):
+    """The first table under a heading: each row's first name, with its other cells."""
+    section = prose(ROOT / "docs" / page).split(f"\n## {heading}\n")[1]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()[2:]
+    rows = [line.split("|")[1:-1] for line in lines]
+    return {name: cells for first, *cells in rows for name in names(first)}
+
+
+def names(cell):
+    return set(re.findall(r"`([^`]+)`", cell))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_yaml_block_in_the_manual_is_of_a_known_kind():
+    unknown = [block for block in BLOCKS if block.language in ("yaml", "yml") and not block.kind]
+    assert [str(block) for block in unknown if block.page in MANUAL] == []
+
+
+@each("plan")
+def test_plan_compiles(block):
+    assert not compile_plan(block.text, Config()).warnings
+
+
+@each("plan", MANUAL)
+async def test_plan_gets_the_verdicts_that_it_claims(block, execute, buggy, twin):
+    claim = CLAIM.match(block.text)
+    assert claim, "begin the plan with a line such as: # Demo service: violated. Fixed twin: held."
+    for url, verdict in zip((buggy, twin), claim.groups(), strict=True):
+        result = await execute(url, block.text)
+        assert (result.verdict, result.warnings) == (verdict, []), result.summary
+
+
+@each("config")
+def test_config_loads(block, project, configure, monkeypatch):
+    for name in re.findall(r"\$\{(\w+)\}", block.text):
+        monkeypatch.setenv(name, "an-example-secret")
+    configure(block.text)
+    assert load_config(project).model_fields_set
+
+
+@each("python", MANUAL)
+async def test_python_runs(block, project, buggy):
+    code = compile(block.text.replace(DEMO_URL, buggy), str(block), "exec")
+    # In a thread, since the example starts its own loop and this one serves the demo.
+    await asyncio.to_thread(exec, code, {"__name__": "__main__"})
+
+
+@each("json", MANUAL)
+def test_json_parses(block):
+    json.loads(block.text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_relative_links_resolve(page):
+    broken = []
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_listed_python_names_and_signatures_are_the_real_ones():
+    listed = table("interfaces.md", "Python")
+    assert listed.keys() == set(gauntlet.__all__)
+    for name, (description,) in listed.items():
+        if inspect.isfunction(function := getattr(gauntlet, name)):
+            bare = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+            assert f"{name}{inspect.Signature(bare)}" in description
+
+
+def test_listed_commands_and_flags_are_the_real_ones():
+    real = {
+        f"gauntlet {name}": {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+    assert {name: names(cells[0]) for name, cells in table("interfaces.md", "Commands").items()} == real
+
+
+def test_listed_tools_and_arguments_are_the_real_ones():
+    listed = table("interfaces.md", "MCP tools")
+    assert listed.keys() == TOOLS.keys()
+    for name, (required, optional, _) in listed.items():
+        schema = TOOLS[name].input_schema()
+        assert names(required) == set(schema.get("required", ()))
+        assert names(required) | names(optional) == schema["properties"].keys()
+
+
+def test_listed_result_fields_are_the_real_ones():
+    assert table("verdicts.md", "The result").keys() == gauntlet.Result.model_fields.keys()
+
+
+def test_listed_limits_are_the_real_defaults():
+    listed = {name: int(cells[0].replace(",", "")) for name, cells in table("config.md", "Limits").items()}
+    assert listed == Limits().model_dump()
