@@ -123,7 +123,8 @@ def _distinct(check: Check, evidence: Evidence) -> Ruling:
         except Undecidable as doubt:
             doubts.append(doubt)
             continue
-        if not is_present(value):
+        # Refusals that all say `"id": null` were not given the same id.
+        if not is_present(value) or (value is None and not any_succeeded([exchange])):
             if any_succeeded([exchange]):
                 doubts.append(Undecidable(f"the answer to {exchange.label} has no {check.path}"))
         elif (key := canonical(value)) in seen:
@@ -162,7 +163,8 @@ def _for_expression(exchange: Exchange, text: str) -> dict[str, Any]:
     seen: dict[str, Any] = {"status": response.status}
     if "user" in text:
         seen["user"] = exchange.user
-    if "body" in text:
+    compares_whole_steps = not any(part in text for part in ("status", "user", "body", "headers", "size"))
+    if "body" in text or compares_whole_steps:
         seen["body"] = response.whole_body()
     if "headers" in text:
         names = {spelling for name, _ in response.headers for spelling in (str(name), name.lower())}

@@ -12,7 +12,7 @@ from gauntlet.plan.problems import Location, did_you_mean
 from gauntlet.plan.program import Check, Filter, Place
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.templates import BUILT_IN, names_in
 
 _MATCHERS = {"status_code": compile_status_matcher, "count": compile_number_matcher}
 
@@ -88,4 +88,12 @@ def _expression(assertion: Assertion, text: str, location: Location, review: Rev
         for name in expression.variables:
             if name not in review.declared:
                 review.refuse(location, f"vars.{name} is not declared. {did_you_mean(name, sorted(review.declared))}")
+        if not expression.steps and review.declared - review.extracted >= set(expression.variables):
+            review.refuse(
+                location, "it reads only constants, so it tests nothing. Read steps.ID or an extracted value."
+            )
+        for name in dict.fromkeys(names_in(text)):
+            if name in review.declared or name in BUILT_IN:
+                mend = "Extract the value, and read it as vars.NAME." if name in BUILT_IN else f"Write vars.{name}."
+                review.refuse(location, f"{{{name}}} is not filled in within an expression. {mend}")
     return Check(assertion.name or text[:300], "expression", places, expression=expression)

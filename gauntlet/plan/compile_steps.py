@@ -89,6 +89,7 @@ def _call(
         if (selector := review.attempt((*location, "extract", variable), compile_selector, text))
     )
     visible.update(step.extract)
+    review.extracted.update(step.extract)
     review.check_names((*location, "session_headers"), step.session_headers, visible)
     headers = compile_headers(step.session_headers) if step.session_headers else None
     if request is None:

@@ -15,6 +15,7 @@ from gauntlet.plan.problems import Location, Problem, Strict, refusal, validate
 FOLDER = ".gauntlet"
 _FILE_NAMES = ("config.yaml", "config.yml")
 _ENVIRONMENT_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-?=+]")
 
 
 class Limits(Strict):
@@ -75,7 +76,11 @@ def load_config(project: Path) -> Config:
     config.credentials.extend(secrets)
     for name in ("ca_file", "client_cert", "client_key"):
         if file := getattr(config.tls, name):
-            setattr(config.tls, name, str(project / Path(file).expanduser()))
+            try:
+                setattr(config.tls, name, str(project / Path(file).expanduser()))
+            except (RuntimeError, ValueError):
+                problem = Problem(("tls", name), "there is no such home folder. Write the whole path.")
+                raise refusal("The config", [problem], source) from None
     return config
 
 
@@ -90,4 +95,6 @@ def _expand(value: Any, location: Location, secrets: list[str], problems: list[P
         return {key: _expand(item, (*location, key), secrets, problems) for key, item in value.items()}
     if isinstance(value, list):
         return [_expand(item, (*location, index), secrets, problems) for index, item in enumerate(value)]
+    if isinstance(value, str) and _SHELL_DEFAULT.search(value):
+        problems.append(Problem(location, "${NAME:-default} is not supported. Write ${NAME}, and export it."))
     return _ENVIRONMENT_VARIABLE.sub(look_up, value) if isinstance(value, str) else value

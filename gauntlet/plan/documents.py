@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from gauntlet.errors import InputError
+from gauntlet.plan.jsonvalue import deeper_than
 from gauntlet.plan.problems import Location, Source
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -69,13 +70,15 @@ def parse(text: str, name: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX
         readable = re.sub(r"(?<=\\u)[dD](?=[89a-fA-F])", "0", re.sub(r"[\t\x7f-\x9f\u2028\u2029]", " ", text))
         try:
             return [Document(value, found.source) for found in _Builder(name, max_bytes, max_depth).build(readable)]
-        except yaml.YAMLError:
+        except (yaml.YAMLError, UnicodeError):
             return [Document(value, Source(name))]
     try:
         return _Builder(name, max_bytes, max_depth).build(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         mend = 'Check the indentation, and put quotes round text with a colon or a template: "/tasks/{id}".'
+        if re.search(r"\xa0|^ *\t", "\n".join(text.split("\n")[max(line - 2, 0) : line]), re.MULTILINE):
+            mend = "There is a tab or a no-break space here or just above. Use plain spaces."
         raise DocumentError(name, line, f"not valid YAML: {error.problem}. {mend}") from None
     except (yaml.YAMLError, UnicodeError):
         stray = re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]", text)
@@ -93,6 +96,7 @@ class _Open:
     size_before: int
     key: str | None = None
     merged: dict[str, Any] = field(default_factory=dict)
+    merging: bool = False
     bare_key: bool = False
 
 
@@ -109,6 +113,7 @@ class _Builder:
         self._line = 1
 
     def build(self, text: str) -> list[Document]:
+        text = text.removeprefix("\ufeff")
         for event in yaml.parse(text, Loader=_LOADER):
             self._line = event.start_mark.line + 1 if event.start_mark else self._line
             if getattr(event, "tag", None) not in (None, "!", _STRING_TAG):
@@ -120,7 +125,7 @@ class _Builder:
             elif isinstance(event, yaml.CollectionStartEvent):
                 self._begin(event)
             elif isinstance(event, yaml.CollectionEndEvent):
-                self._end()
+                self._end(text, event)
         return self._documents
 
     def _scalar(self, event: Any) -> None:
@@ -130,6 +135,7 @@ class _Builder:
             self._anchors[event.anchor] = value, len(event.value) + 1
         if self._awaits_key():
             self._set_key(event.value)
+            self._open[-1].merging = event.value == "<<" and not event.style
             return
         if self._open:
             self._open[-1].bare_key = event.value == "" and not event.style
@@ -151,10 +157,11 @@ class _Builder:
         self._open.append(_Open(empty, self._locate(), event, self._size))
         self._grow(1)
 
-    def _end(self) -> None:
+    def _end(self, text: str, event: Any) -> None:
         done = self._open.pop()
         value = done.merged | done.value if done.merged else done.value
-        if isinstance(value, dict) and done.start.flow_style and len(value) == 1 and done.bare_key:
+        lone_key = isinstance(value, dict) and done.start.flow_style and len(value) == 1 and done.bare_key
+        if lone_key and ":" not in text[done.start.end_mark.index : event.start_mark.index]:
             value = f"{{{next(iter(value))}}}"  # an unquoted {id} is a template, not a mapping
         if done.start.anchor:
             self._anchors[done.start.anchor] = value, self._size - done.size_before
@@ -183,6 +190,8 @@ class _Builder:
 
     def _add(self, value: Any) -> None:
         if not self._open:
+            if self._anchors and deeper_than(value, self._max_depth):
+                raise self._error(f"with its aliases expanded, nested more than {self._max_depth} levels deep.")
             if value is not None:
                 self._documents.append(Document(value, Source(self._name, self._lines)))
             self._lines = {}
@@ -193,11 +202,11 @@ class _Builder:
         elif parent.key is None:
             self._set_key(value)
         else:
-            if parent.key == "<<":
+            if parent.merging:
                 self._merge(parent, value)
             else:
                 parent.value[parent.key] = value
-            parent.key = None
+            parent.key, parent.merging = None, False
 
     def _merge(self, parent: _Open, value: Any) -> None:
         for mapping in value if isinstance(value, list) else [value]:

@@ -31,12 +31,18 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else dumps(value).decode()
 
 
+def printable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which cannot be written as UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def brief(value: Any, limit: int = 80) -> str:
     """A value for a message: JSON, on one line."""
     try:
         text = json.dumps(value, ensure_ascii=False, default=str)
     except (TypeError, ValueError, RecursionError):
         text = f"a {type(value).__name__}"
+    text = printable(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -60,5 +66,9 @@ def same(left: Any, right: Any) -> bool:
 
 
 def canonical(value: Any) -> str:
-    """Text that is equal for equal values, whatever their order of keys."""
-    return json.dumps(value, sort_keys=True)
+    """Text that is equal for equal values, whatever their order of keys, and for 1 and 1.0."""
+    return json.dumps(json.loads(json.dumps(value), parse_float=_whole_if_possible), sort_keys=True)
+
+
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number

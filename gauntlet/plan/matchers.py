@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.plan import patterns
@@ -31,11 +31,19 @@ def compile_matcher(written: Any) -> Matcher:
 
 
 def compile_status_matcher(written: Any) -> Matcher:
-    return _matcher(_as_numbers(written, statuses=True), written)
+    return _number_matcher(written, statuses=True)
 
 
 def compile_number_matcher(written: Any) -> Matcher:
-    return _matcher(_as_numbers(written, statuses=False), written)
+    return _number_matcher(written, statuses=False)
+
+
+def _number_matcher(written: Any, *, statuses: bool) -> Matcher:
+    matcher = _matcher(_as_numbers(written, statuses=statuses), written)
+    if not matcher.templated:
+        return matcher
+    # A variable from a header or the environment holds its number as text.
+    return replace(matcher, test=lambda value, scope: matcher.test(Untyped(value), scope))
 
 
 def _matcher(meant: Any, written: Any) -> Matcher:
@@ -50,6 +58,8 @@ def _as_numbers(written: Any, *, statuses: bool) -> Any:
     if isinstance(written, dict):
         if useless := written.keys() & {"contains", "length", "exists"}:
             raise ValueError(f"`{min(useless)}` does not apply to a number. Use equals, not, in, min or max.")
+        if unknown := sorted(written.keys() - set(_OPERATORS)):
+            raise ValueError(f"{brief(unknown[0])} is not an operator. {did_you_mean(unknown[0], _OPERATORS)}")
         nested = ("equals", "not", "in")
         meant = {key: _as_numbers(item, statuses=statuses) if key in nested else item for key, item in written.items()}
         if isinstance(meant.get("equals"), dict | list):
@@ -89,6 +99,8 @@ def _operator(name: str, operand: Any) -> Test:
         case "min" | "max":
             return _bound(name, operand)
         case "contains":
+            if operand in ("", {}):
+                raise ValueError(f"`contains: {brief(operand)}` would match anything. Say what must be there.")
             wanted = compile_value(operand)
             return lambda value, scope: _contains(value, wanted(scope))
         case "matches":
@@ -201,19 +213,29 @@ def _contains(value: Any, wanted: Any) -> bool:
     if isinstance(value, list):
         if any(_covers(item, wanted) for item in value):
             return True
-        if isinstance(wanted, str) and any(isinstance(item, dict) and _contains(item, wanted) for item in value):
+        if _is_searchable(wanted) and any(isinstance(item, dict) and _anywhere(item, wanted) for item in value):
             return True
         if isinstance(value, Nodes) and any(_contains(node, wanted) for node in value):
             return True
         return isinstance(wanted, list) and bool(wanted) and _covers(value, wanted)
-    if isinstance(value, dict) and isinstance(wanted, str):
+    if isinstance(value, dict) and _is_searchable(wanted):
         # A whole body that happens to be JSON: `not contains` must still see a leak anywhere in it.
-        return any(wanted in key or _contains_text(item, wanted) for key, item in value.items())
+        return _anywhere(value, wanted)
     return isinstance(value, dict) and _covers(value, wanted)
 
 
-def _contains_text(value: Any, wanted: str) -> bool:
-    return any(_contains_text(item, wanted) for item in value) if isinstance(value, list) else _contains(value, wanted)
+def _is_searchable(wanted: Any) -> bool:
+    return isinstance(wanted, str | int | float) and not isinstance(wanted, bool)
+
+
+def _anywhere(value: Any, wanted: str | float) -> bool:
+    """Text is found inside text. A number must be whole, since most ids contain a 1."""
+    if isinstance(value, dict | list):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return any(_anywhere(item, wanted) for item in items)
+    if isinstance(value, str) and isinstance(wanted, str):
+        return wanted in value
+    return _number(value) is not None and _number(value) == _number(wanted)
 
 
 def _covers(value: Any, wanted: Any) -> bool:

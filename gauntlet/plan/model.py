@@ -13,6 +13,7 @@ from gauntlet.plan.problems import Strict, problem_at
 _BODY_KINDS = ("body", "form", "text", "multipart")
 _STEP_ID = "A name by which assertions refer to this step."
 _LONGEST_PAUSE_MS = 86_400_000
+_MOST_REPEATS = 1_000_000_000
 
 Values = Annotated[
     Annotated[Text, Tag("<one>")] | Annotated[list[Text], Tag("<many>")],
@@ -97,7 +98,9 @@ class LaneStep(RequestStep):
 
 
 class _LaneOptions(Strict):
-    copies: int | None = Field(None, ge=1, description="Run the lane this many times; {$copy} tells them apart.")
+    copies: int | None = Field(
+        None, ge=1, le=_MOST_REPEATS, description="Run the lane this many times; {$copy} tells them apart."
+    )
     delay_ms: Milliseconds = Field(0, description="Start this long after the release.")
 
 
@@ -156,7 +159,10 @@ class Plan(Strict):
     weapon_id: str | None = Field(None, max_length=200, description="The weapon that it serves.")
     vars: dict[VariableName, Any] = Field({}, description="Constants for templates.")
     rounds: int | None = Field(
-        None, ge=1, description="How often `steps` run. Default: 20 for a race that starts fresh each round, else 1."
+        None,
+        ge=1,
+        le=_MOST_REPEATS,
+        description="How often `steps` run. Default: 20 for a race that starts fresh each round, else 1.",
     )
     setup: list[Step] = Field([], description="Steps that run once, such as logging in.")
     steps: list[Step] = Field(min_length=1, description="Steps that run once a round.")

@@ -30,3 +30,5 @@ def search(pattern: str, text: str) -> "regex.Match[str] | None":
         return compile_pattern(pattern).search(text, timeout=_SEARCH_SECONDS)
     except TimeoutError:
         raise Undecidable(f"the pattern {brief(pattern)} took too long. Simplify it") from None
+    except ValueError:
+        raise Undecidable("with its templates filled in, the pattern is not a regular expression") from None

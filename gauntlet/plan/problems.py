@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from gauntlet.errors import InputError
-from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.jsonvalue import brief, printable
 
 Location = tuple[str | int, ...]
 _MOST_SHOWN = 10
@@ -43,7 +43,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def problem_at(key: str, message: str) -> PydanticCustomError:
     """For a model validator that blames one of its keys."""
-    return PydanticCustomError("problem", "{message}", {"message": message, "key": key})
+    return PydanticCustomError("problem", "{message}", {"message": printable(message), "key": printable(key)})
 
 
 class Strict(BaseModel):
@@ -84,7 +84,7 @@ def refusal(what: str, problems: Sequence[Problem], source: Source | None = None
         lines.append(f"  {place}{spell(problem.location) or 'the top level'}: {problem.message}")
     if len(problems) > _MOST_SHOWN:
         lines.append(f"  and {len(problems) - _MOST_SHOWN} more")
-    return InputError("\n".join(lines))
+    return InputError(printable("\n".join(lines)))
 
 
 def spell(location: Location) -> str:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 @dataclass(slots=True)
 class Review:
     declared: set[str]
+    extracted: set[str] = field(default_factory=set)
     places: dict[str, Place] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -7,8 +7,10 @@ from typing import Any, Final, Protocol
 from gauntlet.plan import patterns
 from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.templates import names_in
 
 MISSING: Final = object()
+_UNICODE_CLASS = re.compile(r"\\[pPN]\{")
 
 
 class Untyped(str):
@@ -36,6 +38,12 @@ def compile_selector(text: str | None) -> Selector:
     """Raises ValueError. The selector gives MISSING where there is no such value."""
     if not text:
         return _whole_body
+    # Taken literally it would select nothing, and then `exists: false` would hold.
+    if names := names_in(_UNICODE_CLASS.sub("", text)):
+        raise ValueError(
+            f"{brief(text)} has the template {{{names[0]}}}, and a selector takes none. "
+            "Select the list and use `contains` in `expected`, or write an expression."
+        )
     kind, colon, rest = text.partition(":")
     if colon and kind in ("header", "cookie"):
         name = rest.strip()

@@ -9,6 +9,7 @@ from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
 from gauntlet.probe.result import AssertionResult, Detail, Result, RoundCounts
 from gauntlet.probe.summary import summarise
+from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 from gauntlet.trace.view import view
@@ -53,11 +54,16 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
     return Execution(program, trace, result)
 
 
+def _secret_field(path: str, selected: object) -> str:
+    """The value at `user.password` or `tokens.0` is a secret however short it is; `token.expires_in` is not."""
+    names = re.findall(r"[\w-]+", path)
+    candidates = names if isinstance(selected, str | list) else names[-1:]
+    return next(filter(is_secret_name, candidates), "")
+
+
 def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     check, ruling = judged.check, judged.ruling
-    # The value at `user.password` is a secret however short it is.
-    path = check.path or ""
-    field = "cookie" if path.startswith("cookie:") else re.split(r"[.:\[]", path)[-1]
+    field = _secret_field(check.path or "", ruling.actual)
     detail = Detail(
         expected=redactor.value(ruling.expected, "" if check.kind == "distinct" else field),
         actual=redactor.value(ruling.actual, "" if check.kind == "distinct" and judged.verdict == "held" else field),

@@ -1,11 +1,12 @@
 """Replaces credentials with keyed fingerprints, so that equal secrets still compare equal."""
 
 import hmac
+import html
 import json
 import re
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -108,7 +109,7 @@ class Redactor:
     def _set_body(exchange: Exchange, body: Any) -> None:
         response = exchange.response
         if response and body != response.body:
-            is_text = response.body is response.text
+            is_text = response.body == response.text
             response.replace_text(body if is_text else jsonvalue.dumps(body).decode())
 
     def _without_echoes(self, value: Any) -> Any:
@@ -163,4 +164,6 @@ def _spellings(secret: str) -> set[str]:
         json.dumps(secret, ensure_ascii=False)[1:-1],
         quote_plus(secret, errors="surrogatepass"),
         secret.replace(" ", "%20"),
+        html.escape(secret),
+        decoded if len(decoded := unquote(secret)) >= _SHORTEST_ECHO else secret,
     }
