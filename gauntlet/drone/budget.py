@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from gauntlet.plan.config import Limits
+from gauntlet.plan.program import Phase
 
 
 class OutOfBudget(Exception):
@@ -29,9 +30,10 @@ class Budget:
     def out_of_time(self) -> str:
         return f"the call reached its limit of {self.limits.max_seconds:g} s (limits.max_seconds)"
 
-    def spend_request(self) -> None:
+    def spend_request(self, phase: Phase) -> None:
+        """A full trace does not stop cleanup, which would leave state behind."""
         if self.requests_left <= 0:
             raise OutOfBudget(f"the call reached {self.limits.max_requests:,} requests (limits.max_requests)")
-        if self.trace_bytes_left <= 0:
+        if self.trace_bytes_left <= 0 and phase != "cleanup":
             raise OutOfBudget(f"the trace reached {self.limits.max_trace_bytes:,} bytes (limits.max_trace_bytes)")
         self.requests_left -= 1

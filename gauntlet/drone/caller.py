@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from time import perf_counter_ns
 
-from gauntlet.drone.budget import Budget
+from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.failures import FAILURES, classify
 from gauntlet.drone.senders import Answer, send_through_session
 from gauntlet.drone.target import Target
@@ -66,7 +66,7 @@ class Caller:
             path = self.target.locate(rendered.path) if call.request.is_link else self.target.base_path + rendered.path
         except Unrenderable as error:
             raise Halted(Halt(call.step_index, "precondition", f"{_name(call)} was not sent: {error}")) from None
-        self.budget.spend_request()
+        self.budget.spend_request(call.phase)
         outgoing = user.prepare(rendered, path)
         now = perf_counter_ns() - self.epoch_ns
         exchange = Exchange(
@@ -107,6 +107,9 @@ class Caller:
                 user.stop_reusing_connections()
             message = f"{exchange.label} got no response: {exchange.note}"
             raise Halted(Halt(call.step_index, "no_response", message)) from None
+        except OutOfBudget as stop:
+            exchange.outcome, exchange.note = "other_error", f"a redirect was not followed: {stop}"
+            raise
         finally:
             exchange.finished_ns = perf_counter_ns() - self.epoch_ns
         exchange.outcome, exchange.response = "ok", response
@@ -169,7 +172,7 @@ class Caller:
             if _becomes_get(response.status, rendered.method):
                 headers = [pair for pair in rendered.headers if pair[0].lower() != "content-type"]
                 rendered = Rendered("GET", path, headers, None)
-            self.budget.spend_request()
+            self.budget.spend_request(pending.call.phase)
             pending.outgoing = pending.user.prepare(rendered, path)
             response, _ = await self.send(pending)
             self._take_in(pending, response)

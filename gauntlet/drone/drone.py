@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from datetime import UTC, datetime
 
 from gauntlet.drone.budget import Budget, OutOfBudget
@@ -46,12 +46,13 @@ class Drone:
         record = Round(len(self.trace.rounds), new_unique())
         self.trace.rounds.append(record)
         scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
+        cleanup = iter(self._program.cleanup)  # cancelled halfway, it goes on from its next step
         try:
             await self._run(self._program.steps, scope, record)
+            await self._clean_up(cleanup, scope, record, hurry=self.trace.cut_short is not None)
         except asyncio.CancelledError:
-            await self._clean_up(scope, record, hurry=True)
+            await self._clean_up(cleanup, scope, record, hurry=True)
             raise
-        await self._clean_up(scope, record, hurry=self.trace.cut_short is not None)
         record.exchanges.sort(key=lambda exchange: exchange.order)
         self._notice_silence(record)
 
@@ -76,12 +77,10 @@ class Drone:
         else:
             await asyncio.sleep(stage.seconds)
 
-    async def _clean_up(self, scope: Scope, record: Round, hurry: bool) -> None:
-        if not self._program.cleanup:
-            return
+    async def _clean_up(self, stages: Iterator[Stage], scope: Scope, record: Round, hurry: bool) -> None:
         bursts = list(record.bursts)
         start = asyncio.get_running_loop().time() if hurry else self.caller.budget.deadline
-        for stage in self._program.cleanup:
+        for stage in stages:
             try:
                 async with asyncio.timeout_at(start + _LAST_CLEANUP_SECONDS):
                     await self._run_stage(stage, scope, record)

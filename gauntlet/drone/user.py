@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from functools import partial
 from importlib import metadata
 
 import aiohttp
 from aiohttp._cookie_helpers import parse_set_cookie_headers
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
+from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
 from gauntlet.drone.failures import Dropped
@@ -27,7 +30,20 @@ async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHand
         raise Dropped from error
 
 
+class _Protocol(ResponseHandler):
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        # aiohttp does not tell a body's reader of a bad chunk, which would wait out the timeout.
+        error, body = self._exception, self._payload
+        if isinstance(error, HttpProcessingError) and body is not None and not body.is_eof():
+            body.set_exception(error)
+
+
 class _Connector(aiohttp.TCPConnector):
+    def __init__(self, target: Target) -> None:
+        super().__init__(limit=0, resolver=PinnedResolver(target), ssl=target.tls or True)
+        self._factory = partial[ResponseHandler](_Protocol, loop=self._loop)
+
     def stop_reusing(self) -> None:
         self._force_close = True
         for idle in self._conns.values():
@@ -50,7 +66,7 @@ class User:
         # The jar stands beside the session, so that every sender puts the same Cookie header on the wire.
         self._jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[target.url])
         self._cookie_spellings: dict[str, tuple[str, str]] = {}
-        self._connector = _Connector(limit=0, resolver=PinnedResolver(target), ssl=target.tls or True)
+        self._connector = _Connector(target)
         self._connection_key: aiohttp.ClientRequest | None = None
         self.session = aiohttp.ClientSession(
             connector=self._connector,
