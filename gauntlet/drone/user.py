@@ -42,7 +42,8 @@ class _Protocol(ResponseHandler):
 class _Connector(aiohttp.TCPConnector):
     def __init__(self, target: Target) -> None:
         super().__init__(limit=0, resolver=PinnedResolver(target), ssl=target.tls or True)
-        self._factory = partial[ResponseHandler](_Protocol, loop=self._loop)
+        protocol: type[ResponseHandler] = _Protocol
+        self._factory = partial(protocol, loop=self._loop)
 
     def stop_reusing(self) -> None:
         self._force_close = True
