@@ -1,0 +1,10 @@
+from gauntlet.demo import PLANS
+from tests.support.command import gauntlet
+
+
+async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
+    done = await gauntlet("demo", cwd=tmp_path)
+    assert done.returncode == 0
+    for file in PLANS.glob("*.yaml"):
+        assert f"VIOLATED     {file.stem}" in done.stdout
+    assert list(tmp_path.iterdir()) == []
