@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gauntlet.errors import GauntletError
+from gauntlet.errors import GauntletError, InputError
 
 BAD_INPUT = 2
 
@@ -62,6 +62,32 @@ def run(
 
 
 @app.command()
+def init(
+    weapon: Annotated[list[str] | None, typer.Option(help="A weapon from the catalogue. May be repeated.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Take the whole catalogue.")] = False,
+    only_list: Annotated[bool, typer.Option("--list", help="Show the catalogue and write nothing.")] = False,
+) -> None:
+    """Write .gauntlet/ with a config and some weapons. Overwrites nothing."""
+    from gauntlet.cli.init import init_project
+
+    init_project(weapon, everything, only_list)
+
+
+@app.command()
+def replay(
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="The run whose findings to replay.")],
+    url: Url,
+    weapon: Annotated[list[str] | None, typer.Option(help="Only this weapon's findings. May be repeated.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Most at once; 1 for shared fixed state.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay a run's findings on fresh state. Exits with 1 if any is reproduced."""
+    from gauntlet.cli.replay import replay_run
+
+    raise typer.Exit(replay_run(run_id, url, weapon, concurrency, as_json))
+
+
+@app.command()
 def demo(
     serve: Annotated[bool, typer.Option("--serve", help="Only run the service, to try your own plans on.")] = False,
     fixed: Annotated[bool, typer.Option("--fixed", help="With --serve: run the fixed twin.")] = False,
@@ -70,6 +96,8 @@ def demo(
     """Find the bugs in a bundled service, then clear its fixed twin."""
     from gauntlet.cli.demo import run_demo, serve_demo
 
+    if fixed and not serve:
+        raise InputError("--fixed goes with --serve. The demo itself runs both the service and its twin.")
     raise typer.Exit(serve_demo(fixed, port) if serve else run_demo())
 
 

@@ -69,7 +69,9 @@ def _members(root: str, code: str) -> tuple[str, ...]:
 
 
 def _is_built_in(function: str) -> bool:
-    return function.startswith("get") or function in _TYPE_NAMES | {
+    return function in _TYPE_NAMES | {
+        *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
+        *("getHours", "getMinutes", "getSeconds", "getMilliseconds"),
         *("size", "contains", "startsWith", "endsWith", "matches", "timestamp", "duration", "dyn"),
         *("hasValue", "value", "orValue", "or"),
     }

@@ -23,6 +23,7 @@ class Matcher:
     shown: ValueTemplate
     templated: bool
     expects_absence: bool
+    only_presence: bool
 
 
 def compile_matcher(written: Any) -> Matcher:
@@ -48,7 +49,8 @@ def _number_matcher(written: Any, *, statuses: bool) -> Matcher:
 
 def _matcher(meant: Any, written: Any) -> Matcher:
     absence = isinstance(meant, dict) and meant.get("exists") is False
-    return Matcher(_compile(meant), compile_value(written), bool(names_in(written)), absence)
+    only_presence = isinstance(meant, dict) and meant.keys() == {"exists"}
+    return Matcher(_compile(meant), compile_value(written), bool(names_in(written)), absence, only_presence)
 
 
 def _as_numbers(written: Any, *, statuses: bool) -> Any:

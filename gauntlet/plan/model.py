@@ -157,6 +157,7 @@ class Plan(Strict):
     category: str | None = Field(None, max_length=200, description="A label, such as race or ownership.")
     goal: str | None = Field(None, max_length=2000, description="What the plan tries to show, in a sentence.")
     weapon_id: str | None = Field(None, max_length=200, description="The weapon that it serves.")
+    mutant_of: str | None = Field(None, max_length=200, description="Set by mutate_plans; leave it as it is.")
     vars: dict[VariableName, Any] = Field({}, description="Constants for templates.")
     rounds: int | None = Field(
         None,

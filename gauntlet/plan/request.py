@@ -27,7 +27,7 @@ class Rendered:
 
 
 class RequestTemplate:
-    __slots__ = ("_body", "_headers", "_path", "_query", "follow_redirects", "is_link", "method", "timeout_s")
+    __slots__ = ("_body", "_headers", "_path", "_query", "follow_redirects", "is_link", "method", "path", "timeout_s")
 
     def __init__(self, request: Request) -> None:
         start = REFERENCE.match(request.path)
@@ -36,7 +36,7 @@ class RequestTemplate:
         if not self.is_link and not request.path.startswith("/"):
             got = jsonvalue.brief(request.path)
             raise ValueError(f"{got} must start with /. The scheme and host come from the base URL alone.")
-        self.method, self.timeout_s = request.method, request.timeout_s
+        self.method, self.path, self.timeout_s = request.method, request.path, request.timeout_s
         self.follow_redirects = request.follow_redirects
         self._path = compile_text(request.path)
         self._query = _compile_pairs(request.query) if request.query else None

@@ -66,7 +66,7 @@ class Probe:
         redactor = Redactor(self.fingerprint_key, supplied | drone.caller.session_headers, self.config.credentials)
 
         def finish() -> Execution:
-            return conclude(program, trace, judge(program, trace), redactor)
+            return conclude(program, trace, judge(program, trace), redactor, list(self.headers))
 
         return finish() if program.requests <= _MOST_EXCHANGES_INLINE else await asyncio.to_thread(finish)
 

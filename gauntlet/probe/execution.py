@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
+from gauntlet.probe.digest import Digest, digest_of
 from gauntlet.probe.result import AssertionResult, Detail, Result, RoundCounts
 from gauntlet.probe.summary import summarise
 from gauntlet.trace.credentials import is_secret_name
@@ -20,10 +21,11 @@ class Execution:
     program: Program
     trace: Trace
     result: Result
+    digest: Digest
 
 
-def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor) -> Execution:
-    """Redacts the trace in place."""
+def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor, known: list[str]) -> Execution:
+    """Redacts the trace in place. `known` has the users whose headers were configured or supplied."""
     redactor.learn(program.constants)
     redactor.redact_trace(trace)
     assertions = [_assertion(each, redactor) for each in judgement.checks]
@@ -51,7 +53,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
         witness_round=judgement.witness,
         steps=[view(exchange) for exchange in witness.exchanges],
     )
-    return Execution(program, trace, result)
+    return Execution(program, trace, result, digest_of(result.execution_id, program, trace, judgement, known))
 
 
 def _secret_field(path: str, selected: object) -> str:

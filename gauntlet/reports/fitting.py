@@ -35,6 +35,15 @@ def shorten(value: Any, limit: int) -> Any:
     return text if start == text else f"{start}… [{len(text) - len(start):,} more characters]"
 
 
+def clip(value: Any, items: int, characters: int) -> Any:
+    """The same shape, with every list and text cut to a length."""
+    if isinstance(value, dict):
+        return {key: clip(item, items, characters) for key, item in value.items()}
+    if isinstance(value, list):
+        return [clip(item, items, characters) for item in value[:items]]
+    return shorten(value, characters) if isinstance(value, str) else value
+
+
 def shorten_exchange(exchange: dict[str, Any], limit: int) -> dict[str, Any]:
     """Gives each part about `limit` characters."""
     request, response = dict(exchange["request"]), exchange["response"]

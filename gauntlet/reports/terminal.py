@@ -10,11 +10,19 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.probe.result import Result
 from gauntlet.probe.summary import count_of, describe
+from gauntlet.runs.replaying import Replayed
 
 STYLES = {"held": "green", "violated": "red", "inconclusive": "yellow"}
+REPLAY_VERDICTS: dict[str, Verdict] = {
+    "reproduced": "violated",
+    "not_reproduced": "held",
+    "inconclusive": "inconclusive",
+}
+CLEARANCE_VERDICTS: dict[str, Verdict] = {"block": "violated", "pass": "held", "conditional": "inconclusive"}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIMELINE_WIDTH = 20
 _MOST_ALIKE = 3
@@ -29,7 +37,7 @@ def safe_lines(text: str, style: str = "") -> Text:
 
 
 def headline(word: str, style: str, title: str) -> Text:
-    return Text.assemble((f"{word.upper():<13}", f"bold {style}"), safe(title, "bold"))
+    return Text.assemble((f"{word.upper():<12} ", f"bold {style}"), safe(title, "bold"))
 
 
 def print_result(console: Console, result: Result, *, evidence: bool = True) -> None:
@@ -56,6 +64,30 @@ def print_totals(console: Console, results: Sequence[Result]) -> None:
     verdicts = Counter[str](result.verdict for result in results)
     parts = [Text(f"{verdicts[verdict]} {verdict}", style) for verdict, style in STYLES.items() if verdicts[verdict]]
     console.print(Text.assemble(f"{count_of(len(results), 'plan')}: ", Text(", ").join(parts)))
+
+
+def print_replays(console: Console, replays: Sequence[Replayed]) -> None:
+    for each in replays:
+        rounds = count_of(each.result.rounds.run if each.result else 0, "round")
+        title = f"{each.weapon_id} {each.finding.index}: {each.finding.finding.issue} ({rounds})"
+        console.print(headline(each.replay.replace("_", " "), STYLES[REPLAY_VERDICTS[each.replay]], title))
+        if each.note or each.replay != "not_reproduced":
+            console.print(Padding(safe(each.summary), (0, 0, 0, 2), expand=False))
+    if not replays:
+        console.print("The run has no findings, so nothing was replayed.")
+
+
+def print_clearance(console: Console, final: dict[str, Any]) -> None:
+    table = Table(box=None, show_header=False, pad_edge=False)
+    for report in final["per_weapon_reports"]:
+        word = report["clearance"]["recommendation"]
+        table.add_row(
+            Text(word, STYLES[CLEARANCE_VERDICTS[word]]),
+            safe(report["weapon_id"]),
+            safe(report["risk_report"]["summary"]),
+        )
+    word = final["final_recommendation"]
+    console.print(table, Text.assemble(("Clearance: ", "bold"), (word, f"bold {STYLES[CLEARANCE_VERDICTS[word]]}")))
 
 
 def timeline(exchanges: list[dict[str, Any]], *, ascii_only: bool = False) -> Table:

@@ -5,13 +5,22 @@ import os
 import sqlite3
 import threading
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from gauntlet.errors import StoreError
+from gauntlet.plan import jsonvalue
 
 _APPLICATION_ID = 0x474E544C
 _BUSY_SECONDS = 30
+
+
+def seal(value: Any) -> bytes:
+    """JSON behind its checksum. SQLite notices damage to its pages, but not to the values in them."""
+    raw = jsonvalue.dumps(value)
+    return b"%08x%b" % (zlib.crc32(raw), raw)
 
 
 class Database:
@@ -122,6 +131,11 @@ class Database:
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
         connection.commit()
+
+    def unseal(self, sealed: object) -> Any:
+        if not isinstance(sealed, bytes) or sealed[:8] != b"%08x" % zlib.crc32(sealed[8:]):
+            raise self.damaged("a record is missing or fails its checksum")
+        return jsonvalue.loads(sealed[8:])
 
     def damaged(self, cause: object) -> StoreError:
         return StoreError(

@@ -1,13 +1,14 @@
 """Executions in the store."""
 
-import sqlite3
+from typing import Any
 
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
+from gauntlet.probe.digest import Digest
 from gauntlet.probe.execution import Execution
-from gauntlet.runs.database import Database
+from gauntlet.runs.database import Database, seal
 from gauntlet.trace import codec
-from gauntlet.trace.model import Exchange
+from gauntlet.trace.model import Exchange, Trace
 
 
 class Executions:
@@ -19,32 +20,56 @@ class Executions:
         with self._database.writing() as connection:
             return bytes(connection.execute("SELECT value FROM settings WHERE name = 'fingerprint_key'").fetchone()[0])
 
-    def save(self, execution: Execution) -> None:
+    def save(self, execution: Execution, attack_on: tuple[str, str] | None = None) -> None:
+        """`attack_on` is a run's id and a weapon's."""
         result, trace = execution.result, execution.trace
         row = (
             result.execution_id,
             trace.started_at,
-            trace.origin,
-            result.verdict,
-            jsonvalue.dumps(execution.program.plan.as_written()),
-            jsonvalue.dumps(result.model_dump(exclude={"steps"})),
-            codec.encode_outline(trace),
+            seal({name: getattr(execution.digest, name) for name in Digest.__slots__}),
+            seal(execution.program.plan.as_written()),
+            seal(result.model_dump(exclude={"steps"})),
+            seal(codec.outline_of(trace)),
         )
+        exchanges = [(exchange.round, codec.encode_exchange(exchange)) for exchange in trace.exchanges()]
         with self._database.writing() as connection:
-            number = connection.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-            connection.executemany(
-                "INSERT INTO exchanges VALUES (?, ?, ?, ?)",
-                (
-                    (number, position, exchange.round, codec.encode_exchange(exchange))
-                    for position, exchange in enumerate(trace.exchanges())
-                ),
-            )
+            number = connection.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+            rows = ((number, position, *exchange) for position, exchange in enumerate(exchanges))
+            connection.executemany("INSERT INTO exchanges VALUES (?, ?, ?, ?)", rows)
+            if attack_on:
+                connection.execute("INSERT INTO attacks VALUES (?, ?, ?)", (*attack_on, number))
+
+    def number(self, execution_id: str) -> int:
+        return int(self._column("number", execution_id))
+
+    def started_at(self, execution_id: str) -> str:
+        return str(self._column("started_at", execution_id))
+
+    def digest(self, execution_id: str) -> Digest:
+        return Digest(**self._database.unseal(self._column("digest", execution_id)))
+
+    def plan(self, execution_id: str) -> dict[str, Any]:
+        return dict(self._database.unseal(self._column("plan", execution_id)))
+
+    def result(self, execution_id: str) -> dict[str, Any]:
+        """Without `steps`, which the trace has."""
+        return dict(self._database.unseal(self._column("result", execution_id)))
+
+    def trace(self, execution_id: str) -> Trace:
+        outline = self._database.unseal(self._column("outline", execution_id))
+        return codec.trace_from(outline, self.page(execution_id, None, 0, -1)[0])
+
+    def is_holdout(self, execution_id: str) -> bool:
+        return bool(self._column("number IN (SELECT execution FROM holdouts)", execution_id))
+
+    def is_attack(self, execution_id: str) -> bool:
+        return bool(self._column("EXISTS (SELECT * FROM attacks WHERE execution = number)", execution_id))
 
     def page(self, execution_id: str, round_number: int | None, offset: int, limit: int) -> tuple[list[Exchange], int]:
         """Some exchanges, and how many there are in all."""
         with self._database.reading() as connection:
             chosen = "FROM exchanges WHERE execution = :number AND (:round IS NULL OR round = :round)"
-            values = {"number": self._number(connection, execution_id), "round": round_number}
+            values = {"number": self.number(execution_id), "round": round_number}
             total = connection.execute(f"SELECT count(*) {chosen}", values).fetchone()[0]
             if not total and round_number is not None:
                 last = connection.execute("SELECT max(round) FROM exchanges WHERE execution = :number", values)
@@ -61,11 +86,11 @@ class Executions:
         except (ValueError, TypeError, LookupError):
             raise self._database.damaged(f"an exchange of {execution_id} cannot be read") from None
 
-    @staticmethod
-    def _number(connection: sqlite3.Connection, execution_id: str) -> int:
-        row = connection.execute("SELECT number FROM executions WHERE id = ?", (execution_id,)).fetchone()
+    def _column(self, column: str, execution_id: str) -> Any:
+        with self._database.reading() as connection:
+            row = connection.execute(f"SELECT {column} FROM executions WHERE id = ?", (execution_id,)).fetchone()
         if row is None:
             raise InputError(
                 f"There is no execution {jsonvalue.brief(execution_id)}. Use an execution_id that execute_plan gave."
             )
-        return int(row[0])
+        return row[0]

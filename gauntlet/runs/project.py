@@ -17,7 +17,9 @@ from gauntlet.probe.execution import Execution
 from gauntlet.probe.result import Result
 from gauntlet.runs.database import Database
 from gauntlet.runs.executions import Executions
+from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.schema import MIGRATIONS
+from gauntlet.weapons.loader import Arsenal, load_weapons
 
 if TYPE_CHECKING:
     from gauntlet.probe.execute import Probe
@@ -34,6 +36,7 @@ class Project:
         self.root = Path(root or os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).absolute()
         self.database = Database(self.root / FOLDER / STORE_NAME, MIGRATIONS)
         self.executions = Executions(self.database)
+        self.ledger = Ledger(self.database)
 
     def __enter__(self) -> Self:
         return self
@@ -46,6 +49,9 @@ class Project:
         if not self.root.is_dir():
             raise InputError(f"The project folder {self.root} does not exist.")
         return load_config(self.root)
+
+    def weapons(self, weapons_path: str | None = None) -> Arsenal:
+        return load_weapons(self.root, weapons_path)
 
     def compile(self, plans: Sequence[Any], config: Config) -> list[Program]:
         if not plans:
@@ -74,11 +80,22 @@ class Project:
         user_headers: Any = None,
         concurrency: int | None = None,
         progress: Progress | None = None,
+        run_id: str | None = None,
+        weapon_id: str | None = None,
     ) -> list[Result]:
+        """With a `run_id`, each execution is attack evidence from the moment that it is stored."""
         config = self.config()
         programs = self.compile(plans, config)
+        if run_id is None and weapon_id is not None:
+            raise InputError("weapon_id needs run_id. Give both for an attack, or neither.")
+        run = None if run_id is None else await asyncio.to_thread(self.ledger.run, run_id)
+        weapons = {id(each): run.weapon_for(weapon_id or each.plan.weapon_id).id for each in programs} if run else {}
+
+        async def keep_as_attack(execution: Execution) -> None:
+            await asyncio.to_thread(self.executions.save, execution, (str(run_id), weapons[id(execution.program)]))
+
         probe = await self.aim(url, config, user_headers, progress)
-        return await probe.execute_all(programs, concurrency, self.keep)
+        return await probe.execute_all(programs, concurrency, keep_as_attack if run else self.keep)
 
     async def keep(self, execution: Execution) -> None:
         """The requests cannot be taken back, so the verdict is given even if it cannot be stored."""

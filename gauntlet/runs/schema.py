@@ -8,8 +8,7 @@ MIGRATIONS = (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         id TEXT NOT NULL UNIQUE,
         started_at TEXT NOT NULL,
-        origin TEXT NOT NULL,
-        verdict TEXT NOT NULL,
+        digest BLOB NOT NULL,
         plan BLOB NOT NULL,
         result BLOB NOT NULL,
         outline BLOB NOT NULL
@@ -20,6 +19,40 @@ MIGRATIONS = (
         round INTEGER NOT NULL,
         data BLOB NOT NULL,
         PRIMARY KEY (execution, position)
+    );
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        started_at TEXT NOT NULL,
+        weapons BLOB NOT NULL
+    );
+    CREATE TABLE attacks (
+        run TEXT NOT NULL REFERENCES runs (id),
+        weapon TEXT NOT NULL,
+        execution INTEGER NOT NULL REFERENCES executions,
+        PRIMARY KEY (run, weapon, execution)
+    );
+    CREATE INDEX attacks_by_execution ON attacks (execution);
+    CREATE TABLE holdouts (
+        execution INTEGER PRIMARY KEY REFERENCES executions,
+        run TEXT NOT NULL REFERENCES runs (id),
+        weapon TEXT NOT NULL,
+        blocker INTEGER NOT NULL
+    );
+    CREATE INDEX holdouts_by_run ON holdouts (run, weapon);
+    CREATE TABLE iterations (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        run TEXT NOT NULL REFERENCES runs (id),
+        weapon TEXT NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX iterations_by_run ON iterations (run, weapon);
+    CREATE TABLE history (
+        weapon TEXT NOT NULL,
+        run TEXT NOT NULL,
+        started_at TEXT NOT NULL,
+        issues BLOB NOT NULL,
+        PRIMARY KEY (weapon, run)
     )
     """,
 )

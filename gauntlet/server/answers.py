@@ -1,19 +1,20 @@
 """Fits answers to a model's context, and says what was left out and how to get it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from gauntlet.probe.result import Result
-from gauntlet.reports.fitting import plain, shorten, shorten_exchange, size
+from gauntlet.reports.fitting import clip, plain, shorten, shorten_exchange, size
 
 # Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
 MAX_ANSWER = 36_000
 _PART_LIMITS = (2_000, 600, 120)
 _PAGE_PART_LIMITS = (24_000, 6_000, 2_000)
 _MOST_WARNINGS = 10
+_CLIPS = ((200, 2_000), (100, 600), (50, 300), (25, 200), (10, 200), (3, 100))
 
 
-def fit_rows(rows: Sequence[Any], room: int) -> list[Any]:
+def fit_rows(rows: Iterable[Any], room: int) -> list[Any]:
     """As many rows from the start as fit."""
     kept = []
     for row in rows:
@@ -81,19 +82,52 @@ def page_answer(exchanges: list[dict[str, Any]], offset: int, total: int) -> dic
     return answer
 
 
-def rows_answer(rows: list[dict[str, Any]], brief_keys: Sequence[str]) -> dict[str, Any]:
+def rows_answer(rows: list[dict[str, Any]], brief_keys: Sequence[str], key: str = "verdict") -> dict[str, Any]:
     """One short row for each plan. Summaries go first, then the rows of plans that held."""
     rows = plain(rows)
     answer: dict[str, Any] = {"results": rows}
     if size(answer) > MAX_ANSWER:
-        answer["results"] = rows = [{key: shorten(row[key], 80) for key in brief_keys} for row in rows]
+        answer["results"] = rows = [{name: shorten(row[name], 80) for name in brief_keys} for row in rows]
         answer["omitted"] = "Summaries and warnings: read_trace shows any one execution."
     if size(answer) > MAX_ANSWER:
-        verdicts = [row["verdict"] for row in rows]
+        verdicts = [row[key] for row in rows]
         answer["verdicts"] = {verdict: verdicts.count(verdict) for verdict in sorted(set(verdicts))}
         indexed = [row | {"index": index} for index, row in enumerate(rows)]
-        indexed.sort(key=lambda row: ("violated", "inconclusive", "held").index(row["verdict"]))
+        indexed.sort(key=lambda row: (row[key] in ("held", "not_reproduced"), row[key] == "inconclusive"))
         answer["results"] = sorted(fit_rows(indexed, MAX_ANSWER - 500), key=lambda row: row["index"])
         left_out = len(rows) - len(answer["results"])
-        answer["omitted"] = f"{left_out} rows, held ones first; `verdicts` counts all. Ask for fewer to see each."
+        answer["omitted"] = f"{left_out} rows, clean ones first; `verdicts` counts all. Ask for fewer to see each."
     return answer
+
+
+def bounded(answer: Any, how_to_get_more: str, room: int = MAX_ANSWER - 1_000) -> dict[str, Any]:
+    """The answer, with its lists and texts cut as little as will fit."""
+    fitted: dict[str, Any] = answer
+    for items, characters in _CLIPS:
+        if size(fitted) <= room:
+            break
+        fitted = clip(answer, items, characters) | {"omitted": f"Long lists and texts were cut. {how_to_get_more}"}
+    return fitted
+
+
+def list_answer(
+    items: Sequence[Any], offset: int, show: Callable[[Any], Any] = lambda item: item, **extra: Any
+) -> dict[str, Any]:
+    """A page of a list. Structured content must be an object, and MCP's custom is to call the list `result`."""
+    room = MAX_ANSWER - size(extra) - 300
+    rows = fit_rows((bounded(show(item), "", room - 1_000) for item in items[offset:]), room)
+    end = offset + len(rows)
+    more = {"next_offset": end, "omitted": f"{len(items) - end} more: call again with offset={end}."}
+    return {"result": rows} | extra | (more if end < len(items) else {})
+
+
+def clearance_answer(final: dict[str, Any]) -> dict[str, Any]:
+    mend = "assemble_run_report has each weapon's whole report."
+    if size(final) > MAX_ANSWER - 1_000:
+        reports = [
+            report | {"risk_report": {key: report["risk_report"][key] for key in ("risk_level", "summary")}}
+            for report in final["per_weapon_reports"]
+        ]
+        reports.sort(key=lambda report: ("block", "conditional", "pass").index(report["clearance"]["recommendation"]))
+        final = final | {"per_weapon_reports": reports, "omitted": f"Most of each risk report. {mend}"}
+    return bounded(final, mend)

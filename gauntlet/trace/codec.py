@@ -46,23 +46,21 @@ def decode_exchange(raw: bytes) -> Exchange:
     return Exchange(*fields)
 
 
-def encode_outline(trace: Trace) -> bytes:
+def outline_of(trace: Trace) -> dict[str, Any]:
     """All of a trace but its exchanges, which are stored one by one so that they can be paged."""
-    return jsonvalue.dumps(
-        {
-            "origin": trace.origin,
-            "started_at": trace.started_at,
-            "setup": _outline(trace.setup),
-            "rounds": [_outline(each) for each in trace.rounds],
-            "cut_short": trace.cut_short,
-            "warnings": trace.warnings,
-        }
-    )
+    return {
+        "origin": trace.origin,
+        "started_at": trace.started_at,
+        "setup": _outline(trace.setup),
+        "rounds": [_outline(each) for each in trace.rounds],
+        "cut_short": trace.cut_short,
+        "warnings": trace.warnings,
+    }
 
 
-def decode_trace(outline: bytes, exchanges: list[Exchange]) -> Trace:
-    fields = jsonvalue.loads(outline)
-    trace = Trace(**fields | {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))})
+def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
+    decoded: dict[str, Any] = {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))}
+    trace = Trace(**fields | decoded)
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
         by_number[exchange.round].exchanges.append(exchange)

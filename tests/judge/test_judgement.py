@@ -36,7 +36,7 @@ def verdict_of(assertion, *rounds, cut_short=None):
     program = compile_plan(plan({"id": "r", "race": [step(copies=2)]}, assertions=[assertion]), Config())
     trace = Trace("http://127.0.0.1", "", Round(-1, "s"), list(rounds), cut_short)
     exchanges = [codec.decode_exchange(codec.encode_exchange(each)) for each in trace.exchanges()]
-    first, again = judge(program, trace), judge(program, codec.decode_trace(codec.encode_outline(trace), exchanges))
+    first, again = judge(program, trace), judge(program, codec.trace_from(codec.outline_of(trace), exchanges))
     assert (first.verdict, first.rounds, first.doubt) == (again.verdict, again.rounds, again.doubt)
     return first.verdict
 

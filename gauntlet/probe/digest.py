@@ -1,0 +1,97 @@
+"""The few facts about an execution that reports and replays need, so that they never load its trace."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from statistics import median
+
+from gauntlet.judge.judgement import Judgement
+from gauntlet.judge.verdicts import Verdict
+from gauntlet.plan.jsonvalue import canonical
+from gauntlet.plan.program import Phase, Program, calls_of
+from gauntlet.trace.model import Exchange, Trace
+
+_AN_ID = re.compile(r"[0-9]+|(?=.*[0-9])[\w-]{12,}|[0-9a-f]{8,}|.*(\{.*\}|\[redacted:).*")
+_MOST_ROUTES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Digest:
+    """Stored by field name. A field that is added needs a default."""
+
+    id: str
+    plan_name: str
+    plan_hash: str
+    origin: str
+    verdict: Verdict
+    rounds_run: int
+    rounds_violated: int
+    seconds: float
+    mutant: bool
+    concurrent: bool
+    users: list[str]
+    users_with_headers: list[str]
+    any_success: bool
+    idle_races: list[str]
+    # Route to [answers, 5xx answers, median ms, slowest ms].
+    routes: dict[str, list[float]]
+    # The route on which the plan acts.
+    focus: str | None
+
+
+def digest_of(execution_id: str, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
+    """`known` has the users whose headers were configured or supplied."""
+    templates = {
+        (call.phase, call.step_index, call.lane, call.lane_step): call.request.path
+        for call, _ in calls_of(program.stages)
+    }
+    by_call: dict[tuple[Phase, int, int, int], list[Exchange]] = {}
+    for exchange in trace.exchanges():
+        if exchange.response and exchange.phase != "cleanup":
+            by_call.setdefault((exchange.phase, exchange.step_index, exchange.lane, exchange.lane_step), []).append(
+                exchange
+            )
+    by_route: dict[str, list[Exchange]] = {}
+    acting = []
+    for call, exchanges in by_call.items():
+        template, first = templates[call], exchanges[0]
+        route = route_of(first.method, first.path, template)
+        by_route.setdefault(route, []).extend(exchanges)
+        acting.append((first.step_index in {race.step_index for race in program.races}, first.method != "GET", route))
+    statuses = [each.response.status for record in trace.rounds for each in record.exchanges if each.response]
+    return Digest(
+        id=execution_id,
+        plan_name=program.plan.name,
+        plan_hash=hashlib.sha256(canonical(program.plan.as_written()).encode()).hexdigest()[:16],
+        origin=trace.origin,
+        verdict=judgement.verdict,
+        rounds_run=len(judgement.rounds),
+        rounds_violated=judgement.rounds.count("violated"),
+        seconds=max((exchange.finished_ns for exchange in trace.exchanges()), default=0) / 1e9,
+        mutant=bool(program.plan.mutant_of),
+        concurrent=bool(program.races),
+        users=program.users,
+        users_with_headers=[user for user in program.users if user in known],
+        any_success=any(200 <= status < 400 for status in statuses),
+        idle_races=judgement.idle_races,
+        routes={route: _figures(exchanges) for route, exchanges in list(by_route.items())[:_MOST_ROUTES]},
+        focus=max(reversed(acting), key=lambda each: each[:2])[2] if acting else None,
+    )
+
+
+def route_of(method: str, path: str, template: str = "") -> str:
+    """`GET /tasks/{id}`, from a path as it was sent and, where known, as the plan wrote it."""
+    segments = path.partition("?")[0].split("/")
+    written = template.partition("?")[0].split("/")[1:] if template.startswith("/") else []
+    if len(written) < len(segments):
+        segments[len(segments) - len(written) :] = [
+            wrote if "{" in wrote else sent
+            for sent, wrote in zip(segments[len(segments) - len(written) :], written, strict=True)
+        ]
+    return f"{method} {'/'.join('{id}' if _AN_ID.fullmatch(each[:200]) else each for each in segments)[:200]}"
+
+
+def _figures(exchanges: list[Exchange]) -> list[float]:
+    durations = [(exchange.finished_ns - exchange.sent_ns) / 1e6 for exchange in exchanges]
+    errors = sum(1 for exchange in exchanges if exchange.response and exchange.response.status >= 500)
+    return [len(exchanges), errors, round(median(durations), 2), round(max(durations), 2)]

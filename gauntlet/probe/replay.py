@@ -1,0 +1,62 @@
+"""Replays a finding: how many rounds it takes, and when a clean replay proves nothing."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from gauntlet.judge.statistics import rounds_to_reproduce
+from gauntlet.plan.compiler import starts_fresh
+from gauntlet.plan.program import Program
+from gauntlet.probe.digest import Digest
+from gauntlet.probe.execution import Execution
+
+Replay = Literal["reproduced", "not_reproduced", "inconclusive"]
+# The rounds are planned from the recorded pace, which a replay may not keep.
+_SHARE_OF_TIME = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """One finding's share of a call's limits."""
+
+    requests: int
+    seconds: float
+
+
+def plan_replay(program: Program, original: Digest, hits: int, allowance: Allowance) -> tuple[Program, str | None]:
+    """The program with enough rounds, and a warning if it could not have them."""
+    if not program.races or not hits:
+        return program, None
+    needed = rounds_to_reproduce(hits, original.rounds_run)
+    if program.rounds == 1 and not starts_fresh(program.plan):
+        possible, cause = 1, "the plan does not start fresh each round, so it ran only"
+    else:
+        once = program.requests - program.rounds * program.requests_per_round
+        by_count = (allowance.requests - once) // max(1, program.requests_per_round)
+        by_time = allowance.seconds * _SHARE_OF_TIME * original.rounds_run / max(original.seconds, 0.001)
+        possible, cause = max(1, min(by_count, int(by_time))), "the limits allowed only"
+    rounds = min(max(needed, program.rounds), possible)
+    shortfall = f"To miss the recorded hit rate less than once in 100 takes {needed:,} rounds; {cause} {rounds:,}."
+    return replace(program, rounds=rounds), shortfall if rounds < needed else None
+
+
+def outcome_of(replayed: Execution, original: Digest) -> tuple[Replay, str | None]:
+    """The outcome, and the reason if the plan held but that says nothing about the finding."""
+    if replayed.result.verdict == "held":
+        doubt = _doubt(replayed, original)
+        return ("inconclusive" if doubt else "not_reproduced"), doubt
+    return ("reproduced" if replayed.result.verdict == "violated" else "inconclusive"), None
+
+
+def _doubt(replayed: Execution, original: Digest) -> str | None:
+    now = replayed.digest
+    if lacking := [user for user in original.users_with_headers if user not in now.users_with_headers]:
+        return f"The finding was made with headers for {', '.join(lacking)}. Pass them in user_headers."
+    if set(now.idle_races) - set(original.idle_races):
+        return "No racer succeeded, unlike in the finding, so the race tested nothing."
+    if original.any_success and not now.any_success:
+        statuses = {each.response.status for each in replayed.trace.exchanges() if each.response}
+        if replayed.program.requests_per_round > 1 or any(status in (404, 410) or status >= 500 for status in statuses):
+            return (
+                "No request succeeded, unlike in the finding. What the plan names may be gone: create it in the plan."
+            )
+    return None

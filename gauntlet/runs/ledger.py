@@ -1,0 +1,140 @@
+"""Runs in the store: their frozen weapons, and the evidence for each."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from gauntlet.errors import InputError
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.problems import did_you_mean
+from gauntlet.probe.digest import Digest
+from gauntlet.runs.database import Database, seal
+from gauntlet.runs.records import Finding, Iteration, RecordedFinding
+from gauntlet.weapons.model import Weapon
+from gauntlet.weapons.shield import Shield
+
+_SHIELDED_RUNS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    started_at: str
+    weapons: dict[str, Weapon]
+
+    def weapon(self, weapon_id: str) -> Weapon:
+        if weapon_id not in self.weapons:
+            raise InputError(f"The run has no weapon {brief(weapon_id)}. {did_you_mean(weapon_id, self.weapons)}")
+        return self.weapons[weapon_id]
+
+    def weapon_for(self, weapon_id: str | None) -> Weapon:
+        if weapon_id is None and len(self.weapons) != 1:
+            raise InputError(f"run_id needs weapon_id. {did_you_mean('', self.weapons)}")
+        return self.weapon(weapon_id or next(iter(self.weapons)))
+
+    def choose(self, weapon_ids: list[str] | None) -> list[Weapon]:
+        return [self.weapon(each) for each in dict.fromkeys(self.weapons if weapon_ids is None else weapon_ids)]
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    """All the evidence for one weapon in one run."""
+
+    weapon: Weapon
+    attacks: list[Digest]
+    # Each with its blocker's index.
+    holdouts: list[tuple[int, Digest]]
+    findings: list[RecordedFinding]
+
+    @property
+    def origins(self) -> set[str]:
+        return {each.origin for each in self.attacks} | {each.origin for _, each in self.holdouts}
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._shield: tuple[list[str], Shield] = [], Shield([])
+
+    def start(self, weapons: list[Weapon]) -> Run:
+        now = datetime.now(UTC)
+        run_id = f"run_{now:%Y%m%d}_{secrets.token_hex(6)}"
+        frozen = seal([weapon.model_dump() for weapon in weapons])
+        with self._database.writing() as connection:
+            started_at = now.isoformat(timespec="microseconds")
+            connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (run_id, started_at, frozen))
+        return self.run(run_id)
+
+    def run(self, run_id: str) -> Run:
+        rows = self._select("started_at, weapons FROM runs WHERE id = ?", run_id)
+        if not rows:
+            recent = ", ".join(self._recent_runs()[:3])
+            mend = f"The latest are {recent}." if recent else "This project has none yet: start_run makes one."
+            raise InputError(f"There is no run {brief(run_id)}. {mend}")
+        weapons = [Weapon.model_construct(**weapon) for weapon in self._database.unseal(rows[0][1])]
+        return Run(run_id, rows[0][0], {weapon.id: weapon for weapon in weapons})
+
+    def has_used(self, weapon_id: str) -> bool:
+        return any(weapon_id in self.run(run_id).weapons for run_id in self._recent_runs())
+
+    def shield(self, run_id: str | None = None) -> Shield:
+        """Knows the blockers of the latest runs, and of the one named if it exists."""
+        if not self._database.path.exists():
+            return Shield([])
+        run_ids = self._recent_runs()
+        if run_id and run_id not in run_ids:
+            run_ids += [found for (found,) in self._select("id FROM runs WHERE id = ?", run_id)]
+        known, shield = self._shield
+        if run_ids != known:
+            shield = Shield(weapon for each in run_ids for weapon in self.run(each).weapons.values())
+            self._shield = run_ids, shield
+        return shield
+
+    def iterations(self, run: Run, weapon: Weapon) -> list[Iteration]:
+        iterations, count = [], 0
+        for (sealed,) in self._select(
+            "record FROM iterations WHERE run = ? AND weapon = ? ORDER BY number", run.id, weapon.id
+        ):
+            record = self._database.unseal(sealed)
+            findings = [
+                RecordedFinding(index, Finding.model_validate(each["finding"]), each["hits"])
+                for index, each in enumerate(record["findings"], count)
+            ]
+            count += len(findings)
+            iterations.append(Iteration(record["spec"], record["execution_ids"], findings, record["plans"]))
+        return iterations
+
+    def findings(self, run: Run, weapon: Weapon) -> list[RecordedFinding]:
+        return [finding for iteration in self.iterations(run, weapon) for finding in iteration.findings]
+
+    def attacks(self, run: Run, weapon: Weapon) -> list[Digest]:
+        return [digest for _, digest in self._cited("attacks", "0", run, weapon)]
+
+    def holdouts(self, run: Run, weapon: Weapon) -> list[tuple[int, Digest]]:
+        found = self._cited("holdouts", "blocker", run, weapon)
+        if any(blocker not in range(len(weapon.blockers)) for blocker, _ in found):
+            raise self._database.damaged("a holdout names no blocker")
+        return found
+
+    def dossiers(self, run: Run) -> dict[str, Dossier]:
+        with self._database.reading():
+            return {
+                weapon.id: Dossier(
+                    weapon, self.attacks(run, weapon), self.holdouts(run, weapon), self.findings(run, weapon)
+                )
+                for weapon in run.weapons.values()
+            }
+
+    def _cited(self, table: str, column: str, run: Run, weapon: Weapon) -> list[tuple[int, Digest]]:
+        # A left join, so that a lost execution is an error and not one failure fewer.
+        query = f"{column}, digest FROM {table} LEFT JOIN executions ON number = execution WHERE run = ? AND weapon = ?"
+        rows = self._select(f"{query} ORDER BY execution", run.id, weapon.id)
+        return [(value, Digest(**self._database.unseal(digest))) for value, digest in rows]
+
+    def _recent_runs(self) -> list[str]:
+        return [run_id for (run_id,) in self._select("id FROM runs ORDER BY number DESC LIMIT ?", _SHIELDED_RUNS)]
+
+    def _select(self, query: str, *values: Any) -> list[Any]:
+        with self._database.reading() as connection:
+            return connection.execute(f"SELECT {query}", values).fetchall()

@@ -1,0 +1,141 @@
+"""Takes in the roles' records. Each is checked against the store, and kept whole or not at all."""
+
+from typing import Any
+
+from gauntlet.errors import InputError
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.probe.rejudge import judge_again
+from gauntlet.runs.clearance import holdout_verdict
+from gauntlet.runs.database import seal
+from gauntlet.runs.ledger import Run
+from gauntlet.runs.project import Project
+from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord
+from gauntlet.weapons.fit import misfits
+from gauntlet.weapons.shield import Shield
+
+LEAK = (
+    "This call has a blocker's wording in it, and the attacking side must not know the blockers. Nothing was "
+    "recorded. Describe what the trace shows, in your own words, and leave violated_blocker out."
+)
+
+
+def record_iteration(project: Project, run_id: str, weapon_id: str, record: IterationRecord) -> list[str]:
+    """Gives warnings."""
+    run = project.ledger.run(run_id)
+    weapon, shield = run.weapon(weapon_id), Shield(run.weapons.values())
+    if any(each.violated_blocker is not None for each in record.findings) or shield.finds(record.model_dump()):
+        raise InputError(LEAK)
+    cited = [*record.execution_ids, *(_id_of(result, "execution_results") for result in record.execution_results)]
+    cited = list(dict.fromkeys(cited + [each.execution_id for each in record.findings if each.execution_id]))
+    warnings = [] if cited else ["The record cites no execution, so it is no evidence of an attack."]
+    for execution_id in cited:
+        _check_attack(project, run, execution_id)
+    findings = [
+        {
+            "finding": finding.model_dump(exclude={"traces", "replay_bundle"}, exclude_defaults=True),
+            "hits": _hits(project, finding, f"findings[{index}]", warnings),
+        }
+        for index, finding in enumerate(record.findings)
+    ]
+    plans = _valid_plans(project, record.plans, warnings)
+    sealed = seal({"spec": record.spec.model_dump(), "execution_ids": cited, "findings": findings, "plans": plans})
+    with project.database.writing() as connection:
+        for execution_id in cited:
+            _check_attack(project, run, execution_id)  # again, now that no other process can claim it
+            row = run.id, weapon.id, project.executions.number(execution_id)
+            connection.execute("INSERT OR IGNORE INTO attacks VALUES (?, ?, ?)", row)
+        connection.execute("INSERT INTO iterations VALUES (NULL, ?, ?, ?)", (run.id, weapon.id, sealed))
+    return warnings
+
+
+def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: HoldoutResult) -> list[str]:
+    """Gives warnings."""
+    run = project.ledger.run(run_id)
+    weapon = run.weapon(weapon_id)
+    if holdout.weapon_id not in (None, weapon.id):
+        raise InputError(f"holdout_result.weapon_id is not {weapon.id}, the weapon of this call. Make them the same.")
+    blocker = _blocker_index(holdout, weapon.blockers)
+    execution_id = holdout.execution_id or _id_of(holdout.execution_result or {}, "holdout_result")
+    with project.database.writing() as connection:
+        _check_age(project, run, execution_id)
+        if project.executions.is_attack(execution_id):
+            raise InputError(
+                f"{execution_id} is attack evidence, and one execution cannot serve both sides. Execute your own "
+                "plan, without run_id, and record that."
+            )
+        row = project.executions.number(execution_id), run.id, weapon.id, blocker
+        if connection.execute("SELECT * FROM holdouts WHERE execution = ?", row[:1]).fetchone() not in (None, row):
+            raise InputError(f"{execution_id} already checks another blocker. Execute a plan for this one.")
+        connection.execute("INSERT OR IGNORE INTO holdouts VALUES (?, ?, ?, ?)", row)
+    digest = project.executions.digest(execution_id)
+    warnings = misfits(weapon.blockers[blocker], concurrent=digest.concurrent, users=len(digest.users))
+    if holdout_verdict(digest) == "inconclusive":
+        cause = "no request in it succeeded" if digest.verdict == "held" else "the execution is"
+        warnings.append(f"The blocker is inconclusive in this run, since {cause}. Of several, the worst counts.")
+    elif digest.idle_races:
+        warnings.append("No racer got a 2xx or 3xx, so the race may have tested nothing.")
+    return warnings
+
+
+def bundle_of(project: Project, finding: Finding) -> dict[str, Any]:
+    """The finding's plan with its templates, so that a replay builds fresh state."""
+    if finding.execution_id is None:
+        raise InputError("The finding cites no execution, so it has no plan.")
+    plan = project.executions.plan(finding.execution_id)
+    return plan | {"assertions": plan.get("assertions", []) + finding.assertions}
+
+
+def _id_of(result: dict[str, Any], where: str) -> str:
+    if not isinstance(result.get("execution_id"), str):
+        raise InputError(f"{where} has no execution_id. Only what execute_plan ran is evidence: cite the id it gave.")
+    return str(result["execution_id"])
+
+
+def _check_age(project: Project, run: Run, execution_id: str) -> None:
+    if project.executions.started_at(execution_id) < run.started_at:
+        raise InputError(f"{execution_id} is older than the run, and may be of older code. Execute the plan again.")
+
+
+def _check_attack(project: Project, run: Run, execution_id: str) -> None:
+    _check_age(project, run, execution_id)
+    if project.executions.is_holdout(execution_id):
+        raise InputError(f"{execution_id} is a holdout, and one execution cannot serve both sides. Cite your own.")
+
+
+def _hits(project: Project, finding: Finding, name: str, warnings: list[str]) -> int:
+    if finding.execution_id is None:
+        warnings.append(f"{name} is unconfirmed: it cites no execution.")
+        return 0
+    digest = project.executions.digest(finding.execution_id)
+    hits, cause = digest.rounds_violated, f"the execution is {digest.verdict}. Add `assertions` that its trace breaks"
+    if finding.assertions:
+        plan = project.executions.plan(digest.id) | {"assertions": finding.assertions}
+        program = compile_plan(plan, project.config(), what=name)
+        judgement = judge_again(program, project.executions.trace(digest.id))
+        hits = max(hits, judgement.rounds.count("violated"))
+        cause = "its assertions hold on the trace" if judgement.verdict == "held" else judgement.doubt or cause
+    if not hits:
+        warnings.append(f"{name} is unconfirmed: {cause[:400]}.")
+    return hits
+
+
+def _valid_plans(project: Project, plans: list[dict[str, Any]], warnings: list[str]) -> list[dict[str, Any]]:
+    valid = []
+    for index, plan in enumerate(plans):
+        try:
+            valid.append(compile_plan(plan, project.config(), what=f"plans[{index}]").plan.as_written())
+        except InputError as error:
+            warnings.append(f"Left out: {error}")
+    return valid
+
+
+def _blocker_index(holdout: HoldoutResult, blockers: list[str]) -> int:
+    text = holdout.blocker and holdout.blocker.strip()
+    index = holdout.blocker_index
+    if index is None and text in blockers:
+        return blockers.index(str(text))
+    if index is None or index >= len(blockers):
+        raise InputError(f"holdout_result.blocker_index must be from 0 to {len(blockers) - 1}; got {index}.")
+    if text in blockers and text != blockers[index]:
+        raise InputError(f"holdout_result.blocker is blocker {blockers.index(str(text))}, not {index}. Count from 0.")
+    return index

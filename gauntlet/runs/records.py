@@ -1,0 +1,84 @@
+"""What the roles record. They cite executions by id, and cannot supply results of their own."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from gauntlet.plan.problems import Strict
+
+Severity = Literal["low", "medium", "high"]
+_IGNORED = "Accepted and ignored: the store has the real one."
+
+
+class Finding(Strict):
+    issue: str = Field(min_length=1, max_length=2000, description="What is wrong. Word it the same in every run.")
+    severity: Annotated[Severity, BeforeValidator(lambda value: str(value).lower())] = Field(
+        description="A confirmed high finding blocks; a medium one makes the clearance conditional."
+    )
+    confidence: float = Field(ge=0, le=1, description="How sure you are, from 0 to 1.")
+    rationale: str = Field(max_length=8000, description="Why the trace shows it.")
+    execution_id: str | None = Field(None, description="The execution that shows it. Without one it is unconfirmed.")
+    assertions: list[dict[str, Any]] = Field(
+        [], max_length=20, description="Assertions, as in a plan, for what the plan's own missed. Judged on its trace."
+    )
+    evidence: list[Any] | str = Field([], description="What was seen.")
+    reproduction_steps: list[str] = Field([], description="How a person would see it.")
+    next_targets: list[str] = Field([], description="Routes worth attacking next, such as DELETE /tasks/{id}.")
+    is_anomaly: bool = Field(False, description="Odd, but not plainly wrong.")
+    violated_blocker: Any = Field(None, description="Leave it out: the attacking side does not know the blockers.")
+    traces: Any = Field(None, description=_IGNORED)
+    replay_bundle: Any = Field(None, description=_IGNORED)
+
+
+class Spec(Strict):
+    index: int = Field(ge=0, le=1_000_000, description="The iteration's number.")
+    name: str = Field(max_length=200, description="Its tier, such as baseline or boundary.")
+    goal: str = Field("", max_length=2000, description="What it tried.")
+
+
+class IterationRecord(Strict):
+    spec: Spec = Field(description="Which iteration this is.")
+    execution_ids: list[str] = Field([], description="The executions of this iteration.")
+    findings: list[Finding] = Field([], description="What they showed to be wrong.")
+    plans: list[dict[str, Any]] = Field([], description="Not needed: a plan counts through its execution.")
+    execution_results: list[dict[str, Any]] = Field([], description="Not needed: each counts by its execution_id.")
+
+
+class HoldoutResult(Strict):
+    weapon_id: str | None = Field(None, description="The weapon, as in the call.")
+    blocker_index: int | None = Field(None, ge=0, description="The blocker's place in the weapon, from 0.")
+    execution_id: str | None = Field(None, description="The execution that checked it, made without run_id.")
+    blocker: str | None = Field(None, description="The blocker's text, instead of or beside its index.")
+    execution_result: dict[str, Any] | None = Field(None, description="Not needed: it counts by its execution_id.")
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedFinding:
+    """A finding with what the server made of it. `index` counts through all of a weapon's findings in a run."""
+
+    index: int
+    finding: Finding
+    # Rounds of the cited trace that violate the plan's assertions or the finding's own.
+    hits: int
+
+    @property
+    def confirmed(self) -> bool:
+        return self.hits > 0
+
+    def row(self) -> dict[str, Any]:
+        return {
+            "finding_index": self.index,
+            "issue": self.finding.issue,
+            "severity": self.finding.severity,
+            "confirmed": self.confirmed,
+            "execution_id": self.finding.execution_id,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration:
+    spec: dict[str, Any]
+    execution_ids: list[str]
+    findings: list[RecordedFinding]
+    plans: list[dict[str, Any]]

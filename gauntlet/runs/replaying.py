@@ -1,0 +1,105 @@
+"""Replays a run's findings, at once and on fresh state. A replay is stored, but is no evidence in the run."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from gauntlet.drone.budget import Progress
+from gauntlet.errors import InputError
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.config import Config
+from gauntlet.plan.program import Program
+from gauntlet.probe.digest import Digest
+from gauntlet.probe.execution import Execution
+from gauntlet.probe.replay import Allowance, Replay, outcome_of, plan_replay
+from gauntlet.probe.result import Result
+from gauntlet.runs.project import Project
+from gauntlet.runs.recording import bundle_of
+from gauntlet.runs.records import RecordedFinding
+
+
+@dataclass(slots=True)
+class Replayed:
+    weapon_id: str
+    finding: RecordedFinding
+    replay: Replay = "inconclusive"
+    note: str | None = None
+    result: Result | None = None
+
+    @property
+    def summary(self) -> str:
+        return " ".join(filter(None, [self.note, self.result.summary if self.result else None]))
+
+    def row(self) -> dict[str, Any]:
+        return {
+            "weapon_id": self.weapon_id,
+            "finding_index": self.finding.index,
+            "issue": self.finding.finding.issue,
+            "replay": self.replay,
+            "rounds": self.result.rounds.run if self.result else 0,
+            "verdict": self.result.verdict if self.result else "inconclusive",
+            "execution_id": self.result and self.result.execution_id,
+            "summary": self.summary,
+        }
+
+
+def findings_of(project: Project, run_id: str, weapon_ids: list[str] | None = None) -> list[Replayed]:
+    run = project.ledger.run(run_id)
+    return [
+        Replayed(each.id, finding) for each in run.choose(weapon_ids) for finding in project.ledger.findings(run, each)
+    ]
+
+
+def one_finding(project: Project, run_id: str, weapon_id: str, index: int) -> Replayed:
+    findings = findings_of(project, run_id, [weapon_id])
+    if index >= len(findings):
+        raise InputError(f"finding_index is {index}, but {weapon_id} has {len(findings)} findings, counted from 0.")
+    return findings[index]
+
+
+async def replay(
+    project: Project,
+    findings: list[Replayed],
+    url: str,
+    user_headers: Any = None,
+    concurrency: int | None = None,
+    progress: Progress | None = None,
+) -> list[Replayed]:
+    """Fills in each finding's outcome."""
+    config = project.config()
+    probe = await project.aim(url, config, user_headers, progress)
+    planned = await asyncio.to_thread(_plan_all, project, findings, config, concurrency)
+    by_program = {id(program): (each, original) for each, program, original in planned}
+
+    async def keep(execution: Execution) -> None:
+        each, original = by_program[id(execution.program)]
+        each.replay, doubt = outcome_of(execution, original)
+        each.note = doubt or (each.note if each.replay == "not_reproduced" else None)
+        each.result = execution.result
+        await project.keep(execution)
+
+    if planned:
+        await probe.execute_all([program for _, program, _ in planned], concurrency, keep)
+    return findings
+
+
+def _plan_all(
+    project: Project, findings: list[Replayed], config: Config, concurrency: int | None
+) -> list[tuple[Replayed, Program, Digest]]:
+    count = max(1, len(findings))
+    at_once = min(count, concurrency or count)
+    allowance = Allowance(config.limits.max_requests // count, config.limits.max_seconds * at_once / count)
+    planned = []
+    for each in findings:
+        finding = each.finding.finding
+        try:
+            program = compile_plan(bundle_of(project, finding), config, what="The finding's plan")
+        except InputError as error:
+            each.note = str(error)
+            continue
+        original = project.executions.digest(finding.execution_id or "")
+        program, each.note = plan_replay(program, original, each.finding.hits, allowance)
+        if not each.finding.confirmed:
+            each.note = "The finding was never confirmed, so its plan held before too."
+        planned.append((each, program, original))
+    return planned

@@ -1,0 +1,1 @@
+"""Weapons: what to attack, and the hidden blockers that must hold."""
