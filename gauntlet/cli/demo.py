@@ -1,13 +1,14 @@
-"""`gauntlet demo`."""
+"""`gauntlet demo`. Bundled plans stand in for the roles; everything else is the real loop."""
 
 import asyncio
 import functools
 import tempfile
 
+from rich.console import Console
 from rich.rule import Rule
 
 from gauntlet.cli import output
-from gauntlet.demo import PLANS
+from gauntlet.demo import HOLDOUTS, PLANS, WEAPONS
 from gauntlet.demo.service import running
 from gauntlet.drone import runtime
 from gauntlet.drone.budget import Progress
@@ -15,27 +16,87 @@ from gauntlet.errors import InputError
 from gauntlet.plan.documents import files_in
 from gauntlet.probe.result import Result
 from gauntlet.reports import terminal
+from gauntlet.runs import assembly, recording, replaying
+from gauntlet.runs.clearance import DEFAULT_THRESHOLD
+from gauntlet.runs.ledger import Run
 from gauntlet.runs.project import Project
+from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
 
 
 def run_demo() -> int:
-    """Exits with 0 only if every bug was found and the twin held."""
+    """Exits with 0 only if every bug was found and blocked, none came back on the twin, and the twin passed."""
     console = output.console()
-    as_expected = True
-    for fixed, title in ((False, "A task and wallet service with ordinary bugs"), (True, "Its fixed twin")):
-        console.print(Rule(title))
-        results = output.with_progress_bar("Running plans", functools.partial(_attack, fixed))
-        for result in results:
-            terminal.print_result(console, result)
-        terminal.print_totals(console, results)
-        as_expected &= all(result.verdict == ("held" if fixed else "violated") for result in results)
-    return 0 if as_expected else 1
-
-
-async def _attack(fixed: bool, progress: Progress) -> list[Result]:
     with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
-        async with running(fixed=fixed) as url:
-            return await project.execute(url, files_in(PLANS), concurrency=1, progress=progress)
+        console.print(Rule("A task and wallet service with ordinary bugs"))
+        run, attacks = output.with_progress_bar("Attacking", functools.partial(_play_run, project, False))
+        for result in attacks:
+            terminal.print_result(console, result)
+        before = _report(console, project, run, attacks)
+
+        console.print(Rule("The findings, replayed against its fixed twin"))
+        replays = output.with_progress_bar("Replaying", functools.partial(_replay, project, run))
+        terminal.print_replays(console, replays)
+
+        console.print(Rule("A new run against the twin"))
+        run, twin_attacks = output.with_progress_bar("Attacking", functools.partial(_play_run, project, True))
+        for result in twin_attacks:
+            if result.verdict != "held":
+                terminal.print_result(console, result)
+        after = _report(console, project, run, twin_attacks)
+    expectations = {
+        "an attack missed its bug": all(result.verdict == "violated" for result in attacks),
+        "the buggy service was not blocked": before == "block",
+        "a finding was not shown to be fixed": [each.replay for each in replays] == ["not_reproduced"] * len(attacks),
+        "the twin did not pass": after == "pass",
+    }
+    if surprises := [surprise for surprise, met in expectations.items() if not met]:
+        output.print_error(f"the demo did not go as it should: {'; '.join(surprises)}.")
+    return 1 if surprises else 0
+
+
+async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[Run, list[Result]]:
+    run = project.ledger.start(project.weapons(str(WEAPONS)).choose(None))
+    blockers = [(weapon.id, index) for weapon in run.weapons.values() for index in range(len(weapon.blockers))]
+    async with running(fixed=fixed) as url:
+        # One at a time, so that each timeline shows its own race undisturbed.
+        attacks = await project.execute(url, files_in(PLANS), concurrency=1, progress=progress, run_id=run.id)
+        plans = [HOLDOUTS / weapon_id / f"{index}.yaml" for weapon_id, index in blockers]
+        holdouts = await project.execute(url, plans, progress=progress)
+    for index, result in enumerate(attacks):
+        record = IterationRecord(
+            spec=Spec(index=index, name=result.plan_name),
+            execution_ids=[result.execution_id],
+            findings=[_finding(result)] if result.verdict == "violated" else [],
+        )
+        recording.record_iteration(project, run.id, project.executions.plan(result.execution_id)["weapon_id"], record)
+    for (weapon_id, index), result in zip(blockers, holdouts, strict=True):
+        holdout = HoldoutResult(blocker_index=index, execution_id=result.execution_id)
+        recording.record_holdout(project, run.id, weapon_id, holdout)
+    return run, attacks
+
+
+def _finding(result: Result) -> Finding:
+    broken = next(each.name for each in result.assertions if each.verdict == "violated")
+    return Finding(
+        issue=f"Broke “{broken}”",
+        severity="high",
+        confidence=1,
+        rationale=result.summary,
+        execution_id=result.execution_id,
+    )
+
+
+async def _replay(project: Project, run: Run, progress: Progress) -> list[replaying.Replayed]:
+    async with running(fixed=True) as url:
+        return await replaying.replay(project, replaying.findings_of(project, run.id), url, progress=progress)
+
+
+def _report(console: Console, project: Project, run: Run, attacks: list[Result]) -> str:
+    final = assembly.final_clearance(project, run.id, DEFAULT_THRESHOLD)
+    terminal.print_totals(console, attacks)
+    terminal.print_clearance(console, final)
+    console.print()
+    return str(final["final_recommendation"])
 
 
 def serve_demo(fixed: bool, port: int) -> int:

@@ -10,13 +10,13 @@ from gauntlet.plan import documents
 from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean, validate
-from gauntlet.weapons.model import Weapon
+from gauntlet.weapons.model import ID_PATTERN, Weapon
 
 BUILTIN = "builtin"
 CATALOGUE = Path(__file__).with_name("catalogue")
 DEFAULT_PATH = f"{FOLDER}/weapons"
 
-_BLOCKER_LIST = re.compile(r"^blockers: *(?:#.*)?\n(?:(?:[ \t].*|- .*|#.*|)(?:\n|\Z))*", re.MULTILINE)
+_BLOCKER_LIST = re.compile(r"^blockers[ \t]*:[ \t]*(?:#.*)?\n(?:(?:[ \t].*|- .*|#.*|)(?:\n|\Z))*", re.MULTILINE)
 _ITEM = re.compile(r"^( *)- +(.*(?:\n\1 +(?![ #]|- ).+)*)", re.MULTILINE)
 _YAML_SYNTAX = re.compile(r"""[|>][-+0-9]*\s.*|[&*]\w+(\s.*)?|("(\\.|[^"\\])*"|'(''|[^'])*')\s*(#.*)?""", re.DOTALL)
 
@@ -83,7 +83,10 @@ def _load_file(file: Path, name: str, arsenal: Arsenal) -> None:
         try:
             weapon = validate(Weapon, document.value, f"The weapon in {name}", document.source)
         except InputError as error:
-            arsenal.broken.append(Broken(default_id, name, _line_of(error), str(error)))
+            # Under its own id, so that it does not hide a neighbour that is named after the file.
+            declared = document.value.get("id") if isinstance(document.value, dict) else None
+            weapon_id = declared if isinstance(declared, str) and re.fullmatch(ID_PATTERN, declared) else default_id
+            arsenal.broken.append(Broken(weapon_id, name, _line_of(error), str(error)))
             continue
         weapon.id = weapon.id or default_id
         if weapon.id in arsenal.weapons:
@@ -109,7 +112,7 @@ def _quote_blockers(text: str) -> str:
     def quote(item: re.Match[str]) -> str:
         if _YAML_SYNTAX.fullmatch(item[2]):
             return item[0]
-        lines = [re.sub(r"\s#\s.*", "", line).strip() for line in item[2].split("\n")]
+        lines = [re.sub(r"\s#\s(?!\d).*", "", line).strip() for line in item[2].split("\n")]
         return f"{item[1]}- {json.dumps(' '.join(lines), ensure_ascii=False)}" + "\n" * (len(lines) - 1)
 
     return _BLOCKER_LIST.sub(lambda block: _ITEM.sub(quote, block[0]), re.sub(r"\r\n?", "\n", text))

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.problems import Strict
 
+ID_PATTERN = r"^[\w.-]{1,100}$"
 _OBSERVABLE = re.compile(
     r"\d|/\w|\b(GET|PUT|POST|PATCH|DELETE)\b|(?i:status|respon|return|answer|header|body|field|succe|fail|refus|reject"
     r"|accept|den(y|ie)|error|exactly|at (most|least)|once|twice|equal|same|change|contain|show|list|read|appear"
@@ -26,7 +27,7 @@ Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1,
 
 
 class Weapon(Strict):
-    id: str = Field("", pattern=r"^[\w.-]{1,100}$", description="Default: the file's name in snake_case.")
+    id: str = Field("", pattern=ID_PATTERN, description="Default: the file's name in snake_case.")
     title: Sentence = Field(max_length=200, description="The rule, in a few words. The Attacker sees it.")
     description: Sentence = Field(max_length=4000, description="What to attack, without giving the blockers away.")
     blockers: list[Annotated[Sentence, BeforeValidator(_as_sentence)]] = Field(

@@ -1,4 +1,5 @@
 name: double_patch
+weapon_id: lost_update
 category: race
 goal: Two simultaneous edits to different fields of a task must both be kept.
 rounds: 20

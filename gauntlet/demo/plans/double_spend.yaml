@@ -1,4 +1,5 @@
 name: double_spend
+weapon_id: limit_overrun
 category: race
 goal: A wallet that holds 100 must pay only one of four simultaneous withdrawals of 60.
 rounds: 20

@@ -1,4 +1,5 @@
 name: duplicate_create
+weapon_id: duplicate_create
 category: race
 goal: Four simultaneous requests for the same project name must create only one project.
 rounds: 20

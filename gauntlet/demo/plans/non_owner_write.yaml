@@ -1,4 +1,5 @@
 name: non_owner_write
+weapon_id: object_ownership
 category: ownership
 goal: Bob must not be able to overwrite a task that Alice never shared with him.
 steps:

@@ -1,4 +1,5 @@
 name: update_undoes_delete
+weapon_id: delete_against_update
 category: race
 goal: A task that is deleted while it is being edited must stay deleted.
 rounds: 20

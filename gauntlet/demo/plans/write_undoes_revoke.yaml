@@ -1,4 +1,5 @@
 name: write_undoes_revoke
+weapon_id: revoke_against_use
 category: race
 goal: Bob must lose access to a task when Alice revokes his share, even if he is editing it at that moment.
 rounds: 20

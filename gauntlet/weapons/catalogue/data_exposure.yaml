@@ -1,0 +1,7 @@
+title: Answers hold only what the caller may see
+description: >-
+  Study what comes back from each route, including nested objects, for more than the caller is entitled to.
+blockers:
+  - No read of an account or list of accounts contains a password or a password hash
+  - A record that is visible to another user shows that user none of the fields that are private to its owner
+inspired_by: "OWASP API3:2023 Broken Object Property Level Authorization"
