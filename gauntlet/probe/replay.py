@@ -40,23 +40,32 @@ def plan_replay(program: Program, original: Digest, hits: int, allowance: Allowa
 
 
 def outcome_of(replayed: Execution, original: Digest) -> tuple[Replay, str | None]:
-    """The outcome, and the reason if the plan held but that says nothing about the finding."""
-    if replayed.result.verdict == "held":
-        doubt = _doubt(replayed, original)
-        return ("inconclusive" if doubt else "not_reproduced"), doubt
-    return ("reproduced" if replayed.result.verdict == "violated" else "inconclusive"), None
+    """The outcome, and the reason if the verdict says nothing about the finding."""
+    verdict = replayed.result.verdict
+    # A violation is doubted too: a 401 breaks most assertions, and is not the bug.
+    doubt = _lacking_headers(replayed.digest, original)
+    if doubt or verdict == "inconclusive" or (doubt := _doubt(replayed, original)):
+        return "inconclusive", doubt
+    return ("reproduced" if verdict == "violated" else "not_reproduced"), None
+
+
+def _lacking_headers(now: Digest, original: Digest) -> str | None:
+    lacking = ", ".join(user for user in original.users_with_headers if user not in now.users_with_headers)
+    mend = "Give them in user_headers, or under `users` in the config."
+    return f"The finding was made with headers for {lacking}. {mend}" if lacking else None
 
 
 def _doubt(replayed: Execution, original: Digest) -> str | None:
     now = replayed.digest
-    if lacking := [user for user in original.users_with_headers if user not in now.users_with_headers]:
-        return f"The finding was made with headers for {', '.join(lacking)}. Pass them in user_headers."
     if set(now.idle_races) - set(original.idle_races):
         return "No racer succeeded, unlike in the finding, so the race tested nothing."
     if original.any_success and not now.any_success:
         statuses = {each.response.status for each in replayed.trace.exchanges() if each.response}
-        if replayed.program.requests_per_round > 1 or any(status in (404, 410) or status >= 500 for status in statuses):
+        # A lone request that is now refused, as its plan expects, is what a fix looks like.
+        refused = replayed.program.requests_per_round == 1 and now.verdict == "held"
+        if not refused or any(status in (404, 410) or status >= 500 for status in statuses):
             return (
-                "No request succeeded, unlike in the finding. What the plan names may be gone: create it in the plan."
+                "No request succeeded, unlike in the finding. The credentials may have expired, or what the plan "
+                "names may be gone: create it in the plan."
             )
     return None

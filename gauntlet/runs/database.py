@@ -15,6 +15,7 @@ from gauntlet.plan import jsonvalue
 
 _APPLICATION_ID = 0x474E544C
 _BUSY_SECONDS = 30
+_SMALLEST_PAGE = 512
 
 
 def seal(value: Any) -> bytes:
@@ -73,6 +74,7 @@ class Database:
             return self._connection
         self.close()
         self._create_file()
+        self._inspect()
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             version = self._check_version(connection)
@@ -96,6 +98,18 @@ class Database:
         if not ignore.exists() or pattern.encode() not in ignore.read_bytes().split():
             with ignore.open("a") as file:
                 file.write(f"\n{pattern}\n")
+
+    def _inspect(self) -> None:
+        """Before any write, since SQLite would write on to a file whose damage it has not come across."""
+        if self.path.stat().st_size % _SMALLEST_PAGE:
+            raise self.damaged("it ends in the middle of a page")
+        # Closing a connection that may write would fold a log left by a crash into the file.
+        mode = "ro" if self.path.with_name(f"{self.path.name}-wal").exists() else "rw"
+        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
+        with contextlib.closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as connection:
+            self._check_version(connection)
+            if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise self.damaged("a page fails SQLite's check")
 
     def _check_version(self, connection: sqlite3.Connection) -> int:
         application, version, tables = connection.execute(

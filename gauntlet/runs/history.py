@@ -22,11 +22,7 @@ def remember(project: Project, run: Run, dossier: Dossier, findings_path: str | 
 def recurring(project: Project, weapon_id: str, lookback: int, findings_path: str | None) -> list[dict[str, Any]]:
     if findings_path and not (project.root / findings_path).is_dir():
         raise InputError(f"There is no folder {brief(findings_path, 300)}. Use the one given to assemble_run_report.")
-    with _history(project, findings_path) as database, database.reading() as connection:
-        rows = connection.execute(
-            "SELECT run, issues FROM history WHERE weapon = ? ORDER BY started_at DESC LIMIT ?", (weapon_id, lookback)
-        ).fetchall()
-        runs = [(run_id, database.unseal(issues)) for run_id, issues in reversed(rows)]
+    runs = _latest(project, weapon_id, lookback, findings_path)
     if not runs and not project.ledger.has_used(weapon_id):
         project.weapons().get(weapon_id)
     seen: dict[str, tuple[str, dict[str, None]]] = {}
@@ -35,6 +31,17 @@ def recurring(project: Project, weapon_id: str, lookback: int, findings_path: st
             seen.setdefault(" ".join(issue.casefold().split()).rstrip("."), (issue, {}))[1][run_id] = None
     found = sorted((each for each in seen.values() if len(each[1]) > 1), key=lambda each: -len(each[1]))
     return [{"issue": issue, "occurrences": len(run_ids), "run_ids": list(run_ids)} for issue, run_ids in found]
+
+
+def _latest(project: Project, weapon_id: str, lookback: int, findings_path: str | None) -> list[tuple[str, list[str]]]:
+    """Each run's id and issues, oldest first."""
+    query = "SELECT run, issues FROM history WHERE weapon = ? ORDER BY started_at DESC LIMIT ?"
+    with _history(project, findings_path) as database:
+        if not database.path.exists():  # opening it would create it
+            return []
+        with database.reading() as connection:
+            rows = connection.execute(query, (weapon_id, lookback)).fetchall()
+        return [(run_id, database.unseal(issues)) for run_id, issues in reversed(rows)]
 
 
 @contextlib.contextmanager

@@ -100,6 +100,6 @@ def _plan_all(
         original = project.executions.digest(finding.execution_id or "")
         program, each.note = plan_replay(program, original, each.finding.hits, allowance)
         if not each.finding.confirmed:
-            each.note = "The finding was never confirmed, so its plan held before too."
+            each.note = "The finding was never confirmed, so its plan showed no violation before either."
         planned.append((each, program, original))
     return planned
