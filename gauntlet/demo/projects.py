@@ -52,3 +52,6 @@ class FixedProjects(Projects):
             return await super().create(request)
         except UniqueViolation:
             raise web.HTTPConflict(text=_NAME_TAKEN) from None
+
+
+TWINS = Projects, FixedProjects

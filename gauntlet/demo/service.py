@@ -1,15 +1,15 @@
 """Assembles the demo service or its fixed twin, and serves it on loopback."""
 
-from collections.abc import AsyncIterator
+import importlib
+import pkgutil
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from typing import Protocol
 
 from aiohttp import web
 
-from gauntlet.demo.projects import FixedProjects, Projects
+from gauntlet import demo
 from gauntlet.demo.protocol import buffer_body, errors_as_json, require_user
-from gauntlet.demo.tasks import FixedTasks, Tasks
-from gauntlet.demo.wallets import FixedWallets, Wallets
 
 _HOST = "127.0.0.1"
 _BACKLOG = 1024
@@ -19,17 +19,16 @@ class Resource(Protocol):
     def routes(self) -> list[web.RouteDef]: ...
 
 
-# Each resource beside its fixed twin. To add one, write its module and list the pair here.
-_RESOURCES: list[tuple[type[Resource], type[Resource]]] = [
-    (Tasks, FixedTasks),
-    (Wallets, FixedWallets),
-    (Projects, FixedProjects),
-]
+def _twins() -> Iterator[tuple[type[Resource], type[Resource]]]:
+    """A module of this package adds a resource by setting `TWINS` to its buggy and its fixed class."""
+    for found in pkgutil.iter_modules(demo.__path__, f"{demo.__name__}."):
+        if twins := getattr(importlib.import_module(found.name), "TWINS", None):
+            yield twins
 
 
 def create_app(*, fixed: bool) -> web.Application:
     app = web.Application(middlewares=[errors_as_json, require_user, buffer_body])
-    for buggy, twin in _RESOURCES:
+    for buggy, twin in _twins():
         resource = twin() if fixed else buggy()
         app.add_routes(resource.routes())
     return app

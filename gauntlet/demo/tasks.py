@@ -143,3 +143,6 @@ class FixedTasks(Tasks):
     async def revoke(self, request: web.Request) -> web.Response:
         async with self.tasks.locked(id_of(request)):
             return await super().revoke(request)
+
+
+TWINS = Tasks, FixedTasks

@@ -74,3 +74,6 @@ class FixedWallets(Wallets):
             lambda current: replace(current, balance=current.balance - amount),
             where=lambda current: current.balance >= amount,
         )
+
+
+TWINS = Wallets, FixedWallets
