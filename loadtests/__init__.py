@@ -1,6 +1,6 @@
 """Benchmarks of Gauntlet beside a baseline, on loopback: `python -m loadtests [name...]`.
 
-To add one, write a module with a `measure()` that yields `Row`s, and name it in `BENCHMARKS`.
+To add one, write a module with a `measure()` that yields `Row`s or `Limit`s, and name it in `BENCHMARKS`.
 """
 
-BENCHMARKS = ("burst", "batch")
+BENCHMARKS = ("burst", "batch", "replay", "report")

@@ -9,20 +9,18 @@ from rich.console import Console
 from rich.table import Table
 
 from loadtests import BENCHMARKS
-from loadtests.harness import NotMeasured, Row
+from loadtests.harness import Limit, NotMeasured, Row
 
 
-def tabulate(rows: list[Row]) -> Table:
+def tabulate(rows: list[Row | Limit]) -> Table:
     table = Table("Measure", "Gauntlet", "Baseline", "Ratio", "Target", "Result", box=box.MARKDOWN)
     for row in rows:
-        table.add_row(
-            row.measure,
-            f"{row.gauntlet:,.0f} {row.unit}",
-            f"{row.baseline:,.0f} {row.unit} ({row.baseline_name})",
-            f"{row.ratio:.2f}x",
-            str(row.target),
-            "[green]met" if row.met else "[red]missed",
-        )
+        if isinstance(row, Limit):
+            against = "", "", f"under {row.under:,.0f} {row.unit}"
+        else:
+            against = f"{row.baseline:,.0f} {row.unit} ({row.baseline_name})", f"{row.ratio:.2f}x", str(row.target)
+        result = "[green]met" if row.met else "[red]missed"
+        table.add_row(row.measure, f"{row.gauntlet:,.0f} {row.unit}", *against, result)
     return table
 
 
@@ -32,7 +30,7 @@ def main() -> int:
     names = parser.parse_args().names or BENCHMARKS
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark is named {unknown[0]!r}. Choose from {', '.join(BENCHMARKS)}.")
-    rows: list[Row] = []
+    rows: list[Row | Limit] = []
     complete = True
     for name in names:
         print(f"Running {name}...", file=sys.stderr)

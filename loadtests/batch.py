@@ -4,17 +4,14 @@ A pass of single calls is mostly waiting, so it runs once, in parts, with a whol
 """
 
 import asyncio
-import sys
+import functools
 import tempfile
 from collections.abc import Iterator
 from statistics import median
-from time import perf_counter
-from typing import Any
-
-from mcp import Client, StdioServerParameters
 
 from gauntlet.drone import runtime
-from loadtests.harness import HOST, Faster, NotMeasured, Row, server
+from loadtests.client import connect, life_cycle, timed_all
+from loadtests.harness import HOST, Faster, Row, server
 
 PLANS = 100
 LATENCY_MS = 20
@@ -28,47 +25,15 @@ def measure() -> Iterator[Row]:
     yield Row(f"{PLANS} five-step plans, {LATENCY_MS} ms latency", "ms", together, in_turn, "one by one", Faster(20))
 
 
-def _plan(number: int) -> dict[str, Any]:
-    def step(method: str, path: str, **body: Any) -> dict[str, Any]:
-        return {"user": "alice", "request": {"method": method, "path": path, **body}, "require": 200}
-
-    return {
-        "name": f"life_cycle_{number}",
-        "steps": [
-            step("POST", "/tasks", body={"title": f"task {number} {{$unique}}"}) | {"extract": {"task": "id"}},
-            step("GET", "/tasks/{task}"),
-            step("PATCH", "/tasks/{task}", body={"title": f"edit {number}"}),
-            step("GET", "/tasks/{task}"),
-            step("DELETE", "/tasks/{task}"),
-        ],
-        "assertions": [
-            {"kind": "body", "step_index": 4, "path": "state", "expected": "open"},
-            {"step_index": 5, "expected": 200},
-        ],
-    }
-
-
 async def _compare(url: str, project: str) -> tuple[float, float]:
-    plans = [_plan(number) for number in range(PLANS)]
-    command = StdioServerParameters(
-        command=sys.executable, args=["-m", "gauntlet", "serve"], env={"CLAUDE_PROJECT_DIR": project}
-    )
+    plans = [life_cycle(number, "open") for number in range(PLANS)]
     together, in_turn = [], 0.0
-    async with asyncio.timeout(TIMEOUT_SECONDS), Client(command) as client:
-        await _timed_ms(client, "execute_plan", url=url, plan=plans[0])
-        await _timed_ms(client, "execute_plans", url=url, plans=plans)
+    async with asyncio.timeout(TIMEOUT_SECONDS), connect(project) as client:
+        execute = functools.partial(timed_all, client, key="verdict", expected="held", url=url)
+        await execute("execute_plan", count=1, plan=plans[0])
+        await execute("execute_plans", count=PLANS, plans=plans)
         for turn in range(TURNS):
-            together.append(await _timed_ms(client, "execute_plans", url=url, plans=plans))
+            together.append(await execute("execute_plans", count=PLANS, plans=plans))
             for plan in plans[turn::TURNS]:
-                in_turn += await _timed_ms(client, "execute_plan", url=url, plan=plan)
+                in_turn += await execute("execute_plan", count=1, plan=plan)
     return median(together), in_turn
-
-
-async def _timed_ms(client: Client, tool: str, **arguments: Any) -> float:
-    start = perf_counter()
-    answer = await client.call_tool(tool, arguments)
-    elapsed = perf_counter() - start
-    content = answer.structured_content or {}
-    if answer.is_error or any(result["verdict"] != "held" for result in content.get("results", [content])):
-        raise NotMeasured(f"{tool} did not give `held`: {str(answer.content)[:500]}")
-    return elapsed * 1000

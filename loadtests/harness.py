@@ -67,6 +67,20 @@ class Row:
         return self.target.is_met(self.ratio)
 
 
+@dataclass(frozen=True)
+class Limit:
+    """A cost with no baseline, which must stay under a fixed figure."""
+
+    measure: str
+    unit: str
+    gauntlet: float
+    under: float
+
+    @property
+    def met(self) -> bool:
+        return self.gauntlet < self.under
+
+
 @contextlib.contextmanager
 def server(name: str, *arguments: str) -> Iterator[int]:
     """Runs servers/NAME.py and gives its port. The server ends when its stdin closes, so it is never orphaned."""

@@ -16,6 +16,9 @@ from gauntlet.cli.main import app
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config, Limits, load_config
 from gauntlet.server.app import TOOLS
+from gauntlet.server.roles import ROLES
+from gauntlet.weapons.loader import load_weapons
+from gauntlet.weapons.model import Weapon
 
 ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,6 +31,7 @@ DEMO_URL = "http://127.0.0.1:8000"
 # To add one, list it here and write a test under `@each("its name")`.
 KINDS = {
     "config": ("yaml", r"\A# \.gauntlet/config\.yaml"),
+    "weapon": ("yaml", r"^blockers:"),
     "plan": ("yaml", r"^steps:"),
     "python": ("python", ""),
     "json": ("json", ""),
@@ -117,6 +121,14 @@ def test_config_loads(block, project, configure, monkeypatch):
     assert load_config(project).model_fields_set
 
 
+@each("weapon")
+def test_weapon_loads(block, tmp_path):
+    (tmp_path / "example.yaml").write_text(block.text, encoding="utf-8")
+    arsenal = load_weapons(tmp_path, "example.yaml")
+    assert [broken.cause for broken in arsenal.broken] == []
+    assert [weapon.warnings() for weapon in arsenal.weapons.values()] == [[]]
+
+
 @each("python", MANUAL)
 async def test_python_runs(block, project, buggy):
     code = compile(block.text.replace(DEMO_URL, buggy), str(block), "exec")
@@ -160,7 +172,8 @@ def test_listed_commands_and_flags_are_the_real_ones():
 def test_listed_tools_and_arguments_are_the_real_ones():
     listed = table("interfaces.md", "MCP tools")
     assert listed.keys() == TOOLS.keys()
-    for name, (required, optional, _) in listed.items():
+    for name, (roles, required, optional, _) in listed.items():
+        assert set(roles.split()) == {role[0].upper() for role in ROLES[name]}
         schema = TOOLS[name].input_schema()
         assert names(required) == set(schema.get("required", ()))
         assert names(required) | names(optional) == schema["properties"].keys()
@@ -168,6 +181,10 @@ def test_listed_tools_and_arguments_are_the_real_ones():
 
 def test_listed_result_fields_are_the_real_ones():
     assert table("verdicts.md", "The result").keys() == gauntlet.Result.model_fields.keys()
+
+
+def test_listed_weapon_keys_are_the_real_ones():
+    assert table("weapons.md", "Format").keys() == Weapon.model_fields.keys()
 
 
 def test_listed_limits_are_the_real_defaults():
