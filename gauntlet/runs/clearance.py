@@ -49,12 +49,13 @@ class Clearance:
 
 
 def holdout_verdict(holdout: Digest) -> Verdict:
-    """A race in which every request failed, as with a stale token, keeps any limit."""
-    return (
-        "inconclusive"
-        if holdout.verdict == "held" and holdout.idle_races and not holdout.any_success
-        else holdout.verdict
-    )
+    return "inconclusive" if holdout.verdict == "held" and _proves_nothing(holdout) else holdout.verdict
+
+
+def _proves_nothing(execution: Digest) -> bool:
+    """A race with a stale token keeps any limit, and a gateway with nothing behind it refuses anyone."""
+    only_errors = all(errors == answers for answers, errors, *_ in execution.routes.values())
+    return only_errors or (bool(execution.idle_races) and not execution.any_success)
 
 
 def unexplained(dossier: Dossier) -> list[Digest]:
@@ -69,7 +70,7 @@ def unexplained(dossier: Dossier) -> list[Digest]:
 
 
 def decisive_attacks(dossier: Dossier) -> list[Digest]:
-    return [each for each in dossier.attacks if each.verdict != "inconclusive" and not each.mutant]
+    return [each for each in dossier.attacks if holdout_verdict(each) != "inconclusive" and not each.mutant]
 
 
 def clear(dossier: Dossier, threshold: float, origins: Collection[str]) -> Clearance:

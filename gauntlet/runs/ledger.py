@@ -29,7 +29,7 @@ class Run:
         return self.weapons[weapon_id]
 
     def weapon_for(self, weapon_id: str | None) -> Weapon:
-        if weapon_id is None and len(self.weapons) != 1:
+        if not weapon_id and len(self.weapons) != 1:
             raise InputError(f"run_id needs weapon_id. {did_you_mean('', self.weapons)}")
         return self.weapon(weapon_id or next(iter(self.weapons)))
 

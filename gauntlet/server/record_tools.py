@@ -1,5 +1,6 @@
 """The tools with which the roles write and read their records."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -56,26 +57,28 @@ def read_iteration_records(arguments: ReadArguments, context: Context) -> dict[s
     cited = {execution_id for iteration in iterations for execution_id in iteration.execution_ids}
     if rest := [execution_id for execution_id in attacks if execution_id not in cited]:
         iterations.append(Iteration({"index": None, "name": "not yet recorded"}, rest, [], []))
-    parts = [
-        (each, slice(start, start + _ROWS_IN_A_PART))
-        for each in iterations
-        for start in range(0, max(len(each.execution_ids), len(each.findings), 1), _ROWS_IN_A_PART)
-    ]
 
-    def show(part: tuple[Iteration, slice]) -> dict[str, Any]:
-        iteration, rows = part
-        return {
-            "spec": iteration.spec,
-            "execution_ids": iteration.execution_ids[rows],
-            "executions": [_execution(attacks[each], context) for each in iteration.execution_ids[rows]],
-            "findings": [
-                each.row()
-                | each.finding.model_dump(include={"rationale", "next_targets", "is_anomaly"}, exclude_defaults=True)
-                for each in iteration.findings[rows]
-            ],
-        }
+    def show(part: tuple[dict[str, Any], list[str], list[dict[str, Any]]]) -> dict[str, Any]:
+        spec, execution_ids, findings = part
+        executions = [_execution(attacks[each], context) for each in execution_ids]
+        return {"spec": spec, "execution_ids": execution_ids, "executions": executions, "findings": findings}
 
+    parts = [(each.spec, *part) for each in iterations for part in _parts(each)]
     return answers.list_answer(parts, arguments.offset, show)
+
+
+def _parts(iteration: Iteration) -> Iterator[tuple[list[str], list[dict[str, Any]]]]:
+    """Each is small enough for a page, so that long findings push no row out."""
+    shown = {"rationale", "next_targets", "is_anomaly"}
+    ids = iteration.execution_ids
+    rows = [each.row() | each.finding.model_dump(include=shown, exclude_defaults=True) for each in iteration.findings]
+    while True:
+        findings = answers.fit_rows(rows[:_ROWS_IN_A_PART], answers.MAX_ANSWER // 3)
+        findings = findings or [answers.bounded(row, "", answers.MAX_ANSWER // 3) for row in rows[:1]]
+        yield ids[:_ROWS_IN_A_PART], findings
+        ids, rows = ids[_ROWS_IN_A_PART:], rows[len(findings) :]
+        if not ids and not rows:
+            return
 
 
 def _execution(digest: Digest, context: Context) -> dict[str, Any]:
