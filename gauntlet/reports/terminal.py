@@ -37,7 +37,7 @@ def safe_lines(text: str, style: str = "") -> Text:
 
 
 def headline(word: str, style: str, title: str) -> Text:
-    return Text.assemble((f"{word.upper():<12} ", f"bold {style}"), safe(title, "bold"))
+    return Text.assemble((f"{word.upper():<14} ", f"bold {style}"), safe(title, "bold"))
 
 
 def print_result(console: Console, result: Result, *, evidence: bool = True) -> None:

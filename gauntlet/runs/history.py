@@ -13,6 +13,8 @@ from gauntlet.runs.schema import MIGRATIONS
 
 
 def remember(project: Project, run: Run, dossier: Dossier, findings_path: str | None) -> None:
+    if dossier.attacks and all(each.verdict == "inconclusive" for each in dossier.attacks):
+        return  # with the service down, a run is not a clean one
     issues = seal([each.finding.issue for each in dossier.findings if each.confirmed])
     with _history(project, findings_path) as database, database.writing() as connection:
         row = dossier.weapon.id, run.id, run.started_at, issues

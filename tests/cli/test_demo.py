@@ -6,7 +6,7 @@ async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
     done = await gauntlet("demo", cwd=tmp_path)
     assert done.returncode == 0
     for file in PLANS.glob("*.yaml"):
-        assert f"VIOLATED     {file.stem}" in done.stdout
+        assert f"VIOLATED       {file.stem}" in done.stdout
     assert done.stdout.count("NOT REPRODUCED") == len(list(PLANS.glob("*.yaml")))
     assert done.stdout.index("Clearance: block") < done.stdout.index("Clearance: pass")
     assert list(tmp_path.iterdir()) == []
