@@ -22,7 +22,7 @@ from gauntlet.weapons.model import Weapon
 
 ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PAGES = [*MANUAL, *sorted(ROOT.glob("plugin/**/*.md"))]
+PAGES = [*MANUAL, *sorted(ROOT.glob("plugin/agents/*.md")), *sorted(ROOT.glob("plugin/skills/**/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 CLAIM = re.compile(r"# Demo service: (\w+)\. Fixed twin: (\w+)\.")
 DEMO_URL = "http://127.0.0.1:8000"
@@ -94,9 +94,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_yaml_block_in_the_manual_is_of_a_known_kind():
+def test_every_yaml_block_is_of_a_known_kind():
     unknown = [block for block in BLOCKS if block.language in ("yaml", "yml") and not block.kind]
-    assert [str(block) for block in unknown if block.page in MANUAL] == []
+    assert [str(block) for block in unknown] == []
 
 
 @each("plan")
