@@ -123,6 +123,9 @@ class Barrier:
                 if seat.deadline and not seat.deadline.expired():
                     seat.deadline.reschedule(loop.time() + seat.timeout_s)
 
+    def close(self) -> None:
+        """Each seat has closed its own connection, or given it back."""
+
     async def _await_staging(self) -> None:
         while True:
             while not self._all_staged():

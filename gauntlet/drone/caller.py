@@ -48,6 +48,8 @@ class Caller:
         self.users = {name: User(target, own) for name, own in headers.items()}
         self.session_headers: set[tuple[str, str]] = set()
         self.warnings: dict[str, None] = {}
+        # Why HTTP/2 is not worth trying again.
+        self.no_http2: str | None = None
         self.epoch_ns = perf_counter_ns()
 
     async def close(self) -> None:
@@ -84,6 +86,7 @@ class Caller:
             rendered.body and rendered.body[0],
             sent_ns=now,
             finished_ns=now,
+            control=record.control,
         )
         record.exchanges.append(exchange)
         return Pending(call, scope, user, rendered, outgoing, exchange)

@@ -10,7 +10,8 @@ from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.caller import Caller, Halted
 from gauntlet.drone.race import run_race
 from gauntlet.drone.target import Target
-from gauntlet.plan.program import Call, Program, Race, Stage
+from gauntlet.drone.turns import take_turns
+from gauntlet.plan.program import Call, Interleave, Program, Schedule, Stage, Wait
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 
@@ -43,8 +44,20 @@ class Drone:
         self.trace.setup.exchanges.sort(key=lambda exchange: exchange.order)
 
     async def run_round(self) -> None:
-        record = Round(len(self.trace.rounds), new_unique())
+        number, block = len(self.trace.rounds), self._program.interleave
+        record = Round(number, new_unique(), schedule=block.schedules[number] if block else ())
         self.trace.rounds.append(record)
+        await self._play(record)
+        self._notice_silence(record)
+
+    async def run_control(self, schedule: Schedule) -> Round:
+        """One more round on fresh state, with the races' requests sent one at a time."""
+        record = Round(len(self.trace.rounds) + len(self.trace.controls), new_unique(), schedule=schedule, control=True)
+        self.trace.controls.append(record)
+        await self._play(record)
+        return record
+
+    async def _play(self, record: Round) -> None:
         scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
         cleanup = iter(self._program.cleanup)  # cancelled halfway, it goes on from its next step
         try:
@@ -54,7 +67,6 @@ class Drone:
             await self._clean_up(cleanup, scope, record, hurry=True)
             raise
         record.exchanges.sort(key=lambda exchange: exchange.order)
-        self._notice_silence(record)
 
     async def _run(self, stages: tuple[Stage, ...], scope: Scope, record: Round) -> None:
         budget = self.caller.budget
@@ -72,10 +84,12 @@ class Drone:
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         if isinstance(stage, Call):
             await self.caller.call(stage, scope, record)
-        elif isinstance(stage, Race):
-            await run_race(stage, self.caller, scope, record)
-        else:
+        elif isinstance(stage, Wait):
             await asyncio.sleep(stage.seconds)
+        elif isinstance(stage, Interleave) or (record.control and stage.lanes[0].calls[0].phase == "steps"):
+            await take_turns(stage, self.caller, scope, record)
+        else:
+            await run_race(stage, self.caller, scope, record)
 
     async def _clean_up(self, stages: Iterator[Stage], scope: Scope, record: Round, hurry: bool) -> None:
         bursts = list(record.bursts)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from time import perf_counter_ns
 from typing import Any
 
-from gauntlet.drone.barrier import Barrier, Seat, sleep_until
+from gauntlet.drone.barrier import Seat, sleep_until
 from gauntlet.drone.budget import OutOfBudget
 from gauntlet.drone.caller import Caller, Halted, Pending
+from gauntlet.drone.release import choose_release
 from gauntlet.drone.senders import Answer
 from gauntlet.plan.program import Call, Lane, Race
 from gauntlet.plan.templates import Scope
@@ -68,7 +69,7 @@ async def _burst(race: Race, racers: list[Racer], caller: Caller, record: Round)
         for index, (each, pending) in enumerate(zip(racers, requests, strict=True))
         for offset_ms in [each.lane.delay_ms + index * stagger_ms]
     ]
-    barrier = None if race.sync == "none" else Barrier(seats, caller.cap)
+    barrier = await choose_release(race, seats, caller)
     start_ns = perf_counter_ns()
 
     async def run_lane(racer: Racer, pending: Pending, seat: Seat) -> None:
@@ -80,6 +81,8 @@ async def _burst(race: Race, racers: list[Racer], caller: Caller, record: Round)
     try:
         await _together([*lanes, barrier.release()] if barrier else lanes)
     finally:
+        if barrier:
+            barrier.close()
         lateness = [seat.sent_ns - seat.offset_ns for seat in seats if seat.released]
         record.bursts.append(
             Burst(

@@ -28,6 +28,8 @@ class Target:
     # Resolved once and pinned, so that a name cannot pass the guard and then point elsewhere.
     addresses: tuple[str, ...]
     tls: ssl.SSLContext | None
+    # The same trust, but offering HTTP/2, which aiohttp must never be given.
+    tls_h2: ssl.SSLContext | None
 
     def locate(self, link: str) -> str:
         """The path for a link that the service gave."""
@@ -69,8 +71,9 @@ async def find_target(text: str, config: Config, resolve: Resolve = system_resol
             f"If the service is yours, add this line to {FOLDER}/config.yaml:\n"
             f"allow_hosts: [{brief(host, 300) if ':' in host else host}]"
         )
-    tls = _tls_context(config.tls) if url.scheme == "https" else None
-    return Target(url.origin(), str(url.origin()), url.raw_path.rstrip("/"), tuple(addresses), tls)
+    offers = (["http/1.1"], ["h2", "http/1.1"])
+    tls, tls_h2 = (_tls_context(config.tls, offer) if url.scheme == "https" else None for offer in offers)
+    return Target(url.origin(), str(url.origin()), url.raw_path.rstrip("/"), tuple(addresses), tls, tls_h2)
 
 
 def is_loopback(address: str) -> bool:
@@ -119,7 +122,7 @@ def _is_allowed(url: URL, allowed: list[str]) -> bool:
     return any(entry.strip().lower().rstrip("/") in spellings for entry in allowed)
 
 
-def _tls_context(tls: Tls) -> ssl.SSLContext:
+def _tls_context(tls: Tls, protocols: list[str]) -> ssl.SSLContext:
     key = "ca_file"
     try:
         context = ssl.create_default_context(cafile=tls.ca_file)
@@ -130,7 +133,7 @@ def _tls_context(tls: Tls) -> ssl.SSLContext:
         raise InputError(f"tls.{key} in the config cannot be loaded from {getattr(tls, key)}: {error}.") from None
     if not tls.verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.set_alpn_protocols(["http/1.1"])
+    context.set_alpn_protocols(protocols)
     return context
 
 

@@ -20,12 +20,14 @@ class Outgoing:
     headers: list[tuple[str, str]]
     content: bytes | None
 
+    def all_headers(self) -> list[tuple[str, str]]:
+        if self.content is None and self.method in _NEVER_WITH_A_LENGTH:
+            return self.usual_headers + self.headers
+        return [*self.usual_headers, *self.headers, ("Content-Length", str(len(self.content or b"")))]
+
     def head(self) -> bytes:
-        lines = [f"{self.method} {self.path} HTTP/1.1"]
-        lines += [f"{name}: {value}" for name, value in self.usual_headers + self.headers]
-        if self.content is not None or self.method not in _NEVER_WITH_A_LENGTH:
-            lines.append(f"Content-Length: {len(self.content or b'')}")
-        return "\r\n".join([*lines, "\r\n"]).encode()
+        headers = "".join([f"{name}: {value}\r\n" for name, value in self.all_headers()])
+        return f"{self.method} {self.path} HTTP/1.1\r\n{headers}\r\n".encode()
 
 
 async def read_capped(stream: StreamReader, cap: int) -> tuple[bytes, bool]:

@@ -34,8 +34,9 @@ def gravest(rulings: Iterable[Ruling]) -> Ruling:
     return max(rulings, key=lambda ruling: _RANK[ruling.verdict], default=undecided("the step was never sent"))
 
 
-def over_rounds(verdicts: Sequence[Verdict], cut_short: bool) -> Verdict:
+def over_rounds(verdicts: Sequence[Verdict], cut_short: bool, every: bool = False) -> Verdict:
+    """Nine rounds in ten must hold; or `every` one, where each round tests something else."""
     if "violated" in verdicts:
         return "violated"
-    enough = bool(verdicts) and verdicts.count("held") * 10 >= len(verdicts) * 9
+    enough = bool(verdicts) and verdicts.count("held") * 10 >= len(verdicts) * (10 if every else 9)
     return "held" if enough and not cut_short else "inconclusive"

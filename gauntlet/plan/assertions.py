@@ -1,12 +1,12 @@
 """The shape of an assertion."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from gauntlet.plan.problems import Strict, problem_at
 
-Kind = Literal["status_code", "body", "header", "count", "distinct", "expression"]
+Kind = Literal["status_code", "body", "header", "count", "distinct", "expression", "serializable"]
 
 _STEP = ("step", "step_index")
 # For each kind: the fields that it needs, and those that it may have.
@@ -17,6 +17,7 @@ _FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "count": (("expected",), (*_STEP, "where")),
     "distinct": (("path",), (*_STEP, "where")),
     "expression": (("expr",), _STEP),
+    "serializable": ((), (*_STEP, "aborts", "ignore", "observe")),
 }
 _MATCHER = (
     "A matcher: a scalar is equality, a list is any-of, and an object combines equals, not, in, min, max, "
@@ -35,7 +36,8 @@ class Assertion(Strict):
     kind: Kind = Field(
         "status_code",
         description="status_code, body and header must hold for each exchange of the step. count: how many fit "
-        "`where`. distinct: no two share the value at `path`. expression: `expr` is true.",
+        "`where`. distinct: no two share the value at `path`. expression: `expr` is true. serializable: each raced "
+        "round comes out as some one-at-a-time order does, by the racers' statuses and the steps after the race.",
     )
     step: str | None = Field(None, description="The id of a step, a race or a lane.")
     step_index: int | None = Field(None, ge=1, description="Instead of `step`: its place in `steps`, from 1.")
@@ -48,6 +50,13 @@ class Assertion(Strict):
         max_length=4000,
         description="CEL over `steps` and `vars`. steps.ID has status, body, headers and user; "
         "for a race or a lane with copies it is a list of those.",
+    )
+    aborts: list[Annotated[int, Field(ge=100, le=999)]] | None = Field(
+        None, description="For serializable: refusals that count as never sent. Default: 409, 412, 423, 429, 503."
+    )
+    ignore: list[str] | None = Field(None, description="For serializable: dotted paths of body fields to leave out.")
+    observe: list[str] | None = Field(
+        None, description="For serializable: paths in the racers' own bodies to compare, where losers answer 200 too."
     )
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """Checks and compiles a plan's assertions."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,17 +10,20 @@ from gauntlet.plan.expressions import compile_expression
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.matchers import Matcher, compile_matcher, compile_number_matcher, compile_status_matcher
 from gauntlet.plan.problems import Location, did_you_mean
-from gauntlet.plan.program import Check, Filter, Place
+from gauntlet.plan.program import Check, Filter, Place, SerialRules
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.plan.templates import BUILT_IN, names_in
 
+_CLEAN_REFUSALS = (409, 412, 423, 429, 503)
 _MATCHERS = {"status_code": compile_status_matcher, "count": compile_number_matcher}
 
 
 def compile_check(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Check:
     if assertion.expr is not None:
         return _expression(assertion, assertion.expr, (*location, "expr"), review)
+    if assertion.kind == "serializable":
+        return _serializable(assertion, location, plan, review)
     places = _subject(assertion, location, plan, review)
     if assertion.kind == "distinct" and any(not place.many for place in places.values()):
         review.refuse((*location, "step"), "this step has one exchange, so nothing can repeat. Name a race.")
@@ -32,6 +36,25 @@ def compile_check(assertion: Assertion, location: Location, plan: model.Plan, re
     where = _filter(assertion.where, (*location, "where"), review) if assertion.where else Filter()
     name = assertion.name or " ".join(filter(None, [assertion.kind, assertion.header or path, "of", *places]))
     return Check(name, assertion.kind, places, expected, path, selector, where)
+
+
+def _serializable(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Check:
+    if review.interleaved or not any(isinstance(step, model.RaceStep) for step in plan.steps):
+        review.refuse((*location, "kind"), "serializable needs a `race` in `steps`, and no `interleave`.")
+    if assertion.step or assertion.step_index:
+        _subject(assertion, location, plan, review)
+    ignore = tuple(
+        tuple(key for key in re.findall(r"[^.\[\]$*]+", path) if not key.isdigit()) for path in assertion.ignore or ()
+    )
+    if not all(ignore):
+        review.refuse((*location, "ignore"), "each entry names a field, such as version or node.index.")
+    observe = tuple(
+        (path, selector)
+        for index, path in enumerate(assertion.observe or ())
+        if (selector := review.attempt((*location, "observe", index), compile_selector, path))
+    )
+    rules = SerialRules(frozenset(_CLEAN_REFUSALS if assertion.aborts is None else assertion.aborts), ignore, observe)
+    return Check(assertion.name or "serializable", "serializable", {}, serial=rules)
 
 
 def _subject(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> dict[str, Place]:

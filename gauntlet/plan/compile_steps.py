@@ -1,14 +1,19 @@
 """Checks and compiles a plan's steps."""
 
+import re
 from collections.abc import Sequence
 
-from gauntlet.plan import model
+from gauntlet.plan import model, orders
+from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import compile_status_matcher
 from gauntlet.plan.problems import Location
-from gauntlet.plan.program import Call, Lane, Phase, Place, Race, Stage, Wait
+from gauntlet.plan.program import Call, Interleave, Lane, Phase, Place, Race, Stage, Wait
 from gauntlet.plan.request import RequestTemplate, compile_headers
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
+from gauntlet.plan.templates import names_in
+
+_MOST_INTERLEAVED = 100
 
 
 def compile_steps(steps: Sequence[model.Step], phase: Phase, review: Review) -> tuple[Stage, ...]:
@@ -22,6 +27,8 @@ def compile_steps(steps: Sequence[model.Step], phase: Phase, review: Review) -> 
         review.name_place(location, step.id, place)
         if isinstance(step, model.RaceStep):
             stages.append(_race(step, location, place, review))
+        elif isinstance(step, model.InterleaveStep):
+            stages.append(_interleave(step, (*location, "interleave"), place, review))
         else:
             stages.append(_call(step, location, place, step.id, review.declared, review))
     return tuple(stage for stage in stages if stage)
@@ -32,7 +39,33 @@ def _race(step: model.RaceStep, location: Location, place: Place, review: Review
     race = Race(place.step_index, step.id, lanes, step.sync, tuple(step.stagger_ms))
     if race.width < 2:
         review.refuse((*location, "race"), "one request cannot race. Add a lane, or give this one `copies: 2`.")
+    if race.sync == "single_packet" and (any(race.stagger_ms) or any(lane.delay_ms for lane in lanes)):
+        review.refuse((*location, "sync"), "one packet cannot have offsets. Remove them, or use last_byte.")
     return race
+
+
+def _interleave(step: model.InterleaveStep, location: Location, place: Place, review: Review) -> Interleave | None:
+    lanes = _lanes(step.interleave, location, place, step.id, review)
+    if place.phase != "steps" or review.interleaved:
+        review.refuse(location, "it sets the rounds, so a plan has one at most, in `steps`. Split the plan.")
+    elif any(lane.delay_ms or lane.held for lane in lanes):
+        review.refuse(location, "its lanes take turns, so delay_ms and barrier mean nothing. Remove them.")
+    elif sum(lane.copies for lane in lanes) < 2:
+        review.refuse(location, "one lane has only one order. Add another.")
+    elif sum(lane.copies * len(lane.calls) for lane in lanes) > _MOST_INTERLEAVED:
+        review.refuse(location, f"it has more than {_MOST_INTERLEAVED} requests. Use fewer copies or steps.")
+    else:
+        review.interleaved = True
+        members = [(index, copy) for index, lane in enumerate(lanes) for copy in range(lane.copies)]
+        lengths = [len(lanes[index].calls) for index, _ in members]
+        chosen = orders.all_or_none(orders.merges(lengths), step.max_orders)
+        chosen = chosen or orders.sample(lengths, step.max_orders, range(len(lengths)))[: step.max_orders]
+        schedules = tuple(
+            tuple((place.step_index, *members[lane], order[:turn].count(lane)) for turn, lane in enumerate(order))
+            for order in chosen
+        )
+        return Interleave(place.step_index, lanes, schedules, orders.count_merges(lengths))
+    return None
 
 
 def _lanes(
@@ -70,7 +103,9 @@ def _lane(
     held = [position for position, (_, step) in enumerate(steps) if step.barrier] or [0]
     if len(held) > 1:
         review.refuse((*steps[held[1]][0], "barrier"), "the barrier holds one step of a lane. Mark only one.")
-    return Lane(tuple(call for call in calls if call), lane.copies or 1, lane.delay_ms, held[0])
+    written = [step.model_dump(include={"user", "request", "extract", "session_headers"}) for _, step in steps]
+    signature, copies_differ = canonical([held[0], written]), "$copy" in names_in(written)
+    return Lane(tuple(filter(None, calls)), lane.copies or 1, lane.delay_ms, held[0], signature, copies_differ)
 
 
 def _call(
@@ -94,5 +129,6 @@ def _call(
     headers = compile_headers(step.session_headers) if step.session_headers else None
     if request is None:
         return None
+    keys = {variable: re.split(r"[.:\['\"]", text.rstrip("]'\""))[-1] for variable, text in step.extract.items()}
     position = place.phase, place.step_index, place.lane or 0, place.lane_step or 0
-    return Call(*position, name, step.user, request, extract, require, headers)
+    return Call(*position, name, step.user, request, extract, require, headers, keys)

@@ -1,7 +1,6 @@
 """From a written plan to a program. Everything that can be checked is checked here, before any request."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,13 @@ from gauntlet.plan import documents, jsonvalue, model
 from gauntlet.plan.compile_checks import compile_check
 from gauntlet.plan.compile_steps import compile_steps
 from gauntlet.plan.config import Config, Limits
+from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.problems import Source, refusal, validate
-from gauntlet.plan.program import Program
+from gauntlet.plan.program import Interleave, Program
 from gauntlet.plan.review import Review
 from gauntlet.plan.templates import names_in
 
 _FRESH_RACE_ROUNDS = 20
-_NEW_EACH_ROUND = {"$unique", "$uuid", "$round_uuid"}
 
 
 def compile_plan(written: Any, config: Config, source: Source | None = None, what: str = "The plan") -> Program:
@@ -35,6 +34,12 @@ def compile_plan(written: Any, config: Config, source: Source | None = None, wha
     if review.problems:
         raise refusal(what, review.problems, source)
     rounds = plan.rounds or _default_rounds(plan)
+    if block := next((stage for stage in steps if isinstance(stage, Interleave)), None):
+        rounds = len(block.schedules)
+        if plan.rounds not in (None, rounds):
+            review.warnings.append(f"`rounds` is ignored: the interleaving runs one for each of its {rounds} orders.")
+        if not starts_fresh(plan):
+            review.warnings.append("Each order meets the state that the last one left. Create it with {$unique}.")
     return Program(plan, constants, rounds, setup, steps, cleanup, checks, tuple(review.warnings))
 
 
@@ -75,19 +80,3 @@ def _within_limits(written: Any, limits: Limits, what: str) -> Any:
 def _default_rounds(plan: model.Plan) -> int:
     races = any(isinstance(step, model.RaceStep) for step in plan.steps)
     return _FRESH_RACE_ROUNDS if races and starts_fresh(plan) else 1
-
-
-def starts_fresh(plan: model.Plan) -> bool:
-    """Whether a round can be repeated. What setup extracted is the same in every round, so it does not count."""
-    steps = list(request_steps(plan.steps))
-    fresh = _NEW_EACH_ROUND.union(*(step.extract for step in steps))
-    return bool(plan.cleanup) or any(fresh.intersection(names_in(step.request.model_dump())) for step in steps)
-
-
-def request_steps(steps: list[model.Step]) -> Iterator[model.RequestStep]:
-    for step in steps:
-        if isinstance(step, model.RequestStep):
-            yield step
-        elif isinstance(step, model.RaceStep):
-            for lane in step.race:
-                yield from lane.steps if isinstance(lane, model.StepsLane) else [lane]

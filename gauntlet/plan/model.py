@@ -1,6 +1,6 @@
 """The shape of a plan. The descriptions are the schema that models read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
@@ -126,10 +126,20 @@ Lane = Annotated[
 class RaceStep(Strict):
     id: StepId | None = Field(None, description=_STEP_ID)
     race: list[Lane] = Field(min_length=1, description="Lanes that start together, released by a barrier.")
-    sync: Literal["auto", "last_byte", "none"] = Field("auto", description="How to release; leave it at auto.")
+    sync: Literal["auto", "last_byte", "single_packet", "none"] = Field(
+        "auto", description="auto takes single_packet (HTTP/2) where TLS offers it, and else last_byte."
+    )
     stagger_ms: Annotated[
         list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
     ] = Field([], description="Round r takes the next offset, and lane i starts i offsets late.")
+
+
+class InterleaveStep(Strict):
+    id: StepId | None = Field(None, description=_STEP_ID)
+    interleave: list[Lane] = Field(
+        min_length=1, description="Lanes that take turns, one request at a time. Each round is another order."
+    )
+    max_orders: int = Field(200, ge=1, le=10_000, description="Past this many orders, a fixed sample is run.")
 
 
 class WaitStep(Strict):
@@ -138,15 +148,21 @@ class WaitStep(Strict):
 
 
 def _step_kind(value: Any) -> str:
-    return next((f"<{key}>" for key in ("race", "wait_ms") if _has(value, key)), "<request>")
+    return next((f"<{key}>" for key in ("race", "interleave", "wait_ms") if _has(value, key)), "<request>")
 
 
 Step = Annotated[
     Annotated[RequestStep, Tag("<request>")]
     | Annotated[RaceStep, Tag("<race>")]
+    | Annotated[InterleaveStep, Tag("<interleave>")]
     | Annotated[WaitStep, Tag("<wait_ms>")],
     Discriminator(_step_kind),
 ]
+
+
+def children(step: object) -> Sequence[object]:
+    """A block's lanes, or a lane's steps."""
+    return next((getattr(step, key) for key in ("race", "interleave", "steps") if hasattr(step, key)), ())
 
 
 class Plan(Strict):

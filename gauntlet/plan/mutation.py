@@ -8,11 +8,11 @@ from typing import Any
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
+from gauntlet.plan.freshness import READS
 from gauntlet.plan.jsonvalue import canonical
 
 Written = dict[str, Any]
 Variants = Iterator[tuple[str, Written]]
-_READS = ("GET", "HEAD", "OPTIONS")
 
 
 def mutate(plans: Iterable[Written], config: Config, most: int) -> list[Written]:
@@ -41,7 +41,7 @@ def written_requests(steps: list[Written]) -> Iterator[Written]:
         if "request" in step:
             yield step
         else:
-            yield from written_requests(step.get("race") or step.get("steps") or [])
+            yield from written_requests(step.get("race") or step.get("interleave") or step.get("steps") or [])
 
 
 def _marked(parent: Written, variants: Variants) -> Iterator[Written]:
@@ -61,7 +61,7 @@ def _sets_up(step: Written) -> bool:
 
 
 def _reads(step: Written) -> bool:
-    return step["request"]["method"] in _READS
+    return step["request"]["method"] in READS
 
 
 def _open_to_change(plan: Written) -> list[Written]:

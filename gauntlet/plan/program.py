@@ -12,6 +12,10 @@ from gauntlet.plan.selectors import Selector
 from gauntlet.plan.templates import Scope
 
 Phase = Literal["setup", "steps", "cleanup"]
+# A request in a block: its step's index, its lane, its copy, and its place in the lane.
+Turn = tuple[int, int, int, int]
+Schedule = tuple[Turn, ...]
+_MOST_TURNS_SPELT = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +41,8 @@ class Call:
     extract: tuple[tuple[str, Selector], ...]
     require: Matcher | None
     session_headers: Callable[[Scope], list[tuple[str, str | None]]] | None
+    # For each extracted variable, the key that it comes from.
+    source_keys: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +51,9 @@ class Lane:
     copies: int
     delay_ms: float
     held: int
+    # Equal for lanes that are written alike.
+    signature: str
+    copies_differ: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +65,10 @@ class Race:
     stagger_ms: tuple[float, ...]
 
     @property
+    def label(self) -> str:
+        return self.step or f"step {self.step_index}"
+
+    @property
     def width(self) -> int:
         return sum(lane.copies for lane in self.lanes)
 
@@ -64,12 +77,21 @@ class Race:
 
 
 @dataclass(frozen=True, slots=True)
+class Interleave:
+    step_index: int
+    lanes: tuple[Lane, ...]
+    # One for each round.
+    schedules: tuple[Schedule, ...]
+    possible_orders: int
+
+
+@dataclass(frozen=True, slots=True)
 class Wait:
     step_index: int
     seconds: float
 
 
-Stage = Call | Race | Wait
+Stage = Call | Race | Interleave | Wait
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +100,13 @@ class Filter:
     path: str | None = None
     selector: Selector | None = None
     expected: Matcher | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SerialRules:
+    aborts: frozenset[int]
+    ignore: tuple[tuple[str, ...], ...]
+    observe: tuple[tuple[str, Selector], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +121,7 @@ class Check:
     selector: Selector | None = None
     where: Filter = Filter()
     expression: Expression | None = None
+    serial: SerialRules | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +138,19 @@ class Program:
     @property
     def races(self) -> list[Race]:
         return [stage for stage in self.steps if isinstance(stage, Race)]
+
+    @property
+    def interleave(self) -> Interleave | None:
+        return next((stage for stage in self.steps if isinstance(stage, Interleave)), None)
+
+    def spell(self, schedule: Schedule) -> str:
+        """An order, for a person."""
+        calls = {(call.step_index, call.lane, call.lane_step): call for call, _ in calls_of(self.steps)}
+        turns = [
+            (calls[step, lane, lane_step], f" #{copy}" if copy else "") for step, lane, copy, lane_step in schedule
+        ]
+        words = [f"{call.user}{copy} {call.request.method} {call.request.path}" for call, copy in turns]
+        return ", then ".join(words[:_MOST_TURNS_SPELT]) + (", and so on" if len(words) > _MOST_TURNS_SPELT else "")
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -139,7 +182,7 @@ def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
     for stage in stages:
         if isinstance(stage, Call):
             yield stage, 1
-        elif isinstance(stage, Race):
+        elif isinstance(stage, Race | Interleave):
             yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
 
 

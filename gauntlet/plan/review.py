@@ -16,6 +16,7 @@ T = TypeVar("T")
 class Review:
     declared: set[str]
     extracted: set[str] = field(default_factory=set)
+    interleaved: bool = False
     places: dict[str, Place] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

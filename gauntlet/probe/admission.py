@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from gauntlet.drone.runtime import free_descriptors
 from gauntlet.errors import InputError
+from gauntlet.judge.serial.schedules import least_controls
 from gauntlet.plan.config import FOLDER, Limits
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.program import Program
@@ -67,7 +68,8 @@ def open_gate(programs: Sequence[Program], limits: Limits, concurrency: int | No
                 f"{name} takes at least {program.least_seconds:g} s, and the limit is {limits.max_seconds:g} s. "
                 f"Use fewer rounds or shorter pauses, or raise limits.max_seconds {_WHERE}."
             )
-    if (requests := sum(program.requests for program in programs)) > limits.max_requests:
+    requests = sum(program.requests + least_controls(program) * program.requests_per_round for program in programs)
+    if requests > limits.max_requests:
         raise InputError(
             f"This would send {requests:,} requests, and the limit is {limits.max_requests:,}. "
             f"Use fewer rounds or copies, or raise limits.max_requests {_WHERE}."

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from gauntlet.drone.budget import Budget, Progress
 from gauntlet.drone.drone import launch
@@ -11,13 +12,15 @@ from gauntlet.judge.judgement import judge
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, calls_of
 from gauntlet.probe.admission import open_gate
+from gauntlet.probe.controls import judge_with_controls
 from gauntlet.probe.execution import Execution, conclude
 from gauntlet.probe.result import Result
+from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 
 Headers = Mapping[str, Mapping[str, str]]
 Keep = Callable[[Execution], Awaitable[None]]
-# Above this, judging moves to a thread so that other calls are not kept waiting.
+T = TypeVar("T")
 _MOST_EXCHANGES_INLINE = 200
 
 
@@ -59,16 +62,15 @@ class Probe:
                 await drone.run_round()
                 self.progress.done += 1
                 await asyncio.sleep(0)  # a round that sends nothing never yields
-        trace = drone.trace
+            trace = drone.trace
+            judgement = await judge_with_controls(
+                program, drone, lambda: _compute(trace, lambda: judge(program, trace))
+            )
         self.progress.done += program.rounds - len(trace.rounds)
         trace.warnings += self._strangers(program)
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
         redactor = Redactor(self.fingerprint_key, supplied | drone.caller.session_headers, self.config.credentials)
-
-        def finish() -> Execution:
-            return conclude(program, trace, judge(program, trace), redactor, list(self.headers))
-
-        return finish() if program.requests <= _MOST_EXCHANGES_INLINE else await asyncio.to_thread(finish)
+        return await _compute(trace, lambda: conclude(program, trace, judgement, redactor, list(self.headers)))
 
     def _strangers(self, program: Program) -> list[str]:
         logs_in = {call.user for call, _ in calls_of(program.stages) if call.session_headers}
@@ -78,6 +80,12 @@ class Probe:
             for name in program.users
             if self.headers and name not in self.headers and name not in logs_in
         ]
+
+
+async def _compute(trace: Trace, work: Callable[[], T]) -> T:
+    """Work on a large trace moves to a thread, so that other calls are not kept waiting."""
+    large = sum(len(each.exchanges) for each in trace.all_rounds()) > _MOST_EXCHANGES_INLINE
+    return await asyncio.to_thread(work) if large else work()
 
 
 async def aim(url: str, config: Config, user_headers: Headers, key: bytes, progress: Progress | None) -> Probe:

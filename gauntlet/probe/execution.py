@@ -8,12 +8,14 @@ from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
 from gauntlet.probe.digest import Digest, digest_of
-from gauntlet.probe.result import AssertionResult, Detail, Result, RoundCounts
+from gauntlet.probe.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts, SerialReport
 from gauntlet.probe.summary import summarise
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 from gauntlet.trace.view import view
+
+_MOST_LISTED, _MOST_ORDERS_LISTED = 40, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +33,14 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
     assertions = [_assertion(each, redactor) for each in judgement.checks]
     verdicts, plan = judgement.rounds, program.plan
     witness = next(each for each in trace.all_rounds() if each.number == judgement.witness)
+    serial = judgement.serial and judgement.serial | {"masked": judgement.serial["masked"][:_MOST_LISTED]}
     result = Result(
         execution_id=f"ex_{secrets.token_hex(8)}",
         plan_name=plan.name,
         category=plan.category,
         goal=redactor.value(plan.goal),
         verdict=judgement.verdict,
-        summary=summarise(program, judgement, assertions, redactor.value(judgement.doubt), trace.cut_short),
+        summary="",
         warnings=redactor.value([*program.warnings, *trace.warnings, *judgement.warnings]),
         started_at=trace.started_at,
         cut_short=trace.cut_short is not None,
@@ -51,9 +54,28 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
         races=[report_race(race, trace) for race in program.races],
         satisfaction_score=round(sum(each.passed for each in assertions) / len(assertions), 4) if assertions else 0,
         witness_round=judgement.witness,
+        serial=SerialReport(controls=len(trace.controls), **redactor.value(serial)) if serial else None,
+        interleaving=_interleaving(program, trace, judgement, redactor),
         steps=[view(exchange) for exchange in witness.exchanges],
     )
+    result.summary = summarise(program, judgement, result, redactor.value(judgement.doubt), trace.cut_short)
     return Execution(program, trace, result, digest_of(result.execution_id, program, trace, judgement, known))
+
+
+def _interleaving(
+    program: Program, trace: Trace, judgement: Judgement, redactor: Redactor
+) -> InterleavingReport | None:
+    if (block := program.interleave) is None:
+        return None
+    broken = [
+        each.schedule for each, verdict in zip(trace.rounds, judgement.rounds, strict=True) if verdict == "violated"
+    ]
+    return InterleavingReport(
+        orders_run=len(trace.rounds),
+        orders_possible=min(block.possible_orders, 2**53),
+        sampled=len(block.schedules) < block.possible_orders,
+        broken_orders=redactor.value([program.spell(schedule) for schedule in broken[:_MOST_ORDERS_LISTED]]),
+    )
 
 
 def _secret_field(path: str, selected: object) -> str:
@@ -80,4 +102,5 @@ def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
         passed=judged.verdict == "held",
         rounds_violated=judged.rounds_violated,
         detail=detail,
+        cause=judged.cause,
     )

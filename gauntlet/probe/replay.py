@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gauntlet.judge.serial.schedules import least_controls
 from gauntlet.judge.statistics import rounds_to_reproduce
-from gauntlet.plan.compiler import starts_fresh
+from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.program import Program
 from gauntlet.probe.digest import Digest
 from gauntlet.probe.execution import Execution
@@ -24,13 +25,14 @@ class Allowance:
 
 def plan_replay(program: Program, original: Digest, hits: int, allowance: Allowance) -> tuple[Program, str | None]:
     """The program with enough rounds, and a warning if it could not have them."""
-    if not program.races or not hits:
+    if not program.races or not hits or program.interleave:
         return program, None
     needed = rounds_to_reproduce(hits, original.rounds_run)
     if program.rounds == 1 and not starts_fresh(program.plan):
         possible, cause = 1, "the plan does not start fresh each round, so it ran only"
     else:
         once = program.requests - program.rounds * program.requests_per_round
+        once += 2 * least_controls(program) * program.requests_per_round
         by_count = (allowance.requests - once) // max(1, program.requests_per_round)
         by_time = allowance.seconds * _SHARE_OF_TIME * original.rounds_run / max(original.seconds, 0.001)
         possible, cause = max(1, min(by_count, int(by_time))), "the limits allowed only"

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from gauntlet.judge.races import RaceReport
+from gauntlet.judge.serial.cause import Cause
 from gauntlet.judge.verdicts import Verdict
 
 
@@ -34,6 +35,22 @@ class AssertionResult(_Output):
     passed: bool
     rounds_violated: int
     detail: Detail
+    cause: Cause | None = None
+
+
+class SerialReport(_Output):
+    controls: int
+    orders: int
+    sampled: bool
+    masked: list[str]
+    statuses_only: bool
+
+
+class InterleavingReport(_Output):
+    orders_run: int
+    orders_possible: int
+    sampled: bool
+    broken_orders: list[str]
 
 
 class Result(_Output):
@@ -51,4 +68,6 @@ class Result(_Output):
     races: list[RaceReport]
     satisfaction_score: float
     witness_round: int
+    serial: SerialReport | None = None
+    interleaving: InterleavingReport | None = None
     steps: list[dict[str, Any]] = []

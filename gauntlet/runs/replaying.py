@@ -68,7 +68,7 @@ async def replay(
     """Fills in each finding's outcome."""
     config = project.config()
     probe = await project.aim(url, config, user_headers, progress)
-    planned = await asyncio.to_thread(_plan_all, project, findings, config, concurrency)
+    planned = await asyncio.to_thread(plan_all, project, findings, config, concurrency)
     by_program = {id(program): (each, original) for each, program, original in planned}
 
     async def keep(execution: Execution) -> None:
@@ -83,7 +83,7 @@ async def replay(
     return findings
 
 
-def _plan_all(
+def plan_all(
     project: Project, findings: list[Replayed], config: Config, concurrency: int | None
 ) -> list[tuple[Replayed, Program, Digest]]:
     count = max(1, len(findings))

@@ -27,10 +27,15 @@ def fit_rows(rows: Iterable[Any], room: int) -> list[Any]:
 
 def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
     answer: dict[str, Any] = plain(extra | result.model_dump(exclude={"steps"}))
+    for key in ("serial", "interleaving"):
+        if found := answer.pop(key):
+            answer[key] = clip(found, 20, 400 if key == "interleaving" else 100)
     omitted = []
     answer["goal"], answer["summary"] = shorten(answer["goal"], 1_000), shorten(answer["summary"], 3_000)
     answer["warnings"] = [shorten(warning, 400) for warning in result.warnings[:_MOST_WARNINGS]]
     for assertion in answer["assertions"]:
+        if assertion["cause"] is None:
+            del assertion["cause"]
         detail = assertion["detail"]
         shown = {key: value for key, value in detail.items() if value is not None or key not in ("request", "reason")}
         assertion["detail"] = {

@@ -23,4 +23,5 @@ ROLES = {
     "execute_plans": {ORCHESTRATOR, ATTACKER, HOLDOUT_EVALUATOR},
     "read_trace": {ORCHESTRATOR, ATTACKER, INSPECTOR},
     "replay_findings": {ORCHESTRATOR},
+    "shrink_finding": {ORCHESTRATOR},
 }

@@ -1,6 +1,6 @@
 """The stored form of a trace. Fields may be added at the end, with a default, and never moved."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from gauntlet.plan import jsonvalue
@@ -35,6 +35,7 @@ def encode_exchange(exchange: Exchange) -> bytes:
             exchange.extracted,
             exchange.redirects,
             exchange.answered_early,
+            exchange.control,
         ]
     )
 
@@ -53,6 +54,7 @@ def outline_of(trace: Trace) -> dict[str, Any]:
         "started_at": trace.started_at,
         "setup": _outline(trace.setup),
         "rounds": [_outline(each) for each in trace.rounds],
+        "controls": [_outline(each) for each in trace.controls],
         "cut_short": trace.cut_short,
         "warnings": trace.warnings,
     }
@@ -60,6 +62,7 @@ def outline_of(trace: Trace) -> dict[str, Any]:
 
 def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
     decoded: dict[str, Any] = {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))}
+    decoded["controls"] = [replace(_round(each), control=True) for each in fields.get("controls", ())]
     trace = Trace(**fields | decoded)
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
@@ -71,6 +74,8 @@ def _outline(each: Round) -> dict[str, Any]:
     outline: dict[str, Any] = {"number": each.number, "unique": each.unique}
     if each.bursts:
         outline["bursts"] = [asdict(burst) for burst in each.bursts]
+    if each.schedule:
+        outline["schedule"] = each.schedule
     if each.halt:
         outline["halt"] = asdict(each.halt)
     return outline
@@ -79,4 +84,4 @@ def _outline(each: Round) -> dict[str, Any]:
 def _round(outline: dict[str, Any]) -> Round:
     bursts = [Burst(**burst) for burst in outline.get("bursts", ())]
     halt = Halt(**outline["halt"]) if "halt" in outline else None
-    return Round(outline["number"], outline["unique"], [], bursts, halt)
+    return Round(outline["number"], outline["unique"], [], bursts, halt, tuple(map(tuple, outline.get("schedule", ()))))

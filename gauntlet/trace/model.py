@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gauntlet.plan.program import Phase, Place
+from gauntlet.plan.program import Phase, Place, Schedule
 from gauntlet.trace.response import Response
 
 Outcome = Literal[
@@ -45,6 +45,7 @@ class Exchange:
     extracted: dict[str, Any] | None = None
     redirects: list[tuple[int, str]] | None = None
     answered_early: bool = False
+    control: bool = False
 
     def is_at(self, place: Place) -> bool:
         return (
@@ -95,6 +96,9 @@ class Round:
     exchanges: list[Exchange] = field(default_factory=list)
     bursts: list[Burst] = field(default_factory=list)
     halt: Halt | None = None
+    # The order in which blocks take turns: an interleaving's, and in a serial control the races' too.
+    schedule: Schedule = ()
+    control: bool = False
 
 
 @dataclass(slots=True)
@@ -105,9 +109,11 @@ class Trace:
     rounds: list[Round] = field(default_factory=list)
     cut_short: str | None = None
     warnings: list[str] = field(default_factory=list)
+    # Numbered on from the last round.
+    controls: list[Round] = field(default_factory=list)
 
     def all_rounds(self) -> list[Round]:
-        return [self.setup, *self.rounds]
+        return [self.setup, *self.rounds, *self.controls]
 
     def exchanges(self) -> Iterator[Exchange]:
         for each in self.all_rounds():

@@ -30,6 +30,7 @@ def view(exchange: Exchange) -> dict[str, Any]:
     }
     occasional = {
         "phase": exchange.phase if exchange.phase != "steps" else None,
+        "serial_control": exchange.control,
         "body_cut": response and response.cut,
         "note": exchange.note,
         "extracted": exchange.extracted,

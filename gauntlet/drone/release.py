@@ -1,0 +1,48 @@
+"""Chooses how a burst is released."""
+
+from typing import Protocol
+
+from gauntlet.drone.barrier import Barrier, Seat
+from gauntlet.drone.caller import Caller
+from gauntlet.drone.senders import Answer
+from gauntlet.plan.program import Race
+
+
+class Release(Protocol):
+    sync: str
+
+    async def send(self, seat: Seat) -> Answer: ...
+    async def release(self) -> None: ...
+    def close(self) -> None: ...
+
+
+async def choose_release(race: Race, seats: list[Seat], caller: Caller) -> Release | None:
+    if race.sync == "none":
+        return None
+    may_take_http2 = race.sync == "auto" and caller.target.tls and not any(seat.offset_ns for seat in seats)
+    if race.sync == "single_packet" or may_take_http2:
+        found = caller.no_http2 or await _single_packet(seats, caller)
+        if not isinstance(found, str):
+            return found
+        if race.sync == "single_packet":
+            caller.warnings[f"{race.label} used last_byte, not single_packet: {found}."] = None
+    return Barrier(seats, caller.cap)
+
+
+async def _single_packet(seats: list[Seat], caller: Caller) -> Release | str:
+    """The release, or why there is none."""
+    from gauntlet.drone.http2 import Http2, NoHttp2
+    from gauntlet.drone.single_packet import SinglePacket
+
+    try:
+        line = await Http2.connect(caller.target, caller.cap)
+    except NoHttp2 as cause:
+        caller.no_http2 = str(cause)
+        return caller.no_http2
+    except OSError:
+        return "no connection could be made"  # the barrier will meet the same failure, and name it
+    try:
+        return SinglePacket(line, caller.target, seats)
+    except NoHttp2 as cause:
+        line.close()
+        return str(cause)

@@ -1,0 +1,135 @@
+"""A round's outcome: the racers' statuses, and the statuses and bodies of the steps after the race.
+
+Racers' bodies are left out, because a service may read again after it writes.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from gauntlet.judge.serial.masking import MASKED, TIME, Mask, Names, Times, annotate
+from gauntlet.judge.serial.schedules import Racer, Skipped, turn_of
+from gauntlet.plan.jsonvalue import canonical
+from gauntlet.plan.matchers import is_present
+from gauntlet.plan.program import Program, SerialRules, calls_of
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.model import Exchange, Round
+
+# A field's name and its value.
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    before: list[str]
+    statuses: Fields
+    tally: Fields
+    # Annotated trees, by step.
+    bodies: dict[str, Any]
+    # What `observe` adds, by racer: for each copy, its statuses and an annotated tree.
+    observed: dict[str, list[tuple[str, Any]]]
+
+    @property
+    def tree(self) -> dict[str, Any]:
+        return self.bodies | {"observed": [tree for copies in self.observed.values() for _, tree in copies]}
+
+    def state(self, mask: Mask) -> Fields:
+        fields: Fields = {}
+        for step, body in self.bodies.items():
+            _flatten(mask.apply(body, (step,)), step, fields)
+        for name, copies in self.observed.items():
+            seen = [[statuses, mask.apply(tree, ("observed", "*"))] for statuses, tree in copies]
+            fields[f"{name} observed"] = sorted(seen, key=canonical)
+        if self.observed:
+            fields["all observed"] = sorted(
+                (each for name in self.observed for each in fields[f"{name} observed"]), key=canonical
+            )
+        return fields
+
+
+class Reader:
+    """Reads outcomes out of one trace's rounds."""
+
+    def __init__(self, program: Program, rules: SerialRules, racers: list[Racer], started_at: str) -> None:
+        self._rules, self._racers = rules, racers
+        self._times = Times(started_at, canonical([program.plan.as_written(), program.constants]))
+        self._first_race = program.races[0].step_index
+        self._held = {(race.step_index, n): lane.held for race in program.races for n, lane in enumerate(race.lanes)}
+        self._keys = {name: key for call, _ in calls_of(program.steps) for name, key in call.source_keys.items()}
+
+    def read(self, record: Round, skipped: Skipped) -> Outcome:
+        """Raises Undecidable."""
+        exchanges = [each for each in record.exchanges if each.phase == "steps"]
+        names = self._names(record, exchanges)
+        before: list[str] = []
+        raced: dict[Any, Exchange] = {}
+        statuses: Fields = {}
+        bodies: dict[str, Any] = {}
+        for each in exchanges:
+            held = self._held.get((each.step_index, each.lane))
+            if held is not None and each.lane_step >= held:
+                raced[turn_of(each)] = each
+            elif each.step_index <= self._first_race:
+                before.append(each.result)
+            elif held is None and each.response:
+                step = each.step or f"step {each.step_index}"
+                statuses[f"{step} status"] = each.result
+                bodies[step] = annotate(each.response.whole_body(), "", names, self._times)
+        by_name: dict[str, list[str]] = {}
+        observed: dict[str, list[tuple[str, Any]]] = {}
+        tally: Counter[str] = Counter()
+        for racer in self._racers:
+            own = [raced[turn] for turn in racer.turns(skipped) if turn in raced]
+            if own:
+                results = " then ".join(each.result for each in own)
+                by_name.setdefault(f"{racer.name} status", []).append(results)
+                tally.update(f"racers that got {each.result}" for each in own)
+                if self._rules.observe:
+                    observed.setdefault(racer.name, []).append((results, [self._observe(each, names) for each in own]))
+        statuses |= {name: _tallied(results) for name, results in by_name.items()}
+        return Outcome(sorted(before), statuses, dict(tally), bodies, observed)
+
+    def _observe(self, exchange: Exchange, names: Names) -> Any:
+        found = {path: selector(exchange.response) for path, selector in self._rules.observe if exchange.response}
+        return {
+            path: annotate(value, path.rpartition(".")[2], names, self._times)
+            for path, value in found.items()
+            if is_present(value)
+        }
+
+    def _names(self, record: Round, exchanges: list[Exchange]) -> Names:
+        built_in = Scope({"$unique": record.unique})
+        extracted = [
+            (name, self._keys.get(name), value) for each in exchanges for name, value in (each.extracted or {}).items()
+        ]
+        return Names([*((name, None, built_in[name]) for name in ("$unique", "$round_uuid")), *extracted])
+
+
+def shows_nothing(state: Fields) -> bool:
+    """Whether there were bodies to compare, and masking left nothing of them."""
+    leaves = [leaf for name, value in state.items() if not name.endswith(" length") for leaf in _leaves(value)]
+    hidden = [leaf for leaf in leaves if leaf in (MASKED, TIME)]
+    counts = any(name.endswith(" length") for name in state)
+    return bool(hidden) and not counts and all(leaf in (MASKED, TIME, "") for leaf in leaves)
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, dict | list):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)]
+    return [value]
+
+
+def _tallied(results: list[str]) -> str:
+    return (
+        results[0] if len(results) == 1 else ", ".join(f"{n} x {each}" for each, n in sorted(Counter(results).items()))
+    )
+
+
+def _flatten(value: Any, name: str, fields: Fields) -> None:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            _flatten(item, f"{name}.{key}", fields)
+        return
+    fields[name] = value
+    if isinstance(value, list):
+        fields[f"{name} length"] = len(value)

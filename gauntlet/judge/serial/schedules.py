@@ -1,0 +1,100 @@
+"""Which one-at-a-time runs of a plan's races there are."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from gauntlet.judge.races import racing
+from gauntlet.plan import orders
+from gauntlet.plan.program import Lane, Program, Race, Schedule, Turn
+from gauntlet.trace.model import Exchange, Round
+
+MOST_ORDERS = 24
+# Racing requests that count as never sent.
+Skipped = frozenset[Turn]
+
+
+@dataclass(frozen=True, slots=True)
+class Racer:
+    step_index: int
+    lane: int
+    copy: int
+    # Racers of one kind send the same requests, so which of them did what does not matter.
+    kind: Hashable
+    name: str
+    lane_steps: range
+
+    def turns(self, skipped: Skipped) -> list[Turn]:
+        every = ((self.step_index, self.lane, self.copy, lane_step) for lane_step in self.lane_steps)
+        return [turn for turn in every if turn not in skipped]
+
+    def kind_without(self, skipped: Skipped) -> Hashable:
+        return self.kind, tuple(turn[3] for turn in self.turns(skipped))
+
+
+def turn_of(exchange: Exchange) -> Turn:
+    return exchange.step_index, exchange.lane, exchange.copy, exchange.lane_step
+
+
+def racers_in(program: Program) -> list[Racer]:
+    found = []
+    for race in program.races:
+        names: dict[Hashable, str] = {}
+        for index, lane in enumerate(race.lanes):
+            for copy in range(lane.copies):
+                kind = race.step_index, lane.signature, copy if lane.copies_differ else None
+                name = names.setdefault(kind, _name(race, lane, index, copy))
+                found.append(Racer(race.step_index, index, copy, kind, name, range(lane.held, len(lane.calls))))
+    return found
+
+
+def _name(race: Race, lane: Lane, index: int, copy: int) -> str:
+    return f"{race.label}[{index}]" + (f"[{copy}]" if lane.copies_differ and lane.copies > 1 else "")
+
+
+def shape_of(racers: list[Racer], skipped: Skipped) -> Hashable:
+    """Equal for sets of skipped requests that differ only in which of some identical racers they name."""
+    return frozenset(Counter(racer.kind_without(skipped) for racer in racers).items())
+
+
+def schedules_for(racers: list[Racer], skipped: Skipped) -> tuple[list[Schedule], bool]:
+    """The distinct orders, and whether they are only a sample."""
+    races = [
+        [racer for racer in members if racer.turns(skipped)]
+        for _, members in itertools.groupby(racers, lambda racer: racer.step_index)
+    ]
+    lengths = [[len(racer.turns(skipped)) for racer in race] for race in races]
+    kinds = [[racer.kind_without(skipped) for racer in race] for race in races]
+    every = [orders.all_or_none(orders.merges(*each), MOST_ORDERS) for each in zip(lengths, kinds, strict=True)]
+    sampled = not all(every) or math.prod(len(each or ()) for each in every) > MOST_ORDERS
+    if sampled:
+        samples = [
+            orders.sample(length, MOST_ORDERS, list({kind: lane for lane, kind in enumerate(kind_of)}.values()))
+            for length, kind_of in zip(lengths, kinds, strict=True)
+        ]
+        combined = [tuple(each[n % len(each)] for each in samples) for n in range(max(map(len, samples)))]
+    else:
+        combined = list(itertools.product(*(each or () for each in every)))
+    schedules = []
+    for choice in combined:
+        queues = [[iter(racer.turns(skipped)) for racer in race] for race in races]
+        schedules.append(
+            tuple(next(queue[lane]) for queue, order in zip(queues, choice, strict=True) for lane in order)
+        )
+    return schedules, sampled
+
+
+def as_answered(program: Program, record: Round, skipped: Skipped = frozenset()) -> Schedule:
+    """The best guess at the order in which the service took a raced round."""
+    exchanges = [exchange for race in program.races for exchange in racing(race, record)]
+    exchanges.sort(key=lambda exchange: exchange.first_byte_ns or exchange.finished_ns)
+    return (*record.schedule, *(turn for turn in map(turn_of, exchanges) if turn not in skipped))
+
+
+def least_controls(program: Program) -> int:
+    if not any(check.serial for check in program.checks):
+        return 0
+    schedules, sampled = schedules_for(racers_in(program), frozenset())
+    return len(schedules) * (1 if sampled else 2)

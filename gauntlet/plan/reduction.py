@@ -1,0 +1,100 @@
+"""Smaller versions of a written plan, boldest first."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gauntlet.plan.freshness import READS
+from gauntlet.plan.mutation import Written, written_requests
+from gauntlet.plan.templates import names_in
+
+# Keys and indexes from the plan down to one of its parts.
+Address = tuple[str | int, ...]
+_LISTS = ("race", "interleave", "steps")
+_FIELD_PARTS = ("body", "form", "multipart", "query")
+
+
+def with_named_steps(plan: Written) -> Written:
+    """An assertion that names its step by id survives the loss of other steps."""
+    plan = copy.deepcopy(plan)
+    for assertion in plan.get("assertions", []):
+        number = assertion.pop("step_index", None)
+        if not assertion.get("step") and assertion.get("kind") not in ("expression", "serializable"):
+            step = plan["steps"][(number or 1) - 1]
+            assertion["step"] = step["id"] = step.get("id") or f"step_{number or 1}_"
+    return plan
+
+
+def reductions(plan: Written, may_drop: Callable[[Written], bool], drop_fields: bool) -> Iterator[Written]:
+    """Later parts go first, since nothing depends on them."""
+    lists = [*_lists(plan["steps"], ("steps",)), *_lists(plan.get("setup", []), ("setup",))]
+    for address in lists:
+        for index, lane in enumerate(_at(plan, address)):
+            copies = lane.get("copies") or 1
+            for fewer in sorted({count for count in (1, 2, 3, copies // 2, copies - 1) if 0 < count < copies}):
+                yield _changed(plan, (*address, index, "copies"), fewer)
+    for address in lists:
+        items = _at(plan, address)
+        for length in sorted({max(1, len(items) - 2), max(1, len(items) // 2), 1}, reverse=True):
+            for start in range(len(items) - length, -1, -length):
+                if all(map(may_drop, items[start : start + length])):
+                    yield _without_orphans(_changed(plan, address, items[:start] + items[start + length :]), plan)
+    for address in lists if drop_fields else ():
+        for index, step in enumerate(_at(plan, address)):
+            for part in _FIELD_PARTS:
+                yield from _without_fields(plan, (*address, index, "request", part), step.get("request", {}).get(part))
+
+
+def bystanders(judged: list[Written]) -> Callable[[Written], bool]:
+    """Steps that plainly have no part in what is judged: reads, and writes to other things."""
+
+    def subjects(step: Written) -> set[str]:
+        return {name for name in names_in(step["request"]["path"]) if name[0] != "$"} | set(step.get("extract", ()))
+
+    involved = {subject for step in judged for subject in subjects(step)}
+
+    def is_bystander(step: Written) -> bool:
+        # A request that names no one thing, such as a logout or a list, could involve anything.
+        elsewhere = subjects(step) and all(map(subjects, judged)) and not involved & {*subjects(step), *names_in(step)}
+        return not step.get("session_headers") and (step["request"]["method"] in READS or bool(elsewhere))
+
+    return lambda step: "wait_ms" not in step and all(map(is_bystander, written_requests([step])))
+
+
+def _lists(steps: list[Written], address: Address) -> Iterator[Address]:
+    if steps:
+        yield address
+    for index, step in enumerate(steps):
+        for key in _LISTS:
+            yield from _lists(step.get(key) or [], (*address, index, key))
+
+
+def _without_fields(plan: Written, address: Address, value: Any) -> Iterator[Written]:
+    for key in value if isinstance(value, dict) else ():
+        yield _changed(plan, address, {name: item for name, item in value.items() if name != key})
+        yield from _without_fields(plan, (*address, key), value[key])
+
+
+def _without_orphans(smaller: Written, plan: Written) -> Written:
+    """Drops the cleanup of what is no longer created."""
+
+    def made(one: Written) -> set[str]:
+        return {
+            name for step in written_requests(one.get("setup", []) + one["steps"]) for name in step.get("extract", ())
+        }
+
+    if gone := plan.get("cleanup") and made(plan) - made(smaller):
+        smaller["cleanup"] = [step for step in smaller["cleanup"] if not gone & set(names_in(step))]
+    return smaller
+
+
+def _at(value: Any, address: Address) -> Any:
+    for key in address:
+        value = value[key]
+    return value
+
+
+def _changed(plan: Written, address: Address, value: Any) -> Written:
+    plan = copy.deepcopy(plan)
+    _at(plan, address[:-1])[address[-1]] = copy.deepcopy(value)
+    return plan

@@ -1,0 +1,62 @@
+"""Shrinks a recorded finding. Only the first execution and the last are stored."""
+
+import asyncio
+from typing import Any
+
+from gauntlet.drone.budget import Progress
+from gauntlet.errors import InputError
+from gauntlet.plan.program import Program
+from gauntlet.probe.execution import Execution
+from gauntlet.probe.replay import outcome_of
+from gauntlet.runs.project import Project
+from gauntlet.runs.replaying import Replayed, plan_all
+
+
+async def shrink_finding(
+    project: Project, finding: Replayed, url: str, user_headers: Any, progress: Progress
+) -> dict[str, Any]:
+    from gauntlet.probe.shrink import shrink  # it imports aiohttp
+
+    config = project.config()
+    probe = await project.aim(url, config, user_headers, progress)
+    planned = await asyncio.to_thread(plan_all, project, [finding], config, None)
+    if not planned:
+        raise InputError(finding.summary)
+    _, program, original = planned[0]
+    executions: list[Execution] = []
+
+    async def keep(execution: Execution) -> None:
+        executions.append(execution)
+        await project.keep(execution)
+
+    await probe.execute_all([program], None, keep)
+    first = executions[0]
+    replay, doubt = outcome_of(first, original)
+    if replay != "reproduced":
+        raise InputError(
+            f"The finding is {replay} at this URL, so there is nothing to shrink. Run the code that has the bug. "
+            f"{doubt or first.result.summary} (execution {first.result.execution_id})"
+        )
+    shrunk = await shrink(probe, first)
+    if shrunk.execution is not first:
+        await project.keep(shrunk.execution)
+    result = shrunk.execution.result
+    return {
+        "plan": shrunk.plan,
+        "verdict": result.verdict,
+        "summary": result.summary,
+        "execution_id": result.execution_id,
+        "before": _size(program),
+        "after": _size(shrunk.execution.program),
+        "attempts": shrunk.attempts,
+        "minimal": shrunk.minimal,
+    }
+
+
+def _size(program: Program) -> dict[str, int]:
+    racers = sum(race.width for race in program.races)
+    return {
+        "steps": len(program.setup + program.steps),
+        "racers": racers,
+        "requests_a_round": program.requests_per_round,
+    }
