@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import islice, product
+from typing import Any, Literal
 
 from gauntlet.plan.jsonvalue import canonical
 
@@ -22,6 +23,9 @@ _DURATION_KEY = re.compile(
     r"took|elapsed|latency|uptime|^ttl$|expires_?in|(response|query|processing|exec\w*)_?time", re.I
 )
 _YEAR_SECONDS = 366 * 86_400
+_ID_KEY = re.compile(r"\d+|(?:[a-z]+[_:-])?(?=[a-z-]*\d)[\da-f-]{16,}|[a-z]+[_:-]\d+", re.I)
+_MOST_READINGS = 32
+Owner = Literal["own", "other"] | None
 
 
 class Times:
@@ -58,8 +62,9 @@ class Times:
 class Names:
     """Writes a round's own values back as the names of their variables."""
 
-    def __init__(self, values: Iterable[tuple[str, str | None, Any]]) -> None:
-        """Each is a variable's name, the key that its value came from, and the value."""
+    def __init__(self, values: Iterable[tuple[str, str | None, Any]], unique: str, uniques: set[str]) -> None:
+        """Each value has its variable's name and the key that it came from. `uniques` has every round's."""
+        self._unique, self._uniques = unique, uniques
         self._long: dict[str, str] = {}
         self._short: dict[tuple[str | None, str], str] = {}
         self._segments: dict[str, str] = {}
@@ -89,20 +94,47 @@ class Names:
                 segments[segments.index(short)] = "{id}"  # the last only, so that /api/1/tasks/1 keeps its version
         return "/".join(reversed(segments))
 
+    def readings(self, value: Any) -> tuple[str, ...]:
+        """In /tasks/1/notes/1 either segment may be the id, and only the controls can tell which."""
+        if not isinstance(value, str) or "/" not in value:
+            return ()
+        for long in self._longest_first:
+            value = value.replace(long, self._long[long])
+        choices = [(each, "{id}") if each in self._segments.values() else (each,) for each in value.split("/")]
+        return tuple(map("/".join, islice(product(*choices), _MOST_READINGS)))
+
+    def owner(self, value: Any) -> Owner:
+        """Which round's {$unique} the value holds."""
+        if not isinstance(value, str):
+            return None
+        if self._unique in value:
+            return "own"
+        width = len(self._unique)
+        return "other" if any(value[n : n + width] in self._uniques for n in range(len(value) - width + 1)) else None
+
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
     raw: Any
     named: Any
+    owner: Owner = None
+    readings: tuple[str, ...] = ()
 
 
 def annotate(value: Any, key: str, names: Names, times: Times) -> Any:
     """The same tree, with each scalar as it came and as it reads with names; times are gone from both."""
     if isinstance(value, dict):
+        if value and (all(map(_ID_KEY.fullmatch, value)) or any(map(names.owner, value))):
+            # A map from id to row is a list of rows: its keys change from round to round.
+            return [
+                {"key": annotate(own, "", names, times), "value": annotate(item, key, names, times)}
+                for own, item in value.items()
+            ]
         return {str(names.write_back(own, "")): annotate(item, own, names, times) for own, item in value.items()}
     if isinstance(value, list):
         return [annotate(item, key, names, times) for item in value]
-    return Leaf(times.mask(value, key), times.mask(names.write_back(value, key), key))
+    raw, named = times.mask(value, key), times.mask(names.write_back(value, key), key)
+    return Leaf(raw, named, names.owner(value), names.readings(value))
 
 
 @dataclass(slots=True)
@@ -113,7 +145,9 @@ class Mask:
     hidden: set[Path] = field(default_factory=set)
     # Compared by name. Other paths are compared raw, where an id of 1 cannot be mistaken for a count of 1.
     by_name: set[Path] = field(default_factory=set)
-    # Objects whose keys change, such as a map from id to row, with the keys that do not.
+    # What the controls read as, to choose among the readings of an id that collides.
+    known: dict[Path, set[str]] = field(default_factory=dict)
+    # Objects whose keys change, with the keys that do not.
     steady_keys: dict[Path, set[str]] = field(default_factory=dict)
     times: set[Path] = field(default_factory=set)
 
@@ -126,7 +160,10 @@ class Mask:
                     self.hidden.add(path)
             elif one.raw != other.raw:
                 self.by_name.add(path)
-            if one.keys != other.keys:
+                self.known.setdefault(path, set()).update(one.named)
+            if len(one.keys) != len(other.keys):
+                self.hidden.add(path)
+            elif one.keys != other.keys:
                 self.steady_keys.setdefault(path, set()).update(one.keys & other.keys)
 
     def apply(self, value: Any, path: Path = ()) -> Any:
@@ -138,13 +175,16 @@ class Mask:
                 key: self.apply(item, (*path, key)) for key, item in value.items() if steady is None or key in steady
             }
             kept = {key: item for key, item in kept.items() if not self.ignores((*path, key))}
-            return kept if steady is None else kept | {"<other keys>": len(value.keys() - steady)}
+            return kept if steady is None else kept | {f"<{len(value.keys() - steady)} other keys>": MASKED}
         if isinstance(value, list):
             return sorted((self.apply(item, (*path, "*")) for item in value), key=canonical)
-        shown = value.named if path in self.by_name else value.raw
+        shown = self._named(value, path) if path in self.by_name else value.raw
         if isinstance(shown, str) and TIME in shown:
             self.times.add(path)
         return shown
+
+    def _named(self, leaf: Leaf, path: Path) -> Any:
+        return next((each for each in (leaf.named, *leaf.readings) if repr(each) in self.known[path]), leaf.named)
 
     def ignores(self, path: Path) -> bool:
         """A rule names the end of a path, so `version` and `node.version` both work."""

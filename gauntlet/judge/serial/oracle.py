@@ -10,6 +10,7 @@ from gauntlet.judge.races import racing
 from gauntlet.judge.serial.masking import Mask
 from gauntlet.judge.serial.outcome import Fields, Outcome, Reader, shows_nothing
 from gauntlet.judge.serial.schedules import Skipped, as_answered, racers_in, schedules_for, shape_of, turn_of
+from gauntlet.judge.serial.sharing import SharedLists
 from gauntlet.judge.verdicts import Ruling, undecided
 from gauntlet.plan.freshness import can_repeat, starts_fresh
 from gauntlet.plan.jsonvalue import same
@@ -19,7 +20,7 @@ from gauntlet.trace.model import Exchange, Round, Trace
 
 _NOT_FRESH = "so the state is not fresh each round. Create what is raced in `steps`, with {$unique}"
 _ABSENT = "<absent>"
-_MOST_SHAPES = 64
+_MOST_SHAPES = 256
 _MOST_ABORTS_TO_CHOOSE_AMONG = 3
 _MOST_GUESSES = 5
 
@@ -50,9 +51,10 @@ class Oracle:
     def __init__(self, program: Program, rules: SerialRules, trace: Trace) -> None:
         self._program, self._rules = program, rules
         self._racers = racers_in(program)
-        self._reader = Reader(program, rules, self._racers, trace.started_at)
+        self._reader = Reader(program, rules, self._racers, trace)
         self._groups: dict[Hashable, _Group] = {}
         self._mask = Mask(list(rules.ignore))
+        self._shared = SharedLists()
         self._before: list[str] | None = None
         self._guesses: set[Schedule] = set()
         # The controls that would decide what is still open, by the group that wants them.
@@ -98,7 +100,7 @@ class Oracle:
         for skipped in self._ways_to_skip(record):
             group = self._group(skipped)
             self._require(group, group.lacking(confirming=False))
-            outcome = self._reader.read(record, skipped)
+            outcome = self._reader.read(record, skipped).without_other_rounds(self._shared)
             if outcome.before != self._before:
                 raise Undecidable(f"the steps before the race got other statuses in the controls, {_NOT_FRESH}")
             raced = self._fields(outcome, group)
@@ -170,6 +172,7 @@ class Oracle:
         every = frozenset(turn for racer in self._racers for turn in racer.turns(frozenset()))
         for control in trace.controls:
             self._admit(control, every - set(control.schedule))
+        self._learn_noise()
         if self._base.runs and not any(any_succeeded(self._raced(control)) for control in trace.controls):
             raise Undecidable(f"no request of the race succeeded in the serial controls, {_NOT_FRESH}")
         if (noise := self._mask.noise()) and not starts_fresh(self._program.plan):
@@ -185,6 +188,16 @@ class Oracle:
                     if not same(first.get(name, _ABSENT), other.get(name, _ABSENT))
                 }
 
+    def _learn_noise(self) -> None:
+        every = [runs for group in self._groups.values() for runs in group.runs.values()]
+        for outcome in itertools.chain(*every):
+            self._shared.learn(outcome.bodies)
+        self._mask.hidden |= self._shared.unusable
+        for runs in every:
+            runs[:] = [outcome.without_other_rounds(self._shared) for outcome in runs]
+            for later in runs[1:]:
+                self._mask.learn(runs[0].tree, later.tree)
+
     def _admit(self, control: Round, skipped: Skipped) -> None:
         halt = control.halt
         if halt and (halt.cause != "precondition" or halt.step_index < self._program.races[0].step_index):
@@ -193,7 +206,5 @@ class Oracle:
         runs = self._group(skipped).runs.setdefault(control.schedule, [])
         if self._before not in (None, outcome.before) or (runs and runs[0].statuses != outcome.statuses):
             raise Undecidable(f"two serial runs of one order got different statuses, {_NOT_FRESH}")
-        if runs:
-            self._mask.learn(runs[0].tree, outcome.tree)
         self._before = outcome.before
         runs.append(outcome)

@@ -3,20 +3,23 @@
 Racers' bodies are left out, because a service may read again after it writes.
 """
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.judge.serial.masking import MASKED, TIME, Mask, Names, Times, annotate
 from gauntlet.judge.serial.schedules import Racer, Skipped, turn_of
+from gauntlet.judge.serial.sharing import SharedLists
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import is_present
 from gauntlet.plan.program import Program, SerialRules, calls_of
 from gauntlet.plan.templates import Scope
-from gauntlet.trace.model import Exchange, Round
+from gauntlet.trace.model import Exchange, Round, Trace
 
 # A field's name and its value.
 Fields = dict[str, Any]
+_NAME = re.compile(r"\{[\w$]+\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,9 @@ class Outcome:
     @property
     def tree(self) -> dict[str, Any]:
         return self.bodies | {"observed": [tree for copies in self.observed.values() for _, tree in copies]}
+
+    def without_other_rounds(self, shared: SharedLists) -> "Outcome":
+        return replace(self, bodies=shared.own_rows(self.bodies))
 
     def state(self, mask: Mask) -> Fields:
         fields: Fields = {}
@@ -50,9 +56,10 @@ class Outcome:
 class Reader:
     """Reads outcomes out of one trace's rounds."""
 
-    def __init__(self, program: Program, rules: SerialRules, racers: list[Racer], started_at: str) -> None:
+    def __init__(self, program: Program, rules: SerialRules, racers: list[Racer], trace: Trace) -> None:
         self._rules, self._racers = rules, racers
-        self._times = Times(started_at, canonical([program.plan.as_written(), program.constants]))
+        self._times = Times(trace.started_at, canonical([program.plan.as_written(), program.constants]))
+        self._uniques = {each.unique for each in (*trace.rounds, *trace.controls)}
         self._first_race = program.races[0].step_index
         self._held = {(race.step_index, n): lane.held for race in program.races for n, lane in enumerate(race.lanes)}
         self._keys = {name: key for call, _ in calls_of(program.steps) for name, key in call.source_keys.items()}
@@ -102,7 +109,8 @@ class Reader:
         extracted = [
             (name, self._keys.get(name), value) for each in exchanges for name, value in (each.extracted or {}).items()
         ]
-        return Names([*((name, None, built_in[name]) for name in ("$unique", "$round_uuid")), *extracted])
+        values = [*((name, None, built_in[name]) for name in ("$unique", "$round_uuid")), *extracted]
+        return Names(values, record.unique, self._uniques)
 
 
 def shows_nothing(state: Fields) -> bool:
@@ -110,7 +118,12 @@ def shows_nothing(state: Fields) -> bool:
     leaves = [leaf for name, value in state.items() if not name.endswith(" length") for leaf in _leaves(value)]
     hidden = [leaf for leaf in leaves if leaf in (MASKED, TIME)]
     counts = any(name.endswith(" length") for name in state)
-    return bool(hidden) and not counts and all(leaf in (MASKED, TIME, "") for leaf in leaves)
+    return bool(hidden) and not counts and all(map(_says_nothing, leaves))
+
+
+def _says_nothing(leaf: Any) -> bool:
+    """An echo of the id that was asked for is the same whatever the race did."""
+    return leaf in (MASKED, TIME, "", None) or (isinstance(leaf, str) and bool(_NAME.fullmatch(leaf)))
 
 
 def _leaves(value: Any) -> list[Any]:

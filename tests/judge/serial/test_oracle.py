@@ -1,0 +1,209 @@
+import asyncio
+import hashlib
+import itertools
+import random
+import uuid
+
+import pytest
+from aiohttp import web
+
+import gauntlet
+from gauntlet.judge.judgement import judge
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.config import Config
+from gauntlet.runs.project import Project
+from tests.support.plans import plan, step
+
+CREATE = step("POST", "/new", body={"name": "n{$unique}"}, extract={"row": "id"})
+READ = step("GET", "/{row}", id="after")
+
+
+class Counters:
+    """`lock` is "atomic", "none" or a status for the loser of an optimistic lock. `view` shapes the read."""
+
+    def __init__(self, view=lambda row, rows: row, lock="atomic"):
+        self.view, self.lock, self.rows, self.requests = view, lock, [], 0
+
+    async def handle(self, request):
+        self.requests += 1
+        if request.path == "/new":
+            self.rows.append({"id": len(self.rows) + 1, "n": 0} | await request.json())
+            return web.json_response(self.rows[-1])
+        row = self.rows[int(request.path[1:]) - 1]
+        if request.method == "GET":
+            return web.json_response(self.view(row, self.rows))
+        seen = row["n"]
+        await asyncio.sleep(0.004)
+        if isinstance(self.lock, int) and seen != row["n"]:
+            return web.json_response({}, status=self.lock)
+        row["n"] = (seen if self.lock == "none" else row["n"]) + int(request.query["by"])
+        return web.json_response({"n": row["n"]})
+
+
+def add(by=1, **fields):
+    return step("POST", "/{row}", query={"by": str(by)}, **fields)
+
+
+def racing(*lanes, after=(READ,), rounds=8, **rules):
+    race = {"race": list(lanes) or [add(copies=2)]}
+    return plan(CREATE, race, *after, rounds=rounds, assertions=[{"kind": "serializable", **rules}])
+
+
+@pytest.fixture
+def run(serve, execute):
+    async def against(service, written=None):
+        return await execute(await serve(service.handle), written or racing())
+
+    return against
+
+
+VIEWS = {
+    "growing list": lambda row, rows: rows,
+    "shuffled list": lambda row, rows: random.sample(rows, len(rows)),
+    "newest page": lambda row, rows: {"items": rows[-3:], "has_more": len(rows) > 3, "total": len(rows)},
+    "own id as key": lambda row, rows: {row["id"]: row},
+    "uuid as key": lambda row, rows: {str(uuid.uuid4()): row},
+    "growing map": lambda row, rows: {each["id"]: each for each in rows},
+    "map by name": lambda row, rows: {each["name"]: each["n"] for each in rows},
+    "random key": lambda row, rows: row | {f"z{uuid.uuid4().hex}z": 1},
+    "etag": lambda row, rows: row | {"etag": f'W/"{hashlib.sha256(repr(row).encode()).hexdigest()}"'},
+    "colliding urls": lambda row, rows: row | {"url": f"/api/1/rows/{row['id']}/notes/2"},
+    "colliding counts": lambda row, rows: row | {"owner": {"id": 2}, "size": 3},
+    "slow clock": lambda row, rows: row | {"at": f"2020-01-01T00:00:0{min(len(rows), 5)}Z"},
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
+async def test_the_form_of_the_read_neither_raises_an_alarm_nor_hides_a_race(run, view, lock, verdict):
+    result = await run(Counters(VIEWS[view], lock))
+
+    assert result.verdict == verdict, result.summary
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda row, rows: {"nonce": uuid.uuid4().hex},
+        lambda row, rows: {"id": row["id"], "digest": uuid.uuid4().hex},
+        lambda row, rows: {"results": rows[:3], "next": "?page=2" if len(rows) > 3 else None},
+        lambda row, rows: {"results": [each["n"] for each in rows], "next": None},
+    ],
+    ids=["noise", "noise and an echo", "oldest page", "rows without names"],
+)
+async def test_an_outcome_that_is_all_masked_is_inconclusive(run, view):
+    result = await run(Counters(view, "none"))
+
+    assert result.verdict == "inconclusive"
+    assert "all of the outcome is masked" in result.summary
+
+
+@pytest.mark.parametrize("before", [[], [CREATE | {"extract": {}, "request": {**CREATE["request"], "body": {}}}]])
+async def test_state_that_is_not_fresh_is_inconclusive(run, before):
+    race = {"race": [step("POST", "/1", query={"by": "1"}, copies=2)]}
+    written = plan(*before, race, step("GET", "/1"), setup=[CREATE], assertions=[{"kind": "serializable"}])
+
+    result = await run(Counters(), written)
+
+    assert result.verdict == "inconclusive"
+    assert "not fresh" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("status", "rules", "verdict"), [(409, {}, "held"), (400, {}, "violated"), (400, {"aborts": [400]}, "held")]
+)
+async def test_a_clean_refusal_counts_as_never_sent(run, status, rules, verdict):
+    assert (await run(Counters(lock=status), racing(**rules))).verdict == verdict
+
+
+async def test_many_distinct_racers_may_be_refused(run):
+    result = await run(Counters(lock=409), racing(*(add(2**n) for n in range(6))))
+
+    assert result.verdict == "held", result.summary
+
+
+async def test_ignored_and_noisy_fields_are_masked_and_listed(run):
+    service = Counters(lambda row, rows: row | {"nonce": uuid.uuid4().hex, "at": "2020-01-01T00:00:00Z"}, "none")
+
+    result = await run(service, racing(ignore=["n"]))
+
+    assert result.verdict == "held", result.summary
+    assert set(result.serial.masked) == {"after.nonce", "after.at", "n"}
+    assert "after.nonce" in result.summary
+
+
+async def test_racers_bodies_count_only_when_observed(run):
+    blind = await run(Counters(lock="none"), racing(after=()))
+    observing = await run(Counters(lock="none"), racing(after=(), observe=["n"]))
+    correct = await run(Counters(), racing(after=(), observe=["n"]))
+
+    assert (blind.verdict, observing.verdict, correct.verdict) == ("held", "violated", "held")
+    assert "Only statuses were compared" in blind.summary
+
+
+async def test_a_violation_is_confirmed_and_shows_the_nearest_outcome(run):
+    held, violated = await run(Counters()), await run(Counters(lock="none"))
+
+    assert (held.serial.orders, held.serial.controls, violated.serial.controls) == (1, 2, 3)
+    detail = violated.assertions[0].detail
+    assert (detail.expected, detail.actual) == ({"after.n": 2}, {"after.n": 1})
+
+
+async def test_confirmation_finds_noise_on_which_two_controls_agreed(run):
+    workers = itertools.chain("aaaaaaaa", "bb", itertools.repeat("c"))
+
+    result = await run(Counters(lambda row, rows: row | {"worker": next(workers)}))
+
+    assert (result.verdict, result.serial.masked) == ("held", ["after.worker"])
+
+
+@pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
+async def test_many_orders_are_sampled(run, lock, verdict):
+    result = await run(Counters(lock=lock), racing(*(add(2**n) for n in range(5)), rounds=3))
+
+    assert (result.verdict, result.serial.sampled) == (verdict, True)
+    assert "sampled" in result.summary
+
+
+@pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated"), (409, "held")])
+async def test_lanes_of_several_steps(run, lock, verdict):
+    result = await run(Counters(lock=lock), racing({"steps": [add(1), add(2)]}, {"steps": [add(4), add(8)]}))
+
+    assert (result.verdict, result.serial.orders) == (verdict, 6), result.summary
+
+
+@pytest.mark.parametrize(("expected", "cause", "words"), [(2, "race", "is a race"), (3, "plain_bug", "plain bug")])
+async def test_the_summary_tells_a_race_from_a_plain_bug(run, expected, cause, words):
+    assertions = [{"kind": "body", "step": "after", "path": "n", "expected": expected}]
+
+    result = await run(Counters(lock="none"), racing() | {"assertions": assertions})
+
+    assert result.assertions[0].cause == cause
+    assert words in result.summary
+
+
+async def test_controls_count_against_the_limits(run, configure):
+    configure("limits: {max_requests: 39}")
+    with pytest.raises(gauntlet.InputError, match="40 requests"):
+        await run(Counters())
+
+    configure("limits: {max_requests: 40}")
+    service = Counters(lock="none")
+    result = await run(service)
+
+    assert service.requests <= 40
+    assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("lock", ["atomic", "none", 409])
+async def test_the_stored_trace_has_the_controls_and_gets_the_same_verdict(run, project, lock):
+    result = await run(Counters(lock=lock))
+
+    with Project(project) as opened:
+        trace = opened.executions.trace(result.execution_id)
+    judgement = judge(compile_plan(racing(), Config()), trace)
+
+    assert [len(each.exchanges) for each in trace.controls] == [2 + len(each.schedule) for each in trace.controls]
+    assert len(trace.controls) == result.serial.controls
+    assert (judgement.verdict, judgement.rounds.count("held")) == (result.verdict, result.rounds.held)
+    assert not judgement.wanted_controls

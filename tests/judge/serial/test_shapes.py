@@ -1,0 +1,15 @@
+import gauntlet
+from tests.judge.serial.shapes import RACERS, Shapes, plan_for
+
+
+async def test_the_oracle_alone_catches_every_shape(serve, project):
+    results = await gauntlet.execute_plans(await serve(Shapes().handle), [plan_for(s, "buggy", 20) for s in RACERS])
+
+    assert {each.plan_name: each.summary for each in results if each.verdict != "violated"} == {}
+
+
+async def test_no_twin_raises_an_alarm_in_a_thousand_rounds(serve, project):
+    results = await gauntlet.execute_plans(await serve(Shapes().handle), [plan_for(s, "fixed", 1000) for s in RACERS])
+
+    assert {each.plan_name: each.summary for each in results if each.verdict != "held"} == {}
+    assert {(each.rounds.run, each.rounds.violated) for each in results} == {(1000, 0)}
