@@ -3,4 +3,4 @@
 To add one, write a module with a `measure()` that yields `Row`s or `Limit`s, and name it in `BENCHMARKS`.
 """
 
-BENCHMARKS = ("burst", "batch", "replay", "report")
+BENCHMARKS = ("burst", "single_packet", "batch", "replay", "report")

@@ -44,10 +44,10 @@ def _compare(port: int, project: str, request: dict[str, Any], size: int) -> Row
     raw: list[float] = []
     for _ in range(TURNS):
         _send_with_gauntlet(port, project, request, size)
-        report = _report(port)
-        ours += _spreads_us(report["stamps_ns"], size)
+        report = read_report(port)
+        ours += spreads_us(report["stamps_ns"], size)
         _send_raw(port, report["request"].encode(), size)
-        raw += _spreads_us(_report(port)["stamps_ns"], size)
+        raw += spreads_us(read_report(port)["stamps_ns"], size)
     return Row(f"Spread of {size} x {request['method']}", "µs", median(ours), median(raw), "raw sockets", Within(1.5))
 
 
@@ -84,13 +84,13 @@ def _send_raw(port: int, request: bytes, size: int) -> None:
                 line.recv(4096)
 
 
-def _report(port: int) -> Any:
+def read_report(port: int) -> Any:
     with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=TIMEOUT_SECONDS)) as connection:
         connection.request("GET", "/report")
         return json.load(connection.getresponse())
 
 
-def _spreads_us(stamps_ns: list[int], size: int) -> list[float]:
+def spreads_us(stamps_ns: list[int], size: int) -> list[float]:
     if len(stamps_ns) != size * BURSTS_A_TURN:
         raise NotMeasured(f"{len(stamps_ns)} of {size * BURSTS_A_TURN} requests arrived.")
     if not all(stamps_ns[size:]):

@@ -36,28 +36,53 @@ class _Stream:
     headers: list[tuple[str, str]] = field(default_factory=list)
     first_byte_ns: int = 0
     content: bytearray = field(default_factory=bytearray)
+    encoding: str = ""
     inflater: Any = None
+
+    def inflate(self, data: bytes, room: int) -> bytes:
+        if not data or self.encoding not in ("gzip", "deflate"):
+            return data
+        if self.inflater is None:
+            # Some servers send deflate without zlib's header, and aiohttp takes that too.
+            is_bare = self.encoding == "deflate" and data[0] & 0xF != zlib.DEFLATED
+            self.inflater = zlib.decompressobj(-zlib.MAX_WBITS if is_bare else _ZLIB_OR_GZIP)
+        # zlib would keep whatever follows the end, however much that is.
+        return b"" if self.inflater.eof else bytes(self.inflater.decompress(data, room))
+
+
+class _Connection(h2.connection.H2Connection):
+    def _receive_goaway_frame(self, frame: Any) -> tuple[list[Any], list[h2.events.Event]]:
+        """h2 refuses every frame after GOAWAY, but a server may still answer the streams that it took."""
+        event = h2.events.ConnectionTerminated()
+        event.error_code, event.last_stream_id = frame.error_code, frame.last_stream_id
+        return [], [event]
 
 
 class Http2(asyncio.Protocol):
     def __init__(self, cap: int) -> None:
-        self.h2 = h2.connection.H2Connection(h2.config.H2Configuration(validate_inbound_headers=False))
+        # Normalising keeps Authorization out of the header table, so every stream would carry the whole token.
+        config = h2.config.H2Configuration(validate_inbound_headers=False, normalize_outbound_headers=False)
+        self.h2 = _Connection(config)
         self.h2.decoder.max_header_list_size = HEADER_LIMITS["max_field_size"]
+        # Queued now, since a server may speak first and the preface must precede our reply.
+        self.h2.initiate_connection()
+        self.h2.update_settings({h2.settings.SettingCodes.ENABLE_PUSH: 0})
         self._cap = cap
         self._streams: dict[int, _Stream] = {}
         self._transport: asyncio.Transport | None = None
         self._pong = asyncio.Event()
         self.closed = False
+        self.going_away = False
 
     @classmethod
     async def connect(cls, target: Target, cap: int) -> "Http2":
         """Raises NoHttp2, or OSError if no connection can be made at all."""
-        line, failure = cls(cap), OSError("the name does not resolve")
+        failure = OSError("the name does not resolve")
         for address in target.addresses:
             try:
                 async with asyncio.timeout(_GREETING_SECONDS):
-                    await asyncio.get_running_loop().create_connection(
-                        lambda: line,
+                    _, line = await asyncio.get_running_loop().create_connection(
+                        lambda: cls(cap),
                         address,
                         target.url.port or 0,
                         ssl=target.tls_h2,
@@ -78,9 +103,7 @@ class Http2(asyncio.Protocol):
         tls = self._transport and self._transport.get_extra_info("ssl_object")
         if tls and tls.selected_alpn_protocol() != "h2":
             raise NoHttp2("TLS did not negotiate HTTP/2")
-        self.h2.initiate_connection()
-        self.h2.update_settings({h2.settings.SettingCodes.ENABLE_PUSH: 0})
-        if not await self.round_trip():
+        if not await self.round_trip() or self.going_away:
             raise NoHttp2("the service does not speak HTTP/2 here")
 
     async def round_trip(self) -> bool:
@@ -95,6 +118,8 @@ class Http2(asyncio.Protocol):
         return self._pong.is_set() and not self.closed
 
     def open_stream(self, headers: list[tuple[bytes, bytes]], answer: asyncio.Future[Answer], end: bool) -> int:
+        if self.closed or self.going_away:
+            raise Dropped
         stream_id = self.h2.get_next_available_stream_id()
         self._streams[stream_id] = _Stream(answer)
         self.h2.send_headers(stream_id, headers, end_stream=end)
@@ -134,7 +159,7 @@ class Http2(asyncio.Protocol):
         if isinstance(event, h2.events.PingAckReceived):
             self._pong.set()
         elif isinstance(event, h2.events.ConnectionTerminated):
-            self._end(Dropped())
+            self._go_away(event)
         elif isinstance(event, h2.events.DataReceived):
             self.h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
         stream_id = getattr(event, "stream_id", 0)
@@ -149,18 +174,24 @@ class Http2(asyncio.Protocol):
         elif isinstance(event, h2.events.StreamReset):
             stream.answer.set_exception(Dropped())
 
+    def _go_away(self, event: h2.events.ConnectionTerminated) -> None:
+        self.going_away = True
+        if event.error_code or not self._streams:
+            self._end(Dropped())
+        for stream_id, stream in self._streams.items():
+            if stream_id > (event.last_stream_id or 0) and not stream.answer.done():
+                stream.answer.set_exception(Dropped())
+
     @staticmethod
     def _take_head(stream: _Stream, headers: Any) -> None:
         pairs = [(name.decode("latin-1"), value.decode(errors="surrogateescape")) for name, value in headers]
         stream.first_byte_ns, stream.status = perf_counter_ns(), int(dict(pairs)[":status"])
         stream.headers = [pair for pair in pairs if not pair[0].startswith(":")]
-        if dict(pairs).get("content-encoding", "").lower() in ("gzip", "deflate"):
-            stream.inflater = zlib.decompressobj(_ZLIB_OR_GZIP)
+        stream.encoding = dict(pairs).get("content-encoding", "").lower()
 
     def _take_data(self, stream_id: int, stream: _Stream, data: bytes) -> None:
         try:
-            room = self._cap + 1 - len(stream.content)
-            stream.content += stream.inflater.decompress(data, room) if stream.inflater else data
+            stream.content += stream.inflate(data, self._cap + 1 - len(stream.content))
         except zlib.error:
             stream.answer.set_exception(HttpProcessingError(message="the body's compression is not valid"))
         if len(stream.content) > self._cap:

@@ -21,7 +21,7 @@ async def choose_release(race: Race, seats: list[Seat], caller: Caller) -> Relea
         return None
     may_take_http2 = race.sync == "auto" and caller.target.tls and not any(seat.offset_ns for seat in seats)
     if race.sync == "single_packet" or may_take_http2:
-        found = caller.no_http2 or await _single_packet(seats, caller)
+        found = caller.no_http2 or await _single_packet(race, seats, caller)
         if not isinstance(found, str):
             return found
         if race.sync == "single_packet":
@@ -29,7 +29,7 @@ async def choose_release(race: Race, seats: list[Seat], caller: Caller) -> Relea
     return Barrier(seats, caller.cap)
 
 
-async def _single_packet(seats: list[Seat], caller: Caller) -> Release | str:
+async def _single_packet(race: Race, seats: list[Seat], caller: Caller) -> Release | str:
     """The release, or why there is none."""
     from gauntlet.drone.http2 import Http2, NoHttp2
     from gauntlet.drone.single_packet import SinglePacket
@@ -42,7 +42,14 @@ async def _single_packet(seats: list[Seat], caller: Caller) -> Release | str:
     except OSError:
         return "no connection could be made"  # the barrier will meet the same failure, and name it
     try:
-        return SinglePacket(line, caller.target, seats)
+        release = SinglePacket(line, caller.target, seats)
     except NoHttp2 as cause:
         line.close()
         return str(cause)
+    if release.stages_bodies:
+        warning = (
+            f"{race.label} is too big for one packet, so only the last byte of each body was held back. "
+            "A handler that does not read its body may have run early: use sync: last_byte for it."
+        )
+        caller.warnings[warning] = None
+    return release

@@ -1,7 +1,11 @@
 """A burst over HTTP/2: the final frames of all lanes go in one write, so the network cannot part them."""
 
 import asyncio
+import contextlib
+from collections.abc import Iterator
 from time import perf_counter_ns
+
+import h2.exceptions
 
 from gauntlet.drone.barrier import SETTLE_SECONDS, Seat
 from gauntlet.drone.failures import Dropped
@@ -10,7 +14,7 @@ from gauntlet.drone.senders import Answer
 from gauntlet.drone.target import Target, is_loopback
 from gauntlet.drone.wire import Outgoing
 
-_HTTP_1_ONLY = frozenset({"connection", "keep-alive", "proxy-connection", "upgrade", "te"})
+_HTTP_1_ONLY = frozenset({"connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade", "te"})
 # One segment on Ethernet; on loopback, one TLS record.
 _PACKET_BYTES, _LOOPBACK_PACKET_BYTES = 1_400, 16_000
 _BYTES_FOR_A_STREAM = 40
@@ -29,7 +33,7 @@ class SinglePacket:
         self._answers: dict[int, asyncio.Future[Answer]] = {id(seat): loop.create_future() for seat in seats}
         packet = _LOOPBACK_PACKET_BYTES if all(map(is_loopback, target.addresses)) else _PACKET_BYTES
         # Many servers start a handler on its headers, so nothing goes ahead unless the burst is too big.
-        self._stages_bodies = _size(seats) > packet
+        self.stages_bodies = _size(seats) > packet and any(seat.outgoing.content for seat in seats)
 
     async def send(self, seat: Seat) -> Answer:
         async with asyncio.timeout(None) as seat.deadline:
@@ -42,23 +46,23 @@ class SinglePacket:
         line = self._line
         staged = {}
         for seat in self._seats:
-            if self._stages_bodies and seat.outgoing.content and not line.closed:
-                staged[id(seat)] = self._open(seat, end=False)
-                line.send_data(staged[id(seat)], seat.outgoing.content[:-1], end=False)
-                seat.sent_ns, seat.tail = perf_counter_ns(), seat.outgoing.content[-1:]
+            if self.stages_bodies and (content := seat.outgoing.content):
+                with self._queueing(seat):
+                    staged[id(seat)] = self._open(seat, end=False)
+                    line.send_data(staged[id(seat)], content[:-1], end=False)
+                    seat.sent_ns, seat.tail = perf_counter_ns(), content[-1:]
         if staged:
             await line.round_trip()
         await asyncio.sleep(SETTLE_SECONDS)
         waiting = [seat for seat in self._seats if not self._answers[id(seat)].done()]
         for seat in waiting:
-            if line.closed:
-                self._answers[id(seat)].set_exception(Dropped())
-            elif id(seat) in staged:
-                line.send_data(staged[id(seat)], seat.tail, end=True)
-            elif seat.outgoing.content:
-                line.send_data(self._open(seat, end=False), seat.outgoing.content, end=True)
-            else:
-                self._open(seat, end=True)
+            with self._queueing(seat):
+                if id(seat) in staged:
+                    line.send_data(staged[id(seat)], seat.tail, end=True)
+                elif seat.outgoing.content:
+                    line.send_data(self._open(seat, end=False), seat.outgoing.content, end=True)
+                else:
+                    self._open(seat, end=True)
         sent_ns, now = line.flush(), asyncio.get_running_loop().time()
         for seat in waiting:
             seat.sent_ns, seat.released, seat.tail = sent_ns, True, b""
@@ -71,12 +75,21 @@ class SinglePacket:
                 answer.exception()
         self._line.close()
 
+    @contextlib.contextmanager
+    def _queueing(self, seat: Seat) -> Iterator[None]:
+        """The server may have left, or lowered its limits, since they were checked."""
+        try:
+            yield
+        except (Dropped, h2.exceptions.ProtocolError):
+            if not (answer := self._answers[id(seat)]).done():
+                answer.set_exception(Dropped())
+
     def _open(self, seat: Seat, end: bool) -> int:
         return self._line.open_stream(_headers(seat.outgoing, self._scheme), self._answers[id(seat)], end)
 
 
 def _headers(outgoing: Outgoing, scheme: str) -> list[tuple[bytes, bytes]]:
-    named = {name.lower(): value for name, value in outgoing.all_headers()}
+    named = {name.lower(): value.strip(" \t") for name, value in outgoing.all_headers()}
     pseudo = {":method": outgoing.method, ":scheme": scheme, ":authority": named.pop("host"), ":path": outgoing.path}
     return [(name.encode(), value.encode()) for name, value in (pseudo | named).items()]
 

@@ -1,0 +1,80 @@
+"""A private nginx on loopback that speaks HTTP/2 and passes every request on."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import trustme
+
+from loadtests.harness import HOST, NotMeasured
+
+_TOOLS = Path(__file__).parent.parent / ".tools"
+_CONFIG = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path body;
+    proxy_temp_path proxy;
+    fastcgi_temp_path fastcgi;
+    uwsgi_temp_path uwsgi;
+    scgi_temp_path scgi;
+    upstream service {{ server {host}:{upstream}; keepalive 64; }}
+    server {{
+        listen {host}:{port} {ssl} http2;
+        {directives}
+        location / {{
+            proxy_pass http://service;
+            proxy_http_version 1.1;
+            proxy_set_header Connection "";
+        }}
+    }}
+}}
+"""
+
+
+def find(program: str) -> str | None:
+    own = [str(_TOOLS / program / folder) for folder in ("bin", "sbin")]
+    return shutil.which(program, path=os.pathsep.join([*own, *os.get_exec_path(), "/usr/sbin"]))
+
+
+def certify(project: Path) -> Path:
+    """Makes the project trust a new certificate for loopback, and gives the file that holds it with its key."""
+    authority, pem = trustme.CA(), project / "server.pem"
+    authority.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(project / "ca.pem")
+    (project / ".gauntlet").mkdir(exist_ok=True)
+    (project / ".gauntlet" / "config.yaml").write_text("tls: {ca_file: ca.pem}\n")
+    return pem
+
+
+@contextlib.contextmanager
+def nginx(upstream: int, pem: Path | None, directives: str = "") -> Iterator[str]:
+    """Gives the URL. `directives` go in the server block."""
+    if not (program := find("nginx")):
+        raise NotMeasured("nginx is missing. Run .ci/install-servers.")
+    if pem:
+        directives += f' ssl_certificate "{pem}"; ssl_certificate_key "{pem}";'
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        config, ssl = Path(folder, "nginx.conf"), "ssl" if pem else ""
+        config.write_text(_CONFIG.format(host=HOST, upstream=upstream, port=port, ssl=ssl, directives=directives))
+        with subprocess.Popen([program, "-p", folder, "-c", config, "-e", "stderr"]) as process:
+            try:
+                # nginx writes this file once it listens.
+                while not Path(folder, "nginx.pid").exists():
+                    if process.poll() is not None:
+                        raise NotMeasured("nginx did not start.")
+                    time.sleep(0.01)
+                yield f"{'https' if pem else 'http'}://{HOST}:{port}"
+            finally:
+                process.kill()
