@@ -58,8 +58,9 @@ async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[
     run = project.ledger.start(project.weapons(str(WEAPONS)).choose(None))
     blockers = [(weapon.id, index) for weapon in run.weapons.values() for index in range(len(weapon.blockers))]
     async with running(fixed=fixed) as url:
-        # One at a time, so that each timeline shows its own race undisturbed.
-        attacks = await project.execute(url, files_in(PLANS), concurrency=1, progress=progress, run_id=run.id)
+        # One at a time where timelines will be shown, so that each has its own race undisturbed.
+        concurrency = None if fixed else 1
+        attacks = await project.execute(url, files_in(PLANS), concurrency=concurrency, progress=progress, run_id=run.id)
         plans = [HOLDOUTS / weapon_id / f"{index}.yaml" for weapon_id, index in blockers]
         holdouts = await project.execute(url, plans, progress=progress)
     for index, result in enumerate(attacks):

@@ -25,10 +25,14 @@ def with_named_steps(plan: Written) -> Written:
     return plan
 
 
-def reductions(plan: Written, may_drop: Callable[[Written], bool], drop_fields: bool) -> Iterator[Written]:
-    """Later parts go first, since nothing depends on them."""
+def reductions(plan: Written, is_bystander: Callable[[Written], bool], controlled: bool) -> Iterator[Written]:
+    """Only bystanders go, unless a serial control will vouch for what is left.
+
+    It cannot vouch for `setup`, whose work may outlive an execution and so seem needless to the next.
+    """
     lists = [*_lists(plan["steps"], ("steps",)), *_lists(plan.get("setup", []), ("setup",))]
-    for address in lists:
+    free = [address for address in lists if controlled and address[0] == "steps"]
+    for address in free:
         for index, lane in enumerate(_at(plan, address)):
             copies = lane.get("copies") or 1
             for fewer in sorted({count for count in (1, 2, 3, copies // 2, copies - 1) if 0 < count < copies}):
@@ -36,29 +40,40 @@ def reductions(plan: Written, may_drop: Callable[[Written], bool], drop_fields: 
     for address in lists:
         items = _at(plan, address)
         for length in sorted({max(1, len(items) - 2), max(1, len(items) // 2), 1}, reverse=True):
-            for start in range(len(items) - length, -1, -length):
-                if all(map(may_drop, items[start : start + length])):
+            for start in range(len(items) - length, -1, -length):  # later steps first: less depends on them
+                if address in free or all(map(is_bystander, items[start : start + length])):
                     yield _without_orphans(_changed(plan, address, items[:start] + items[start + length :]), plan)
-    for address in lists if drop_fields else ():
+    for address in free:
         for index, step in enumerate(_at(plan, address)):
             for part in _FIELD_PARTS:
                 yield from _without_fields(plan, (*address, index, "request", part), step.get("request", {}).get(part))
 
 
-def bystanders(judged: list[Written]) -> Callable[[Written], bool]:
-    """Steps that plainly have no part in what is judged: reads, and writes to other things."""
-
-    def subjects(step: Written) -> set[str]:
-        return {name for name in names_in(step["request"]["path"]) if name[0] != "$"} | set(step.get("extract", ()))
-
-    involved = {subject for step in judged for subject in subjects(step)}
+def bystanders(steps: list[Written], judged: list[Written]) -> Callable[[Written], bool]:
+    """Tells the steps that plainly have no part in what is judged: other reads, and writes to other things."""
+    paths = {step["request"]["path"] for step in judged}
+    involved = {name for step in judged for name in _things(step, step)}
+    # A step that names two things, such as a member and a team, ties one to the other.
+    ties = [_things(step, step) for step in steps]
+    while more := {name for tie in ties if tie & involved for name in tie} - involved:
+        involved |= more
+    # A request that names no one thing, such as a logout or a list, could involve anything.
+    specific = all(_things(step, step["request"]["path"]) for step in judged)
 
     def is_bystander(step: Written) -> bool:
-        # A request that names no one thing, such as a logout or a list, could involve anything.
-        elsewhere = subjects(step) and all(map(subjects, judged)) and not involved & {*subjects(step), *names_in(step)}
-        return not step.get("session_headers") and (step["request"]["method"] in READS or bool(elsewhere))
+        request = step["request"]
+        # Even a read can use up a quota or a one-time link.
+        if step.get("session_headers") or request["path"] in paths:
+            return False
+        elsewhere = specific and _things(step, request["path"]) and not involved & _things(step, step)
+        return request["method"] in READS or bool(elsewhere)
 
     return lambda step: "wait_ms" not in step and all(map(is_bystander, written_requests([step])))
+
+
+def _things(step: Written, part: Any) -> set[str]:
+    """The variables that the step makes, and those that this part of it uses."""
+    return {name for name in names_in(part) if name[0] != "$"} | set(step.get("extract", ()))
 
 
 def _lists(steps: list[Written], address: Address) -> Iterator[Address]:

@@ -1,6 +1,6 @@
 """Shrinks a violated plan while the same assertion still breaks, and for the same reason."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -11,7 +11,7 @@ from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.freshness import can_repeat
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.mutation import Written, written_requests
-from gauntlet.plan.program import Program, calls_of
+from gauntlet.plan.program import Call, Program, calls_of
 from gauntlet.probe.execute import Probe
 from gauntlet.probe.execution import Execution
 
@@ -30,20 +30,21 @@ class Shrunk:
 
 async def shrink(probe: Probe, first: Execution) -> Shrunk:
     """`first` is a violated execution of the whole plan, made just now."""
-    target = _best_assertion(first)
-    plan = reduction.with_named_steps(first.program.plan.as_written())
-    plan["assertions"] = [plan["assertions"][target]]
-    best, hits = first, first.result.assertions[target].rounds_violated
+    best, shown = first, first.program.plan.as_written()
     if first.program.races and not can_repeat(first.program.plan):
-        return Shrunk(first.program.plan.as_written(), first, 0, minimal=False)
-    # Without the step that made it wrong, a request "fails" on any service. Only a run that holds can show
-    # that a smaller plan still asks something fair; with none, every write that may be involved stays.
-    controlled = _has_fair_control(first, target)
-    may_drop = (lambda step: True) if controlled else reduction.bystanders(_judged_steps(first.program, target, plan))
+        return Shrunk(shown, first, 0, minimal=False)
+    target = _best_assertion(first)
+    hits = first.result.assertions[target].rounds_violated
+    plan = reduction.with_named_steps(shown)
+    plan["assertions"] = [plan["assertions"][target]]
+    # Without the step that made it wrong, a request "fails" on any service. Only a serial control that holds
+    # shows that a smaller plan still asks something fair. An interleaving's other orders do not: with a step
+    # gone, the right answer may depend on the order.
+    controlled = first.result.assertions[target].cause == "race"
+    is_bystander = _bystanders(first.program, target, plan)
     tried: set[str] = set()
     attempts = 0
-    candidates: Iterator[Written] = chain([plan], reduction.reductions(plan, may_drop, drop_fields=controlled))
-    shown = first.program.plan.as_written()
+    candidates: Iterator[Written] = chain([plan], reduction.reductions(plan, is_bystander, controlled))
     while (candidate := next(candidates, None)) is not None:
         if (key := canonical(candidate | {"rounds": None})) in tried:
             continue
@@ -59,7 +60,7 @@ async def shrink(probe: Probe, first: Execution) -> Shrunk:
             return Shrunk(shown, best, attempts, minimal=False)
         if _same_failure(execution, first, controlled):
             best, hits, shown = execution, execution.result.rounds.violated, program.plan.as_written()
-            candidates = reduction.reductions(candidate, may_drop, drop_fields=controlled)
+            candidates = reduction.reductions(candidate, is_bystander, controlled)
     if best.program.races and not best.program.interleave:
         shown["rounds"] = max(best.program.rounds, _rounds(best, hits) or 1)
     return Shrunk(shown, best, attempts, minimal=True)
@@ -77,17 +78,11 @@ def _best_assertion(execution: Execution) -> int:
     return min(range(len(execution.result.assertions)), key=rank)
 
 
-def _has_fair_control(execution: Execution, index: int) -> bool:
-    result = execution.result
-    some_order_holds = result.assertions[index].rounds_violated < result.rounds.run - result.rounds.inconclusive
-    return result.assertions[index].cause == "race" or (execution.program.interleave is not None and some_order_holds)
-
-
 def _same_failure(candidate: Execution, first: Execution, controlled: bool) -> bool:
     if candidate.result.verdict != "violated":
         return False
     if controlled:
-        return _has_fair_control(candidate, 0)
+        return candidate.result.assertions[0].cause == "race"
     return _answers(candidate) <= _answers(first)
 
 
@@ -95,16 +90,23 @@ def _answers(execution: Execution) -> set[tuple[str, str, str]]:
     return {(each.user, each.method, each.result) for each in execution.trace.exchanges()}
 
 
-def _judged_steps(program: Program, target: int, plan: Written) -> list[Written]:
+def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Written], bool]:
     check = program.checks[target]
     variables = set(check.expression.variables if check.expression else ())
-    steps = written_requests(plan.get("setup", []) + plan["steps"])
-    return [
-        step
-        for step, (call, _) in zip(steps, calls_of(program.setup + program.steps), strict=True)
-        if variables & set(step.get("extract", ()))
-        or any((place.phase, place.step_index) == (call.phase, call.step_index) for place in check.places.values())
-    ]
+
+    def is_judged(call: Call) -> bool:
+        if check.serial:
+            return call.phase == "steps"
+        return any(name in variables for name, _ in call.extract) or any(
+            (place.phase, place.step_index) == (call.phase, call.step_index)
+            and place.lane in (None, call.lane)
+            and place.lane_step in (None, call.lane_step)
+            for place in check.places.values()
+        )
+
+    steps = list(written_requests(plan.get("setup", []) + plan["steps"]))
+    calls = calls_of(program.setup + program.steps)
+    return reduction.bystanders(steps, [step for step, (call, _) in zip(steps, calls, strict=True) if is_judged(call)])
 
 
 def _rounds(best: Execution, hits: int) -> int | None:

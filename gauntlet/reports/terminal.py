@@ -56,7 +56,8 @@ def print_result(console: Console, result: Result, *, evidence: bool = True) -> 
             if race.rounds_overlapped and race.release_spread_us is not None
         ]
         if result.steps:
-            lines.append(timeline(result.steps, ascii_only=console.options.ascii_only))
+            steps = sorted(result.steps, key=lambda each: each["sent_ns"]) if result.interleaving else result.steps
+            lines.append(timeline(steps, ascii_only=console.options.ascii_only))
     console.print(Padding(Group(*lines), (0, 0, 1, 2), expand=False))
 
 

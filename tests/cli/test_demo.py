@@ -9,4 +9,6 @@ async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
         assert f"VIOLATED       {file.stem}" in done.stdout
     assert done.stdout.count("NOT REPRODUCED") == len(list(PLANS.glob("*.yaml")))
     assert done.stdout.index("Clearance: block") < done.stdout.index("Clearance: pass")
+    timeline = done.stdout.partition("VIOLATED       publish_after_transfer")[2].partition(" answer")[2]
+    assert timeline.index("/drafts") < timeline.index("/accept") < timeline.index("/publish")
     assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,105 @@
+"""Documents, which their owner edits in two steps (draft, then publish) and can hand to another user."""
+
+from dataclasses import dataclass, replace
+
+from aiohttp import web
+
+from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of, user_of
+from gauntlet.demo.storage import Row, Table
+
+_NOT_YOURS = "This is not your document."
+
+
+@dataclass
+class Document(Row):
+    owner: str
+    text: str
+    offered_to: str | None
+
+
+@dataclass
+class Draft(Row):
+    document_id: int
+    author: str
+    text: str
+
+
+class NewDraft(Body):
+    text: str
+
+
+class NewDocument(NewDraft):
+    offered_to: Name | None = None
+
+
+class Documents:
+    def __init__(self) -> None:
+        self.documents = Table[Document]()
+        self.drafts = Table[Draft]()
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/documents", self.create),
+            web.get(f"/documents/{ID}", self.read),
+            web.post(f"/documents/{ID}/accept", self.accept),
+            web.post(f"/documents/{ID}/drafts", self.draft),
+            web.post(f"/documents/{ID}/publish", self.publish),
+        ]
+
+    async def create(self, request: web.Request) -> web.Response:
+        body = await body_of(request, NewDocument)
+        return answer(await self.documents.insert(Document(user_of(request), body.text, body.offered_to)), 201)
+
+    async def read(self, request: web.Request) -> web.Response:
+        return answer(await self._own_document(request))
+
+    async def accept(self, request: web.Request) -> web.Response:
+        user, document = user_of(request), await get_or_404(self.documents, request)
+        accepted = await self.documents.update(
+            document.id,
+            lambda current: replace(current, owner=user, offered_to=None),
+            where=lambda current: current.offered_to == user,
+        )
+        if accepted is None:
+            raise web.HTTPForbidden(text="This document is not offered to you.")
+        return answer(accepted)
+
+    async def draft(self, request: web.Request) -> web.Response:
+        document = await self._own_document(request)
+        body = await body_of(request, NewDraft)
+        return answer(await self.drafts.insert(Draft(document.id, document.owner, body.text)), 201)
+
+    async def publish(self, request: web.Request) -> web.Response:
+        mine = id_of(request), user_of(request)
+        drafts = await self.drafts.select(lambda draft: (draft.document_id, draft.author) == mine)
+        if not drafts:
+            raise web.HTTPNotFound(text="You have no draft of this document.")
+        latest = drafts[-1]
+        published = await self.documents.update(
+            latest.document_id,
+            lambda current: replace(current, text=latest.text),
+            where=lambda current: self._may_publish(latest, current),
+        )
+        if published is None:
+            raise web.HTTPForbidden(text=_NOT_YOURS)
+        return answer(published)
+
+    def _may_publish(self, draft: Draft, document: Document) -> bool:
+        # Bug: only the owner can make a draft, but the document may have changed hands since.
+        return True
+
+    async def _own_document(self, request: web.Request) -> Document:
+        document = await get_or_404(self.documents, request)
+        if document.owner != user_of(request):
+            raise web.HTTPForbidden(text=_NOT_YOURS)
+        return document
+
+
+class FixedDocuments(Documents):
+    """Ownership is checked again by the statement that publishes."""
+
+    def _may_publish(self, draft: Draft, document: Document) -> bool:
+        return draft.author == document.owner
+
+
+TWINS = Documents, FixedDocuments

@@ -1,0 +1,150 @@
+import contextlib
+
+import pytest
+import yaml
+from aiohttp import web
+
+from gauntlet.demo import PLANS
+from gauntlet.probe import shrink
+from tests.support.loop import Loop, finding, write_weapon
+from tests.support.mcp_client import Refused, in_memory
+from tests.support.plans import plan, step
+
+WALLET, TASK = "/wallets/{wallet}", "/tasks/{task}"
+NEW_TASK = step("POST", "/tasks", body={"title": "t{$unique}", "notes": "old"}, extract={"task": "id"})
+NEW_WALLET = step("POST", "/wallets", body={"balance": 100}, extract={"wallet": "id"})
+NEW_THING = step("POST", "/things", extract={"thing": "id"})
+OVERWRITE = step("PUT", TASK, "bob", body={"title": "mine"})
+PAID = {"kind": "count", "step": "racers", "where": {"status": 200}}
+
+
+@pytest.fixture
+def found(project):
+    """`async with found(url, plan) as shrink_it` records the plan's violation as a finding."""
+
+    @contextlib.asynccontextmanager
+    async def record(url, written):
+        write_weapon(project)
+        async with in_memory(project) as host:
+            loop = await Loop(host, url).new_run()
+            await loop.record(finding(await loop.attack(written)))
+            yield lambda url=url: host.shrink_finding(**loop.ids, finding_index=0, url=url)
+
+    return record
+
+
+@pytest.fixture
+def shrunk(found, execute, buggy, twin):
+    """Shrinks a plan, and checks that what is left still tells the buggy service from its twin."""
+
+    async def run(written):
+        async with found(buggy, written) as shrink_it:
+            answer = await shrink_it()
+        assert [(await execute(url, answer["plan"])).verdict for url in (buggy, twin)] == ["violated", "held"]
+        return answer
+
+    return run
+
+
+def padded(assertion):
+    return plan(
+        step(path="/tasks", user="carol"),
+        NEW_TASK,
+        NEW_WALLET,
+        step(path=WALLET),
+        step("PATCH", TASK, body={"notes": "new"}),
+        step("POST", "/projects", body={"name": "p{$unique}"}),
+        step(path=TASK),
+        {"id": "racers", "race": [step("POST", f"{WALLET}/withdraw", body={"amount": 60}, copies=20)]},
+        step(path=WALLET),
+        step(path=f"{TASK}/history"),
+        step("DELETE", TASK),
+        step(path=TASK),
+        assertions=[assertion],
+        rounds=3,
+    )
+
+
+def paths(steps):
+    return [each["request"]["path"] for each in steps]
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [PAID | {"expected": {"max": 1}}, PAID | {"expected": 1}, {"kind": "serializable"}],
+    ids=["at most one", "exactly one", "serializable"],
+)
+async def test_a_padded_race_shrinks_to_its_set_up_and_two_racers(shrunk, assertion):
+    answer = await shrunk(padded(assertion))
+    assert (answer["before"]["steps"], answer["before"]["racers"]) == (12, 20)
+    assert answer["after"] == {"steps": 2, "racers": 2, "requests_a_round": 3}
+    assert answer["minimal"]
+
+
+async def test_body_fields_go_unless_the_assertion_needs_them(shrunk):
+    answer = await shrunk(yaml.safe_load((PLANS / "double_patch.yaml").read_text()) | {"rounds": 5})
+    create, race, _ = answer["plan"]["steps"]
+    assert list(create["request"]["body"]) == ["title"]
+    assert [list(lane["request"]["body"]) for lane in race["race"]] == [["title"], ["notes"]]
+
+
+async def test_a_plain_bug_keeps_the_steps_that_make_it_wrong(shrunk):
+    share, revoke = step("POST", f"{TASK}/shares", body={"user": "bob"}), step("DELETE", f"{TASK}/shares/bob")
+    steps = NEW_WALLET, NEW_TASK, share, step(path="/tasks"), revoke, step(path=WALLET), OVERWRITE
+    answer = await shrunk(plan(*steps, expect=403))
+    assert paths(answer["plan"]["steps"]) == paths([NEW_TASK, share, revoke, OVERWRITE])
+
+
+async def test_an_interleaving_loses_only_its_padding(shrunk):
+    lean, written = (yaml.safe_load((PLANS / "publish_after_transfer.yaml").read_text()) for _ in range(2))
+    lanes = written["steps"][1]["interleave"]
+    lanes[0]["steps"].insert(1, step(path="/tasks"))
+    lanes.append(step(path="/projects", user="carol"))
+    written["steps"].insert(0, NEW_TASK)
+    assert (await shrunk(written))["plan"]["steps"] == lean["steps"]
+
+
+NEW_KEY = step("POST", "/things/{thing}/keys", extract={"key": "id"})
+FOUR_USES = {"id": "racers", "race": [step("POST", "/things/{thing}", copies=4)]}
+ALL_NEEDED = {
+    "a one-time link": plan(NEW_THING, step(path="/links/{thing}"), step(path="/links/{thing}"), expect=410),
+    "a revoked key": plan(NEW_THING, NEW_KEY, step("DELETE", "/keys/{key}"), step(path="/things/{thing}"), expect=403),
+    "a limit": plan(NEW_THING, FOUR_USES, assertions=[PAID | {"expected": 3}], rounds=2),
+}
+
+
+@pytest.mark.parametrize("rule", ALL_NEEDED)
+async def test_nothing_goes_that_a_correct_service_would_need(found, serve, rule):
+    async def allow_anything(request):
+        return web.json_response({"id": 1})
+
+    async with found(await serve(allow_anything), ALL_NEEDED[rule]) as shrink_it:
+        answer = await shrink_it()
+    assert answer["after"] == answer["before"]
+
+
+async def test_a_finding_that_does_not_reproduce_is_refused(found, buggy, twin):
+    async with found(buggy, plan(NEW_TASK, OVERWRITE, expect=403)) as shrink_it:
+        with pytest.raises(Refused, match="not_reproduced at this URL"):
+            await shrink_it(twin)
+
+
+async def test_the_last_attempt_leaves_a_true_plan(shrunk, monkeypatch):
+    monkeypatch.setattr(shrink, "MOST_ATTEMPTS", 2)
+    answer = await shrunk(yaml.safe_load((PLANS / "double_spend.yaml").read_text()) | {"rounds": 3})
+    assert (answer["attempts"], answer["minimal"], answer["after"]["racers"]) == (2, False, 2)
+
+
+async def test_all_attempts_share_the_limit_on_requests(found, serve, configure):
+    seen = []
+
+    async def count(request):
+        seen.append(request.path)
+        return web.Response()
+
+    async with found(await serve(count), plan(*(step(path=f"/{n}") for n in range(8)), expect=404)) as shrink_it:
+        configure("limits: {max_requests: 17}")
+        seen.clear()
+        answer = await shrink_it()
+    assert len(seen) <= 17
+    assert (answer["verdict"], answer["minimal"]) == ("violated", False)
