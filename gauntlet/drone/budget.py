@@ -26,14 +26,17 @@ class Budget:
         self.requests_left = limits.max_requests
         self.trace_bytes_left = limits.max_trace_bytes
 
-    @property
-    def out_of_time(self) -> str:
-        return f"the call reached its limit of {self.limits.max_seconds:g} s (limits.max_seconds)"
+    def explain(self, out_of: str) -> str:
+        return {
+            "time": f"the call reached its limit of {self.limits.max_seconds:g} s (limits.max_seconds)",
+            "requests": f"the call reached {self.limits.max_requests:,} requests (limits.max_requests)",
+            "memory": f"the trace reached {self.limits.max_trace_bytes:,} bytes (limits.max_trace_bytes)",
+        }[out_of]
 
     def spend_request(self, phase: Phase) -> None:
         """A full trace does not stop cleanup, which would leave state behind."""
         if self.requests_left <= 0:
-            raise OutOfBudget(f"the call reached {self.limits.max_requests:,} requests (limits.max_requests)")
+            raise OutOfBudget(self.explain("requests"))
         if self.trace_bytes_left <= 0 and phase != "cleanup":
-            raise OutOfBudget(f"the trace reached {self.limits.max_trace_bytes:,} bytes (limits.max_trace_bytes)")
+            raise OutOfBudget(self.explain("memory"))
         self.requests_left -= 1

@@ -1,6 +1,6 @@
 """Makes one request step happen: render it, send it, record it, and take what it gives."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from time import perf_counter_ns
 
@@ -61,6 +61,14 @@ class Caller:
         await self.finish(pending, self.send(pending))
 
     def begin(self, call: Call, scope: Scope, record: Round) -> Pending:
+        user, rendered, outgoing = self.prepare(call, scope)
+        now = perf_counter_ns()
+        exchange = self.record(call, scope, rendered, outgoing, now, now)
+        exchange.round, exchange.control = record.number, record.control
+        record.exchanges.append(exchange)
+        return Pending(call, scope, user, rendered, outgoing, exchange)
+
+    def prepare(self, call: Call, scope: Scope) -> tuple[User, Rendered, Outgoing]:
         user = self.users[call.user]
         scope["$user"] = call.user
         try:
@@ -69,14 +77,17 @@ class Caller:
         except Unrenderable as error:
             raise Halted(Halt(call.step_index, "precondition", f"{_name(call)} was not sent: {error}")) from None
         self.budget.spend_request(call.phase)
-        outgoing = user.prepare(rendered, path)
-        now = perf_counter_ns() - self.epoch_ns
-        exchange = Exchange(
-            record.number,
+        return user, rendered, user.prepare(rendered, path)
+
+    def record(
+        self, call: Call, scope: Scope, rendered: Rendered, outgoing: Outgoing, sent_ns: int, finished_ns: int
+    ) -> Exchange:
+        return Exchange(
+            scope["$round"],
             call.phase,
             call.step_index,
             call.lane,
-            scope["$copy"],
+            scope.get("$iteration", scope["$copy"]),
             call.lane_step,
             call.step,
             call.user,
@@ -84,12 +95,9 @@ class Caller:
             outgoing.path,
             outgoing.headers,
             rendered.body and rendered.body[0],
-            sent_ns=now,
-            finished_ns=now,
-            control=record.control,
+            sent_ns=sent_ns - self.epoch_ns,
+            finished_ns=finished_ns - self.epoch_ns,
         )
-        record.exchanges.append(exchange)
-        return Pending(call, scope, user, rendered, outgoing, exchange)
 
     def send(self, pending: Pending) -> Awaitable[Answer]:
         return send_through_session(pending.user, pending.outgoing, pending.call.request.timeout_s, self.cap)
@@ -100,9 +108,9 @@ class Caller:
         try:
             response, first_byte_ns = await sending
             exchange.first_byte_ns = first_byte_ns - self.epoch_ns
-            self._take_in(pending, response)
+            pending.user.take_cookies(response, exchange.path)
             if call.request.follow_redirects:
-                response = await self._follow(pending, response)
+                response = await self.follow(pending, response, lambda _: self.send(pending))
         except FAILURES as error:
             exchange.outcome, exchange.note = classify(error)
             # Some servers close a kept-alive connection unannounced, or serve only one at a time.
@@ -116,37 +124,34 @@ class Caller:
         finally:
             exchange.finished_ns = perf_counter_ns() - self.epoch_ns
         exchange.outcome, exchange.response = "ok", response
-        self.conclude(call, pending.scope, exchange, response)
-
-    def conclude(self, call: Call, scope: Scope, exchange: Exchange, response: Response) -> None:
+        self._charge(pending, response)
         # Extraction comes first so that cleanup can use what even a failed step created.
         if call.extract:
-            exchange.extracted = self._extract(call, scope, response)
+            exchange.extracted = self.extract(call, pending.scope, response)
+        if call.require or call.session_headers:
+            self.enforce(call, pending.scope, exchange.path, response)
+
+    def enforce(self, call: Call, scope: Scope, path: str, response: Response) -> None:
+        """Raises Halted if `require` is unmet, and otherwise sets the step's session headers."""
         try:
-            if call.require and not call.require.test(response.status, scope):
-                wanted = brief(call.require.shown(scope))
-                message = f"{exchange.label} got {response.status}, and the step requires {wanted}"
-                raise Halted(Halt(call.step_index, "precondition", message))
-            if call.session_headers:
-                headers = call.session_headers(scope)
-                self.users[call.user].set_headers(headers)
-                self.session_headers.update((name, value) for name, value in headers if value)
+            if not call.require or call.require.test(response.status, scope):
+                if call.session_headers:
+                    self.users[call.user].set_headers(headers := call.session_headers(scope))
+                    self.session_headers.update((name, value) for name, value in headers if value)
+                return
+            message = f"and the step requires {brief(call.require.shown(scope))}"
         except (Unrenderable, Undecidable) as error:
-            message = f"after {exchange.label} got {response.status}, {error}"
-            raise Halted(Halt(call.step_index, "precondition", message)) from None
+            message = f"and {error}"
+        got = f"{call.user}'s {call.request.method} {path} got {response.status}"
+        raise Halted(Halt(call.step_index, "precondition", f"{got}, {message}"))
 
-    def _take_in(self, pending: Pending, response: Response) -> None:
-        size = response.size + len(pending.outgoing.content or b"") + _EXCHANGE_OVERHEAD_BYTES
-        cookies = []
-        for name, value in response.headers:
-            size += len(value)
-            if len(name) == len("set-cookie") and name.lower() == "set-cookie":
-                cookies.append(value)
-        self.budget.trace_bytes_left -= size
-        if cookies:
-            pending.user.keep_cookies(cookies, pending.outgoing.path)
+    def _charge(self, pending: Pending, response: Response) -> None:
+        headers = sum([len(value) for _, value in response.headers])
+        self.budget.trace_bytes_left -= (
+            response.size + headers + len(pending.outgoing.content or b"") + _EXCHANGE_OVERHEAD_BYTES
+        )
 
-    def _extract(self, call: Call, scope: Scope, response: Response) -> dict[str, object]:
+    def extract(self, call: Call, scope: Scope, response: Response) -> dict[str, object]:
         extracted: dict[str, object] = {}
         for name, selector in call.extract:
             try:
@@ -161,7 +166,9 @@ class Caller:
                 scope[name] = extracted[name] = value
         return extracted
 
-    async def _follow(self, pending: Pending, response: Response) -> Response:
+    async def follow(
+        self, pending: Pending, response: Response, send: Callable[[Outgoing], Awaitable[Answer]]
+    ) -> Response:
         exchange, rendered = pending.exchange, pending.rendered
         hops = exchange.redirects = []
         while response.status in _REDIRECTS and (locations := response.header_values("location")):
@@ -177,8 +184,8 @@ class Caller:
                 rendered = Rendered("GET", path, headers, None)
             self.budget.spend_request(pending.call.phase)
             pending.outgoing = pending.user.prepare(rendered, path)
-            response, _ = await self.send(pending)
-            self._take_in(pending, response)
+            response, _ = await send(pending.outgoing)
+            pending.user.take_cookies(response, path)
         return response
 
 

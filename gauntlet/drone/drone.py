@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import secrets
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from datetime import UTC, datetime
 
 from gauntlet.drone.budget import Budget, OutOfBudget
@@ -11,13 +11,15 @@ from gauntlet.drone.caller import Caller, Halted
 from gauntlet.drone.race import run_race
 from gauntlet.drone.target import Target
 from gauntlet.drone.turns import take_turns
-from gauntlet.plan.program import Call, Interleave, Program, Schedule, Stage, Wait
+from gauntlet.plan.program import Call, Interleave, Program, Schedule, Stage, Stress, Wait
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 
 # Cleanup runs whatever happened, but a call that is cancelled or out of time must still end soon.
 _LAST_CLEANUP_SECONDS = 2
 _MOST_SILENT_ROUNDS = 3
+# A stress block is judged as it runs, so it comes from the layer that knows the judge.
+RunStress = Callable[[Stress, Caller, Scope, Round], Awaitable[None]]
 
 
 def new_unique() -> str:
@@ -26,8 +28,8 @@ def new_unique() -> str:
 
 
 class Drone:
-    def __init__(self, program: Program, caller: Caller) -> None:
-        self._program, self.caller = program, caller
+    def __init__(self, program: Program, caller: Caller, run_stress: RunStress) -> None:
+        self._program, self.caller, self._run_stress = program, caller, run_stress
         self._scope = Scope(program.constants)
         self._step_index = 0
         self._silent_rounds = 0
@@ -78,12 +80,14 @@ class Drone:
         except Halted as stop:
             record.halt = stop.halt
         except (TimeoutError, OutOfBudget) as stop:
-            self.trace.cut_short = str(stop) or budget.out_of_time
+            self.trace.cut_short = str(stop) or budget.explain("time")
             record.halt = Halt(self._step_index, "cut_short", self.trace.cut_short)
 
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         if isinstance(stage, Call):
             await self.caller.call(stage, scope, record)
+        elif isinstance(stage, Stress):
+            await self._run_stress(stage, self.caller, scope, record)
         elif isinstance(stage, Wait):
             await asyncio.sleep(stage.seconds)
         elif isinstance(stage, Interleave) or (record.control and stage.lanes[0].calls[0].phase == "steps"):
@@ -104,6 +108,8 @@ class Drone:
         record.bursts = bursts
 
     def _notice_silence(self, record: Round) -> None:
+        if any(load.fell_over for load in record.loads) and len(self.trace.rounds) < self._program.rounds:
+            self.trace.cut_short = "the service stopped answering under load"
         silent = record.exchanges and not any(exchange.response for exchange in record.exchanges)
         self._silent_rounds = self._silent_rounds + 1 if silent else 0
         if self._silent_rounds >= _MOST_SILENT_ROUNDS and len(self.trace.rounds) < self._program.rounds:
@@ -112,11 +118,11 @@ class Drone:
 
 @contextlib.asynccontextmanager
 async def launch(
-    program: Program, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget
+    program: Program, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget, run_stress: RunStress
 ) -> AsyncIterator[Drone]:
     """`headers` has an entry for each user whose headers were configured or supplied."""
     caller = Caller(target, {name: headers.get(name, {"X-User": name}) for name in program.users}, budget)
-    drone = Drone(program, caller)
+    drone = Drone(program, caller, run_stress)
     try:
         yield drone
     finally:

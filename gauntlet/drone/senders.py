@@ -9,7 +9,7 @@ from aiohttp.connector import Connection
 
 from gauntlet.drone.failures import Dropped
 from gauntlet.drone.user import User
-from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing, read_capped
+from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing, capped, read_capped
 from gauntlet.trace.response import Response
 
 # A response, and the clock's reading when its head had arrived.
@@ -37,10 +37,11 @@ async def send_through_session(user: User, outgoing: Outgoing, timeout_s: float,
 class DirectLine:
     """A connection on which the caller decides when each byte goes. aiohttp's parser reads the answer."""
 
-    __slots__ = ("_connection", "protocol", "transport", "write")
+    __slots__ = ("_connection", "_expects_head", "protocol", "transport", "write")
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._expects_head: bool | None = None
         if connection.protocol is None or connection.transport is None:
             connection.close()
             raise Dropped
@@ -49,16 +50,25 @@ class DirectLine:
         self.write: Callable[[bytes], None] = connection.transport.write
 
     def expect(self, method: str) -> None:
-        self.protocol.set_response_params(
-            skip_payload=method == "HEAD", read_until_eof=True, read_bufsize=READ_CHUNK, **HEADER_LIMITS
-        )
+        """The parser serves answer after answer, but must be told that one to a HEAD has no body."""
+        if (head := method == "HEAD") is not self._expects_head:
+            self._expects_head = head
+            self.protocol.set_response_params(
+                skip_payload=head, read_until_eof=True, read_bufsize=READ_CHUNK, **HEADER_LIMITS
+            )
+
+    def fail(self, error: BaseException) -> None:
+        """Ends a `read`, whether it waits for the head or the body."""
+        if (body := self.protocol._payload) is not None and not body.is_eof():
+            body.set_exception(error)
+        self.protocol.set_exception(error)
 
     async def read(self, cap: int) -> Answer:
         head, stream = await self.protocol.read()
         while head.code < 200 and head.code != 101:
             head, stream = await self.protocol.read()
         first_byte = perf_counter_ns()
-        content, cut = await read_capped(stream, cap)
+        content, cut = capped(stream.read_nowait(), cap) if stream.is_eof() else await read_capped(stream, cap)
         if cut:
             self.protocol.force_close()
         return Response(head.code, list(head.headers.items()), content, len(content), cut), first_byte

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
+from time import perf_counter_ns
 
 import aiohttp
 from aiohttp._cookie_helpers import parse_set_cookie_headers
@@ -17,8 +19,11 @@ from gauntlet.drone.target import PinnedResolver, Target
 from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing
 from gauntlet.plan.fields import UNSAFE_IN_HEADER
 from gauntlet.plan.request import Rendered
+from gauntlet.trace.response import Response
 
 _AGENT = f"gauntlet/{metadata.version('gauntlet-mcp')}"
+_SET_COOKIE_LENGTH = len("set-cookie")
+_COOKIE_CACHE_NS = 10_000_000
 _NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
 
 
@@ -52,6 +57,15 @@ class _Connector(aiohttp.TCPConnector):
                 protocol.close()
 
 
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """What another process needs to be the same user."""
+
+    headers: list[tuple[str, str]]
+    # Each Set-Cookie header, with the path that answered with it.
+    set_cookies: list[tuple[str, str]]
+
+
 class User:
     def __init__(self, target: Target, headers: Mapping[str, str]) -> None:
         self._target = target
@@ -67,6 +81,9 @@ class User:
         # The jar stands beside the session, so that every sender puts the same Cookie header on the wire.
         self._jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[target.url])
         self._cookie_spellings: dict[str, tuple[str, str]] = {}
+        self._set_cookies: dict[tuple[str, str], tuple[str, str]] = {}
+        self._cookie_header: tuple[object, str] | None = None
+        self._cookies_vary = False
         self._connector = _Connector(target)
         self._connection_key: aiohttp.ClientRequest | None = None
         self.session = aiohttp.ClientSession(
@@ -103,13 +120,38 @@ class User:
             path = path[:-1]  # aiohttp drops an empty query, so every sender does
         return Outgoing(request.method, path, usual, list(headers.values()), request.body and request.body[1])
 
-    def keep_cookies(self, set_cookies: list[str], path: str) -> None:
+    def identity(self) -> Identity:
+        return Identity(list(self._headers.values()), list(self._set_cookies.values()))
+
+    def assume(self, identity: Identity) -> None:
+        self.set_headers(identity.headers)
+        for set_cookie, path in identity.set_cookies:
+            self._keep_cookie(set_cookie, path)
+
+    def take_cookies(self, response: Response, path: str) -> None:
+        for name, value in response.headers:
+            if len(name) == _SET_COOKIE_LENGTH and name.lower() == "set-cookie":
+                self._keep_cookie(value, path)
+
+    def _keep_cookie(self, set_cookie: str, path: str) -> None:
+        set_cookies, self._cookie_header = [set_cookie], None
         self._jar.update_cookies_from_headers(set_cookies, self.url(path))
         # The jar strips a value's quotes. A browser sends them back, and signed cookies depend on it.
         for name, cookie in parse_set_cookie_headers(set_cookies):
             self._cookie_spellings[name] = cookie.value, cookie.coded_value
+            self._set_cookies[name, cookie["path"]] = set_cookie, path
+            self._cookies_vary |= cookie["path"] != "/" and (
+                bool(cookie["path"]) or path.partition("?")[0].count("/") > 1
+            )
 
     def _cookies(self, path: str, configured: str) -> str:
+        """The jar is slow, so its answer is kept for a moment where the path makes no difference."""
+        key = configured, path if self._cookies_vary else "", perf_counter_ns() // _COOKIE_CACHE_NS
+        if self._cookie_header is None or self._cookie_header[0] != key:
+            self._cookie_header = key, self._ask_the_jar(path, configured)
+        return self._cookie_header[1]
+
+    def _ask_the_jar(self, path: str, configured: str) -> str:
         kept = self._jar.filter_cookies(self.url(path))
         pairs = [pair.strip() for pair in configured.split(";") if pair.partition("=")[0].strip() not in (*kept, "")]
         for name, cookie in kept.items():

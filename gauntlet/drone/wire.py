@@ -37,5 +37,9 @@ async def read_capped(stream: StreamReader, cap: int) -> tuple[bytes, bool]:
         chunks.append(chunk)
         size += len(chunk)
         if size > cap:
-            return b"".join(chunks)[:cap], True
-    return b"".join(chunks), False
+            break
+    return capped(b"".join(chunks), cap)
+
+
+def capped(content: bytes, cap: int) -> tuple[bytes, bool]:
+    return content[:cap], len(content) > cap

@@ -5,24 +5,47 @@ from collections.abc import Callable
 from typing import Any
 
 from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.under_load import by_status, counts_at, judge_latency, judge_load
 from gauntlet.judge.verdicts import Ruling, gravest, undecided
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.matchers import Matcher, is_present
+from gauntlet.plan.matchers import is_present
 from gauntlet.plan.patterns import Undecidable
-from gauntlet.plan.program import Check
+from gauntlet.plan.program import Check, Place
 from gauntlet.plan.selectors import MISSING
 from gauntlet.plan.templates import Scope, Unrenderable
+from gauntlet.trace.load import Load
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
+
+_UNSAMPLED = "it needs exchanges of the stress block that were not kept. Put it in the plan and execute that"
 
 
 def judge_check(check: Check, evidence: Evidence) -> Ruling:
     if not evidence.trusts(check):
         return undecided(evidence.round.halt and evidence.round.halt.message)
     try:
+        place = next(iter(check.places.values()), None)
+        if place and not check.expression and (load := evidence.round.load_at(place)):
+            return _under_load(check, place, load, evidence)
         return _JUDGES.get(check.kind, _for_each)(check, evidence)
     except (Undecidable, Unrenderable) as error:
         return undecided(error)
+
+
+def _under_load(check: Check, place: Place, load: Load, evidence: Evidence) -> Ruling:
+    ruling = judge_latency(check, evidence) if check.percentile else judge_load(check, place, load, evidence)
+    if ruling is None:
+        templated = (check.expected and check.expected.templated) or check.where.templated
+        ruling = (
+            undecided(_UNSAMPLED)
+            if templated or check.kind == "count"
+            else _JUDGES.get(check.kind, _for_each)(check, evidence)
+        )
+        return ruling if ruling.verdict == "violated" else undecided(_UNSAMPLED)
+    halt = evidence.round.halt
+    return (
+        undecided(halt.message) if halt and halt.step_index == load.step_index and ruling.verdict == "held" else ruling
+    )
 
 
 def any_succeeded(exchanges: list[Exchange]) -> bool:
@@ -49,9 +72,7 @@ def _for_one(check: Check, exchange: Exchange, evidence: Evidence) -> Ruling:
         response = _answer(exchange)
         value = response.status if check.kind == "status_code" else check.selector(response)
         scope = evidence.scope(check.expected.templated, exchange)
-        # Rendered first: a matcher that lacks a variable must not pass by never looking at it.
-        expected = check.expected.shown(scope)
-        holds = check.expected.test(value, scope)
+        expected, holds = check.expected.shown(scope), check.expected.holds(value, scope)
     except (Undecidable, Unrenderable) as error:
         return undecided(error)
     if holds and not is_present(value) and not check.expected.expects_absence:
@@ -59,19 +80,6 @@ def _for_one(check: Check, exchange: Exchange, evidence: Evidence) -> Ruling:
     if value is MISSING:
         return Ruling("held" if holds else "violated", expected, None, f"there is no {check.path}", exchange)
     return Ruling("held" if holds else "violated", expected, value, None, exchange)
-
-
-def _fits(check: Check, exchange: Exchange, evidence: Evidence) -> bool:
-    where, response = check.where, _answer(exchange)
-
-    def matches(matcher: Matcher, value: Any) -> bool:
-        scope = evidence.scope(matcher.templated, exchange)
-        matcher.shown(scope)
-        return matcher.test(value, scope)
-
-    if where.status and not matches(where.status, response.status):
-        return False
-    return not (where.selector and where.expected) or matches(where.expected, where.selector(response))
 
 
 def _sorted_by_fit(check: Check, evidence: Evidence) -> tuple[list[Exchange], list[Exception]]:
@@ -83,7 +91,7 @@ def _sorted_by_fit(check: Check, evidence: Evidence) -> tuple[list[Exchange], li
         raise Undecidable("the step was never sent")
     for exchange in subjects:
         try:
-            if _fits(check, exchange, evidence):
+            if check.where.fits(_answer(exchange), evidence.scope(check.where.templated, exchange)):
                 fitting.append(exchange)
         except Undecidable as doubt:
             doubts.append(doubt)
@@ -146,7 +154,13 @@ def _expression(check: Check, evidence: Evidence) -> Ruling:
     assert expression
     steps: dict[str, Any] = {}
     for step_id, place in check.places.items():
-        seen = [_for_expression(exchange, expression.text) for exchange in evidence.at(place)]
+        load = evidence.round.load_at(place)
+        if load and step_id in expression.weighted:
+            seen = by_status(place, load, evidence)
+        elif load and len(evidence.at(place)) < counts_at(place, load).requests:
+            raise Undecidable(_UNSAMPLED)
+        else:
+            seen = [_for_expression(exchange, expression.text) for exchange in evidence.at(place)]
         if not seen:
             raise Undecidable(f"the step {step_id} was never sent")
         steps[step_id] = seen if place.many else seen[0]
@@ -176,4 +190,5 @@ _JUDGES: dict[str, Callable[[Check, Evidence], Ruling]] = {
     "count": _count,
     "distinct": _distinct,
     "expression": _expression,
+    "latency": judge_latency,
 }

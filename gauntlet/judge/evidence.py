@@ -1,8 +1,10 @@
 """One round as assertions see it: its exchanges, its variables, and what can be trusted after a halt."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.program import Check, Place, Program, Race
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Exchange, Round
@@ -16,6 +18,9 @@ class Evidence:
     setup: Round
     round: Round
     warnings: dict[str, None]
+    # For latency, which is judged over all rounds, once.
+    rounds: Sequence[Round] = ()
+    latencies: dict[int, Ruling] = field(default_factory=dict)
 
     def at(self, place: Place) -> list[Exchange]:
         source = self.setup if place.phase == "setup" else self.round
@@ -36,6 +41,8 @@ class Evidence:
             place.phase == "setup"
             or place.step_index < halt.step_index
             or (place.step_index == halt.step_index and not check.expression and self._only_racers_are_lost(place))
+            # A bad answer under load is bad however the load ended; a count of an unfinished load is not.
+            or (bool(self.round.load_at(place)) and check.kind not in ("count", "expression"))
             for place in check.places.values()
         )
 

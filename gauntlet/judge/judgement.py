@@ -35,7 +35,7 @@ class Judgement:
     doubt: str | None
     # Rounds that held although every race in them overlapped.
     clean_overlaps: int
-    # Races in which no request ever succeeded.
+    # Races and stress blocks in which no request ever succeeded.
     idle_races: list[str]
     warnings: list[str]
     # What the serial oracle compared, and the controls that it still needs.
@@ -48,9 +48,10 @@ def judge(program: Program, trace: Trace) -> Judgement:
     rulings: list[list[Ruling]] = []
     verdicts: list[Verdict] = []
     doubt = f"setup failed: {trace.setup.halt.message}" if trace.setup.halt else None
+    latencies: dict[int, Ruling] = {}
     oracles = {id(check): Oracle(program, check.serial, trace) for check in program.checks if check.serial}
     for record in trace.rounds:
-        rulings.append(_judge_round(Evidence(program, trace.setup, record, warnings), oracles))
+        rulings.append(_judge_round(Evidence(program, trace.setup, record, warnings, trace.rounds, latencies), oracles))
         verdict = worst(ruling.verdict for ruling in rulings[-1])
         verdicts.append("inconclusive" if verdict == "held" and record.halt else verdict)
         if doubt is None and verdicts[-1] == "inconclusive":
@@ -67,6 +68,13 @@ def judge(program: Program, trace: Trace) -> Judgement:
         for race in program.races
         if not any(any_succeeded(races.racing(race, record)) for record in trace.rounds)
     ]
+    for block in program.stresses:
+        loads = [load for record in trace.rounds for load in record.loads if load.step_index == block.step_index]
+        if not any(counts.successes for load in loads for counts in load.steps):
+            idle_races.append(block.step or f"step {block.step_index}")
+        if late := sum(load.late_arrivals + load.missed_arrivals for load in loads):
+            cause = "every worker was busy, or the client was. Latency counts from the planned start"
+            warnings[f"{late:,} arrivals in step {block.step_index} were late or never made: {cause}."] = None
     if any(burst.late for record in trace.rounds for burst in record.bursts):
         warnings["Some racers connected too late for the burst. The service may have too few workers."] = None
     verdict = _over_rounds(verdicts, program, trace)

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from gauntlet.plan.problems import Strict, problem_at
 
-Kind = Literal["status_code", "body", "header", "count", "distinct", "expression", "serializable"]
+Kind = Literal["status_code", "body", "header", "count", "distinct", "latency", "expression", "serializable"]
 
 _STEP = ("step", "step_index")
 # For each kind: the fields that it needs, and those that it may have.
@@ -16,6 +16,7 @@ _FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "header": (("header", "expected"), _STEP),
     "count": (("expected",), (*_STEP, "where")),
     "distinct": (("path",), (*_STEP, "where")),
+    "latency": (("percentile", "expected"), _STEP),
     "expression": (("expr",), _STEP),
     "serializable": ((), (*_STEP, "aborts", "ignore", "observe")),
 }
@@ -36,7 +37,8 @@ class Assertion(Strict):
     kind: Kind = Field(
         "status_code",
         description="status_code, body and header must hold for each exchange of the step. count: how many fit "
-        "`where`. distinct: no two share the value at `path`. expression: `expr` is true. serializable: each raced "
+        "`where`. distinct: no two share the value at `path`. latency: that percentile, in ms, "
+        "matches. expression: `expr` is true. serializable: each raced "
         "round comes out as some one-at-a-time order does, by the racers' statuses and the steps after the race.",
     )
     step: str | None = Field(None, description="The id of a step, a race or a lane.")
@@ -45,11 +47,12 @@ class Assertion(Strict):
     path: str | None = Field(None, description="For body and distinct: a selector. Without it, the whole body.")
     header: str | None = Field(None, description="For header: its name.")
     where: Where | None = Field(None, description="For count and distinct: which exchanges to take.")
+    percentile: float | None = Field(None, gt=0, le=100, description="For latency: such as 95.")
     expr: str | None = Field(
         None,
         max_length=4000,
         description="CEL over `steps` and `vars`. steps.ID has status, body, headers and user; "
-        "for a race or a lane with copies it is a list of those.",
+        "for a block or a lane with copies it is a list of those.",
     )
     aborts: list[Annotated[int, Field(ge=100, le=999)]] | None = Field(
         None, description="For serializable: refusals that count as never sent. Default: 409, 412, 423, 429, 503."

@@ -1,22 +1,25 @@
 """Checks and compiles a plan's assertions."""
 
+import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from gauntlet.plan import model
 from gauntlet.plan.assertions import Assertion, Where
-from gauntlet.plan.expressions import compile_expression
-from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.expressions import Expression, compile_expression
+from gauntlet.plan.jsonvalue import brief, canonical
 from gauntlet.plan.matchers import Matcher, compile_matcher, compile_number_matcher, compile_status_matcher
 from gauntlet.plan.problems import Location, did_you_mean
 from gauntlet.plan.program import Check, Filter, Place, SerialRules
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.plan.templates import BUILT_IN, names_in
+from gauntlet.plan.weighting import weighted
 
 _CLEAN_REFUSALS = (409, 412, 423, 429, 503)
-_MATCHERS = {"status_code": compile_status_matcher, "count": compile_number_matcher}
+_MATCHERS = {"status_code": compile_status_matcher, "count": compile_number_matcher, "latency": compile_number_matcher}
 
 
 def compile_check(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Check:
@@ -35,12 +38,28 @@ def compile_check(assertion: Assertion, location: Location, plan: model.Plan, re
     selector = review.attempt((*location, "header" if assertion.header else "path"), compile_selector, path)
     where = _filter(assertion.where, (*location, "where"), review) if assertion.where else Filter()
     name = assertion.name or " ".join(filter(None, [assertion.kind, assertion.header or path, "of", *places]))
-    return Check(name, assertion.kind, places, expected, path, selector, where)
+    if assertion.kind == "latency" and not isinstance(assertion.expected, dict):
+        review.refuse((*location, "expected"), "a latency is never exact. Write a bound in ms, such as {max: 200}.")
+    signature = hashlib.sha256(
+        canonical(assertion.model_dump(exclude={"name"}, exclude_unset=True)).encode()
+    ).hexdigest()[:16]
+    return Check(
+        name,
+        assertion.kind,
+        places,
+        expected,
+        path,
+        selector,
+        where,
+        percentile=assertion.percentile,
+        signature=signature,
+    )
 
 
 def _serializable(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Check:
-    if review.interleaved or not any(isinstance(step, model.RaceStep) for step in plan.steps):
-        review.refuse((*location, "kind"), "serializable needs a `race` in `steps`, and no `interleave`.")
+    kinds = {type(step) for step in plan.steps}
+    if model.RaceStep not in kinds or kinds & {model.InterleaveStep, model.StressStep}:
+        review.refuse((*location, "kind"), "serializable needs a `race` in `steps`, and no `interleave` or `stress`.")
     if assertion.step or assertion.step_index:
         _subject(assertion, location, plan, review)
     ignore = tuple(
@@ -86,7 +105,7 @@ def _named(step_id: str, location: Location, review: Review) -> dict[str, Place]
 
 
 def _matcher(location: Location, compile_one: Callable[[Any], Matcher], written: Any, review: Review) -> Matcher | None:
-    review.check_names(location, written, review.declared)
+    review.check_names(location, written, review.declared | review.of_iterations)
     if "$uuid" in names_in(written):
         review.refuse(location, "{$uuid} is new at each use, so nothing can equal it. Use {$round_uuid}.")
     return review.attempt(location, compile_one, written)
@@ -119,4 +138,18 @@ def _expression(assertion: Assertion, text: str, location: Location, review: Rev
             if name in review.declared or name in BUILT_IN:
                 mend = "Extract the value, and read it as vars.NAME." if name in BUILT_IN else f"Write vars.{name}."
                 review.refuse(location, f"{{{name}}} is not filled in within an expression. {mend}")
+        expression = _for_stress(expression, review)
     return Check(assertion.name or text[:300], "expression", places, expression=expression)
+
+
+def _for_stress(expression: Expression, review: Review) -> Expression:
+    text, step_ids = expression.text, set()
+    for step_id in sorted(review.stress_ids.intersection(expression.steps)):
+        if rewritten := weighted(text, step_id):
+            text = rewritten
+            step_ids.add(step_id)
+    return (
+        replace(compile_expression(text), text=expression.text, weighted=frozenset(step_ids))
+        if step_ids
+        else expression
+    )

@@ -1,5 +1,6 @@
 """Checks and compiles a plan's steps."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -7,13 +8,14 @@ from gauntlet.plan import model, orders
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import compile_status_matcher
 from gauntlet.plan.problems import Location
-from gauntlet.plan.program import Call, Interleave, Lane, Phase, Place, Race, Stage, Wait
+from gauntlet.plan.program import Call, Interleave, Lane, Phase, Place, Race, Stage, Stress, Wait
 from gauntlet.plan.request import RequestTemplate, compile_headers
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.plan.templates import names_in
 
 _MOST_INTERLEAVED = 100
+_CLOSED_WORKERS, _OPEN_WORKERS = 10, 100
 
 
 def compile_steps(steps: Sequence[model.Step], phase: Phase, review: Review) -> tuple[Stage, ...]:
@@ -27,6 +29,8 @@ def compile_steps(steps: Sequence[model.Step], phase: Phase, review: Review) -> 
         review.name_place(location, step.id, place)
         if isinstance(step, model.RaceStep):
             stages.append(_race(step, location, place, review))
+        elif isinstance(step, model.StressStep):
+            stages.append(_stress(step, (*location, "stress"), place, review))
         elif isinstance(step, model.InterleaveStep):
             stages.append(_interleave(step, (*location, "interleave"), place, review))
         else:
@@ -66,6 +70,33 @@ def _interleave(step: model.InterleaveStep, location: Location, place: Place, re
         )
         return Interleave(place.step_index, lanes, schedules, orders.count_merges(lengths))
     return None
+
+
+def _stress(step: model.StressStep, location: Location, block: Place, review: Review) -> Stress:
+    written, visible, position = step.stress, set(review.declared), 0
+    stages: list[Call | Wait | None] = []
+    for index, part in enumerate(written.steps):
+        where = (*location, "steps", index)
+        if isinstance(part, model.WaitStep):
+            stages.append(Wait(block.step_index, part.wait_ms / 1000))
+            continue
+        if part.session_headers:
+            mend = "Log in under `setup`, or put the header on the later requests."
+            review.refuse((*where, "session_headers"), f"the workers share each user, and would overwrite it. {mend}")
+        place = Place(block.phase, block.step_index, 0, position, many=True)
+        review.name_place(where, part.id, place)
+        stages.append(_call(part, where, place, part.id or step.id, visible, review))
+        position += 1
+    if block.phase != "steps" or not position:
+        review.refuse(location, "a stress block stands in `steps`, and has at least one request.")
+    review.of_iterations |= visible - review.declared
+    review.stress_ids.update(filter(None, [step.id, *(part.id for part in written.steps)]))
+    iterations = written.iterations
+    if written.rate and written.duration_s:
+        iterations = math.ceil(round(written.rate * written.duration_s, 6))
+    workers = written.workers or (_OPEN_WORKERS if written.rate else _CLOSED_WORKERS)
+    pace = iterations, written.duration_s, written.rate, written.processes
+    return Stress(block.step_index, step.id, tuple(filter(None, stages)), min(workers, iterations or workers), *pace)
 
 
 def _lanes(

@@ -1,6 +1,7 @@
 """From a written plan to a program. Everything that can be checked is checked here, before any request."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from gauntlet.plan.compile_steps import compile_steps
 from gauntlet.plan.config import Config, Limits
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.problems import Source, refusal, validate
-from gauntlet.plan.program import Interleave, Program
+from gauntlet.plan.program import Check, Interleave, Program, Stress
 from gauntlet.plan.review import Review
 from gauntlet.plan.templates import names_in
 
 _FRESH_RACE_ROUNDS = 20
+# CEL's filter and map take time that grows with the square of a list's length.
+_MOST_KEPT_WHOLE = 1_000
 
 
 def compile_plan(written: Any, config: Config, source: Source | None = None, what: str = "The plan") -> Program:
@@ -31,6 +34,7 @@ def compile_plan(written: Any, config: Config, source: Source | None = None, wha
     cleanup = compile_steps(plan.cleanup, "cleanup", review)
     review.declared = judged
     checks = tuple(compile_check(each, ("assertions", n), plan, review) for n, each in enumerate(plan.assertions))
+    steps = tuple(_keeping(stage, checks, review) if isinstance(stage, Stress) else stage for stage in steps)
     if review.problems:
         raise refusal(what, review.problems, source)
     rounds = plan.rounds or _default_rounds(plan)
@@ -75,6 +79,24 @@ def _within_limits(written: Any, limits: Limits, what: str) -> Any:
     if len(encoded) > limits.max_plan_bytes:
         raise InputError(f"{what} is over the limit of {limits.max_plan_bytes:,} bytes (limits.max_plan_bytes).")
     return json.loads(encoded)
+
+
+def _keeping(block: Stress, checks: tuple[Check, ...], review: Review) -> Stress:
+    """An expression that reads a block's exchanges one by one needs them all, so the block must be small."""
+    for index, check in enumerate(checks):
+        for step_id, place in check.places.items() if check.expression else ():
+            if (place.phase, place.step_index) != ("steps", block.step_index) or (
+                check.expression and step_id in check.expression.weighted
+            ):
+                continue
+            if (block.iterations or _MOST_KEPT_WHOLE + 1) * len(block.calls) > _MOST_KEPT_WHOLE:
+                review.refuse(
+                    ("assertions", index, "expr"),
+                    f"of a stress block over {_MOST_KEPT_WHOLE:,} requests, an expression sees only status and user, "
+                    "through size, filter, all and exists. For bodies and headers use kind body, count or distinct.",
+                )
+            block = replace(block, keeps_whole=_MOST_KEPT_WHOLE)
+    return block
 
 
 def _default_rounds(plan: model.Plan) -> int:

@@ -35,11 +35,16 @@ class Tls(Strict):
     verify: bool = Field(True, description="False accepts any server certificate.")
 
 
+class Dask(Strict):
+    scheduler: str = Field(description="The address of a running scheduler, such as tcp://127.0.0.1:8786.")
+
+
 class Config(Strict):
     allow_hosts: list[str] = Field([], description="Hosts beyond loopback that you own: `host` or `host:port`.")
     users: UserHeaders = Field({}, repr=False, description="Headers for each user. `${ENV}` is expanded.")
     vars: dict[VariableName, Any] = Field({}, repr=False, description="Constants for plans. `${ENV}` is expanded.")
     tls: Tls = Field(default_factory=Tls, description="Certificates for an https service.")
+    dask: Dask | None = Field(None, description="A cluster over which stress blocks are spread.")
     limits: Limits = Field(default_factory=Limits, description="Limits for one call.")
 
     _from_environment: list[str] = PrivateAttr(default_factory=list)

@@ -21,6 +21,8 @@ class Expression:
     functions: dict[str, Any]
     steps: tuple[str, ...]
     variables: tuple[str, ...]
+    # Stress steps that it reads as one member for each status.
+    weighted: frozenset[str] = frozenset()
 
     def evaluate(self, steps: dict[str, Any], variables: dict[str, Any]) -> bool:
         try:

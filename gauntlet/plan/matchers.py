@@ -25,6 +25,11 @@ class Matcher:
     expects_absence: bool
     only_presence: bool
 
+    def holds(self, value: Any, scope: Scope) -> bool:
+        if self.templated:
+            self.shown(scope)  # a matcher that lacks a variable must not pass by never looking at it
+        return self.test(value, scope)
+
 
 def compile_matcher(written: Any) -> Matcher:
     """Raises ValueError."""

@@ -147,14 +147,50 @@ class WaitStep(Strict):
     wait_ms: Milliseconds = Field(description="A pause, for services that settle later.")
 
 
+StressPart = Annotated[
+    Annotated[RequestStep, Tag("<request>")] | Annotated[WaitStep, Tag("<wait_ms>")],
+    Discriminator(lambda value: "<wait_ms>" if _has(value, "wait_ms") else "<request>"),
+]
+
+
+class Stress(Strict):
+    steps: list[StressPart] = Field(
+        min_length=1, description="One iteration. What it extracts is its own, and its {$unique} is new."
+    )
+    workers: int | None = Field(None, ge=1, description="Iterations at once. Default: 10, or 100 with `rate`.")
+    iterations: int | None = Field(None, ge=1, le=_MOST_REPEATS, description="In all. Give this or duration_s.")
+    duration_s: float | None = Field(None, gt=0, le=86_400, description="Start iterations for this long.")
+    rate: float | None = Field(
+        None,
+        ge=0.001,
+        le=1e7,
+        description="Iterations started a second, however slow the answers. Latency counts from then.",
+    )
+    processes: int | None = Field(None, ge=1, le=64, description="Spread the workers over this many cores.")
+
+    @model_validator(mode="after")
+    def _one_end(self) -> Self:
+        if (self.iterations is None) == (self.duration_s is None):
+            raise problem_at("iterations", "give exactly one of `iterations` and `duration_s`.")
+        return self
+
+
+class StressStep(Strict):
+    misplaced: ClassVar[Mapping[str, str]] = dict.fromkeys(Stress.model_fields, "It belongs inside `stress`.")
+
+    id: StepId | None = Field(None, description=_STEP_ID)
+    stress: Stress = Field(description="Sustained load. Every response is judged; only a sample is kept.")
+
+
 def _step_kind(value: Any) -> str:
-    return next((f"<{key}>" for key in ("race", "interleave", "wait_ms") if _has(value, key)), "<request>")
+    return next((f"<{key}>" for key in ("race", "interleave", "stress", "wait_ms") if _has(value, key)), "<request>")
 
 
 Step = Annotated[
     Annotated[RequestStep, Tag("<request>")]
     | Annotated[RaceStep, Tag("<race>")]
     | Annotated[InterleaveStep, Tag("<interleave>")]
+    | Annotated[StressStep, Tag("<stress>")]
     | Annotated[WaitStep, Tag("<wait_ms>")],
     Discriminator(_step_kind),
 ]
@@ -162,12 +198,13 @@ Step = Annotated[
 
 def children(step: object) -> Sequence[object]:
     """A block's lanes, or a lane's steps."""
+    step = getattr(step, "stress", step)
     return next((getattr(step, key) for key in ("race", "interleave", "steps") if hasattr(step, key)), ())
 
 
 class Plan(Strict):
     """Built-in templates: {$unique} (new each round, shared by its lanes), {$round_uuid} (likewise), {$uuid}
-    (new at each use), {$round}, {$copy}, {$user}. Write \\{name} to send the braces themselves."""
+    (new at each use), {$round}, {$copy}, {$iteration}, {$user}. Write \\{name} to send the braces themselves."""
 
     name: str = Field(min_length=1, max_length=200, description="A short name for the plan.")
     category: str | None = Field(None, max_length=200, description="A label, such as race or ownership.")

@@ -41,6 +41,7 @@ def written_requests(steps: list[Written]) -> Iterator[Written]:
         if "request" in step:
             yield step
         else:
+            step = step.get("stress", step)
             yield from written_requests(step.get("race") or step.get("interleave") or step.get("steps") or [])
 
 

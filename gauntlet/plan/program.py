@@ -1,14 +1,15 @@
 """A plan after checking: templates, selectors and matchers compiled, and references resolved."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from gauntlet.plan.expressions import Expression
 from gauntlet.plan.matchers import Matcher
 from gauntlet.plan.model import Plan
 from gauntlet.plan.request import RequestTemplate
-from gauntlet.plan.selectors import Selector
+from gauntlet.plan.selectors import Selectable, Selector
 from gauntlet.plan.templates import Scope
 
 Phase = Literal["setup", "steps", "cleanup"]
@@ -27,6 +28,21 @@ class Place:
     lane: int | None = None
     lane_step: int | None = None
     many: bool = False
+
+    def covers(self, one: "Call | Positioned") -> bool:
+        return (
+            one.step_index == self.step_index
+            and one.phase == self.phase
+            and self.lane in (None, one.lane)
+            and self.lane_step in (None, one.lane_step)
+        )
+
+
+class Positioned(Protocol):
+    phase: Phase
+    step_index: int
+    lane: int
+    lane_step: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +107,30 @@ class Wait:
     seconds: float
 
 
-Stage = Call | Race | Interleave | Wait
+@dataclass(frozen=True, slots=True)
+class Stress:
+    step_index: int
+    step: str | None
+    stages: tuple[Call | Wait, ...]
+    workers: int
+    # None in the closed model with a duration, where the service's pace decides.
+    iterations: int | None
+    duration_s: float | None
+    rate: float | None
+    processes: int | None
+    # How many exchanges to keep whole, for an expression that reads them.
+    keeps_whole: int = 0
+
+    @property
+    def calls(self) -> list[Call]:
+        return [stage for stage in self.stages if isinstance(stage, Call)]
+
+    @property
+    def least_seconds(self) -> float:
+        return self.duration_s or ((self.iterations or 1) - 1) / (self.rate or math.inf)
+
+
+Stage = Call | Race | Interleave | Stress | Wait
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +139,15 @@ class Filter:
     path: str | None = None
     selector: Selector | None = None
     expected: Matcher | None = None
+
+    @property
+    def templated(self) -> bool:
+        return any(matcher and matcher.templated for matcher in (self.status, self.expected))
+
+    def fits(self, response: Selectable, scope: Scope) -> bool:
+        if self.status and not self.status.holds(response.status, scope):
+            return False
+        return not (self.selector and self.expected) or self.expected.holds(self.selector(response), scope)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +170,9 @@ class Check:
     where: Filter = Filter()
     expression: Expression | None = None
     serial: SerialRules | None = None
+    percentile: float | None = None
+    # Equal for assertions that ask the same.
+    signature: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +189,14 @@ class Program:
     @property
     def races(self) -> list[Race]:
         return [stage for stage in self.steps if isinstance(stage, Race)]
+
+    @property
+    def stresses(self) -> list[Stress]:
+        return [stage for stage in self.steps if isinstance(stage, Stress)]
+
+    def stress_at(self, place: Place) -> Stress | None:
+        stage = self.steps[place.step_index - 1] if place.phase == "steps" else None
+        return stage if isinstance(stage, Stress) else None
 
     @property
     def interleave(self) -> Interleave | None:
@@ -162,7 +221,13 @@ class Program:
 
     @property
     def peak_in_flight(self) -> int:
-        return max((stage.width for stage in self.stages if isinstance(stage, Race)), default=1)
+        widths = [stage.width for stage in self.stages if isinstance(stage, Race)]
+        return max([1, *widths, *(block.workers for block in self.stresses)])
+
+    @property
+    def peak_connections(self) -> int:
+        kept = [block.workers * len({call.user for call in block.calls}) for block in self.stresses]
+        return max([self.peak_in_flight, *kept])
 
     @property
     def requests_per_round(self) -> int:
@@ -182,6 +247,8 @@ def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
     for stage in stages:
         if isinstance(stage, Call):
             yield stage, 1
+        elif isinstance(stage, Stress):
+            yield from ((call, stage.iterations or 1) for call in stage.calls)
         elif isinstance(stage, Race | Interleave):
             yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
 
@@ -189,4 +256,4 @@ def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
 def _pauses(stages: tuple[Stage, ...]) -> float:
     waits = sum(stage.seconds for stage in stages if isinstance(stage, Wait))
     delays = sum(max(lane.delay_ms for lane in stage.lanes) for stage in stages if isinstance(stage, Race))
-    return waits + delays / 1000
+    return waits + delays / 1000 + sum(stage.least_seconds for stage in stages if isinstance(stage, Stress))

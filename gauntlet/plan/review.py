@@ -16,6 +16,9 @@ T = TypeVar("T")
 class Review:
     declared: set[str]
     extracted: set[str] = field(default_factory=set)
+    # Extracted inside a stress iteration: known to its assertions, and to no later step.
+    of_iterations: set[str] = field(default_factory=set)
+    stress_ids: set[str] = field(default_factory=set)
     interleaved: bool = False
     places: dict[str, Place] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)

@@ -8,7 +8,7 @@ from typing import Any
 from gauntlet.plan.fields import NAME
 from gauntlet.plan.jsonvalue import as_text
 
-BUILT_IN = ("$unique", "$round_uuid", "$uuid", "$round", "$copy", "$user")
+BUILT_IN = ("$unique", "$round_uuid", "$uuid", "$round", "$copy", "$iteration", "$user")
 REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
 
 
@@ -21,7 +21,9 @@ class Scope(dict[str, Any]):
 
     __slots__ = ()
 
-    def __missing__(self, name: str) -> str:
+    def __missing__(self, name: str) -> Any:
+        if name == "$iteration":
+            return 0
         if name == "$uuid":
             return str(uuid.uuid4())
         if name == "$round_uuid":

@@ -25,7 +25,7 @@ class Gate:
 
     @contextlib.asynccontextmanager
     async def admit(self, program: Program) -> AsyncIterator[None]:
-        weight = min(self._capacity, max(program.peak_in_flight, len(program.users)))
+        weight = min(self._capacity, max(program.peak_connections, len(program.users)))
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append((weight, turn))
         self._advance()
@@ -50,7 +50,7 @@ def open_gate(programs: Sequence[Program], limits: Limits, concurrency: int | No
     if concurrency is not None and concurrency < 1:
         raise InputError(f"concurrency is {concurrency}. Use 1 or more, or leave it out to run all plans at once.")
     # Twice the requests in flight, since idle connections stay open between steps.
-    descriptors = free_descriptors(2 * limits.max_in_flight)
+    descriptors = free_descriptors(2 * max(limits.max_in_flight, *(each.peak_connections for each in programs)))
     for program in programs:
         name, width = f"The plan {brief(program.plan.name)}", program.peak_in_flight
         if width > limits.max_in_flight:
@@ -58,10 +58,10 @@ def open_gate(programs: Sequence[Program], limits: Limits, concurrency: int | No
                 f"{name} has {width:,} requests in flight, and the limit is {limits.max_in_flight:,}. "
                 f"Use fewer copies, or raise limits.max_in_flight {_WHERE}."
             )
-        if width > descriptors:
+        if program.peak_connections > descriptors:
             raise InputError(
-                f"{name} needs {width:,} connections, and this process has file descriptors for {descriptors:,}. "
-                "Use fewer copies, or raise `ulimit -n`."
+                f"{name} needs {program.peak_connections:,} connections, and this process has file descriptors for "
+                f"{descriptors:,}. Use fewer copies, or raise `ulimit -n`."
             )
         if program.least_seconds > limits.max_seconds:
             raise InputError(

@@ -29,7 +29,7 @@ async def judge_with_controls(program: Program, drone: Drone, judge: Callable[[]
 
 
 def _to_tell_the_cause(program: Program, trace: Trace, judgement: Judgement) -> list[Schedule]:
-    if judgement.verdict != "violated" or not program.races or not can_repeat(program.plan):
+    if judgement.verdict != "violated" or not program.races or program.stresses or not can_repeat(program.plan):
         return []
     witness = trace.rounds[judgement.witness]
     schedule = as_answered(program, witness)

@@ -69,7 +69,7 @@ def digest_of(execution_id: str, program: Program, trace: Trace, judgement: Judg
         rounds_violated=judgement.rounds.count("violated"),
         seconds=max((exchange.finished_ns for exchange in trace.exchanges()), default=0) / 1e9,
         mutant=bool(program.plan.mutant_of),
-        concurrent=bool(program.races or program.interleave),
+        concurrent=bool(program.races or program.interleave or program.stresses),
         users=program.users,
         users_with_headers=[user for user in program.users if user in known],
         any_success=any(200 <= status < 400 for status in statuses),

@@ -15,6 +15,8 @@ from gauntlet.probe.admission import open_gate
 from gauntlet.probe.controls import judge_with_controls
 from gauntlet.probe.execution import Execution, conclude
 from gauntlet.probe.result import Result
+from gauntlet.probe.stress import cluster
+from gauntlet.probe.stress.runner import StressRunner
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 
@@ -37,6 +39,9 @@ class Probe:
 
     async def execute_all(self, programs: Sequence[Program], concurrency: int | None, keep: Keep) -> list[Result]:
         gate = open_gate(programs, self.config.limits, concurrency)
+        if self.config.dask and any(program.stresses for program in programs):
+            async with cluster.connect(self.config.dask.scheduler, self.target):
+                pass  # so that a cluster which cannot be used is refused before any request
         self.progress.total += sum(program.rounds for program in programs)
 
         async def one(program: Program) -> Result:
@@ -56,7 +61,8 @@ class Probe:
             raise
 
     async def execute(self, program: Program) -> Execution:
-        async with launch(program, self.target, self.headers, self.budget) as drone:
+        run_stress = StressRunner(program, self.config, self.progress)
+        async with launch(program, self.target, self.headers, self.budget, run_stress) as drone:
             await drone.set_up()
             while drone.can_continue and len(drone.trace.rounds) < program.rounds:
                 await drone.run_round()

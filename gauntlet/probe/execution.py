@@ -9,6 +9,7 @@ from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
 from gauntlet.probe.digest import Digest, digest_of
 from gauntlet.probe.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts, SerialReport
+from gauntlet.probe.stress.report import report_stress
 from gauntlet.probe.summary import summarise
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.model import Trace
@@ -30,6 +31,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
     """Redacts the trace in place. `known` has the users whose headers were configured or supplied."""
     redactor.learn(program.constants)
     redactor.redact_trace(trace)
+    _redact_tallies(program, trace, redactor)
     assertions = [_assertion(each, redactor) for each in judgement.checks]
     verdicts, plan = judgement.rounds, program.plan
     witness = next(each for each in trace.all_rounds() if each.number == judgement.witness)
@@ -52,6 +54,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
         ),
         assertions=assertions,
         races=[report_race(race, trace) for race in program.races],
+        stress=[report_stress(block, trace) for block in program.stresses],
         satisfaction_score=round(sum(each.passed for each in assertions) / len(assertions), 4) if assertions else 0,
         witness_round=judgement.witness,
         serial=SerialReport(controls=len(trace.controls), **redactor.value(serial)) if serial else None,
@@ -76,6 +79,14 @@ def _interleaving(
         sampled=len(block.schedules) < block.possible_orders,
         broken_orders=redactor.value([program.spell(schedule) for schedule in broken[:_MOST_ORDERS_LISTED]]),
     )
+
+
+def _redact_tallies(program: Program, trace: Trace, redactor: Redactor) -> None:
+    paths = {check.signature: check.path or "" for check in program.checks}
+    for signature, tally in (each for record in trace.rounds for load in record.loads for each in load.tallies.items()):
+        if tally.example:
+            field = _secret_field(paths[signature], tally.example[1])
+            tally.example = [redactor.value(each, field) for each in tally.example]
 
 
 def _secret_field(path: str, selected: object) -> str:

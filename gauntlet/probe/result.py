@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from gauntlet.judge.races import RaceReport
 from gauntlet.judge.serial.cause import Cause
 from gauntlet.judge.verdicts import Verdict
+from gauntlet.probe.stress.report import StressReport
 
 
 class _Output(BaseModel):
@@ -66,6 +67,7 @@ class Result(_Output):
     rounds: RoundCounts
     assertions: list[AssertionResult]
     races: list[RaceReport]
+    stress: list[StressReport] = []
     satisfaction_score: float
     witness_round: int
     serial: SerialReport | None = None

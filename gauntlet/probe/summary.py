@@ -68,7 +68,10 @@ def _violated(judgement: Judgement, result: Result) -> list[str]:
 
 
 def _how_much_was_compared(result: Result) -> list[str]:
-    sentences = []
+    sentences = [
+        f"Load: {block.requests:,} requests at {block.rate:,.0f} a second, p95 {block.p95} ms."
+        for block in result.stress[:3]
+    ]
     if (block := result.interleaving) and block.sampled:
         sentences.append(f"The orders are a sample: {block.orders_run:,} of {block.orders_possible:,}.")
     if serial := result.serial:

@@ -45,7 +45,13 @@ def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
         gravest_first = sorted(answer["assertions"], key=lambda each: (each["verdict"] != "violated", each["passed"]))
         answer["assertions"] = fit_rows(gravest_first, MAX_ANSWER // 3)
     answer["races"] = fit_rows(answer["races"], MAX_ANSWER // 8)
-    for key, whole in (("warnings", result.warnings), ("assertions", result.assertions), ("races", result.races)):
+    answer["stress"] = fit_rows(answer["stress"], MAX_ANSWER // 8)
+    for key, whole in (
+        ("stress", result.stress),
+        ("warnings", result.warnings),
+        ("assertions", result.assertions),
+        ("races", result.races),
+    ):
         if left_out := len(whole) - len(answer[key]):
             omitted.append(f"{left_out} more {key}; split the plan to see them.")
     steps = plain(result.steps)

@@ -1,9 +1,12 @@
 """The stored form of a trace. Fields may be added at the end, with a default, and never moved."""
 
+from collections import Counter
 from dataclasses import asdict, replace
+from dataclasses import fields as fields_of
 from typing import Any
 
 from gauntlet.plan import jsonvalue
+from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 
@@ -76,6 +79,8 @@ def _outline(each: Round) -> dict[str, Any]:
         outline["bursts"] = [asdict(burst) for burst in each.bursts]
     if each.schedule:
         outline["schedule"] = each.schedule
+    if each.loads:
+        outline["loads"] = [_load_outline(load) for load in each.loads]
     if each.halt:
         outline["halt"] = asdict(each.halt)
     return outline
@@ -84,4 +89,35 @@ def _outline(each: Round) -> dict[str, Any]:
 def _round(outline: dict[str, Any]) -> Round:
     bursts = [Burst(**burst) for burst in outline.get("bursts", ())]
     halt = Halt(**outline["halt"]) if "halt" in outline else None
-    return Round(outline["number"], outline["unique"], [], bursts, halt, tuple(map(tuple, outline.get("schedule", ()))))
+    return Round(
+        outline["number"],
+        outline["unique"],
+        [],
+        bursts,
+        halt,
+        tuple(map(tuple, outline.get("schedule", ()))),
+        loads=[_load(each) for each in outline.get("loads", ())],
+    )
+
+
+def _load_outline(load: Load) -> dict[str, Any]:
+    steps = [
+        [sorted(counter.items()) for counter in (each.statuses, each.errors, each.latencies)] for each in load.steps
+    ]
+    tallies = {
+        key: {name: value for name, value in _shallow(tally).items() if name != "values"}
+        for key, tally in load.tallies.items()
+    }
+    return _shallow(load) | {"steps": steps, "tallies": tallies}
+
+
+def _load(outline: dict[str, Any]) -> Load:
+    decoded: dict[str, Any] = {
+        "steps": [Counts(*(Counter(dict(pairs)) for pairs in each)) for each in outline["steps"]],
+        "tallies": {key: Tally(**tally) for key, tally in outline["tallies"].items()},
+    }
+    return Load(**outline | decoded)
+
+
+def _shallow(record: Any) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields_of(record)}

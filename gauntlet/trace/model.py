@@ -1,10 +1,11 @@
 """Exchanges, rounds and traces. They stand in plan order; the timestamps show what overlapped."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gauntlet.plan.program import Phase, Place, Schedule
+from gauntlet.trace.load import Load
 from gauntlet.trace.response import Response
 
 Outcome = Literal[
@@ -48,12 +49,19 @@ class Exchange:
     control: bool = False
 
     def is_at(self, place: Place) -> bool:
-        return (
-            self.step_index == place.step_index
-            and self.phase == place.phase
-            and place.lane in (None, self.lane)
-            and place.lane_step in (None, self.lane_step)
-        )
+        return place.covers(self)
+
+    def portable(self) -> "Exchange":
+        """A copy that can be pickled and sent to another process."""
+        if (found := self.response) is None:
+            return self
+        headers = [(str(name), value) for name, value in found.headers]
+        return replace(self, response=Response(found.status, headers, found.content, found.size, found.cut))
+
+    def shifted(self, nanoseconds: int) -> "Exchange":
+        first_byte_ns = self.first_byte_ns and self.first_byte_ns + nanoseconds
+        sent_ns, finished_ns = self.sent_ns + nanoseconds, self.finished_ns + nanoseconds
+        return replace(self, sent_ns=sent_ns, first_byte_ns=first_byte_ns, finished_ns=finished_ns)
 
     @property
     def order(self) -> tuple[bool, int, int, int, int]:
@@ -99,6 +107,12 @@ class Round:
     # The order in which blocks take turns: an interleaving's, and in a serial control the races' too.
     schedule: Schedule = ()
     control: bool = False
+    loads: list[Load] = field(default_factory=list)
+
+    def load_at(self, place: Place) -> Load | None:
+        return next(
+            (load for load in self.loads if ("steps", load.step_index) == (place.phase, place.step_index)), None
+        )
 
 
 @dataclass(slots=True)

@@ -47,6 +47,8 @@ class Redactor:
             for exchange in trace.exchanges():
                 self._redact_echoes(exchange)
         for each in trace.all_rounds():
+            for load in each.loads:
+                load.abandoned_because = self.value(load.abandoned_because)
             if each.halt:
                 each.halt.message = self.value(each.halt.message)
         trace.warnings, trace.cut_short = self.value(trace.warnings), self.value(trace.cut_short)

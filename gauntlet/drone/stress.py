@@ -1,0 +1,200 @@
+"""One shard of a stress block: its workers, their arrivals, and the counts that they keep."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from time import perf_counter_ns
+
+from gauntlet.drone.budget import OutOfBudget
+from gauntlet.drone.caller import Caller, Halted, Pending
+from gauntlet.drone.failures import FAILURES, classify
+from gauntlet.drone.sampling import Sample
+from gauntlet.drone.stress_sender import StressSender
+from gauntlet.plan.program import Call, Stress, Wait
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.load import TICK_SECONDS, Load, bucket
+from gauntlet.trace.model import Outcome
+from gauntlet.trace.response import Response
+
+Observers = Sequence[Sequence[Callable[[Response, Scope], bool]]]
+# Timers tick in milliseconds, so an arrival is late only well beyond that.
+_LATE_NS = 20_000_000
+_CHECKS_IN_A_TICK = 4
+_FEWEST_FAILURES_TO_STOP = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """Shard `index` of `count` takes every count-th worker and every count-th iteration."""
+
+    index: int = 0
+    count: int = 1
+
+
+class Shard:
+    def __init__(
+        self, block: Stress, share: Share, caller: Caller, scope: Scope, load: Load, observers: Observers
+    ) -> None:
+        """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
+        self._block, self._share, self._caller, self._scope = block, share, caller, scope
+        self._load, self._observers = load, observers
+        self.sample = Sample(block.keeps_whole)
+        self._numbers: Iterator[int] = (
+            itertools.count(share.index, share.count)
+            if block.iterations is None
+            else iter(range(share.index, block.iterations, share.count))
+        )
+        self._workers = range(share.index, block.workers, share.count)
+        self._start_ns = self._end_ns = 0
+        self._tick = [0, 0, 0, 0]
+        self._failures_running = 0
+        self._stopped = False
+
+    @property
+    def share_done(self) -> float:
+        if self._block.iterations:
+            return min(1, self._load.iterations * self._share.count / self._block.iterations)
+        return min(1, (perf_counter_ns() - self._start_ns) / (self._end_ns - self._start_ns)) if self._end_ns else 0
+
+    async def run(self) -> None:
+        """Raises OutOfBudget."""
+        block, load = self._block, self._load
+        self._start_ns = perf_counter_ns()
+        self._end_ns = self._start_ns + int(block.duration_s * 1e9) + 1 if block.duration_s else 0
+        senders = [StressSender(self._caller.cap) for _ in self._workers]
+        load.ticks.append(self._tick)
+        try:
+            async with asyncio.TaskGroup() as group:
+                watchdog = group.create_task(self._watch(senders))
+                workers = [group.create_task(self._work(*each)) for each in zip(self._workers, senders, strict=True)]
+                await asyncio.wait(workers)
+                watchdog.cancel()
+        finally:
+            for sender in senders:
+                sender.close()
+            load.seconds = (perf_counter_ns() - self._start_ns) / 1e9
+            if block.rate and block.iterations:
+                load.missed_arrivals = (
+                    len(range(self._share.index, block.iterations, self._share.count)) - load.iterations
+                )
+        for worker in workers:
+            if stop := worker.result():
+                raise stop
+
+    async def _watch(self, senders: list[StressSender]) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS / _CHECKS_IN_A_TICK)
+            now = perf_counter_ns()
+            for sender in senders:
+                sender.enforce_deadline(now)
+            while len(self._load.ticks) * TICK_SECONDS * 1e9 < now - self._start_ns:
+                self._tick = [0, 0, 0, 0]
+                self._load.ticks.append(self._tick)
+
+    async def _work(self, worker: int, sender: StressSender) -> OutOfBudget | None:
+        block, load, unique = self._block, self._load, self._scope["$unique"]
+        shared = self._scope | {"$copy": worker}
+        for number in self._numbers:
+            planned_ns = await self._arrive(number, block.rate) if block.rate else 0
+            if self._stopped or (self._end_ns and perf_counter_ns() >= self._end_ns + (_LATE_NS if planned_ns else 0)):
+                break
+            load.iterations += 1
+            load.late_arrivals += planned_ns > 0 and perf_counter_ns() - planned_ns > _LATE_NS
+            scope = Scope(shared)
+            scope["$iteration"], scope["$unique"] = number, f"{unique}{number:06x}"
+            try:
+                for stage in block.stages:
+                    if isinstance(stage, Wait):
+                        await asyncio.sleep(stage.seconds)
+                    elif not await self._exchange(stage, scope, sender, planned_ns):
+                        break
+                    planned_ns = 0
+            except Halted as stop:
+                load.abandoned += 1
+                load.abandoned_because = load.abandoned_because or stop.halt.message
+                if not any(counts.requests for counts in load.steps):
+                    self._stopped = True  # the first request cannot be built, and so it will stay
+                await asyncio.sleep(0)
+            except OutOfBudget as stop:
+                self._stopped = True
+                return stop
+        return None
+
+    async def _arrive(self, number: int, rate: float) -> int:
+        planned_ns = self._start_ns + int(number / rate * 1e9)
+        while (early_ns := planned_ns - perf_counter_ns()) > 500_000 and not self._stopped:
+            await asyncio.sleep(min(max(early_ns / 1e9, 0.001), 1))
+        return planned_ns
+
+    async def _exchange(self, call: Call, scope: Scope, sender: StressSender, planned_ns: int) -> bool:
+        """False if no response came. Raises Halted."""
+        caller, counts = self._caller, self._load.steps[call.lane_step]
+        user, rendered, outgoing = caller.prepare(call, scope)
+        timeout_s, sent_ns = call.request.timeout_s, perf_counter_ns()
+        try:
+            response, first_byte_ns = await sender.send(user, outgoing, timeout_s)
+            user.take_cookies(response, outgoing.path)
+            if call.request.follow_redirects:
+                pending = Pending(
+                    call, scope, user, rendered, outgoing, caller.record(call, scope, rendered, outgoing, 0, 0)
+                )
+                response = await caller.follow(pending, response, lambda hop: sender.send(user, hop, timeout_s))
+        except FAILURES as error:
+            outcome, note = classify(error)
+            counts.errors[outcome] += 1
+            finished_ns = self._lose(outcome, call, planned_ns or sent_ns)
+            exchange = caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
+            exchange.outcome, exchange.note = outcome, note
+            self.sample.offer(exchange, first=counts.errors[outcome] == 1, failing=True)
+            return False
+        finished_ns = perf_counter_ns()
+        self._failures_running = 0
+        seen = counts.statuses[response.status] = counts.statuses.get(response.status, 0) + 1
+        self._time(call, finished_ns - min(planned_ns or sent_ns, sent_ns), response.status >= 500)
+        if call.extract:
+            caller.extract(call, scope, response)
+        failing = False
+        for observe in self._observers[call.lane_step]:
+            failing |= observe(response, scope)
+        sample = self.sample
+        if (
+            seen == 1
+            or (failing and sample.room_for_failing > 0)
+            or sample.room_for_all > 0
+            or finished_ns - sent_ns > sample.slow_ns
+        ):
+            exchange = caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
+            exchange.outcome, exchange.response, exchange.first_byte_ns = (
+                "ok",
+                response,
+                first_byte_ns - caller.epoch_ns,
+            )
+            if sample.room_for_all > 0:
+                caller.budget.trace_bytes_left -= response.size
+            sample.offer(exchange, first=seen == 1, failing=failing)
+        if call.require:
+            caller.enforce(call, scope, outgoing.path, response)
+        return True
+
+    def _time(self, call: Call, nanoseconds: int, failed: bool) -> None:
+        microseconds, tick = nanoseconds // 1000, self._tick
+        latencies, key = self._load.steps[call.lane_step].latencies, bucket(microseconds)
+        latencies[key] = latencies.get(key, 0) + 1
+        tick[0] += 1
+        tick[1] += failed
+        tick[2] += microseconds
+        if microseconds > tick[3]:
+            tick[3] = microseconds
+
+    def _lose(self, outcome: Outcome, call: Call, since_ns: int) -> int:
+        now = perf_counter_ns()
+        if outcome == "timeout":
+            self._time(call, now - since_ns, failed=True)
+        else:
+            self._tick[0] += 1
+            self._tick[1] += 1
+        self._failures_running += 1
+        if self._failures_running >= max(_FEWEST_FAILURES_TO_STOP, 2 * len(self._workers)):
+            self._stopped = self._load.fell_over = True
+        return now

@@ -1,0 +1,1 @@
+"""Stress blocks: in this process, over cores, or over a Dask cluster."""

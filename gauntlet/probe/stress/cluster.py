@@ -1,0 +1,111 @@
+"""Runs shards on a Dask cluster that the config names. Its workers need the same Gauntlet."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import AsyncIterator, Callable, Sequence
+from importlib import metadata
+from typing import Any
+
+from gauntlet.drone import runtime
+from gauntlet.drone.target import Target, is_loopback
+from gauntlet.errors import GauntletError, InputError
+from gauntlet.probe.stress.shard import Job, Summary, run_job, this_machine
+
+_CONNECT_SECONDS = 5
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class Cluster:
+    def __init__(self, client: Any, workers: list[str]) -> None:
+        self._client, self.workers = client, workers
+
+    async def run(
+        self, jobs: Sequence[Job], on_progress: Callable[[float], None], on_start: Callable[[], None]
+    ) -> list[Summary]:
+        """One job for each worker, at most: a job that waited for a free thread would not be part of the load."""
+        import distributed
+
+        name = f"gauntlet-stop-{secrets.token_hex(8)}"
+        stop: Any = distributed.Event(name, client=self._client)  # type: ignore[no-untyped-call]
+        on_start()
+        futures = [
+            self._client.submit(_on_worker, job, name, workers=[worker], pure=False, retries=0)
+            for job, worker in zip(jobs, self.workers, strict=False)
+        ]
+        try:
+            summaries = []
+            for future in futures:
+                summaries.append(await self._result(future))
+                on_progress(len(summaries) / len(futures))
+            return summaries
+        finally:
+            with contextlib.suppress(OSError):
+                await stop.set()
+
+    @staticmethod
+    async def _result(future: Any) -> Summary:
+        try:
+            summary: Summary = await future
+        except Exception as error:
+            raise GauntletError(f"a Dask worker failed ({type(error).__name__}: {error})") from None
+        return summary
+
+
+@contextlib.asynccontextmanager
+async def connect(address: str, target: Target) -> AsyncIterator[Cluster]:
+    """Raises InputError if the cluster cannot or may not send to the target."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("The config names a Dask cluster. Install Gauntlet with its `dask` extra.") from None
+    make_client: Any = distributed.Client
+    try:
+        client = await make_client(address, asynchronous=True, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"The Dask scheduler at {address} cannot be reached: {error}. Check dask.scheduler.") from None
+    try:
+        yield Cluster(client, await _check_workers(client, target))
+    finally:
+        await client.close()
+
+
+async def _check_workers(client: Any, target: Target) -> list[str]:
+    version = metadata.version("gauntlet-mcp")
+    try:
+        found = await client.run(_introduce)
+    except Exception as error:
+        raise InputError(f"The Dask workers cannot run Gauntlet ({error}). Install {version} on each.") from None
+    if not found:
+        raise InputError("The Dask cluster has no workers. Start some, or remove `dask` from the config.")
+    for worker, (machine, theirs) in found.items():
+        if theirs != version:
+            raise InputError(f"The Dask worker {worker} has Gauntlet {theirs}. Install {version} on it.")
+        if machine != this_machine() and any(map(is_loopback, target.addresses)):
+            raise InputError(
+                f"{target.origin} is loopback, and the Dask worker {worker} is on another machine, where that is "
+                "some other service. Use the service's own host name and add it to allow_hosts."
+            )
+    return sorted(found)
+
+
+def _introduce() -> tuple[str, str]:
+    return this_machine(), metadata.version("gauntlet-mcp")
+
+
+def _on_worker(job: Job, stop_name: str) -> Summary | None:
+    import distributed
+
+    stop: Any = distributed.Event(stop_name, client=distributed.get_client())  # type: ignore[no-untyped-call]
+
+    async def report(_: float) -> None:
+        if await asyncio.to_thread(stop.is_set):
+            raise _Cancelled
+
+    runtime.free_descriptors(job.config["limits"]["max_in_flight"] * 2)
+    with contextlib.suppress(_Cancelled):
+        return runtime.run(run_job(job, report))
+    return None

@@ -1,0 +1,114 @@
+"""Runs shards in child processes. Pickles go over their pipes, and a child ends when its parent does."""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gauntlet.drone import runtime
+from gauntlet.errors import GauntletError
+from gauntlet.probe.stress.shard import Job, Summary, run_job
+
+_LENGTH_BYTES = 8
+
+
+async def run_in_processes(
+    jobs: Sequence[Job], on_progress: Callable[[float], None], on_start: Callable[[], None]
+) -> list[Summary]:
+    shares = [0.0] * len(jobs)
+
+    async def summary_of(index: int, child: asyncio.subprocess.Process) -> Summary:
+        while not isinstance(message := await _receive(child), Summary):
+            shares[index] = message
+            on_progress(sum(shares) / len(shares))
+        return message
+
+    async with contextlib.AsyncExitStack() as stack:
+        children = [await _spawn(job, stack) for job in jobs]
+        for child in children:
+            await _receive(child)
+        on_start()
+        for child in children:
+            _send(child, "go")
+        readers = [asyncio.ensure_future(summary_of(*each)) for each in enumerate(children)]
+        for reader in readers:
+            stack.callback(reader.cancel)
+        return await asyncio.gather(*readers)
+
+
+async def _spawn(job: Job, stack: contextlib.AsyncExitStack) -> asyncio.subprocess.Process:
+    # -P keeps the user's project off the path; a session of its own keeps Ctrl-C for the parent to handle.
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[3])]))
+    pipe = asyncio.subprocess.PIPE
+    try:
+        child = await asyncio.create_subprocess_exec(
+            sys.executable,
+            "-P",
+            "-m",
+            __name__,
+            stdin=pipe,
+            stdout=pipe,
+            env=os.environ | {"PYTHONPATH": path},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise GauntletError(f"A stress process cannot be started: {error.strerror}. Use fewer `processes`.") from None
+    stack.push_async_callback(_end, child)
+    _send(child, job)
+    return child
+
+
+async def _end(child: asyncio.subprocess.Process) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        child.kill()
+    if child.stdin:
+        child.stdin.close()
+    await child.wait()
+
+
+def _frame(message: object) -> bytes:
+    raw = pickle.dumps(message)
+    return len(raw).to_bytes(_LENGTH_BYTES) + raw
+
+
+async def _read(stream: asyncio.StreamReader) -> Any:
+    return pickle.loads(await stream.readexactly(int.from_bytes(await stream.readexactly(_LENGTH_BYTES))))
+
+
+def _send(child: asyncio.subprocess.Process, message: object) -> None:
+    assert child.stdin
+    child.stdin.write(_frame(message))
+
+
+async def _receive(child: asyncio.subprocess.Process) -> Any:
+    assert child.stdout
+    try:
+        return await _read(child.stdout)
+    except asyncio.IncompleteReadError:
+        raise GauntletError(f"a stress process ended without its summary (exit status {await child.wait()})") from None
+
+
+async def _child() -> None:
+    parent = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(parent), sys.stdin)
+
+    async def tell(message: object) -> None:
+        sys.stdout.buffer.write(_frame(message))  # raises once the parent is gone, which ends the shard
+        sys.stdout.buffer.flush()
+
+    async def ready() -> None:
+        await tell(0.0)
+        await _read(parent)
+
+    runtime.free_descriptors((job := await _read(parent)).config["limits"]["max_in_flight"] * 2)
+    await tell(await run_job(job, tell, ready))
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(BrokenPipeError, asyncio.IncompleteReadError):
+        runtime.run(_child())
+    os._exit(0)  # without a last flush, which would complain of the broken pipe

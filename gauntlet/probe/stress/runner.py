@@ -1,0 +1,146 @@
+"""Runs one stress block of a round, wherever its shards go, and says whether the round can go on."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter_ns
+
+from gauntlet.drone.budget import OutOfBudget, Progress
+from gauntlet.drone.caller import Caller, Halted
+from gauntlet.drone.drone import new_unique
+from gauntlet.drone.stress import Share
+from gauntlet.errors import GauntletError
+from gauntlet.plan.config import Config
+from gauntlet.plan.program import Program, Stress
+from gauntlet.plan.templates import Scope
+from gauntlet.probe.stress import cluster
+from gauntlet.probe.stress.processes import run_in_processes
+from gauntlet.probe.stress.shard import Job, empty_load, make_shard, run_reporting, this_machine
+from gauntlet.trace.load import Load, total_of
+from gauntlet.trace.model import Halt, Round
+
+# A shard elsewhere must end in time to send its summary before the call's own time is up.
+_SUMMARY_SECONDS = 2
+_MOST_MISSED = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class StressRunner:
+    program: Program
+    config: Config
+    progress: Progress
+
+    async def __call__(self, block: Stress, caller: Caller, scope: Scope, record: Round) -> None:
+        load, shown = empty_load(block), 0.0
+        record.loads.append(load)
+        scope = Scope(scope | {"$unique": new_unique()})
+
+        def show(share_done: float) -> None:
+            nonlocal shown
+            self.progress.done += share_done / len(self.program.stresses) - shown
+            shown = share_done / len(self.program.stresses)
+
+        try:
+            if self.config.dask or (block.processes or 1) > 1:
+                await self._spread(block, caller, scope, record, show)
+            else:
+                await self._here(block, caller, scope, record, show)
+        except GauntletError as error:
+            raise OutOfBudget(str(error)) from None
+        finally:
+            show(0)
+            for tally in load.tallies.values():
+                tally.values.clear()
+        if halt := _halt(load, record):
+            raise Halted(halt)
+
+    async def _here(
+        self, block: Stress, caller: Caller, scope: Scope, record: Round, show: Callable[[float], None]
+    ) -> None:
+        async def report(share_done: float) -> None:
+            show(share_done)
+
+        shard = make_shard(self.program, block, Share(), caller, scope, record.loads[-1])
+        try:
+            await run_reporting(shard, report)
+        finally:
+            record.exchanges += shard.sample.exchanges()
+
+    async def _spread(
+        self, block: Stress, caller: Caller, scope: Scope, record: Round, show: Callable[[float], None]
+    ) -> None:
+        start_ns = 0
+
+        def started() -> None:
+            nonlocal start_ns
+            start_ns = perf_counter_ns() - caller.epoch_ns
+
+        if self.config.dask:
+            async with cluster.connect(self.config.dask.scheduler, caller.target) as found:
+                count = min(block.processes or len(found.workers), len(found.workers))
+                summaries = await found.run(self._jobs(block, caller, scope, count), show, started)
+        else:
+            summaries = await run_in_processes(self._jobs(block, caller, scope, block.processes or 1), show, started)
+        for summary in summaries:
+            record.loads[-1].add(summary.load)
+            record.exchanges += [exchange.shifted(start_ns) for exchange in summary.exchanges]
+            caller.warnings.update(dict.fromkeys(summary.warnings))
+            caller.budget.requests_left += summary.requests_left
+        if out_of := next((summary.out_of for summary in summaries if summary.out_of), None):
+            raise OutOfBudget(caller.budget.explain(out_of))
+
+    def _jobs(self, block: Stress, caller: Caller, scope: Scope, count: int) -> list[Job]:
+        """Takes the shards' requests out of the budget now, so that plans beside this one cannot spend them too."""
+        budget, calls = caller.budget, len(block.calls)
+        follows = any(call.request.follow_redirects for call in block.calls)
+        iterations = budget.requests_left // calls
+        iterations = min(iterations, block.iterations) if block.iterations and not follows else iterations
+        count = min(count, block.workers, iterations)
+        if not count:
+            raise OutOfBudget(budget.explain("requests"))
+        budget.requests_left -= iterations * calls
+        seconds = budget.deadline - asyncio.get_running_loop().time()
+        limits = budget.limits.model_dump() | {
+            "max_seconds": max(seconds - _SUMMARY_SECONDS, seconds / 2, 0.001),
+            "max_trace_bytes": max(1, budget.trace_bytes_left // count),
+        }
+        config = self.config.model_dump(exclude={"users", "dask"})
+        users = {call.user: caller.users[call.user].identity() for call in block.calls}
+        target = caller.target
+        return [
+            Job(
+                self.program.plan.as_written(),
+                config | {"limits": limits | {"max_requests": len(range(index, iterations, count)) * calls}},
+                target.origin + target.base_path,
+                target.addresses,
+                this_machine(),
+                users,
+                dict(scope),
+                block.step_index,
+                Share(index, count),
+            )
+            for index in range(count)
+        ]
+
+
+def _halt(load: Load, record: Round) -> Halt | None:
+    total = total_of(load.steps)
+    if total.errors:
+        note = next(
+            (each.note for each in record.exchanges if each.step_index == load.step_index and not each.response), ""
+        )
+        fell = "the service stopped answering, so the load was stopped: " if load.fell_over else ""
+        return Halt(
+            load.step_index,
+            "no_response",
+            f"{fell}{total.errors.total():,} of {total.requests:,} requests got no response ({note})",
+        )
+    if load.abandoned:
+        share = f"{load.abandoned:,} of {load.iterations:,} iterations"
+        message = f"{share} stopped early, the first because {load.abandoned_because}"
+        return Halt(load.step_index, "precondition", message)
+    if load.missed_arrivals > _MOST_MISSED * (load.iterations + load.missed_arrivals):
+        mend = "Add workers or lower the rate"
+        message = f"{load.missed_arrivals:,} arrivals were never made, so the load was lower than asked. {mend}"
+        return Halt(load.step_index, "precondition", message)
+    return None

@@ -1,0 +1,114 @@
+"""A shard as a function: a job that can be sent anywhere goes in, and a summary that can be merged comes out."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gauntlet.drone.budget import Budget, OutOfBudget
+from gauntlet.drone.caller import Caller
+from gauntlet.drone.stress import Shard, Share
+from gauntlet.drone.target import find_target, is_loopback
+from gauntlet.drone.user import Identity
+from gauntlet.errors import InputError
+from gauntlet.judge.tallying import observers_for
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.config import Config
+from gauntlet.plan.program import Program, Stress
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.load import Counts, Load
+from gauntlet.trace.model import Exchange
+
+REPORT_SECONDS = 0.2
+# Told what share of the shard is done. If it raises, the shard stops.
+Report = Callable[[float], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    plan: dict[str, Any]
+    # With the shard's own part of the limits.
+    config: dict[str, Any] = field(repr=False)
+    url: str
+    addresses: tuple[str, ...]
+    machine: str
+    users: dict[str, Identity] = field(repr=False)
+    variables: dict[str, Any] = field(repr=False)
+    step_index: int
+    share: Share
+
+
+@dataclass(slots=True)
+class Summary:
+    load: Load
+    # With times from the shard's own start.
+    exchanges: list[Exchange] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    requests_left: int = 0
+    out_of: str | None = None
+
+
+def this_machine() -> str:
+    """Equal for processes that share a loopback interface."""
+    parts = [socket.gethostname()]
+    with contextlib.suppress(OSError):
+        parts += [
+            Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+            str(Path("/proc/self/ns/net").readlink()),
+        ]
+    return " ".join(parts)
+
+
+def empty_load(block: Stress) -> Load:
+    return Load(block.step_index, [Counts() for _ in block.calls])
+
+
+def make_shard(program: Program, block: Stress, share: Share, caller: Caller, scope: Scope, load: Load) -> Shard:
+    return Shard(block, share, caller, scope, load, [observers_for(program, call, load) for call in block.calls])
+
+
+async def run_reporting(shard: Shard, report: Report) -> None:
+    running = asyncio.ensure_future(shard.run())
+    try:
+        while not (await asyncio.wait([running], timeout=REPORT_SECONDS))[0]:
+            await report(shard.share_done)
+        running.result()
+    finally:
+        if running.cancel():
+            await asyncio.wait([running])
+
+
+async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]] | None = None) -> Summary:
+    """`ready` is awaited just before the first request, so that shards can start together."""
+    config = Config.model_validate(job.config)
+    if job.machine != this_machine() and any(map(is_loopback, job.addresses)):
+        raise InputError("A shard on another machine cannot send to this machine's loopback.")
+
+    async def pinned(_: str) -> list[str]:
+        return list(job.addresses)
+
+    program, target = compile_plan(job.plan, config), await find_target(job.url, config, pinned)
+    block = program.steps[job.step_index - 1]
+    assert isinstance(block, Stress)
+    budget = Budget(config.limits)
+    if ready:
+        await ready()
+    caller, summary = Caller(target, {name: {} for name in job.users}, budget), Summary(empty_load(block))
+    for name, identity in job.users.items():
+        caller.users[name].assume(identity)
+    shard = make_shard(program, block, job.share, caller, Scope(job.variables), summary.load)
+    try:
+        async with asyncio.timeout_at(budget.deadline):
+            await run_reporting(shard, report)
+    except TimeoutError:
+        summary.out_of = "time"
+    except OutOfBudget:
+        summary.out_of = "requests" if budget.requests_left <= 0 else "memory"
+    finally:
+        await caller.close()
+    summary.exchanges, summary.warnings = [each.portable() for each in shard.sample.exchanges()], list(caller.warnings)
+    summary.requests_left = budget.requests_left
+    return summary
