@@ -34,6 +34,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
+	UV='$(UV)' .ci/install-peers
 	$(BIN)/python -m loadtests $(ARGS)
 
 $(BIN)/python:

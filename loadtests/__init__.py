@@ -1,6 +1,19 @@
 """Benchmarks of Gauntlet beside a baseline, on loopback: `python -m loadtests [name...]`.
 
-To add one, write a module with a `measure()` that yields `Row`s or `Limit`s, and name it in `BENCHMARKS`.
+To add one, write a module with a `measure()` that yields `Row`s, `Limit`s or `Share`s, and name it in `BENCHMARKS`.
+BENCH_SCALE=0.1 shrinks the request counts of the load benchmarks, to check that they run.
 """
 
-BENCHMARKS = ("burst", "single_packet", "batch", "replay", "report")
+BENCHMARKS = (
+    "burst",
+    "single_packet",
+    "batch",
+    "replay",
+    "report",
+    "throughput",
+    "steps",
+    "million",
+    "hit_rate",
+    "startup",
+    "responsive",
+)

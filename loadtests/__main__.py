@@ -9,17 +9,22 @@ from rich.console import Console
 from rich.table import Table
 
 from loadtests import BENCHMARKS
-from loadtests.harness import Limit, NotMeasured, Row
+from loadtests.harness import Limit, NotMeasured, Reference, Row, Share
 
 
-def tabulate(rows: list[Row | Limit]) -> Table:
+def tabulate(rows: list[Row | Limit | Share]) -> Table:
     table = Table("Measure", "Gauntlet", "Baseline", "Ratio", "Target", "Result", box=box.MARKDOWN)
     for row in rows:
+        result = "[green]met" if row.met else "[red]missed"
+        if isinstance(row, Share):
+            peers = ", ".join(f"{share:.1f}% ({name})" for name, share in row.peers.items())
+            table.add_row(row.measure, f"{row.gauntlet:.1f}%", peers, "", f"{row.least:g}%, and every peer", result)
+            continue
         if isinstance(row, Limit):
             against = "", "", f"under {row.under:,.0f} {row.unit}"
         else:
             against = f"{row.baseline:,.0f} {row.unit} ({row.baseline_name})", f"{row.ratio:.2f}x", str(row.target)
-        result = "[green]met" if row.met else "[red]missed"
+            result = "" if isinstance(row.target, Reference) else result
         table.add_row(row.measure, f"{row.gauntlet:,.0f} {row.unit}", *against, result)
     return table
 
@@ -30,7 +35,7 @@ def main() -> int:
     names = parser.parse_args().names or BENCHMARKS
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark is named {unknown[0]!r}. Choose from {', '.join(BENCHMARKS)}.")
-    rows: list[Row | Limit] = []
+    rows: list[Row | Limit | Share] = []
     complete = True
     for name in names:
         print(f"Running {name}...", file=sys.stderr)
@@ -39,7 +44,7 @@ def main() -> int:
         except NotMeasured as reason:
             print(f"{name} was not measured: {reason}", file=sys.stderr)
             complete = False
-    Console(width=None if sys.stdout.isatty() else 160).print(tabulate(rows))
+    Console(width=None if sys.stdout.isatty() else 220).print(tabulate(rows))
     return 0 if complete and all(row.met for row in rows) else 1
 
 

@@ -1,6 +1,7 @@
 """What benchmarks share: targets, result rows and server processes."""
 
 import contextlib
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HOST = "127.0.0.1"
-_SERVERS = Path(__file__).parent / "servers"
+SERVERS = Path(__file__).parent / "servers"
 
 
 class NotMeasured(Exception):
@@ -47,6 +48,19 @@ class Faster:
         return f"{self.times:g}x faster"
 
 
+class Reference:
+    """Gauntlet's cost as a multiple of the baseline's, with no target."""
+
+    def ratio(self, gauntlet: float, baseline: float) -> float:
+        return gauntlet / baseline
+
+    def is_met(self, ratio: float) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        return "none (cost ratio)"
+
+
 @dataclass(frozen=True)
 class Row:
     """Two costs from the same run. Lower is better."""
@@ -56,7 +70,7 @@ class Row:
     gauntlet: float
     baseline: float
     baseline_name: str
-    target: Within | Faster
+    target: Within | Faster | Reference
 
     @property
     def ratio(self) -> float:
@@ -81,10 +95,31 @@ class Limit:
         return self.gauntlet < self.under
 
 
-@contextlib.contextmanager
-def server(name: str, *arguments: str) -> Iterator[int]:
+@dataclass(frozen=True)
+class Share:
+    """A percentage that must reach `least`, and that of every peer."""
+
+    measure: str
+    gauntlet: float
+    peers: dict[str, float]
+    least: float
+
+    @property
+    def met(self) -> bool:
+        return self.gauntlet >= max([self.least, *self.peers.values()])
+
+
+def scaled(count: int) -> int:
+    return max(1, round(count * float(os.environ.get("BENCH_SCALE", "1"))))
+
+
+def server(name: str, *arguments: str) -> contextlib.AbstractContextManager[int]:
     """Runs servers/NAME.py and gives its port. The server ends when its stdin closes, so it is never orphaned."""
-    command = [sys.executable, str(_SERVERS / f"{name}.py"), *arguments]
+    return serving(name, [sys.executable, str(SERVERS / f"{name}.py"), *arguments])
+
+
+@contextlib.contextmanager
+def serving(name: str, command: list[str]) -> Iterator[int]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout

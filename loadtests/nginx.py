@@ -1,4 +1,4 @@
-"""A private nginx on loopback that speaks HTTP/2 and passes every request on."""
+"""A private nginx on loopback that passes every request on, or answers it at the least cost."""
 
 import contextlib
 import os
@@ -27,6 +27,10 @@ http {{
     fastcgi_temp_path fastcgi;
     uwsgi_temp_path uwsgi;
     scgi_temp_path scgi;
+    {blocks}
+}}
+"""
+_PROXY = """
     upstream service {{ server {host}:{upstream}; keepalive 64; }}
     server {{
         listen {host}:{port} {ssl} http2;
@@ -37,7 +41,14 @@ http {{
             proxy_set_header Connection "";
         }}
     }}
-}}
+"""
+_CANNED = """
+    server {{
+        listen {host}:{port};
+        keepalive_requests 100000000;
+        default_type application/json;
+        return 200 '{{"id": 7, "title": "a task", "state": "open"}}';
+    }}
 """
 
 
@@ -56,18 +67,29 @@ def certify(project: Path) -> Path:
     return pem
 
 
-@contextlib.contextmanager
-def nginx(upstream: int, pem: Path | None, directives: str = "") -> Iterator[str]:
+def nginx(upstream: int, pem: Path | None, directives: str = "") -> contextlib.AbstractContextManager[str]:
     """Gives the URL. `directives` go in the server block."""
-    if not (program := find("nginx")):
-        raise NotMeasured("nginx is missing. Run .ci/install-servers.")
     if pem:
         directives += f' ssl_certificate "{pem}"; ssl_certificate_key "{pem}";'
+    return _serve(
+        _PROXY, "https" if pem else "http", upstream=upstream, ssl="ssl" if pem else "", directives=directives
+    )
+
+
+def canned() -> contextlib.AbstractContextManager[str]:
+    """Gives the URL of an HTTP/1.1 server that answers everything with the same task."""
+    return _serve(_CANNED, "http")
+
+
+@contextlib.contextmanager
+def _serve(blocks: str, scheme: str, **values: object) -> Iterator[str]:
+    if not (program := find("nginx")):
+        raise NotMeasured("nginx is missing. Run .ci/install-servers.")
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
-        config, ssl = Path(folder, "nginx.conf"), "ssl" if pem else ""
-        config.write_text(_CONFIG.format(host=HOST, upstream=upstream, port=port, ssl=ssl, directives=directives))
+        config = Path(folder, "nginx.conf")
+        config.write_text(_CONFIG.format(blocks=blocks.format(host=HOST, port=port, **values)))
         with subprocess.Popen([program, "-p", folder, "-c", config, "-e", "stderr"]) as process:
             try:
                 # nginx writes this file once it listens.
@@ -75,6 +97,6 @@ def nginx(upstream: int, pem: Path | None, directives: str = "") -> Iterator[str
                     if process.poll() is not None:
                         raise NotMeasured("nginx did not start.")
                     time.sleep(0.01)
-                yield f"{'https' if pem else 'http'}://{HOST}:{port}"
+                yield f"{scheme}://{HOST}:{port}"
             finally:
                 process.kill()
