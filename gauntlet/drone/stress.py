@@ -11,17 +11,22 @@ from gauntlet.drone.caller import Caller, Halted, Pending
 from gauntlet.drone.failures import FAILURES, classify
 from gauntlet.drone.sampling import Sample
 from gauntlet.drone.stress_sender import StressSender
+from gauntlet.drone.wire import Outgoing
 from gauntlet.plan.program import Call, Stress, Wait
+from gauntlet.plan.request import Rendered
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.load import TICK_SECONDS, Load, bucket
-from gauntlet.trace.model import Outcome
+from gauntlet.trace.model import Exchange, Outcome
 from gauntlet.trace.response import Response
 
 Observers = Sequence[Sequence[Callable[[Response, Scope], bool]]]
+# What a record is made from, if one is wanted. The times are: sent, first byte, finished.
+_Answered = tuple[Call, Rendered, Outgoing, Response, int, int, int]
 # Timers tick in milliseconds, so an arrival is late only well beyond that.
 _LATE_NS = 20_000_000
 _CHECKS_IN_A_TICK = 4
 _FEWEST_FAILURES_TO_STOP = 20
+_MOST_KEPT_OF_AN_ERROR = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,13 +108,16 @@ class Shard:
             load.late_arrivals += planned_ns > 0 and perf_counter_ns() - planned_ns > _LATE_NS
             scope = Scope(shared)
             scope["$iteration"], scope["$unique"] = number, f"{unique}{number:06x}"
+            sources: list[_Answered] = []
             try:
                 for stage in block.stages:
                     if isinstance(stage, Wait):
                         await asyncio.sleep(stage.seconds)
-                    elif not await self._exchange(stage, scope, sender, planned_ns):
+                        planned_ns = planned_ns and planned_ns + int(stage.seconds * 1e9)
+                    elif await self._exchange(stage, scope, sender, planned_ns, sources):
+                        planned_ns = 0
+                    else:
                         break
-                    planned_ns = 0
             except Halted as stop:
                 load.abandoned += 1
                 load.abandoned_because = load.abandoned_because or stop.halt.message
@@ -127,7 +135,9 @@ class Shard:
             await asyncio.sleep(min(max(early_ns / 1e9, 0.001), 1))
         return planned_ns
 
-    async def _exchange(self, call: Call, scope: Scope, sender: StressSender, planned_ns: int) -> bool:
+    async def _exchange(
+        self, call: Call, scope: Scope, sender: StressSender, planned_ns: int, sources: list[_Answered]
+    ) -> bool:
         """False if no response came. Raises Halted."""
         caller, counts = self._caller, self._load.steps[call.lane_step]
         user, rendered, outgoing = caller.prepare(call, scope)
@@ -146,7 +156,8 @@ class Shard:
             finished_ns = self._lose(outcome, call, planned_ns or sent_ns)
             exchange = caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
             exchange.outcome, exchange.note = outcome, note
-            self.sample.offer(exchange, first=counts.errors[outcome] == 1, failing=True)
+            notable = counts.errors[outcome] <= _MOST_KEPT_OF_AN_ERROR
+            self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
             return False
         finished_ns = perf_counter_ns()
         self._failures_running = 0
@@ -154,28 +165,27 @@ class Shard:
         self._time(call, finished_ns - min(planned_ns or sent_ns, sent_ns), response.status >= 500)
         if call.extract:
             caller.extract(call, scope, response)
-        failing = False
+        notable = seen == 1
         for observe in self._observers[call.lane_step]:
-            failing |= observe(response, scope)
+            notable |= observe(response, scope)
         sample = self.sample
-        if (
-            seen == 1
-            or (failing and sample.room_for_failing > 0)
-            or sample.room_for_all > 0
-            or finished_ns - sent_ns > sample.slow_ns
-        ):
-            exchange = caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
-            exchange.outcome, exchange.response, exchange.first_byte_ns = (
-                "ok",
-                response,
-                first_byte_ns - caller.epoch_ns,
-            )
+        if notable or sample.room_for_all > 0 or finished_ns - sent_ns > sample.slow_ns:
             if sample.room_for_all > 0:
                 caller.budget.trace_bytes_left -= response.size
-            sample.offer(exchange, first=seen == 1, failing=failing)
+            exchange = self._record(scope, (call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns))
+            sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
+        if call.extract and call is not self._block.stages[-1]:
+            sources.append((call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns))
         if call.require:
             caller.enforce(call, scope, outgoing.path, response)
         return True
+
+    def _record(self, scope: Scope, answered: _Answered) -> Exchange:
+        call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns = answered
+        exchange = self._caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
+        exchange.outcome, exchange.response = "ok", response
+        exchange.first_byte_ns = first_byte_ns - self._caller.epoch_ns
+        return exchange
 
     def _time(self, call: Call, nanoseconds: int, failed: bool) -> None:
         microseconds, tick = nanoseconds // 1000, self._tick

@@ -1,5 +1,6 @@
 """Judges a stress block's exchanges as they arrive, since only a sample of them is kept."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +14,11 @@ from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.load import Load, Tally
 from gauntlet.trace.response import Response
 
-# True if the exchange breaks an assertion, and so is worth keeping.
+# True if the exchange is worth keeping as evidence.
 Observer = Callable[[Response, Scope], bool]
 _LONGEST_KEPT_VALUE = 40
+# For each assertion, so that one which always breaks cannot crowd out another's only violation.
+_MOST_KEPT_VIOLATIONS = 10
 
 
 def follows_from_counts(check: Check) -> bool:
@@ -45,7 +48,7 @@ def _observer(check: Check, tally: Tally) -> Observer:
         except (Undecidable, Unrenderable) as doubt:
             tally.undecided += 1
             tally.doubt = tally.doubt or str(doubt)
-            return False
+            return tally.undecided == 1
 
     return observe
 
@@ -65,13 +68,18 @@ def _each(check: Check, tally: Tally) -> Observer:
 
 
 def _count(check: Check, tally: Tally) -> Observer:
-    where = check.where
+    where, sides = check.where, set[bool]()
 
     def judge(response: Response, scope: Scope) -> bool:
-        tally.fitting += where.fits(response, scope)
+        fits = where.fits(response, scope)
+        tally.fitting += fits
         if not tally.present and where.selector:
-            tally.present += is_present(where.selector(response))
-        return False
+            with contextlib.suppress(Undecidable):  # this is only for a warning
+                tally.present += is_present(where.selector(response))
+        if fits in sides:
+            return False
+        sides.add(fits)  # the odd one out may be on either side
+        return True
 
     return judge
 
@@ -106,4 +114,4 @@ def _key(value: Any) -> Any:
 def _broken(tally: Tally, expected: Matcher | None, scope: Scope, actual: Any) -> bool:
     tally.example = tally.example or [expected and expected.shown(scope), actual]
     tally.violated += 1
-    return True
+    return tally.violated <= _MOST_KEPT_VIOLATIONS

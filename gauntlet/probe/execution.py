@@ -84,6 +84,7 @@ def _interleaving(
 def _redact_tallies(program: Program, trace: Trace, redactor: Redactor) -> None:
     paths = {check.signature: check.path or "" for check in program.checks}
     for signature, tally in (each for record in trace.rounds for load in record.loads for each in load.tallies.items()):
+        tally.doubt = redactor.value(tally.doubt)
         if tally.example:
             field = _secret_field(paths[signature], tally.example[1])
             tally.example = [redactor.value(each, field) for each in tally.example]

@@ -33,7 +33,8 @@ def summarise(program: Program, judgement: Judgement, result: Result, doubt: str
         sentences.append(f"Cut short after {len(rounds)} of {count_of(program.rounds, 'round')}: {cut_short}.")
     if judgement.idle_races and judgement.verdict != "inconclusive":
         names = ", ".join(judgement.idle_races[:5])
-        sentences.append(f"Warning: no racer in {names} got a 2xx or 3xx, so the race may have tested nothing.")
+        sender, block = ("request", "step") if program.stresses else ("racer", "race")
+        sentences.append(f"Warning: no {sender} in {names} got a 2xx or 3xx, so the {block} may have tested nothing.")
     return " ".join(sentences)
 
 

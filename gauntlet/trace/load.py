@@ -18,7 +18,7 @@ def bucket(microseconds: int) -> int:
 
 def percentile_ms(histogram: Counter[int], percentile: float) -> float | None:
     """By nearest rank."""
-    rank = max(1, math.ceil(histogram.total() * percentile / 100))
+    rank = max(1, math.ceil(round(histogram.total() * percentile / 100, 6)))
     for microseconds in sorted(histogram):
         rank -= histogram[microseconds]
         if rank <= 0:
