@@ -39,7 +39,7 @@ class StressSender:
             self._busy = None
         if line.protocol.should_close or line.transport.get_write_buffer_size():
             self._lines.pop(user).discard()
-        if answer[1] > self._deadline_ns:
+        if perf_counter_ns() > self._deadline_ns:
             raise TimeoutError
         return answer
 

@@ -139,10 +139,10 @@ class User:
         # The jar strips a value's quotes. A browser sends them back, and signed cookies depend on it.
         for name, cookie in parse_set_cookie_headers(set_cookies):
             self._cookie_spellings[name] = cookie.value, cookie.coded_value
-            self._set_cookies[name, cookie["path"]] = set_cookie, path
-            self._cookies_vary |= cookie["path"] != "/" and (
-                bool(cookie["path"]) or path.partition("?")[0].count("/") > 1
-            )
+            # Without a Path, a cookie belongs to the folder that set it.
+            folder = cookie["path"] or path.partition("?")[0].rpartition("/")[0] or "/"
+            self._set_cookies[name, folder] = set_cookie, path
+            self._cookies_vary |= folder != "/"
 
     def _cookies(self, path: str, configured: str) -> str:
         """The jar is slow, so its answer is kept for a moment where the path makes no difference."""

@@ -13,6 +13,7 @@ from gauntlet.errors import GauntletError, InputError
 from gauntlet.probe.stress.shard import Job, Summary, run_job, this_machine
 
 _CONNECT_SECONDS = 5
+_POLL_SECONDS = 0.5
 
 
 class _Cancelled(Exception):
@@ -36,15 +37,30 @@ class Cluster:
             self._client.submit(_on_worker, job, name, workers=[worker], pure=False, retries=0)
             for job, worker in zip(jobs, self.workers, strict=False)
         ]
+        results = [asyncio.ensure_future(self._result(future)) for future in futures]
         try:
-            summaries = []
-            for future in futures:
-                summaries.append(await self._result(future))
-                on_progress(len(summaries) / len(futures))
-            return summaries
+            while pending := [result for result in results if not result.done()]:
+                done, _ = await asyncio.wait(pending, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_EXCEPTION)
+                for result in done:
+                    result.result()
+                await self._check_present([w for w, r in zip(self.workers, results, strict=False) if not r.done()])
+                on_progress(sum(result.done() for result in results) / len(results))
+            return [result.result() for result in results]
         finally:
+            for result in results:
+                result.cancel()
+            await asyncio.gather(*results, return_exceptions=True)
             with contextlib.suppress(OSError):
-                await stop.set()
+                await asyncio.wait_for(stop.set(), _CONNECT_SECONDS)
+
+    async def _check_present(self, workers: list[str]) -> None:
+        """Dask would wait for ever for a lost worker to come back for its job."""
+        try:
+            present = await self._client.nthreads()
+        except OSError as error:
+            raise GauntletError(f"the Dask scheduler was lost ({error})") from None
+        if lost := [worker for worker in workers if worker not in present]:
+            raise GauntletError(f"the Dask worker {lost[0]} left the cluster without its summary")
 
     @staticmethod
     async def _result(future: Any) -> Summary:
@@ -100,9 +116,12 @@ def _on_worker(job: Job, stop_name: str) -> Summary | None:
     import distributed
 
     stop: Any = distributed.Event(stop_name, client=distributed.get_client())  # type: ignore[no-untyped-call]
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
 
     async def report(_: float) -> None:
-        if await asyncio.to_thread(stop.is_set):
+        # A client that dies sets no event, and Dask marks its task but cannot stop the thread.
+        if task.state == "cancelled" or await asyncio.to_thread(stop.is_set):
             raise _Cancelled
 
     runtime.free_descriptors(job.config["limits"]["max_in_flight"] * 2)

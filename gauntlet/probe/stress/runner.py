@@ -86,6 +86,7 @@ class StressRunner:
             record.exchanges += [exchange.shifted(start_ns) for exchange in summary.exchanges]
             caller.warnings.update(dict.fromkeys(summary.warnings))
             caller.budget.requests_left += summary.requests_left
+            caller.budget.trace_bytes_left -= summary.trace_bytes
         if out_of := next((summary.out_of for summary in summaries if summary.out_of), None):
             raise OutOfBudget(caller.budget.explain(out_of))
 

@@ -48,6 +48,7 @@ class Summary:
     exchanges: list[Exchange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     requests_left: int = 0
+    trace_bytes: int = 0
     out_of: str | None = None
 
 
@@ -111,4 +112,5 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
         await caller.close()
     summary.exchanges, summary.warnings = [each.portable() for each in shard.sample.exchanges()], list(caller.warnings)
     summary.requests_left = budget.requests_left
+    summary.trace_bytes = config.limits.max_trace_bytes - budget.trace_bytes_left
     return summary

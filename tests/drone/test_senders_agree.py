@@ -1,0 +1,235 @@
+"""The session and the stress sender are two spellings of one request."""
+
+import asyncio
+import contextlib
+import gzip
+import socket
+import ssl
+import struct
+import zlib
+from dataclasses import dataclass, replace
+from time import perf_counter_ns
+
+import pytest
+import trustme
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from gauntlet.drone import runtime
+from gauntlet.drone.failures import FAILURES, classify
+from gauntlet.drone.senders import send_through_session
+from gauntlet.drone.stress_sender import StressSender
+from gauntlet.drone.target import find_target
+from gauntlet.drone.user import User
+from gauntlet.plan.config import Config
+from gauntlet.plan.model import Request
+from gauntlet.plan.request import Rendered, RequestTemplate
+from gauntlet.plan.templates import Scope, Unrenderable
+from gauntlet.trace.response import Response
+from tests.support import servers
+
+CAP = 100_000
+OUTCOMES = {
+    "reset": "connection_reset",
+    "close": "connection_reset",
+    "truncate": "connection_reset",
+    "garbage": "protocol_error",
+    "silence": "timeout",
+    "stall": "timeout",
+}
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int = 200
+    content: bytes = b"hello"
+    framing: str = "length"
+    encoding: str | None = None
+    cookie: str | None = None
+    interim: int | None = None
+    closes: bool = False
+    fault: str | None = None
+
+    def has_body(self, method):
+        return method != "HEAD" and self.status not in (204, 304)
+
+    def outcome(self, method):
+        return None if self.fault in ("truncate", "stall") and not self.has_body(method) else OUTCOMES.get(self.fault)
+
+    def raw(self, method):
+        body = {"gzip": lambda raw: gzip.compress(raw, mtime=0), "deflate": zlib.compress, None: bytes}[self.encoding](
+            self.content
+        )
+        lines = [f"HTTP/1.1 {self.interim} Wait", ""] if self.interim else []
+        lines.append(f"HTTP/1.1 {self.status} Said")
+        if self.fault or self.framing == "length":
+            lines.append(f"Content-Length: {len(body) + bool(self.fault)}")
+        elif self.framing == "chunked":
+            lines.append("Transfer-Encoding: chunked")
+            body = b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:3], body[3:]) if part) + b"0\r\n\r\n"
+        optional = {"Content-Encoding": self.encoding, "Set-Cookie": self.cookie, "Connection": self.ends and "close"}
+        lines += [f"{name}: {value}" for name, value in optional.items() if value]
+        return "\r\n".join([*lines, "", ""]).encode() + (body if self.has_body(method) else b"")
+
+    @property
+    def ends(self):
+        return self.closes or self.fault == "truncate" or (self.framing == "eof" and not self.fault)
+
+
+@pytest.fixture(scope="module")
+def contexts():
+    authority, server = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.issue_cert("127.0.0.1").configure_cert(server)
+    authority.configure_trust(client)
+    return server, client
+
+
+@contextlib.asynccontextmanager
+async def session_sender():
+    yield lambda user, outgoing, timeout_s: send_through_session(user, outgoing, timeout_s, CAP)
+
+
+@contextlib.asynccontextmanager
+async def stress_sender():
+    async def watch():
+        while True:
+            await asyncio.sleep(0.01)
+            sender.enforce_deadline(perf_counter_ns())
+
+    sender, watchdog = StressSender(CAP), asyncio.ensure_future(watch())
+    try:
+        yield sender.send
+    finally:
+        sender.close()
+        watchdog.cancel()
+
+
+async def converse(sender, turns, server_tls=None, client_tls=None):
+    """What the server read, what the sender read, and how many connections it took."""
+    requests, results, connections, replies = [], [], [], []
+
+    async def handler(reader, writer):
+        connections.append(writer)
+        while True:
+            line, *fields = (await reader.readuntil(b"\r\n\r\n"))[:-4].split(b"\r\n")
+            headers = sorted((name.lower(), value) for name, _, value in (each.partition(b": ") for each in fields))
+            body = await reader.readexactly(int(dict(headers).get(b"content-length", 0)))
+            own = url.partition("//")[2].encode()
+            requests.append((line, [(name, value.replace(own, b"service")) for name, value in headers], body))
+            reply = replies[-1]
+            if reply.fault == "reset":
+                writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                writer.transport.abort()
+            if reply.fault in ("reset", "close"):
+                return
+            if reply.fault != "silence":
+                writer.write(b"nonsense\r\n\r\n" if reply.fault == "garbage" else reply.raw(line.split()[0].decode()))
+            if reply.ends and reply.fault not in ("silence", "stall"):
+                return
+
+    async with servers.raw(handler, ssl=server_tls) as url:
+        user = User(replace(await find_target(url, Config()), tls=client_tls), {"Authorization": "Bearer a"})
+        async with user.session, sender() as send:
+            for request, reply in turns:
+                replies.append(reply)
+                outgoing = user.prepare(request, request.path)
+                try:
+                    response, _ = await send(user, outgoing, 0.15 if reply.outcome(request.method) == "timeout" else 10)
+                except FAILURES as error:
+                    results.append(classify(error)[0])
+                else:
+                    user.take_cookies(response, outgoing.path)
+                    results.append(response)
+    for writer in connections:
+        writer.transport.abort()
+    await asyncio.sleep(0)
+    return requests, results, len(connections)
+
+
+requests = st.builds(
+    Rendered,
+    st.sampled_from(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]),
+    st.sampled_from(["/", "/a/b", "/a/../b", "//a", "/%2e%2F?q=%20&q", "/a?", "/a??"]),
+    st.lists(
+        st.tuples(
+            st.sampled_from(["X-A", "accept", "Cookie", "Authorization", "Content-Type", "User-Agent"]),
+            st.sampled_from([None, "", "a=b", "é ☃"]),
+        ),
+        max_size=3,
+    ),
+    st.none() | st.sampled_from([b"", b"{}", b"\r\n\r\n", b"x" * 70_000]).map(lambda raw: (None, raw, "text/plain")),
+)
+replies = st.builds(
+    Reply,
+    st.sampled_from([200, 201, 204, 302, 304, 500]),
+    st.binary(max_size=20) | st.sampled_from([CAP, CAP + 1, 5 * CAP]).map(bytes),
+    st.sampled_from(["length", "chunked", "eof"]),
+    st.sampled_from([None, "gzip", "deflate"]),
+    st.sampled_from([None, "a=1", 'b="x y"; Path=/', "c=3; Path=/a", "a=; Max-Age=0"]),
+    st.sampled_from([None, 100, 103]),
+    st.sampled_from([False, False, False, True]),
+)
+GET = Rendered("GET", "/", [], None)
+
+
+def agree(turns, tls):
+    usual, fast = (runtime.run(converse(sender, turns, *tls)) for sender in (session_sender, stress_sender))
+    assert fast[:2] == usual[:2]
+    assert len(fast[0]) == len(turns)
+    for (request, reply), result in zip(turns, fast[1], strict=True):
+        if outcome := reply.outcome(request.method):
+            assert result == outcome
+        else:
+            content = reply.content if reply.has_body(request.method) else b""
+            assert result == Response(
+                reply.status, result.headers, content[:CAP], len(content[:CAP]), len(content) > CAP
+            )
+    return fast
+
+
+@settings(max_examples=80)
+@given(st.lists(st.tuples(requests, replies), max_size=5), st.booleans())
+def test_any_conversation_is_the_same(contexts, turns, secure):
+    agree(turns, contexts if secure else ())
+
+
+@pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
+@pytest.mark.parametrize("fault", OUTCOMES)
+def test_a_failure_is_the_same_and_spares_the_next_request(contexts, fault, secure):
+    agree([(GET, Reply(cookie="a=1")), (GET, Reply(fault=fault)), (GET, Reply())], contexts if secure else ())
+
+
+def test_one_connection_serves_every_kind_of_answer():
+    kinds = [Reply(cookie="a=1"), Reply(204), Reply(interim=103), Reply(framing="chunked", encoding="gzip")]
+    seen, _, connections = agree([(replace(GET, method=way), each) for each in kinds for way in ("GET", "HEAD")], ())
+    assert connections == 1
+    assert (b"cookie", b"a=1") in seen[-1][1]
+
+
+hostile = st.lists(
+    st.sampled_from(["\r", "\n", "\r\n\r\n", "\0", " ", "#", "\x85", "\u2028", "\ud800", "X-Evil: 1", "GET / HTTP/1.1"])
+    | st.text(max_size=3),
+    max_size=4,
+).map("".join)
+
+
+@settings(max_examples=80)
+@given(hostile, st.sampled_from(["path", "query", "headers", "text", "form", "body"]))
+@example("a\r\nX-Evil: 1", "headers")
+@example("\ud800", "headers")
+@example(" HTTP/1.1\r\nX-Evil: 1\r\n\r\nGET /", "path")
+def test_a_value_cannot_add_a_header_or_a_request(value, place):
+    written = {"path": "/a{v}", "text": "{v}"}.get(place, {"X-V": "a{v}a"})
+    template = RequestTemplate(Request.model_validate({"method": "POST", "path": "/", place: written}))
+    try:
+        rendered = template.render(Scope(v=value))
+    except Unrenderable:
+        assert place == "headers"
+        return
+    seen, _, _ = agree([(template.render(Scope(v="a")), Reply()), (rendered, Reply()), (GET, Reply())], ())
+    (_, plain, _), (line, headers, _), (last, _, _) = seen
+    assert [name for name, _ in headers] == [name for name, _ in plain]
+    assert not any(set(part) & set(b"\r\n\0") for part in (line, *dict(headers).values()))
+    assert line.count(b" ") == 2
+    assert last == b"GET / HTTP/1.1"
