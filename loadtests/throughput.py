@@ -21,7 +21,7 @@ def measure() -> Iterator[Row]:
         senders = {
             "status": (partial(cost.with_gauntlet, url, cost.status_plan), 30_000),
             "k6": (partial(cost.with_k6, url, "status"), 8_000),
-            "locust": (partial(cost.with_locust, url), 4_000),
+            "locust": (partial(cost.with_locust, url), 6_000),
             "aiohttp": (partial(cost.with_aiohttp, url, cost.WORKERS), 5_000),
             "wrk": (partial(cost.with_wrk, url), 20_000),
             "json": (partial(cost.with_gauntlet, url, _json_plan), 20_000),

@@ -29,6 +29,16 @@ static long now_ns(void) {
     return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
+/* Waking takes time, so find the sleep whose median length is the one wanted. */
+static void calibrate(long wanted_ns) {
+    window.tv_nsec = wanted_ns;
+    for (int turn = 0; turn < 300; turn++) {
+        long start = now_ns();
+        nanosleep(&window, NULL);
+        window.tv_nsec += now_ns() - start > wanted_ns && window.tv_nsec > 500 ? -500 : 500;
+    }
+}
+
 static int claim(unsigned slot) {
     slots[slot].arrivals++;
     if (slots[slot].taken) return 409;
@@ -73,8 +83,6 @@ static void converse(int line) {
 }
 
 static void *serve(void *unused) {
-    /* The default slack would add 50 microseconds to each sleep. */
-    prctl(PR_SET_TIMERSLACK, 1UL);
     for (int line, on = 1; (line = accept(listener, NULL, NULL)) >= 0; close(line)) {
         setsockopt(line, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
         converse(line);
@@ -86,7 +94,9 @@ int main(int count, char **arguments) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
     if (count != 2) return 2;
-    window.tv_nsec = atol(arguments[1]) * 1000;
+    /* The default slack would add 50 microseconds to each sleep. Threads inherit this one. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    calibrate(atol(arguments[1]) * 1000);
     signal(SIGPIPE, SIG_IGN);
     listener = socket(AF_INET, SOCK_STREAM, 0);
     if (bind(listener, (void *)&address, size) || listen(listener, 128) || getsockname(listener, (void *)&address, &size))
