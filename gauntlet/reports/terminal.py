@@ -13,6 +13,7 @@ from rich.text import Text
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.probe.result import Result
+from gauntlet.probe.stress.report import StressReport
 from gauntlet.probe.summary import count_of, describe
 from gauntlet.runs.replaying import Replayed
 
@@ -26,6 +27,7 @@ CLEARANCE_VERDICTS: dict[str, Verdict] = {"block": "violated", "pass": "held", "
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIMELINE_WIDTH = 20
 _MOST_ALIKE = 3
+_VALUED = ("body", "header", "distinct")
 
 
 def safe(text: str, style: str = "") -> Text:
@@ -43,6 +45,7 @@ def headline(word: str, style: str, title: str) -> Text:
 def print_result(console: Console, result: Result, *, evidence: bool = True) -> None:
     console.print(headline(result.verdict, STYLES[result.verdict], result.plan_name))
     lines: list[RenderableType] = [safe(result.summary)]
+    lines += [safe(_load_figures(block), "dim") for block in result.stress if block.requests]
     lines += [safe(f"Warning: {warning}", "yellow") for warning in result.warnings]
     if evidence and result.verdict != "held":
         lines += [
@@ -55,10 +58,50 @@ def print_result(console: Console, result: Result, *, evidence: bool = True) -> 
             for race in result.races
             if race.rounds_overlapped and race.release_spread_us is not None
         ]
-        if result.steps:
+        if result.stress:
+            lines += _sampled_timeline(result, console.options.ascii_only)
+        elif result.steps:
             steps = sorted(result.steps, key=lambda each: each["sent_ns"]) if result.interleaving else result.steps
             lines.append(timeline(steps, ascii_only=console.options.ascii_only))
     console.print(Padding(Group(*lines), (0, 0, 1, 2), expand=False))
+
+
+def _load_figures(block: StressReport) -> str:
+    answers = [f"{times:,} x {answer}" for answer, times in (block.statuses | block.errors).items()]
+    latencies = {"p50": block.p50, "p95": block.p95, "p99": block.p99, "max": block.max}
+    shortfalls = {"late": block.late_arrivals, "missed": block.missed_arrivals, "abandoned": block.abandoned_iterations}
+    parts = (
+        answers,
+        [f"{name} {value:,.1f} ms" for name, value in latencies.items() if value is not None],
+        [f"{times:,} {name}" for name, times in shortfalls.items() if times],
+    )
+    return f"{block.step or f'Step {block.step_index}'}: {'; '.join(', '.join(part) for part in parts if part)}."
+
+
+def _sampled_timeline(result: Result, ascii_only: bool) -> list[RenderableType]:
+    """Of each stress block: the first of each answer, the slowest, and the first that has a violating value."""
+    culprits = [each.detail.actual for each in result.assertions if each.verdict == "violated" and each.kind in _VALUED]
+    hidden: set[int] = set()
+    for block in result.stress:
+        sample = [each for each in result.steps if each["step_index"] == block.step_index and not each.get("phase")]
+        sample.sort(key=lambda each: each["sent_ns"])
+        shown = list({(each["step"], _status(each)): each for each in reversed(sample)}.values())
+        shown += sorted(sample, key=lambda each: each["finished_ns"] - each["sent_ns"])[-1:]
+        for value in culprits:
+            shown += [each for each in sample if _holds([each["response"], each.get("response_headers")], value)][:1]
+        hidden |= set(map(id, sample)) - set(map(id, shown))
+    steps = sorted((each for each in result.steps if id(each) not in hidden), key=lambda each: each["sent_ns"])
+    note = Text("Only a sample of the load's exchanges is shown.", "dim")
+    return [timeline(steps, ascii_only=ascii_only), note] if steps else []
+
+
+def _holds(tree: Any, value: Any) -> bool:
+    parts = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
+    return tree == value or any(_holds(part, value) for part in parts)
+
+
+def _status(exchange: dict[str, Any]) -> str:
+    return str(exchange["response"]["status_code"] if exchange["response"] else exchange["outcome"])
 
 
 def print_totals(console: Console, results: Sequence[Result]) -> None:
@@ -101,7 +144,7 @@ def timeline(exchanges: list[dict[str, Any]], *, ascii_only: bool = False) -> Ta
     alike: Counter[tuple[Any, ...]] = Counter()
     for exchange in exchanges:
         request, response = exchange["request"], exchange["response"]
-        status = str(response["status_code"]) if response else exchange["outcome"]
+        status = _status(exchange)
         kind = exchange.get("phase"), exchange["step_index"], exchange["lane"], request["method"], status
         alike[kind] += 1
         if alike[kind] > _MOST_ALIKE and exchange["copy"]:

@@ -11,4 +11,7 @@ async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
     assert done.stdout.index("Clearance: block") < done.stdout.index("Clearance: pass")
     timeline = done.stdout.partition("VIOLATED       publish_after_transfer")[2].partition(" answer")[2]
     assert timeline.index("/drafts") < timeline.index("/accept") < timeline.index("/publish")
+    load = done.stdout.partition("VIOLATED       views_lost_under_load")[2].partition("Only a sample")[0]
+    assert "p99" in load
+    assert 1 <= load.count("/views") <= 2
     assert list(tmp_path.iterdir()) == []

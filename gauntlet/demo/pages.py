@@ -1,0 +1,82 @@
+"""Pages, whose views are counted in memory and written to the database a few times a second."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from aiohttp import web
+
+from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of
+from gauntlet.demo.storage import Row, Table
+
+_FLUSH_AFTER_S = 0.25
+
+
+@dataclass
+class Page(Row):
+    title: str
+    views: int = 0
+
+
+@dataclass
+class Batch(Row):
+    page_id: int
+    views: int
+
+
+class NewPage(Body):
+    title: Name
+
+
+class Pages:
+    def __init__(self) -> None:
+        self.pages = Table[Page]()
+        self.batches = Table[Batch]()
+        self._unsaved = Counter[int]()
+        self._flush_at: dict[int, float] = {}
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/pages", self.create),
+            web.get(f"/pages/{ID}", self.read),
+            web.post(f"/pages/{ID}/views", self.view),
+        ]
+
+    async def create(self, request: web.Request) -> web.Response:
+        body = await body_of(request, NewPage)
+        return answer(await self.pages.insert(Page(body.title)), 201)
+
+    async def read(self, request: web.Request) -> web.Response:
+        async with self.pages.locked(id_of(request)):
+            page = await get_or_404(self.pages, request)
+            return answer(replace(page, views=page.views + self._unsaved[page.id]))
+
+    async def view(self, request: web.Request) -> web.Response:
+        page, now = await get_or_404(self.pages, request), time.monotonic()
+        self._unsaved[page.id] += 1
+        if now >= self._flush_at.setdefault(page.id, now + _FLUSH_AFTER_S):
+            del self._flush_at[page.id]
+            await self._flush(page.id)
+        return web.Response(status=204)
+
+    async def _flush(self, page_id: int) -> None:
+        async with self.pages.locked(page_id):
+            batch = await self.batches.insert(Batch(page_id, self._unsaved[page_id]))
+            await self.pages.update(
+                page_id, lambda current: replace(current, views=current.views + batch.views), where=lambda _: True
+            )
+            self._forget(batch)
+
+    def _forget(self, saved: Batch) -> None:
+        # Bug: this also drops the views that came during the write. A burst is over before any write begins.
+        del self._unsaved[saved.page_id]
+
+
+class FixedPages(Pages):
+    """Only what was written leaves the buffer."""
+
+    def _forget(self, saved: Batch) -> None:
+        self._unsaved[saved.page_id] -= saved.views
+
+
+TWINS = Pages, FixedPages
