@@ -1,5 +1,6 @@
 """The `gauntlet` command. Each command imports what it needs when it runs, to keep start-up short."""
 
+import gc
 import io
 import sys
 from pathlib import Path
@@ -40,10 +41,15 @@ def _options(
 @app.command()
 def serve() -> None:
     """Run the MCP server over stdio."""
+    gc.disable()  # imports make no garbage, and looking for some is a tenth of the start-up time
     from gauntlet.drone import runtime
     from gauntlet.runs.project import Project
     from gauntlet.server import app as server
 
+    gc.freeze()
+    gc.enable()
+    # A tool's thread waits this long for the interpreter at each query while a stress block keeps the loop busy.
+    sys.setswitchinterval(0.0005)
     with Project() as project:
         runtime.run(server.serve(project))
 

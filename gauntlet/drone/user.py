@@ -16,13 +16,14 @@ from yarl import URL
 
 from gauntlet.drone.failures import Dropped
 from gauntlet.drone.target import PinnedResolver, Target
-from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing
+from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing, as_lines
 from gauntlet.plan.fields import UNSAFE_IN_HEADER
-from gauntlet.plan.request import Rendered
+from gauntlet.plan.request import Pairs, Rendered
 from gauntlet.trace.response import Response
 
 _AGENT = f"gauntlet/{metadata.version('gauntlet-mcp')}"
 _SET_COOKIE_LENGTH = len("set-cookie")
+_MOST_HEADER_SETS = 64
 _COOKIE_CACHE_NS = 10_000_000
 _NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
 
@@ -70,6 +71,7 @@ class User:
     def __init__(self, target: Target, headers: Mapping[str, str]) -> None:
         self._target = target
         self._headers: dict[str, tuple[str, str]] = {}
+        self._merged: dict[object, tuple[Pairs, Pairs, str]] = {}
         self.set_headers(headers.items())
         self._usual = [
             ("Host", target.url.host_port_subcomponent or ""),
@@ -97,16 +99,29 @@ class User:
         )
 
     def set_headers(self, headers: Iterable[tuple[str, str | None]]) -> None:
+        self._merged.clear()
         self._headers.update({name.lower(): (name, value) for name, value in headers if value is not None})
 
     def url(self, path: str) -> URL:
         return URL(self._target.origin + path, encoded=True)
 
     def prepare(self, request: Rendered, path: str) -> Outgoing:
+        if path[-1] == "?" and path.count("?") == 1:
+            path = path[:-1]  # aiohttp drops an empty query, so every sender does
+        body = request.body
+        cookies = self._cookies(path, self._headers.get("cookie", ("", ""))[1]) if self._cookie_spellings else ""
+        key = body and body[2], cookies, *request.headers
+        if (merged := self._merged.get(key)) is None:
+            if len(self._merged) > _MOST_HEADER_SETS:
+                self._merged.clear()
+            merged = self._merged[key] = self._merge_headers(request, cookies)
+        return Outgoing(request.method, path, merged[0], merged[1], body and body[1], merged[2])
+
+    def _merge_headers(self, request: Rendered, cookies: str) -> tuple[Pairs, Pairs, str]:
         headers, usual = dict(self._headers), self._usual
         if request.body:
             headers.setdefault("content-type", ("Content-Type", request.body[2]))
-        if self._cookie_spellings and (cookies := self._cookies(path, headers.get("cookie", ("", ""))[1])):
+        if cookies:
             headers["cookie"] = "Cookie", cookies
         for name, value in request.headers:
             if value is None:
@@ -116,9 +131,8 @@ class User:
                 headers[name.lower()] = name, value
         if not self._usual_names.isdisjoint(headers):
             usual = [pair for pair in usual if pair[0].lower() not in headers]
-        if path.endswith("?") and path.count("?") == 1:
-            path = path[:-1]  # aiohttp drops an empty query, so every sender does
-        return Outgoing(request.method, path, usual, list(headers.values()), request.body and request.body[1])
+        chosen = list(headers.values())
+        return usual, chosen, as_lines(usual + chosen)
 
     def identity(self) -> Identity:
         return Identity(list(self._headers.values()), list(self._set_cookies.values()))

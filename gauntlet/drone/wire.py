@@ -19,15 +19,24 @@ class Outgoing:
     usual_headers: list[tuple[str, str]]
     headers: list[tuple[str, str]]
     content: bytes | None
+    # Both lists as lines. A user whose headers stay the same spells them only once.
+    header_lines: str | None = None
 
     def all_headers(self) -> list[tuple[str, str]]:
-        if self.content is None and self.method in _NEVER_WITH_A_LENGTH:
-            return self.usual_headers + self.headers
-        return [*self.usual_headers, *self.headers, ("Content-Length", str(len(self.content or b"")))]
+        length = [("Content-Length", str(len(self.content or b"")))] if self._has_length() else []
+        return self.usual_headers + self.headers + length
 
     def head(self) -> bytes:
-        headers = "".join([f"{name}: {value}\r\n" for name, value in self.all_headers()])
-        return f"{self.method} {self.path} HTTP/1.1\r\n{headers}\r\n".encode()
+        lines = self.header_lines or as_lines(self.usual_headers + self.headers)
+        length = f"Content-Length: {len(self.content or b'')}\r\n" if self._has_length() else ""
+        return f"{self.method} {self.path} HTTP/1.1\r\n{lines}{length}\r\n".encode()
+
+    def _has_length(self) -> bool:
+        return self.content is not None or self.method not in _NEVER_WITH_A_LENGTH
+
+
+def as_lines(headers: list[tuple[str, str]]) -> str:
+    return "".join([f"{name}: {value}\r\n" for name, value in headers])
 
 
 async def read_capped(stream: StreamReader, cap: int) -> tuple[bytes, bool]:
