@@ -4,7 +4,7 @@ import gc
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -60,11 +60,13 @@ def run(
     url: Url,
     as_json: AsJson = False,
     concurrency: Annotated[int, typer.Option(min=1, help="How many plans run at once.")] = 1,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")] = None,
 ) -> None:
     """Execute saved plans against a running service."""
     from gauntlet.cli.run import run_plans
 
-    raise typer.Exit(run_plans(paths, url, as_json, concurrency))
+    raise typer.Exit(run_plans(paths, url, as_json, concurrency, {"junit": junit, "html": html}))
 
 
 @app.command()
@@ -91,6 +93,44 @@ def replay(
     from gauntlet.cli.replay import replay_run
 
     raise typer.Exit(replay_run(run_id, url, weapon, concurrency, as_json))
+
+
+@app.command()
+def report(
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="A run's id, or an execution's.")],
+    kind: Annotated[Literal["html", "junit", "plans"], typer.Option("--format", help="What to write.")] = "html",
+    out: Annotated[
+        Path | None, typer.Option(help="The file, or for plans the folder. Default: .gauntlet/exports/.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a run's clearance and write its evidence. Exits with 0 for pass, 1 for block, 3 for conditional."""
+    from gauntlet.cli.report import write_report
+
+    raise typer.Exit(write_report(run_id, kind, out, as_json))
+
+
+@app.command()
+def prune(
+    days: Annotated[float, typer.Option(min=0, max=36_500, help="Keep what is younger than this.")] = 30,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+) -> None:
+    """Delete old executions that no run cites."""
+    from gauntlet.runs import pruning
+    from gauntlet.runs.project import Project
+
+    with Project() as project:
+        count = pruning.prune(project.database, days, dry_run)
+    print(f"Executions {'that would be ' if dry_run else ''}pruned: {count}")
+
+
+@app.command()
+def schema(kind: Annotated[Literal["plan", "weapon", "config"], typer.Argument(help="Which kind of file.")]) -> None:
+    """Print a JSON Schema, for editors."""
+    from gauntlet.cli.output import print_json
+    from gauntlet.reports.schemas import schema_of
+
+    print_json(schema_of(kind))
 
 
 @app.command()

@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from gauntlet.cli import output
+from gauntlet.cli.report import write_results
 from gauntlet.drone.budget import Progress
 from gauntlet.plan.compiler import load_programs
 from gauntlet.probe.result import Result
 from gauntlet.reports import terminal
+from gauntlet.reports.exports import Format
 from gauntlet.runs.project import Project
 
 
-def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int) -> int:
+def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int, files: dict[Format, Path | None]) -> int:
     with Project() as project:
         config = project.config()
         programs = [program for path in paths for program in load_programs(path, config)]
@@ -20,11 +22,18 @@ def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int) -> i
             return await probe.execute_all(programs, concurrency, project.keep)
 
         results = output.with_progress_bar("Running plans", execute)
+        _show(results, as_json)
+        for kind, path in files.items():
+            if path:
+                write_results(project, results, kind, path)
+    return output.exit_status(result.verdict for result in results)
+
+
+def _show(results: list[Result], as_json: bool) -> None:
     if as_json:
         output.print_json({"results": [result.model_dump() for result in results]})
-    else:
-        console = output.console()
-        for result in results:
-            terminal.print_result(console, result)
-        terminal.print_totals(console, results)
-    return output.exit_status(result.verdict for result in results)
+        return
+    console = output.console()
+    for result in results:
+        terminal.print_result(console, result)
+    terminal.print_totals(console, results)

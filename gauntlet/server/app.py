@@ -19,12 +19,12 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean, validate
 from gauntlet.reports.fitting import plain, shorten
 from gauntlet.runs.project import Project
-from gauntlet.server import clearance_tools, execution_tools, record_tools, replay_tools, weapon_tools
+from gauntlet.server import clearance_tools, execution_tools, export_tools, record_tools, replay_tools, weapon_tools
 from gauntlet.server.answers import MAX_ANSWER
 from gauntlet.server.split import keep_split
 from gauntlet.server.tool import Context, Tool
 
-_GROUPS = (weapon_tools, execution_tools, record_tools, clearance_tools, replay_tools)
+_GROUPS = (weapon_tools, execution_tools, record_tools, clearance_tools, replay_tools, export_tools)
 TOOLS = {tool.name: tool for group in _GROUPS for tool in group.TOOLS}
 _INSTRUCTIONS = (
     "Gauntlet tests the user's own running HTTP service for races, ownership bugs and failures under load. "

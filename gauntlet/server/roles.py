@@ -24,4 +24,5 @@ ROLES = {
     "read_trace": {ORCHESTRATOR, ATTACKER, INSPECTOR},
     "replay_findings": {ORCHESTRATOR},
     "shrink_finding": {ORCHESTRATOR},
+    "export_run": {ORCHESTRATOR},
 }

@@ -1,0 +1,46 @@
+"""`gauntlet report`."""
+
+from pathlib import Path
+
+from gauntlet.cli import output
+from gauntlet.errors import InputError
+from gauntlet.probe.result import Result
+from gauntlet.reports import exports, terminal
+from gauntlet.reports.junit import case_of, junit
+from gauntlet.runs.assembly import assess, overall
+from gauntlet.runs.clearance import DEFAULT_THRESHOLD
+from gauntlet.runs.project import Project
+
+
+def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: bool) -> int:
+    """The exit status is the run's clearance, or the execution's verdict."""
+    with Project() as project:
+        if given_id.startswith("ex_"):
+            result = Result.model_validate(project.executions.result(given_id))
+            paths = [write_results(project, [result], kind, to or exports.default_path(project, given_id, kind))]
+            shown, verdict = result.model_dump(exclude={"steps"}), result.verdict
+        else:
+            run = project.ledger.run(given_id)
+            paths = exports.export_run(project, run.id, kind, to)
+            shown = overall(run, assess(project, run, DEFAULT_THRESHOLD), DEFAULT_THRESHOLD)
+            verdict = terminal.CLEARANCE_VERDICTS[shown["final_recommendation"]]
+    if as_json:
+        output.print_json(shown | {"paths": [str(path) for path in paths]})
+        return output.exit_status([verdict])
+    console = output.console()
+    if "final_recommendation" in shown:
+        terminal.print_clearance(console, shown)
+    console.print(terminal.safe(shown.get("rationale") or shown["summary"]))
+    for path in paths:
+        console.print(terminal.safe(f"Wrote {path}"), soft_wrap=True)
+    return output.exit_status([verdict])
+
+
+def write_results(project: Project, results: list[Result], kind: exports.Format, path: Path) -> Path:
+    if kind == "plans":
+        raise InputError("Plans are exported from a run's findings. Give a run's id, or another format.")
+    if kind == "junit":
+        return exports.write(path, junit({"plans": [case_of(result) for result in results]}))
+    from gauntlet.reports.html import executions_page
+
+    return exports.write(path, executions_page(project, [result.execution_id for result in results]))

@@ -1,0 +1,74 @@
+"""Writes a run's evidence to files."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Literal
+
+from gauntlet.errors import GauntletError
+from gauntlet.plan.config import FOLDER
+from gauntlet.reports.junit import Case, cases_of, junit
+from gauntlet.reports.plan_files import plan_file
+from gauntlet.runs.assembly import assess
+from gauntlet.runs.clearance import DEFAULT_THRESHOLD
+from gauntlet.runs.ledger import Run
+from gauntlet.runs.project import Project
+from gauntlet.runs.recording import bundle_of
+from gauntlet.weapons.shield import Shield
+
+Format = Literal["html", "junit", "plans"]
+_NAMES = {"html": "report.html", "junit": "junit.xml", "plans": "plans"}
+
+
+def export_run(project: Project, run_id: str, kind: Format, to: Path | None = None) -> list[Path]:
+    """`to` is a file, or for plans a folder."""
+    run = project.ledger.run(run_id)
+    path = to or default_path(project, run.id, kind)
+    if kind == "plans":
+        return _export_plans(project, run, path)
+    if kind == "html":
+        from gauntlet.reports.html import run_page
+
+        return [write(path, run_page(project, run))]
+    suites = {each.dossier.weapon.id: cases_of(each) for each in assess(project, run, DEFAULT_THRESHOLD)}
+    return [write(path, junit(suites or {"run": [Case("clearance", "inconclusive", "The run has no weapons.")]}))]
+
+
+def default_path(project: Project, name: str, kind: Format) -> Path:
+    """In a folder that git ignores, since a report has the service's answers and the blockers in it."""
+    folder = project.root / FOLDER / "exports"
+    if not (folder / ".gitignore").exists():
+        write(folder / ".gitignore", "*\n")
+    return folder / name / _NAMES[kind]
+
+
+def write(path: Path, text: str) -> Path:
+    """Whole or not at all, so that a full disk spoils no earlier export."""
+    in_place = path.exists() and not path.is_file()  # such as /dev/stdout
+    draft = path if in_place else path.with_name(f".{path.name}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        if not in_place:
+            draft.replace(path)
+    except OSError as error:
+        if not in_place:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        raise GauntletError(
+            f"{path} cannot be written: {error.strerror}. The evidence is still in the store."
+        ) from None
+    return path
+
+
+def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:
+    """Confirmed findings only: the plan of any other holds, bug or no bug."""
+    config, shield = project.config(), Shield(run.weapons.values())
+    paths = []
+    for weapon in run.weapons.values():
+        for each in project.ledger.findings(run, weapon):
+            if each.confirmed:
+                plan = shield.cover(bundle_of(project, each.finding) | {"goal": each.finding.issue})
+                name = re.sub(r"[^\w-]", "_", f"{weapon.id}_{each.index}")
+                paths.append(write(folder / f"{name}.yaml", plan_file(plan, config)))
+    return paths

@@ -1,0 +1,33 @@
+"""Plans as tests, for pytest or any other runner."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+from rich.console import Console
+
+from gauntlet.api import Folder, Headers, PlanLike, execute_plan
+from gauntlet.drone import runtime
+from gauntlet.probe.result import Result
+from gauntlet.reports.terminal import print_result
+
+__all__ = ["assert_held", "assert_holds"]
+
+
+def assert_holds(
+    url: str, plan: PlanLike, user_headers: Headers | None = None, *, project: Folder | None = None
+) -> Result:
+    """Executes a plan as `execute_plan` does, and fails with the evidence unless it held. It blocks."""
+    __tracebackhide__ = True
+    with ThreadPoolExecutor(1) as thread:  # the test's own thread may already have an event loop
+        result = thread.submit(lambda: runtime.run(execute_plan(url, plan, user_headers, project=project))).result()
+    return assert_held(result)
+
+
+def assert_held(result: Result) -> Result:
+    """For async tests: `assert_held(await execute_plan(...))`. Inconclusive fails too."""
+    __tracebackhide__ = True
+    if result.verdict != "held":
+        evidence = io.StringIO()
+        print_result(Console(file=evidence, width=120, color_system=None), result)
+        raise AssertionError(f"{evidence.getvalue().rstrip()}\nSee it all with: gauntlet report {result.execution_id}")
+    return result
