@@ -44,17 +44,16 @@ def default_path(project: Project, name: str, kind: Format) -> Path:
 
 def write(path: Path, text: str) -> Path:
     """Whole or not at all, so that a full disk spoils no earlier export."""
-    in_place = path.exists() and not path.is_file()  # such as /dev/stdout
-    draft = path if in_place else path.with_name(f".{path.name}.draft")
+    draft = path.parent / f".{path.name}.draft"
     try:
+        in_place = path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        (path if in_place else draft).write_text(text, encoding="utf-8", errors="backslashreplace")
         if not in_place:
             draft.replace(path)
     except OSError as error:
-        if not in_place:
-            with contextlib.suppress(OSError):
-                draft.unlink()
+        with contextlib.suppress(OSError):
+            draft.unlink()
         raise GauntletError(
             f"{path} cannot be written: {error.strerror}. The evidence is still in the store."
         ) from None
@@ -69,6 +68,6 @@ def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:
         for each in project.ledger.findings(run, weapon):
             if each.confirmed:
                 plan = shield.cover(bundle_of(project, each.finding) | {"goal": each.finding.issue})
-                name = re.sub(r"[^\w-]", "_", f"{weapon.id}_{each.index}")
-                paths.append(write(folder / f"{name}.yaml", plan_file(plan, config)))
+                name = re.sub(r"^\.", "_", f"{weapon.id}_{each.index}")  # `gauntlet run` skips hidden files
+                paths.append(write(folder / f"{name}.yaml", plan_file(plan, config, name)))
     return paths

@@ -2,16 +2,19 @@
 
 import copy
 import re
+from decimal import Decimal
 from typing import Any
 
 import yaml
 
 from gauntlet.plan.config import FOLDER, Config
 from gauntlet.plan.mutation import Written, written_requests
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.trace import credentials
 
 _SHORTEST_ECHO = 8
+_FLOAT = "tag:yaml.org,2002:float"
+_CEL_STRING = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*\1""")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -19,65 +22,121 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+def _represent_float(dumper: _Dumper, value: float) -> yaml.Node:
+    """Gauntlet reads an exponent of three digits as text."""
+    if not re.search(r"e[-+]\d{3}", repr(value)):
+        return dumper.represent_float(value)
+    digits = format(Decimal(repr(value)), "f")
+    return dumper.represent_scalar(_FLOAT, digits if "." in digits else f"{digits}.0")
+
+
+_Dumper.add_representer(float, _represent_float)
 # Gauntlet reads these as numbers, booleans or null, and PyYAML would write them without quotes.
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"(?i)(-?[0-9.]+e[-+]?[0-9]+|true|false|null)$"), None
-)
+_Dumper.add_implicit_resolver(_FLOAT, re.compile(r"(?i)(-?[0-9.]+e[-+]?[0-9]+|true|false|null)$"), None)
 
 
-def plan_file(plan: Written, config: Config) -> str:
-    clean, needed = without_credentials(plan, config)
-    header = f"# Credentials were taken out. Give these under `vars` in {FOLDER}/config.yaml: {', '.join(needed)}\n"
-    return (header if needed else "") + str(yaml.dump(clean, Dumper=_Dumper, sort_keys=False, width=120))
-
-
-def without_credentials(plan: Written, config: Config) -> tuple[Written, list[str]]:
-    """The plan with a variable in place of each credential, and the variables that the config must now give."""
+def plan_file(plan: Written, config: Config, label: str) -> str:
+    """`label` goes into the variables' names, since one config serves every file."""
     plan = copy.deepcopy(plan)
-    variables: dict[str, str] = {}
+    needed = _Scrubber(plan, config, label).scrub()
+    header = f"# Credentials were taken out. Give these under `vars` in {FOLDER}/config.yaml: {', '.join(needed)}\n"
+    return (header if needed else "") + str(yaml.dump(plan, Dumper=_Dumper, sort_keys=False, width=120))
 
-    def replace(secret: str) -> str:
-        if not secret or names_in(secret):
-            return secret
-        return f"{{{variables.setdefault(secret, f'secret_{len(variables) + 1}')}}}"
 
-    def in_headers(headers: dict[str, Any]) -> dict[str, Any]:
-        return {
-            name: credentials.in_header(name, value, replace) if value and credentials.is_secret_name(name) else value
-            for name, value in headers.items()
+class _Scrubber:
+    """Puts a variable in place of each credential."""
+
+    def __init__(self, plan: Written, config: Config, label: str) -> None:
+        self._plan = plan
+        self._prefix = f"secret_{re.sub(r'[^A-Za-z0-9]', '_', label)[-60:]}"
+        self._steps = list(written_requests([*plan.get("setup", []), *plan["steps"], *plan.get("cleanup", [])]))
+        self._constants: dict[str, Any] = plan.get("vars", {})
+        self._removed: list[str] = []
+        self._variables = {
+            value: name
+            for name, value in config.vars.items()
+            if isinstance(value, str) and name not in self._constants
+            if credentials.is_secret_name(name) or value in config.credentials
         }
+        self._known = set(config.credentials)
+        for headers in config.users.values():
+            for name, value in headers.items():
+                if name.lower() not in credentials.HARMLESS_HEADERS:
+                    credentials.in_header(name, value, self._learn)
 
-    for step in written_requests([*plan.get("setup", []), *plan["steps"], *plan.get("cleanup", [])]):
-        request = step["request"]
-        request |= credentials.in_value({key: request[key] for key in request.keys() - {"method", "headers"}}, replace)
-        for owner, key in ((request, "headers"), (step, "session_headers")):
-            if owner.get(key):
-                owner[key] = in_headers(owner[key])
-    secret_vars = [
-        name for name, value in plan.get("vars", {}).items() if credentials.in_value(value, lambda _: "", name) != value
-    ]
-    for name in secret_vars:
-        variables.setdefault(str(plan["vars"].pop(name)), name)
-    configured = [
-        value
-        for headers in config.users.values()
-        for name, value in headers.items()
-        if name.lower() not in credentials.HARMLESS_HEADERS
-    ]
-    echoes = {each for each in [*variables, *config.credentials, *configured] if len(each) >= _SHORTEST_ECHO}
-    plan = _without_echoes(plan, sorted(echoes, key=len, reverse=True), replace)
-    used = set(names_in(plan))
-    return plan, [
-        name for name in dict.fromkeys([*variables.values(), *secret_vars]) if name in used or name in secret_vars
-    ]
+    def scrub(self) -> list[str]:
+        """Changes the plan, and gives the variables that the config must now have."""
+        for name, value in list(self._constants.items()):
+            if credentials.in_value(value, self._learn, name) != value:
+                self._remove(name)
+        for step in self._steps:
+            request = step["request"]
+            parts = {key: value for key, value in request.items() if key not in ("method", "headers")}
+            request |= credentials.in_value(parts, self._replace)
+            for headers in (request.get("headers", {}), step.get("session_headers", {})):
+                headers |= {name: self._in_header(name, value) for name, value in headers.items() if value}
+        self._scrub_echoes()
+        text = str(self._plan)
+        used = [name for name in self._variables.values() if f"{{{name}}}" in text or f"vars.{name}" in text]
+        return list(dict.fromkeys([*used, *self._removed]))
 
+    def _scrub_echoes(self) -> None:
+        """Only in free text and where templates work: a user or a selector may be spelt like a weak password."""
+        secrets = sorted((each for each in {*self._known, *self._variables} if len(each) >= _SHORTEST_ECHO), key=len)
+        if not secrets:
+            return
+        echo = re.compile("|".join(map(re.escape, reversed(secrets))))
+        echo_or_template = re.compile(f"{REFERENCE.pattern}|{echo.pattern}")
 
-def _without_echoes(value: Any, secrets: list[str], replace: credentials.Replace) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_echoes(item, secrets, replace) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_echoes(item, secrets, replace) for item in value]
-    for secret in secrets if isinstance(value, str) else ():
-        if secret in value:
-            value = value.replace(secret, replace(secret))
-    return value
+        def clean(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: clean(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [clean(item) for item in value]
+            if not isinstance(value, str):
+                return value
+            return echo_or_template.sub(lambda found: found[0] if found[2] else self._replace(found[0]), value)
+
+        def clean_literal(literal: re.Match[str]) -> str:
+            quote = literal[1]
+            joined = echo.sub(lambda found: f"{quote} + vars.{self._name(found[0])} + {quote}", literal[0])
+            return joined if joined == literal[0] else f"({joined})"
+
+        for name, value in list(self._constants.items()):
+            if echo.search(str(value)):
+                self._remove(name)
+        assertions = self._plan.get("assertions", [])
+        places = [(self._plan, "name"), (self._plan, "goal"), (self._plan, "mutant_of")]
+        places += [(step, key) for step in self._steps for key in ("request", "session_headers")]
+        places += [(each, key) for each in assertions for key in ("name", "expected")]
+        places += [(each.get("where") or {}, "expected") for each in assertions]
+        for owner, key in places:
+            if key in owner:
+                owner[key] = clean(owner[key])
+        for each in assertions:
+            if each.get("expr"):
+                each["expr"] = _CEL_STRING.sub(clean_literal, each["expr"])
+
+    def _in_header(self, name: str, value: str) -> str:
+        if credentials.is_secret_name(name):
+            return credentials.in_header(name, value, self._replace)
+        return credentials.in_text(value, self._replace)
+
+    def _replace(self, secret: str) -> str:
+        names = names_in(secret)
+        for name in names:
+            if name in self._constants:  # a credential by its use, whatever its name
+                self._remove(name)
+        return secret if names or not secret else f"{{{self._name(secret)}}}"
+
+    def _name(self, secret: str) -> str:
+        count = sum(name.startswith(self._prefix) for name in self._variables.values())
+        return self._variables.setdefault(secret, f"{self._prefix}_{count + 1}")
+
+    def _remove(self, name: str) -> None:
+        self._variables.setdefault(str(self._constants.pop(name)), name)
+        self._removed.append(name)
+
+    def _learn(self, secret: str) -> str:
+        self._known.add(secret)
+        return ""

@@ -1,0 +1,48 @@
+import asyncio
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+from gauntlet.reports.junit import Case, junit
+from tests.support.command import gauntlet
+from tests.support.loop import BLOCKERS, HELD, TOKEN, UNDECIDED, VIOLATED, finding, playing, service
+
+
+def outcomes(path):
+    return {case.get("name"): case[0].tag for case in ElementTree.parse(path).iter("testcase")}
+
+
+def test_hostile_text_stays_text():
+    markup = "]]></failure><a b='\"'>&amp;é"
+    text = markup + "\x00\x1b[31m\ud800\uffff"
+    root = ElementTree.fromstring(junit({text: [Case(text, "violated", text, text)]}).encode())
+    assert [each.tag for each in root.iter()] == ["testsuites", "testsuite", "testcase", "failure"]
+    failure = root.find(".//failure")
+    assert failure.text == failure.get("message") == markup + r"\x00\x1b[31m\ud800\uffff"
+
+
+async def test_run_tells_inconclusive_from_failed(project, serve):
+    (project / "plans.yaml").write_text("\n---\n".join(map(json.dumps, (HELD, VIOLATED, UNDECIDED))))
+    done = await gauntlet("run", "plans.yaml", "--url", await serve(service), "--junit", "out/junit.xml")
+    path = project / "out/junit.xml"
+    assert done.returncode == 1
+    assert outcomes(path) == {"held": "system-out", "violated": "failure", "undecided": "error"}
+    assert [ElementTree.parse(path).getroot().get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
+
+
+async def test_a_run_by_tool_and_by_command(project):
+    async with playing(project) as loop:
+        execution_id = await loop.attack(VIOLATED)
+        await loop.record(finding(execution_id))
+        await loop.holdout(0, VIOLATED)
+        (path,) = map(Path, (await loop.host.export_run(run_id=loop.run_id, format="junit"))["paths"])
+    assert outcomes(path) == dict.fromkeys(("clearance", "blocker 0", "finding 0"), "failure") | {"blocker 1": "error"}
+    assert [hidden for hidden in (*BLOCKERS, TOKEN) if hidden in path.read_text()] == []
+    run, execution, no_plans = await asyncio.gather(
+        gauntlet("report", loop.run_id, "--format", "junit", "--out", "run.xml"),
+        gauntlet("report", execution_id, "--format", "junit", "--json"),
+        gauntlet("report", execution_id, "--format", "plans"),
+    )
+    assert [each.returncode for each in (run, execution, no_plans)] == [1, 1, 2]
+    assert (project / "run.xml").read_text() == path.read_text()
+    assert outcomes(json.loads(execution.stdout)["paths"][0]) == {"violated": "failure"}
