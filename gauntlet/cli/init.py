@@ -1,5 +1,6 @@
 """`gauntlet init`."""
 
+import contextlib
 from pathlib import Path
 
 from gauntlet.cli import output
@@ -53,5 +54,8 @@ def _create(path: Path, content: bytes) -> bool:
         with path.open("xb") as file:
             file.write(content)
     except OSError as error:
+        if not isinstance(error, FileExistsError):
+            with contextlib.suppress(OSError):
+                path.unlink()  # or the next init would keep the half-written file
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     return True

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import os
+import sys
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar, cast
 
 import rich.progress
 from rich.console import Console
 
 from gauntlet.drone import runtime
 from gauntlet.drone.budget import Progress
+from gauntlet.errors import GauntletError
 from gauntlet.judge.verdicts import Verdict, worst
 from gauntlet.reports.fitting import plain
 from gauntlet.reports.terminal import safe_lines
@@ -19,8 +22,27 @@ _EXIT_STATUS = {"held": 0, "violated": 1, "inconclusive": 3}
 _PIPE_WIDTH = 120
 
 
+class _Stdout:
+    """Names a failed write. Left to Python, it would exit with 1, which means a violation."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stdout, name)
+
+    def write(self, text: str) -> int:
+        try:
+            written = sys.stdout.write(text)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+            raise GauntletError(f"The output cannot be written: {error.strerror}.") from None
+        return written
+
+
 def console(*, stderr: bool = False) -> Console:
-    found = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    file = None if stderr else cast(TextIO, _Stdout())
+    found = Console(file=file, stderr=stderr, highlight=False, markup=False, emoji=False)
     if not found.is_terminal:
         found.width = _PIPE_WIDTH
     return found
@@ -31,7 +53,7 @@ def print_error(error: object) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(plain(value), indent=2))
+    _Stdout().write(json.dumps(plain(value), indent=2) + "\n")
 
 
 def exit_status(verdicts: Iterable[Verdict]) -> int:

@@ -7,12 +7,17 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gauntlet.errors import GauntletError
+
 T = TypeVar("T")
 _SPARE_DESCRIPTORS = 16
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Runs on uvloop, or on plain asyncio where uvloop has no build."""
+    if not free_descriptors(1):  # libuv aborts the process when it cannot open its own
+        main.close()
+        raise GauntletError("There are too few file descriptors to start. Raise the limit: ulimit -n 4096.")
     factory: Callable[[], asyncio.AbstractEventLoop] | None = None
     with contextlib.suppress(ImportError):
         import uvloop

@@ -22,7 +22,8 @@ _MOST_KEPT_WHOLE = 1_000
 
 
 def compile_plan(written: Any, config: Config, source: Source | None = None, what: str = "The plan") -> Program:
-    plan = validate(model.Plan, _within_limits(written, config.limits, what), what, source)
+    located = f"{source.name}:{source.line(())}: {what}" if source else what
+    plan = validate(model.Plan, _within_limits(written, config.limits, located), what, source)
     constants = config.vars | plan.vars
     review = Review(set(constants))
     for name, value in plan.vars.items():

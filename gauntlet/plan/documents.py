@@ -76,6 +76,8 @@ def parse(text: str, name: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX
         return _Builder(name, max_bytes, max_depth).build(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
+            raise DocumentError(name, line, f"nested more than {max_depth} levels deep.") from None
         mend = 'Check the indentation, and put quotes round text with a colon or a template: "/tasks/{id}".'
         if re.search(r"\xa0|^ *\t", "\n".join(text.split("\n")[max(line - 2, 0) : line]), re.MULTILINE):
             mend = "There is a tab or a no-break space here or just above. Use plain spaces."
