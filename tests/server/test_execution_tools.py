@@ -25,7 +25,8 @@ async def test_a_client_finds_a_race_over_stdio_and_reads_its_trace_after_a_rest
         first = await host.read_trace(execution_id=found["execution_id"], limit=15)
         rest = await host.read_trace(execution_id=found["execution_id"], offset=first["next_offset"])
     assert witness["exchanges"] == found["steps"]
-    assert [each["round"] for each in first["exchanges"] + rest["exchanges"]] == sorted(list(range(5)) * 4)
+    seen = [(each["round"], each.get("serial_control", False)) for each in first["exchanges"] + rest["exchanges"]]
+    assert seen == [(number, number == 5) for number in range(6) for _ in range(4)]
     assert rest["next_offset"] is None
 
 
