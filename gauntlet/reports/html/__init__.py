@@ -1,0 +1,5 @@
+"""Evidence as one HTML file that loads nothing and runs no script."""
+
+from gauntlet.reports.html.pages import executions_page, run_page
+
+__all__ = ["executions_page", "run_page"]

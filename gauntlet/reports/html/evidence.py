@@ -1,0 +1,82 @@
+"""What a page shows of one execution."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from gauntlet.probe.result import Result
+from gauntlet.reports.curl import curl_script
+from gauntlet.reports.html.charts import Chart, charts_of
+from gauntlet.reports.html.comparison import Comparison, compare
+from gauntlet.reports.html.timeline import Timeline, timeline_of
+from gauntlet.reports.plan_files import plan_file
+from gauntlet.runs.project import Project
+from gauntlet.trace.model import Exchange
+
+_MOST_EXCHANGES = 40
+_MOST_OF_A_LOAD = 6
+_LONGEST_SCRIPT = 50_000
+
+
+@dataclass(slots=True)
+class Evidence:
+    result: Result
+    origin: str
+    hits: int
+    exchanges: list[Exchange]
+    left_out: int
+    timeline: Timeline | None
+    comparison: Comparison | None
+    # By the stress block's step index.
+    charts: dict[int, list[Chart]]
+    plan: str
+    command: str
+    curl: str | None
+    replay: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    kind: str
+    title: str
+    state: str
+    note: str | None
+    evidence: Evidence | None
+
+
+def evidence_of(project: Project, execution_id: str, plan: dict[str, Any] | None = None) -> Evidence:
+    result = Result.model_validate(project.executions.result(execution_id))
+    trace = project.executions.trace(execution_id)
+    witness = next((each for each in trace.rounds if each.number == result.witness_round), trace.setup)
+    shown = _sample(witness.exchanges, {block.step_index for block in result.stress})
+    setup = [] if witness is trace.setup else [each for each in trace.setup.exchanges if each.phase == "setup"]
+    script = curl_script(shown, trace.origin) if shown else ""
+    if setup and script:
+        script = f"{curl_script(setup, trace.origin)}\n{script.partition(chr(10))[2]}"
+    return Evidence(
+        result,
+        trace.origin,
+        hits=result.rounds.violated,
+        exchanges=shown,
+        left_out=len(witness.exchanges) - len(shown),
+        timeline=timeline_of([each for each in shown if each.phase != "cleanup"]),
+        comparison=compare(result, witness, trace.controls),
+        charts={block.step_index: charts_of(block.step_index, witness) for block in result.stress},
+        plan=plan_file(plan or project.executions.plan(execution_id), project.config(), result.plan_name),
+        command=shlex.join(["gauntlet", "run", "plan.yaml", "--url", trace.origin]),
+        curl=script if 0 < len(script) <= _LONGEST_SCRIPT and not result.interleaving else None,
+    )
+
+
+def _sample(exchanges: list[Exchange], loads: set[int]) -> list[Exchange]:
+    """Thins the widest steps, keeping one of each answer first, so that the reads after a race stay."""
+    steps: dict[tuple[bool, int], list[Exchange]] = {}
+    for each in exchanges:
+        steps.setdefault(each.order[:2], []).append(each)
+    share = _MOST_EXCHANGES if len(exchanges) <= _MOST_EXCHANGES else max(2, _MOST_EXCHANGES // len(steps))
+    kept: list[Exchange] = []
+    for (_, index), step in steps.items():
+        step.sort(key=lambda each: each.sent_ns)
+        firsts = {id(each) for each in {(each.user, each.result): each for each in reversed(step)}.values()}
+        kept += sorted(step, key=lambda each: id(each) not in firsts)[: _MOST_OF_A_LOAD if index in loads else share]
+    return sorted(kept, key=lambda each: each.sent_ns)[: 2 * _MOST_EXCHANGES]

@@ -1,0 +1,57 @@
+"""Fills the templates. Every value is escaped, and loses its control characters and configured credentials."""
+
+import json
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from gauntlet.plan.config import Config
+from gauntlet.probe.summary import count_of, describe
+from gauntlet.trace import credentials
+
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHORTEST_ECHO = 8
+
+
+def render(template: str, config: Config, **values: Any) -> str:
+    secrets = _secrets_of(config)
+
+    def as_text(value: Any) -> Any:
+        if isinstance(value, Markup) or not isinstance(value, str):
+            return value
+        for secret in secrets:
+            value = value.replace(secret, "[redacted]")
+        return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+
+    environment = Environment(
+        loader=PackageLoader("gauntlet.reports.html"),
+        autoescape=True,
+        finalize=as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"count_of": count_of, "describe": describe, "shown": _shown}
+    return environment.get_template(template).render(values)
+
+
+def _secrets_of(config: Config) -> list[str]:
+    """Traces are stored redacted, but a finding's own words are not."""
+    found = set(config.credentials)
+
+    def note(secret: str) -> str:
+        found.add(secret)
+        return secret
+
+    for headers in config.users.values():
+        for name, value in headers.items():
+            if credentials.is_secret_name(name):
+                credentials.in_header(name, value, note)
+    return sorted((each for each in found if len(each) >= _SHORTEST_ECHO), key=len, reverse=True)
+
+
+def _shown(value: Any, most: int = 2000, indent: int | None = None) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
