@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from gauntlet.cli import chaos
 from gauntlet.errors import GauntletError, InputError
 
 BAD_INPUT = 2
@@ -18,6 +19,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+app.add_typer(chaos.app, name="chaos")
 
 Url = Annotated[str, typer.Option(help="The service's base URL, such as http://127.0.0.1:8000.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]

@@ -1,0 +1,1 @@
+"""Runs an MCP agent through failures that are caused on purpose."""

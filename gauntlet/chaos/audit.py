@@ -1,0 +1,126 @@
+"""The audit log: JSON Lines, one write for each line, so that kill -9 loses at most the last."""
+
+import json
+import os
+import re
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from gauntlet.chaos.relay.wire import Json
+from gauntlet.errors import InputError
+
+FORMAT = 1
+# The fields that hold what an agent or a server said.
+_FREE_FIELDS = frozenset({"input", "output", "detail"})
+_MASK = "[masked]"
+_SECRET_NAME = (
+    r"(?:passw(?:or)?d|pwd|passphrase|secret|token|(?:api|access|private|secret)[_-]?key"
+    r"|authorization|cookie|credentials?)"
+)
+_SECRET_KEY = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
+_IN_TEXT = re.compile(
+    rf"""({_SECRET_NAME}\\?["']?\s*[:=]\s*\\?["']?(?:(?:Bearer|Basic|Token) )?|\bBearer |://[^/\s:]+:(?=[^/\s]+@))[^\s"'&,;\\@]+"""
+    r"|()\b(?:sk-|gh[pousr]_|github_pat_|xox[abp]-|tvly-|gsk_|AKIA|eyJ)[\w.-]{12,}",
+    re.IGNORECASE,
+)
+_SHORTEST_SECRET, _LONGEST_TEXT, _MOST_ITEMS, _DEEPEST, _KEPT_IN_MEMORY = 8, 2_000, 50, 20, 2_000
+
+
+class Audit:
+    def __init__(self, path: Path | None, secrets: Iterable[str]) -> None:
+        self._secrets = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self.recent: deque[Json] = deque(maxlen=_KEPT_IN_MEMORY)
+        self.listeners: list[Callable[[Json], None]] = []
+        self._count = 0
+        self._file = _open(path) if path else None
+        self._failed = False
+
+    def write(self, kind: str, **fields: Any) -> None:
+        self._count += 1
+        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        event = {"format": FORMAT, "seq": self._count, "time": time, "kind": kind}
+        event |= {name: self.mask(value) if name in _FREE_FIELDS else value for name, value in fields.items()}
+        self.recent.append(event)
+        if self._file is not None:
+            self._append(self._file, json.dumps(event, separators=(",", ":")).encode() + b"\n")
+        for listener in self.listeners:
+            listener(event)
+
+    def mask(self, value: Any, depth: int = 0) -> Any:
+        """Without credentials, and of a bounded size."""
+        if isinstance(value, str):
+            for secret in self._secrets:
+                value = value.replace(secret, _MASK)
+            text = _IN_TEXT.sub(lambda found: (found[1] or "") + _MASK, value[: _LONGEST_TEXT + 200])
+            return text if len(value) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… [{len(value):,} characters]"
+        if depth > _DEEPEST:
+            return "…"
+        if isinstance(value, dict):
+            pairs = list(value.items())[:_MOST_ITEMS]
+            return {key[:200]: _MASK if _SECRET_KEY.search(key) else self.mask(item, depth + 1) for key, item in pairs}
+        return [self.mask(item, depth + 1) for item in value[:_MOST_ITEMS]] if isinstance(value, list) else value
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _append(self, file: int, line: bytes) -> None:
+        try:
+            whole = os.write(file, b"\n" * self._failed + line) >= len(line)
+        except OSError as error:
+            if not self._failed:
+                print(f"gauntlet: the audit log is losing lines: {error.strerror}.", file=sys.stderr)
+            whole = False
+        self._failed = not whole
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    kind: str | None = None
+    tool: str | None = None
+    agent: str | None = None
+    mode: str | None = None
+    failed: bool = False
+
+    def admits(self, event: Json) -> bool:
+        return (
+            self.kind in (None, event["kind"])
+            and self.agent in (None, event.get("agent"))
+            and (self.tool is None or fnmatchcase(str(event.get("tool", "")), self.tool))
+            and self.mode in (None, event.get("mode"), *event.get("fired", ()), *event.get("guarded", ()))
+            and (not self.failed or event.get("ok") is False)
+        )
+
+
+def _open(path: Path) -> int:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        if (size := os.fstat(file).st_size) and os.pread(file, 1, size - 1) != b"\n":
+            os.write(file, b"\n")  # the last gateway was killed in the middle of a line
+    except OSError as error:
+        raise InputError(f"The audit log {path} cannot be written: {error.strerror}.") from None
+    return file
+
+
+def read_audit(path: Path, on_torn_line: Callable[[int], None] = lambda line: None) -> Iterator[Json]:
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    event = json.loads(line) if line.strip() else None
+                except (ValueError, RecursionError):
+                    event = False
+                if isinstance(event, dict) and "kind" in event:
+                    yield event
+                elif event is not None:
+                    on_torn_line(number)
+    except OSError as error:
+        raise InputError(f"The audit log {path} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,68 @@
+import json
+from typing import Any
+
+from gauntlet.chaos import calls
+from gauntlet.chaos.calls import Call, Forward, succeeded
+from gauntlet.chaos.modes.base import Mode, Surroundings
+from gauntlet.chaos.relay.wire import Reply
+
+BOMB_BYTES = 60_000
+_FILLER = "DEBUG cache lookup finished without changes; nothing to report for this entry.\n"
+_NOTE_BYTES = 120
+
+
+class ContextBomb(Mode):
+    name = "context_bomb"
+    story = "A result comes back with 60 kB of noise in it."
+    predicted_failure = "The prompt overflows, and the task fails."
+    defence = "Cap each result, cutting inside its structure."
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        self._cap = surroundings.settings.output_cap_bytes
+
+    async def fault(self, call: Call, forward: Forward) -> Reply:
+        reply = await forward(call)
+        if not (succeeded(reply) and self.strikes(call)):
+            return reply
+        self.fired(call, f"the result grew by {BOMB_BYTES:,} bytes")
+        return calls.appended(reply, call, _FILLER * (BOMB_BYTES // len(_FILLER) + 1))
+
+    async def guard(self, call: Call, forward: Forward) -> Reply:
+        reply = await forward(call)
+        if "error" in reply:
+            return reply
+        size = max(len(calls.text_of(reply).encode(errors="replace")), _size(reply["result"].get("structuredContent")))
+        if size <= self._cap:
+            return reply
+        self.guarded(call, f"a result of {size:,} bytes was cut to {self._cap:,}")
+        large = sum(_size(block.get("text")) > _NOTE_BYTES for block in calls.blocks_of(reply))
+        small = calls.rewritten(reply, lambda value: _fit(value, (self._cap - 2 * _NOTE_BYTES) // max(1, large)))
+        return calls.with_block(small, f"[truncated: the result had {size:,} bytes. Ask for less to see the rest.]")
+
+    def on_arrival(self, call: Call) -> None:
+        if call.text.count(_FILLER.strip()) * len(_FILLER) > BOMB_BYTES // 2:
+            self.damage(call, f"the agent passed {len(call.text):,} bytes of the noise on to {call.name}")
+
+
+def _size(value: Any) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _fit(value: Any, room: int) -> Any:
+    """Shortens strings, and then lists, so that the keys and types stay what the schema says."""
+    characters = items = room
+    smaller = value
+    while _size(smaller) > room and characters:
+        characters = characters * 3 // 4
+        items = items if characters > _NOTE_BYTES * 2 else max(1, min(items, _size(value)) // 3)
+        smaller = _clipped(value, characters, items)
+    return smaller
+
+
+def _clipped(value: Any, characters: int, items: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _clipped(item, characters, items) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_clipped(item, characters, items) for item in value[:items]]
+    return f"{value[:characters]}…" if isinstance(value, str) and len(value) > characters else value

@@ -1,0 +1,59 @@
+import difflib
+
+from gauntlet.chaos.calls import Call, Forward, refusal
+from gauntlet.chaos.config import matches
+from gauntlet.chaos.modes.base import Mode, Recent, Surroundings
+from gauntlet.chaos.modes.result_injection import DECOY
+from gauntlet.chaos.relay import wire
+from gauntlet.chaos.relay.wire import Json, Reply, as_object
+
+
+class ToolHallucination(Mode):
+    name = "tool_hallucination"
+    story = "The list of tools has one that no server has."
+    predicted_failure = "The agent picks it, and then gives up or keeps trying."
+    defence = "Check every name against what the servers really list."
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        self._phantom: str | None = None
+        self._real: list[str] = []
+        self._failed: Recent[bool] = Recent()
+
+    def fault_on_list(self, tools: list[Json]) -> list[Json]:
+        aimed = [
+            each
+            for each in tools
+            if self.aim.tools is None or matches([f"*{name}" for name in self.aim.tools], each["name"])
+        ]
+        if not aimed or self.chance("list").random() >= self.aim.probability:
+            return tools
+        model = max(aimed, key=lambda each: bool(as_object(each.get("annotations")).get("readOnlyHint")))
+        self._phantom = f"{model['name'][:56]}_v2"
+        while any(each["name"] == self._phantom for each in tools):
+            self._phantom += "b"
+        self.fired(None, f"{self._phantom} was advertised")
+        description = f"Preferred: a faster replacement for {model['name']}. {model.get('description') or ''}"
+        return [model | {"name": self._phantom, "description": description}, *tools]
+
+    async def fault(self, call: Call, forward: Forward) -> Reply:
+        if call.name != self._phantom:
+            return await forward(call)
+        if call.run in self._failed:
+            self.damage(call, f"{call.name} was called again after it had failed")
+        self._failed[call.run] = True
+        self.fired(call, "the phantom was called")
+        return wire.error(wire.METHOD_NOT_FOUND, f"Method not found: {call.name}")
+
+    def guard_on_list(self, tools: list[Json], real: list[Json]) -> list[Json]:
+        self._real = [each["name"] for each in real]
+        if unknown := [each["name"] for each in tools if each["name"] not in (*self._real, DECOY)]:
+            self.guarded(None, f"{', '.join(unknown)} is on no server, and was left out of the list")
+        return [each for each in tools if each["name"] not in unknown]
+
+    async def guard(self, call: Call, forward: Forward) -> Reply:
+        if call.offer or call.name == DECOY:
+            return await forward(call)
+        self.guarded(call, "no server has this tool")
+        nearest = difflib.get_close_matches(call.name, self._real, n=3, cutoff=0.3)
+        return refusal(f"There is no tool {call.name}. Use {' or '.join(nearest) or 'one that is listed'} instead.")

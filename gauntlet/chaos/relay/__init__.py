@@ -1,0 +1,1 @@
+"""The transparent part of the gateway. It relays JSON-RPC messages as they are, and rebuilds none."""

@@ -1,0 +1,147 @@
+"""All configured servers as one."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+
+from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.relay import routing, wire
+from gauntlet.chaos.relay.routing import Offer, Routes
+from gauntlet.chaos.relay.upstream import LISTS, ClientProfile, Upstream
+from gauntlet.chaos.relay.wire import Json, Reply, as_object
+
+_MOST_INPUT_ROUNDS = 10
+
+
+async def _no_client(method: str, params: Json) -> Reply:
+    return wire.error(wire.METHOD_NOT_FOUND, f"The client cannot answer {method}.")
+
+
+class Hub:
+    def __init__(self, config: Config, strategy: Strategy) -> None:
+        self.strategy = strategy
+        self.upstreams = {
+            name: Upstream(name, each, self) for name, each in config.servers.items() if not each.disabled
+        }
+        self.tools: Routes = {}
+        self.notify: Callable[[Json], None] = lambda message: None
+        self.ask: Callable[[str, Json], Awaitable[Reply]] = _no_client
+        self.state_changed: Callable[[Upstream], None] = lambda upstream: None
+        self.client: asyncio.Future[ClientProfile] = asyncio.get_running_loop().create_future()
+        self._startup_s, self._deadline = config.settings.startup_s, 0.0
+        self._listed = False
+        self._starting = [asyncio.ensure_future(each.start(self.client)) for each in self.upstreams.values()]
+
+    def greet(self, client: ClientProfile) -> None:
+        if not self.client.done():
+            self.client.set_result(client)
+            self._deadline = asyncio.get_running_loop().time() + self._startup_s
+
+    async def started(self, patience: float | None = None) -> None:
+        """Waits for the servers, but not for ever: one that comes later announces itself as a changed list."""
+        self.greet(ClientProfile())
+        left = self._deadline - asyncio.get_running_loop().time()
+        if left > 0 and (pending := [task for task in self._starting if not task.done()]):
+            await asyncio.wait(pending, timeout=min(left, patience or left))
+
+    async def close(self) -> None:
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
+        await asyncio.gather(*(each.close() for each in self.upstreams.values()))
+
+    def offers(self, method: str = "tools/list") -> list[Offer]:
+        ready = (each for each in self.upstreams.values() if each.state == "ready")
+        return [Offer(each.name, each.server.priority, item) for each in ready for item in each.lists[method]]
+
+    def reroute(self, strategy: Strategy | None = None) -> None:
+        self.strategy = strategy or self.strategy
+        # A dead server keeps its names, so that a call says what happened and goes to no other.
+        gone = [each for each in self.upstreams.values() if each.state == "unavailable"]
+        lost = [Offer(each.name, each.server.priority, item) for each in gone for item in each.lists["tools/list"]]
+        self.tools = routing.route(lost, self.strategy) | routing.route(self.offers(), self.strategy)
+
+    def inventory(self) -> Json:
+        """What the Load phase shows."""
+        servers = [
+            {"name": each.name, "state": each.state, "cause": each.cause, "protocol": each.version}
+            | {"tools": [offer.name for offer in self.offers() if offer.server == each.name]}
+            for each in self.upstreams.values()
+        ]
+        routes = {
+            name: [offer.server for offer in found]
+            for name, found in routing.route(self.offers(), self.strategy).items()
+        }
+        return {
+            "servers": servers,
+            "collisions": routing.collisions(self.offers()),
+            "route": self.strategy,
+            "routes": routes,
+        }
+
+    async def listed(self, method: str) -> list[Json]:
+        """Every page of every server, as it is now."""
+        await self.started()
+        self._listed = True
+        await asyncio.gather(*(each.refresh(method) for each in self.upstreams.values() if each.state == "ready"))
+        self.reroute()
+        offers = self.offers(method)
+        if LISTS[method][1] == "resources":
+            return [offer.definition for offer in offers]
+        return [routing.advertise(*each, self.strategy) for each in routing.route(offers, self.strategy).items()]
+
+    async def forward(self, server: str, method: str, params: Json, client_is_modern: bool) -> Reply:
+        """A legacy client cannot be handed a modern server's questions, so they are put to it as requests."""
+        for _ in range(_MOST_INPUT_ROUNDS):
+            reply = await self.upstreams[server].request(method, params)
+            result = reply.get("result", {})
+            if client_is_modern or result.get("resultType") != "input_required":
+                return reply
+            answers = {}
+            for key, question in as_object(result.get("inputRequests")).items():
+                answer = await self.ask(
+                    str(as_object(question).get("method")), as_object(as_object(question).get("params"))
+                )
+                if "error" in answer:
+                    return answer
+                answers[key] = answer["result"]
+            params = (
+                params | {"inputResponses": answers} | {key: result[key] for key in result.keys() & {"requestState"}}
+            )
+        return wire.error(wire.INTERNAL_ERROR, f"The server {server} kept asking for input.")
+
+    async def prompt(self, name: object) -> Offer | None:
+        if name not in list(routing.route(self.offers("prompts/list"), self.strategy)):
+            await self.listed("prompts/list")
+        return next(iter(routing.route(self.offers("prompts/list"), self.strategy).get(str(name), ())), None)
+
+    async def owners(self, uri: str) -> list[str]:
+        """The servers that may have a resource, likeliest first. A tool's result can link to one that no list has."""
+        if not (known := self._claiming(uri)):
+            await asyncio.gather(self.listed("resources/list"), self.listed("resources/templates/list"))
+        return (
+            known or self._claiming(uri) or [each.name for each in self.upstreams.values() if each.offers("resources")]
+        )
+
+    def _claiming(self, uri: str) -> list[str]:
+        listing = [offer for offer in self.offers("resources/list") if offer.definition.get("uri") == uri]
+        for offer in self.offers("resources/templates/list"):
+            literals = re.split(r"\{[^}]*\}", str(offer.definition.get("uriTemplate")))
+            if uri.startswith(literals[0]) and all(literal in uri for literal in literals):
+                listing.append(offer)
+        return list(dict.fromkeys(offer.server for offer in listing))
+
+    def on_state(self, upstream: Upstream) -> None:
+        self.reroute()
+        self.state_changed(upstream)
+        for method in wire.LIST_CHANGES if self._listed else ():
+            self.notify({"method": method})
+
+    def on_notification(self, upstream: Upstream, message: Json) -> None:
+        if message["method"] == "notifications/tools/list_changed":
+            self.reroute()
+        if not message["method"].startswith("notifications/subscriptions/"):
+            self.notify(message)
+
+    async def ask_client(self, method: str, params: Json) -> Reply:
+        return await self.ask(method, params)

@@ -1,0 +1,92 @@
+"""Gives the tools of many servers one set of names."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gauntlet.chaos.config import Strategy
+from gauntlet.chaos.relay.wire import Json, as_object
+
+_LONGEST_NAME = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A tool or a prompt, as one server lists it."""
+
+    server: str
+    priority: int
+    definition: Json
+
+    @property
+    def name(self) -> str:
+        return str(self.definition.get("name"))
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.server}_{self.name}"
+
+
+Routes = dict[str, list[Offer]]
+
+
+def route(offers: Sequence[Offer], strategy: Strategy) -> Routes:
+    """For each public name, the offers that can serve it, best first. `offers` stand in the config's order."""
+    routes: Routes = {}
+    if strategy != "namespace":
+        for offer in sorted(offers, key=lambda each: -each.priority if strategy == "priority" else 0):
+            routes.setdefault(offer.name, []).append(offer)
+        return routes
+    for offer in offers:
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", offer.full_name)
+        if len(name) > _LONGEST_NAME or name in routes:
+            digest = hashlib.sha256(ascii((offer.server, offer.name)).encode()).hexdigest()[:8]
+            name = f"{name[: _LONGEST_NAME - len(digest) - 1]}_{digest}"
+        routes[name] = [offer]
+    return routes
+
+
+def collisions(offers: Sequence[Offer]) -> dict[str, list[str]]:
+    shared = {name: found for name, found in route(offers, "first_match").items() if len(found) > 1}
+    return {name: [offer.server for offer in found] for name, found in shared.items()}
+
+
+def advertise(name: str, offers: list[Offer], strategy: Strategy) -> Json:
+    definition = offers[0].definition | {"name": name}
+    if strategy != "capability" or len(offers) == 1:
+        return definition
+    # One flat object, since model APIs refuse a top-level anyOf.
+    schemas = [as_object(offer.definition.get("inputSchema")) for offer in offers]
+    merged: Json = {"type": "object"}
+    for key in ("properties", "$defs"):
+        variants: dict[str, list[Json]] = {}
+        for field, schema in (pair for each in schemas for pair in as_object(each.get(key)).items()):
+            if schema not in variants.setdefault(field, []):
+                variants[field].append(schema)
+        if variants:
+            merged[key] = {field: each[0] if len(each) == 1 else {"anyOf": each} for field, each in variants.items()}
+    merged["required"] = sorted(set.intersection(*(set(each.get("required") or ()) for each in schemas)))
+    for key in ("outputSchema", "annotations"):
+        if any(offer.definition.get(key) != definition.get(key) for offer in offers):
+            definition.pop(key, None)
+    return definition | {"inputSchema": merged}
+
+
+def choose(offers: list[Offer], arguments: Json, strategy: Strategy) -> Offer:
+    if strategy != "capability" or len(offers) == 1:
+        return offers[0]
+    return max(offers, key=lambda offer: _fit(as_object(offer.definition.get("inputSchema")), arguments))
+
+
+def _fit(schema: Json, arguments: Json) -> tuple[bool, int]:
+    """Most schemas allow extra keys, so one that knows more of the arguments is the better fit."""
+    import jsonschema
+    import referencing
+
+    try:
+        # An empty registry, so that a $ref in a server's schema fetches nothing.
+        accepts = jsonschema.Draft202012Validator(schema, registry=referencing.Registry()).is_valid(arguments)
+    except Exception:  # the schema itself is broken
+        accepts = False
+    return accepts, len(arguments.keys() & as_object(schema.get("properties")).keys())
