@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,39 +29,36 @@ class Cell:
     evidence: str
 
 
+def matrix(run: Callable[[Sequence[str], Sequence[str]], Run], faults: Sequence[str]) -> Iterator[Cell]:
+    """`run` takes the faults and the guards. One run at a time, since the agent's servers may keep state."""
+    clean = run([], [])
+    for fault in faults:
+        for guard in (False, True):
+            if clean.exit_status != 0:
+                cause = f"with no fault on, the agent {clean.ending}. {clean.last_words}"
+                yield Cell(fault, guard, "inconclusive", cause.strip())
+            elif not clean.of("call"):
+                yield Cell(fault, guard, "not_exercised", f"the agent called no tool. Does it use ${CONFIG_VARIABLE}?")
+            else:
+                yield Cell(fault, guard, *judge(fault, run([fault], [fault] if guard else [])))
+
+
 @dataclass(frozen=True, slots=True)
-class Check:
+class AgentCommand:
     config: Config
     command: Sequence[str]
     seed: int
     timeout_s: float
 
-    def cells(self, faults: Sequence[str]) -> Iterator[Cell]:
-        """One run at a time, since the agent's servers may keep state."""
-        clean, complaint = self._run([])
-        for fault in faults:
-            for guard in (False, True):
-                if clean.exit_status != 0:
-                    yield Cell(
-                        fault, guard, "inconclusive", f"with no fault on, the agent {clean.ending}. {complaint}".strip()
-                    )
-                elif not clean.of("call"):
-                    yield Cell(
-                        fault, guard, "not_exercised", f"the agent called no tool. Does it use ${CONFIG_VARIABLE}?"
-                    )
-                else:
-                    run, _ = self._run(["--fault", fault, *(["--guard", fault] if guard else [])])
-                    yield Cell(fault, guard, *judge(fault, run))
-
-    def _run(self, flags: list[str]) -> tuple[Run, str]:
-        """The run, and the last line that the agent printed."""
+    def run(self, faults: Sequence[str], guards: Sequence[str]) -> Run:
+        flags = [*(f"--fault={name}" for name in faults), *(f"--guard={name}" for name in guards)]
         with tempfile.TemporaryDirectory(prefix="gauntlet-check-") as name:
             folder = Path(name)
             audit, output = folder / "audit.jsonl", folder / "output"
             audit.touch()
             status = self._wait_for_agent(self._write_configs(folder, ["--audit", str(audit), *flags]), output)
             last_line = output.read_bytes()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
-            return Run(list(read_audit(audit)), status), last_line[:300]
+            return Run(list(read_audit(audit)), status, last_line[:300])
 
     def _write_configs(self, folder: Path, flags: list[str]) -> Path:
         # The agent may start the gateway from anywhere, with little of this environment.

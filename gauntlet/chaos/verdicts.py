@@ -13,6 +13,7 @@ class Run:
     events: list[Json]
     # None if it had to be stopped.
     exit_status: int | None
+    last_words: str = ""
 
     @property
     def ending(self) -> str:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from gauntlet.chaos import control
 from gauntlet.chaos.audit import Filter, read_audit
-from gauntlet.chaos.check import Cell, Check
+from gauntlet.chaos.check import AgentCommand, Cell, matrix
 from gauntlet.chaos.config import Strategy, load_config
 from gauntlet.chaos.modes import known_modes
 from gauntlet.chaos.relay.wire import Json
@@ -63,7 +63,8 @@ def run_check(
 ) -> int:
     cells: list[Cell] = []
     console = output.console()
-    for cell in Check(load_config(config), command, seed, timeout_s).cells(known_modes(faults)):
+    run = AgentCommand(load_config(config), command, seed, timeout_s).run
+    for cell in matrix(run, known_modes(faults)):
         cells.append(cell)
         if not as_json:
             verdict = Text(f"{cell.verdict:<14}", STYLES[_as_verdict(cell)])
