@@ -160,6 +160,8 @@ class Caller:
                 self.warnings[f"{{{name}}} could not be extracted: {error}."] = None
                 value = MISSING
             if value is MISSING:
+                if response.status < 300:
+                    self.warnings[f"A successful answer to {_name(call)} had no value for {{{name}}}."] = None
                 scope.pop(name, None)  # an older value would aim the next request at the wrong thing
                 extracted[name] = None
             else:

@@ -1,6 +1,7 @@
 """Smaller versions of a written plan, boldest first."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from gauntlet.plan.templates import names_in
 # Keys and indexes from the plan down to one of its parts.
 Address = tuple[str | int, ...]
 _LISTS = ("race", "interleave", "steps")
+_PRECONDITION = re.compile(r"version|revision|^_?rev$|etag|idempoten|^prev|^if[_-]|expected|^cas$", re.IGNORECASE)
 _FIELD_PARTS = ("body", "form", "multipart", "query")
 
 
@@ -86,8 +88,14 @@ def _lists(steps: list[Written], address: Address) -> Iterator[Address]:
 
 def _without_fields(plan: Written, address: Address, value: Any) -> Iterator[Written]:
     for key in value if isinstance(value, dict) else ():
-        yield _changed(plan, address, {name: item for name, item in value.items() if name != key})
+        if not _is_precondition(key, value[key]):
+            yield _changed(plan, address, {name: item for name, item in value.items() if name != key})
         yield from _without_fields(plan, (*address, key), value[key])
+
+
+def _is_precondition(key: str, value: Any) -> bool:
+    """Without a version or a key from an earlier answer, a correct service may rightly let both racers win."""
+    return bool(_PRECONDITION.search(key)) or any(name[0] != "$" for name in names_in(value))
 
 
 def _without_orphans(smaller: Written, plan: Written) -> Written:

@@ -5,7 +5,6 @@ development server may serve the weapon files, or list something that a holdout 
 """
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -13,9 +12,6 @@ from gauntlet.errors import GauntletError, InputError
 from gauntlet.runs.project import Project
 from gauntlet.runs.recording import LEAK
 from gauntlet.server.roles import ROLES, TRAIN_SIDE
-from gauntlet.weapons.shield import Shield
-
-_ESCAPE = re.compile(r"\\(?:[bfnrt]|u00[01][0-9a-f]|u202[89])")
 
 
 async def keep_split(tool: str, arguments: dict[str, Any], project: Project, call: Callable[[], Awaitable[Any]]) -> Any:
@@ -26,22 +22,7 @@ async def keep_split(tool: str, arguments: dict[str, Any], project: Project, cal
     shield = await asyncio.to_thread(project.ledger.shield, run_id if isinstance(run_id, str) else None)
     quotes_a_blocker = shield.finds(arguments)
     try:
-        return _cover(shield, await call())
+        return shield.cover(await call())
     except GauntletError as error:
         # An error may quote the start of a bad value, which is too short for the shield to know.
-        raise InputError(LEAK if quotes_a_blocker and run_id else _cover(shield, str(error))) from None
-
-
-def _cover(shield: Shield, value: Any) -> Any:
-    return shield.cover(_unescaped(shield, value))
-
-
-def _unescaped(shield: Shield, value: Any) -> Any:
-    """In text quoted as JSON, the letter of an escaped line break joins the next word and hides a blocker."""
-    if isinstance(value, dict):
-        return {key: _unescaped(shield, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_unescaped(shield, item) for item in value]
-    if isinstance(value, str) and "\\" in value and shield.finds(spaced := _ESCAPE.sub(" ", value)):
-        return spaced
-    return value
+        raise InputError(LEAK if quotes_a_blocker and run_id else shield.cover(str(error))) from None

@@ -9,6 +9,8 @@ from gauntlet.weapons.model import Weapon
 
 WITHHELD = "[withheld]"
 _WORD = re.compile(r"[^\W_]+")
+# In text quoted as JSON, the letter of an escaped line break would join the next word and hide a blocker.
+_ESCAPE = re.compile(r"\\(?:[bfnrt]|u00[01][0-9a-f]|u202[89])")
 # This many words in a row are a quotation, not a coincidence.
 _QUOTATION = 10
 # A blocker of fewer words, such as "returns 404", is anyone's wording unless it is the whole text.
@@ -60,6 +62,7 @@ class Shield:
 
 
 def _normal(text: str) -> str:
+    text = _ESCAPE.sub(" ", text)
     return text if text.isascii() else re.sub(r"[\u00ad\u200b-\u200d\u2060]", "", unicodedata.normalize("NFKC", text))
 
 

@@ -5,6 +5,7 @@ import yaml
 from aiohttp import web
 
 from gauntlet.demo import PLANS
+from gauntlet.plan.reduction import reductions
 from gauntlet.probe import shrink
 from tests.support.loop import Loop, finding, write_weapon
 from tests.support.mcp_client import Refused, in_memory
@@ -148,3 +149,11 @@ async def test_all_attempts_share_the_limit_on_requests(found, serve, configure)
         answer = await shrink_it()
     assert len(seen) <= 17
     assert (answer["verdict"], answer["minimal"]) == ("violated", False)
+
+
+def test_a_field_that_a_fix_would_rely_on_is_never_dropped():
+    body = {"title": "new", "version": 1, "base": "{seen}"}
+    written = {"name": "p", "steps": [{"user": "a", "request": {"method": "PUT", "path": "/", "body": body}}]}
+    smaller = reductions(written, lambda step: False, True)
+    bodies = [each["steps"][0]["request"]["body"] for each in smaller if each["steps"]]
+    assert bodies == [{"version": 1, "base": "{seen}"}]

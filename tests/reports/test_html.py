@@ -76,3 +76,17 @@ def test_nothing_tested_is_not_a_pass(project):
     with Project() as opened:
         assert "<b>block</b>" in run_page(opened, opened.ledger.start([]))
         assert "<b>inconclusive</b>" in executions_page(opened, [])
+
+
+async def test_the_oracle_shows_the_raced_value_beside_the_serial_one(project, execute, buggy):
+    written = yaml.safe_load((PLANS / "double_patch.yaml").read_text())
+    result = await execute(buggy, written | {"rounds": 4, "assertions": [{"kind": "serializable"}]})
+    detail = result.assertions[0].detail
+    with Project() as opened:
+        text = executions_page(opened, [result.execution_id])
+    async with browser_page() as page:
+        await page.set_content(text)
+        shown = await page.locator(".comparison").first.inner_text()
+    assert detail.actual
+    for field, raced in detail.actual.items():
+        assert all(part in shown for part in (field, raced, detail.expected[field]))
