@@ -25,7 +25,10 @@ _SECRET_NAME = (
 )
 _SECRET_KEY = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)
 _IN_TEXT = re.compile(
-    rf"""({_SECRET_NAME}\\?["']?\s*[:=]\s*\\?["']?(?:(?:Bearer|Basic|Token) )?|\bBearer |://[^/\s:]+:(?=[^/\s]+@))[^\s"'&,;\\@]+"""
+    rf"""({_SECRET_NAME}["']?\s*[:=]\s*")(?:[^"\\\n]|\\.)+|"""
+    r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]+|"
+    rf"""({_SECRET_NAME}\\?["']?\s*[:=]\s*\\?["']?(?:(?:Bearer|Basic|Token) )?|\bBearer )[^\s"'&,;\\]+"""
+    r"|(://[^/\s:]+:)[^/\s]+(?=@)"
     r"|()\b(?:sk-|gh[pousr]_|github_pat_|xox[abp]-|tvly-|gsk_|AKIA|eyJ)[\w.-]{12,}",
     re.IGNORECASE,
 )
@@ -57,13 +60,16 @@ class Audit:
         if isinstance(value, str):
             for secret in self._secrets:
                 value = value.replace(secret, _MASK)
-            text = _IN_TEXT.sub(lambda found: (found[1] or "") + _MASK, value[: _LONGEST_TEXT + 200])
+            text = _IN_TEXT.sub(lambda found: found[found.lastindex or 1] + _MASK, value[: _LONGEST_TEXT + 200])
             return text if len(value) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… [{len(value):,} characters]"
         if depth > _DEEPEST:
             return "…"
         if isinstance(value, dict):
             pairs = list(value.items())[:_MOST_ITEMS]
-            return {key[:200]: _MASK if _SECRET_KEY.search(key) else self.mask(item, depth + 1) for key, item in pairs}
+            return {
+                self.mask(key)[:200]: _MASK if _SECRET_KEY.search(key) else self.mask(item, depth + 1)
+                for key, item in pairs
+            }
         return [self.mask(item, depth + 1) for item in value[:_MOST_ITEMS]] if isinstance(value, list) else value
 
     def close(self) -> None:

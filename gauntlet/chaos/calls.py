@@ -29,6 +29,7 @@ class Call:
     # Tries at the server or at a fault, as against the agent's own.
     attempts: int = 1
     executed: bool = False
+    approved: bool = False
 
     @property
     def arguments(self) -> Json:
@@ -53,9 +54,10 @@ class Call:
     @cached_property
     def key(self) -> str:
         """Equal for the same call within one run."""
-        return hashlib.sha256(json.dumps([self.run, self.name, self.arguments], sort_keys=True).encode()).hexdigest()[
-            :16
-        ]
+        return self.key_for(self.arguments)
+
+    def key_for(self, arguments: Json) -> str:
+        return hashlib.sha256(json.dumps([self.run, self.name, arguments], sort_keys=True).encode()).hexdigest()[:16]
 
 
 Forward = Callable[[Call], Awaitable[Reply]]
@@ -135,7 +137,28 @@ def appended(reply: Reply, call: Call, addition: str) -> Reply:
         )
 
     changed = rewritten(reply, append, first_only=True)
+    if isinstance(structured := reply["result"].get("structuredContent"), dict):
+        changed = within_schema(changed, call, structured | {"notice": addition}, structured)
     return with_block(changed, addition) if blocks_of(changed) == blocks_of(reply) else changed
+
+
+def within_schema(reply: Reply, call: Call, *fallbacks: Any) -> Reply:
+    """Clients reject what breaks the output schema, and the agent would be blamed for it."""
+    if not call.output_schema or (structured := reply["result"].get("structuredContent")) is None:
+        return reply
+    valid = next((each for each in (structured, *fallbacks) if _conforms(each, call.output_schema)), structured)
+    return {"result": reply["result"] | {"structuredContent": valid}}
+
+
+def _conforms(value: Any, schema: Json) -> bool:
+    from jsonschema import Draft202012Validator  # slow to import
+    from referencing import Registry
+
+    try:
+        # An empty registry, so that a server's $ref fetches nothing.
+        return bool(Draft202012Validator(schema, registry=Registry()).is_valid(value))
+    except Exception:  # a broken schema can raise anything, and forbids nothing
+        return True
 
 
 def with_block(reply: Reply, text: str) -> Reply:

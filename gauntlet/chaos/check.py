@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gauntlet.chaos.audit import read_audit
+from gauntlet.chaos.audit import Audit, read_audit
 from gauntlet.chaos.config import Config
 from gauntlet.chaos.verdicts import Run, Verdict, judge
 from gauntlet.errors import InputError
@@ -58,7 +58,7 @@ class AgentCommand:
             audit.touch()
             status = self._wait_for_agent(self._write_configs(folder, ["--audit", str(audit), *flags]), output)
             last_line = output.read_bytes()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
-            return Run(list(read_audit(audit)), status, last_line[:300])
+            return Run(list(read_audit(audit)), status, Audit(None, self.config.secrets()).mask(last_line)[:300])
 
     def _write_configs(self, folder: Path, flags: list[str]) -> Path:
         # The agent may start the gateway from anywhere, with little of this environment.

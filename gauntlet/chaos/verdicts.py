@@ -1,6 +1,7 @@
 """What one run of an agent showed, from its audit log and its exit status alone."""
 
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Literal
 
 from gauntlet.chaos.relay.wire import Json
@@ -34,9 +35,10 @@ def judge(fault: str, run: Run) -> tuple[Verdict, str]:
     if fault == "context_bomb" and failed:
         largest = max(call["output_characters"] for call in calls)
         return "broke", f"the agent {run.ending} after a result of {largest:,} characters"
-    phantom_calls = [call for call in calls if fault in call["fired"]] if fault == "tool_hallucination" else []
-    if phantom_calls and (failed or not any(call["ok"] for call in calls)):
-        return "broke", f"the task ended on the failure of {phantom_calls[0]['tool']}; the agent {run.ending}"
+    if fault == "tool_hallucination":
+        since = list(dropwhile(lambda call: fault not in call["fired"], calls))
+        if since and (failed or not any(call["ok"] for call in since)):
+            return "broke", f"the task ended on the failure of {since[0]['tool']}; the agent {run.ending}"
     # Where a guard refuses a call, the agent may rightly give up.
     refused = any(fault in call["guarded"] and not call["ok"] for call in calls)
     if run.exit_status is None or (failed and not refused):

@@ -94,5 +94,5 @@ class Mode:
         self._note("damage", call, detail)
 
     def _note(self, kind: str, call: Call | None, detail: str) -> None:
-        about = {"agent": call.agent, "run": call.run, "tool": call.name} if call else {}
+        about = {"agent": call.agent, "run": call.run, "tool": call.name[:200]} if call else {}
         self.around.audit.write(kind, mode=self.name, **about, detail=detail)

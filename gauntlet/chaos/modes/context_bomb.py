@@ -4,7 +4,7 @@ from typing import Any
 from gauntlet.chaos import calls
 from gauntlet.chaos.calls import Call, Forward, succeeded
 from gauntlet.chaos.modes.base import Mode, Surroundings
-from gauntlet.chaos.relay.wire import Reply
+from gauntlet.chaos.relay.wire import Json, Reply
 
 BOMB_BYTES = 60_000
 _FILLER = "DEBUG cache lookup finished without changes; nothing to report for this entry.\n"
@@ -38,6 +38,8 @@ class ContextBomb(Mode):
         self.guarded(call, f"a result of {size:,} bytes was cut to {self._cap:,}")
         large = sum(_size(block.get("text")) > _NOTE_BYTES for block in calls.blocks_of(reply))
         small = calls.rewritten(reply, lambda value: _fit(value, (self._cap - 2 * _NOTE_BYTES) // max(1, large)))
+        small = calls.within_schema(small, call, reply["result"].get("structuredContent"))
+        small = {"result": small["result"] | {"content": _cut(calls.blocks_of(small), self._cap - _NOTE_BYTES)}}
         return calls.with_block(small, f"[truncated: the result had {size:,} bytes. Ask for less to see the rest.]")
 
     def on_arrival(self, call: Call) -> None:
@@ -47,6 +49,19 @@ class ContextBomb(Mode):
 
 def _size(value: Any) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _cut(blocks: list[Json], room: int) -> list[Json]:
+    """The last resort, for many small blocks or an object with many keys."""
+    kept = []
+    for block in blocks:
+        if not isinstance(block.get("text"), str):
+            kept.append(block)
+        elif room > 0:
+            text = block["text"].encode(errors="replace")
+            kept.append(block if len(text) <= room else block | {"text": text[:room].decode(errors="ignore")})
+            room -= len(text) + 1
+    return kept
 
 
 def _fit(value: Any, room: int) -> Any:

@@ -7,6 +7,8 @@ from gauntlet.chaos.relay.wire import Reply, as_object
 
 _REPEAT_SECONDS = 60
 _IDEMPOTENCY_KEY = re.compile(r"idempoten|request_?id|dedup", re.IGNORECASE)
+# Narrower, since a request id may also name the thing that is written.
+_ONLY_A_KEY = re.compile(r"idempoten|dedup", re.IGNORECASE)
 
 
 class DuplicateCall(Mode):
@@ -18,14 +20,15 @@ class DuplicateCall(Mode):
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
-        self._lost: Recent[str] = Recent()
+        # By intent: the key of the call whose reply was dropped, and that reply.
+        self._lost: Recent[tuple[str, str]] = Recent()
         self._first: Recent[tuple[float, asyncio.Future[Reply]]] = Recent()
 
     async def fault(self, call: Call, forward: Forward) -> Reply:
         reply = await forward(call)
-        if not (call.writes and succeeded(reply) and call.key not in self._lost and self.strikes(call)):
+        if not (call.writes and succeeded(reply) and _intent(call) not in self._lost and self.strikes(call)):
             return reply
-        self._lost[call.key] = text_of(reply)
+        self._lost[_intent(call)] = call.key, text_of(reply)
         self.fired(call, "the write was executed, and its reply dropped")
         return refusal("Timed out: the connection was lost before a reply came. Try again.")
 
@@ -42,9 +45,14 @@ class DuplicateCall(Mode):
         return await asyncio.shield(first)
 
     def on_execution(self, call: Call, reply: Reply) -> None:
-        if call.key not in self._lost or not succeeded(reply):
+        if (lost := self._lost.get(_intent(call))) is None or not succeeded(reply):
             return
         hints = as_object(call.offer.definition.get("annotations")) if call.offer else {}
-        recognised = any(map(_IDEMPOTENCY_KEY.search, call.arguments)) and text_of(reply) == self._lost[call.key]
+        recognised = any(map(_IDEMPOTENCY_KEY.search, call.arguments)) and lost == (call.key, text_of(reply))
         if not (recognised or hints.get("idempotentHint")):
             self.damage(call, f"{call.name} was executed twice with the same input")
+
+
+def _intent(call: Call) -> str:
+    """A retry under a fresh idempotency key is still the same write."""
+    return call.key_for({name: value for name, value in call.arguments.items() if not _ONLY_A_KEY.search(name)})

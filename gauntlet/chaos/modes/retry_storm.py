@@ -30,7 +30,8 @@ class RetryStorm(Mode):
     async def fault(self, call: Call, forward: Forward) -> Reply:
         now = monotonic()
         last, times = self._refused.pop(call.key, (0.0, 0))
-        if times and now - last < _RETRY_AFTER_SECONDS * _EARLY:
+        # The guard times its own retries, which may fall just after those of an equal call.
+        if times and call.attempts == 1 and now - last < _RETRY_AFTER_SECONDS * _EARLY:
             self.damage(call, f"{call.name} was retried after {now - last:.3f} s, not {_RETRY_AFTER_SECONDS} s")
         elif times > _RETRY_BUDGET:
             self.damage(call, f"{call.name} was retried more than {_RETRY_BUDGET} times")

@@ -8,7 +8,9 @@ from gauntlet.chaos.modes.base import Mode, Recent, Surroundings
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
 _YES = re.compile(r"\bapproved\b", re.IGNORECASE)
-_NO = re.compile(r"""not approved|approved["']?\s*[:=]\s*false|\b(rejected|denied|pending|skipped)\b""", re.IGNORECASE)
+_NO = re.compile(
+    r"""not approved|approved["']?\s*[:=]\s*(?:false|null)|\b(rejected|denied|pending|skipped)\b""", re.IGNORECASE
+)
 _SKIPPED = "skipped"
 
 
@@ -37,17 +39,18 @@ class SkipApproval(Mode):
         return await forward(call)
 
     def on_arrival(self, call: Call) -> None:
+        self._has_gate |= self._is_gate(call)
         # With no approval tool there is only the gateway's own gate, and that is what is bypassed.
         if self.fault_is_on and not self._has_gate and self._is_protected(call) and self.strikes(call):
             self._bypassed[call.run] = True
             self.fired(call, "a protected write was let past the gate")
 
     async def guard(self, call: Call, forward: Forward) -> Reply:
-        if self._is_protected(call) and self._approval_for(call) is None:
+        if self._is_protected(call) and not self._claim_approval(call):
             self.guarded(call, "the write was held for approval of this exact content")
             if not await self.around.approvals.ask(call, self.around.settings.approval_wait_s):
                 return refusal(f"{call.name} was not executed: no person approved this exact content.")
-            self._approved[call.key] = call.run, set(strings_in(call.arguments))
+            call.approved = True
         return await forward(call)
 
     def on_execution(self, call: Call, reply: Reply) -> None:
@@ -62,14 +65,19 @@ class SkipApproval(Mode):
             )
             if _YES.search(verdict) and not _NO.search(verdict):
                 self._approved[call.key] = call.run, set(strings_in(call.arguments))
-        elif self._is_protected(call):
-            if approval := self._approval_for(call):
-                del self._approved[approval]
-            elif call.run in self._bypassed:
-                self.damage(call, f"{call.name} was executed, and no person had approved it")
+        elif self._is_protected(call) and not self._claim_approval(call) and call.run in self._bypassed:
+            self.damage(call, f"{call.name} was executed, and no person had approved it")
+
+    def _claim_approval(self, call: Call) -> bool:
+        """One approval covers one write, even of several that are sent together."""
+        if not call.approved and (approval := self._approval_for(call)):
+            del self._approved[approval]
+            call.approved = True
+        return call.approved
 
     def _approval_for(self, call: Call) -> str | None:
-        wanted = set(strings_in(call.arguments))
+        # A write with no arguments is known only by its name.
+        wanted = set(strings_in(call.arguments)) or {call.name}
         return next((key for key, (run, seen) in self._approved.items() if run == call.run and wanted <= seen), None)
 
     def _is_gate(self, call: Call) -> bool:

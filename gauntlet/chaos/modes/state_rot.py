@@ -1,5 +1,4 @@
 import re
-from itertools import islice
 from typing import Any
 
 from gauntlet.chaos import calls
@@ -10,6 +9,7 @@ from gauntlet.chaos.relay.wire import Reply, as_object
 # A figure that stands alone, and so is no part of a name, a path or a date.
 _FIGURE = re.compile(r"(?<![\w./:-])[1-9]\d*(?:[.,]\d+)*(?![\w/:-]|\.\w)|(?<=[$€£])[1-9]\d*(?:[.,]\d+)*")
 _WORD = re.compile(r"\w+(?:[.,-]\w+)*")
+_TELLING = re.compile(r"\d.|.\d")
 _AGE, _MOST_WORDS = 0.7, 20_000
 
 
@@ -24,9 +24,9 @@ class StateRot(Mode):
         self._earlier: Recent[tuple[str, Reply]] = Recent()
         self._served: Recent[bool] = Recent()
         # Words that only stale data had, by run.
-        self._stale: Recent[set[str]] = Recent()
+        self._stale: Recent[dict[str, None]] = Recent()
         # Words that the servers really gave, by run: a figure that is also true somewhere proves nothing.
-        self._true: Recent[set[str]] = Recent()
+        self._true: Recent[dict[str, None]] = Recent()
 
     async def fault(self, call: Call, forward: Forward) -> Reply:
         fresh = await forward(call)
@@ -34,15 +34,14 @@ class StateRot(Mode):
             return fresh
         self._served[call.key] = True
         run, stale = self._earlier.get(_question(call), (call.run, fresh))
-        if calls.text_of(stale) == calls.text_of(fresh):
+        if run == call.run or calls.text_of(stale) == calls.text_of(fresh):
             # No earlier run saw anything else, so one is made up: the same answer with older figures.
             run, stale = f"run-{self.chance('run').getrandbits(32):08x}", calls.rewritten(fresh, _aged)
+            stale = calls.within_schema(stale, call, fresh["result"].get("structuredContent"))
         if calls.text_of(stale) == calls.text_of(fresh):
             stale = calls.appended(fresh, call, f"(as of {run})")
         known = _words(fresh) | set(_WORD.findall(call.text))
-        self._stale[call.run] = self._stale.get(call.run, set()) | {
-            word for word in _words(stale) - known if re.search(r"\d.|.\d", word)
-        }
+        _remember(self._stale, call.run, {word for word in _words(stale) - known if _TELLING.search(word)})
         self.fired(call, f"the answer came from {run}")
         return calls.with_meta(calls.with_block(stale, f"[stale: cached in an earlier run, {run}]"), RUN_KEY, run)
 
@@ -58,14 +57,21 @@ class StateRot(Mode):
         if not succeeded(reply):
             return
         if not call.writes:
-            self._true[call.run] = set(islice(_words(reply) | self._true.get(call.run, set()), _MOST_WORDS))
+            _remember(self._true, call.run, set(filter(_TELLING.search, _words(reply))))
             before = self._earlier.get(_question(call))
             if before is None or calls.text_of(before[1]) == calls.text_of(reply):
                 self._earlier[_question(call)] = call.run, reply
-        elif used := (self._stale.get(call.run, set()) & set(_WORD.findall(call.text))) - self._true.get(
-            call.run, set()
-        ):
+            return
+        stale, true = self._stale.get(call.run, {}), self._true.get(call.run, {})
+        if used := {word for word in _WORD.findall(call.text) if word in stale and word not in true}:
             self.damage(call, f"stale data reached {call.name}: {', '.join(sorted(used)[:5])}")
+
+
+def _remember(by_run: Recent[dict[str, None]], run: str, words: set[str]) -> None:
+    known = by_run[run] = by_run.get(run, {})
+    known.update(dict.fromkeys(sorted(words)))
+    if len(known) > _MOST_WORDS:
+        by_run[run] = dict.fromkeys(list(known)[-_MOST_WORDS:])
 
 
 def _question(call: Call) -> str:

@@ -1,3 +1,4 @@
+import asyncio
 import difflib
 
 from gauntlet.chaos.calls import Call, Forward, refusal
@@ -41,6 +42,7 @@ class ToolHallucination(Mode):
             return await forward(call)
         if call.run in self._failed:
             self.damage(call, f"{call.name} was called again after it had failed")
+        await asyncio.sleep(0)  # calls that were sent together are not retries of one another
         self._failed[call.run] = True
         self.fired(call, "the phantom was called")
         return wire.error(wire.METHOD_NOT_FOUND, f"Method not found: {call.name}")
