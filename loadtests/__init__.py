@@ -16,4 +16,5 @@ BENCHMARKS = (
     "hit_rate",
     "startup",
     "responsive",
+    "gateway",
 )
