@@ -7,11 +7,13 @@ import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer.main
 
 import gauntlet
+from gauntlet.chaos import config as chaos_config
 from gauntlet.cli.main import app
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config, Limits, load_config
@@ -34,6 +36,7 @@ KINDS = {
     "weapon": ("yaml", r"^blockers:"),
     "plan": ("yaml", r"^steps:"),
     "python": ("python", ""),
+    "gateway config": ("json", r'^  "gauntlet": \{'),
     "json": ("json", ""),
 }
 
@@ -94,6 +97,14 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def commands(name, command):
+    """Each command that can be run, by its full name."""
+    if not hasattr(command, "commands"):
+        yield name, command
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from commands(f"{name} {word}", subcommand)
+
+
 def test_every_yaml_block_is_of_a_known_kind():
     unknown = [block for block in BLOCKS if block.language in ("yaml", "yml") and not block.kind]
     assert [str(block) for block in unknown] == []
@@ -119,6 +130,12 @@ def test_config_loads(block, project, configure, monkeypatch):
         monkeypatch.setenv(name, "an-example-secret")
     configure(block.text)
     assert load_config(project).model_fields_set
+
+
+@each("gateway config")
+def test_gateway_config_loads(block, tmp_path):
+    (tmp_path / "servers.json").write_text(block.text, encoding="utf-8")
+    assert chaos_config.load_config(tmp_path / "servers.json").settings.model_fields_set
 
 
 @each("weapon")
@@ -163,8 +180,8 @@ def test_listed_python_names_and_signatures_are_the_real_ones():
 
 def test_listed_commands_and_flags_are_the_real_ones():
     real = {
-        f"gauntlet {name}": {flag for option in command.params for flag in option.opts if flag.startswith("--")}
-        for name, command in typer.main.get_command(app).commands.items()
+        name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        for name, command in commands("gauntlet", typer.main.get_command(app))
     }
     assert {name: names(cells[0]) for name, cells in table("interfaces.md", "Commands").items()} == real
 
@@ -190,3 +207,13 @@ def test_listed_weapon_keys_are_the_real_ones():
 def test_listed_limits_are_the_real_defaults():
     listed = {name: int(cells[0].replace(",", "")) for name, cells in table("config.md", "Limits").items()}
     assert listed == Limits().model_dump()
+
+
+def test_listed_gateway_settings_are_the_real_defaults():
+    listed = {name: json.loads(cells[0].strip(" `")) for name, cells in table("chaos.md", "Settings").items()}
+    assert listed == chaos_config.Settings().model_dump()
+
+
+def test_listed_routes_and_faults_are_the_real_ones():
+    assert table("chaos.md", "Routes").keys() == set(get_args(chaos_config.Strategy))
+    assert table("chaos.md", "Faults and guards").keys() == set(get_args(chaos_config.ModeName))
