@@ -111,6 +111,8 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: its encoding is not known. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}.") from None
     try:
@@ -133,8 +135,9 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _expand(value: Any) -> Any:
     def look_up(found: re.Match[str]) -> str:
-        if (setting := os.environ.get(found[1]) or found[2]) is None:
-            raise Unavailable(f"{found[1]} is not set")
+        name, default = found.groups()
+        if (setting := os.environ.get(name) if default is None else os.environ.get(name) or default) is None:
+            raise Unavailable(f"{name} is not set")
         return setting
 
     if isinstance(value, dict):

@@ -1,6 +1,7 @@
 """The side that faces the agent: one MCP server, in whichever era the agent speaks."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -20,7 +21,7 @@ _CAPABILITIES = {
 }
 _CACHEABLE = {*LISTS, "resources/read", "server/discover"}
 _ASKS_THE_CLIENT = {"sampling", "elicitation", "roots"}
-_GREETING_SECONDS = 5
+_GREETING_SECONDS, _SET_LEVEL_SECONDS = 5, 1
 _log = logging.getLogger("gauntlet.chaos")
 
 
@@ -178,7 +179,9 @@ class Front:
         await self._hub.started()
         self._hub.client.result().log_level = str(params.get("level"))
         logging_ones = [each for each in self._hub.upstreams.values() if each.offers("logging") and not each.modern]
-        await asyncio.gather(*(each.request("logging/setLevel", params) for each in logging_ones))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_SET_LEVEL_SECONDS):
+                await asyncio.gather(*(each.request("logging/setLevel", params) for each in logging_ones))
         return {"result": {}}
 
     async def _listen(self, request_id: Any, wanted: Json) -> None:

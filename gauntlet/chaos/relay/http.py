@@ -34,11 +34,12 @@ class HttpServer:
 
     def send(self, message: Json) -> None:
         method = message.get("method")
-        if method == "notifications/cancelled" and not self._standing:
-            # A modern server takes the closing of the request's stream as its cancellation.
+        if method == "notifications/cancelled":
+            # No reply will end the request's stream. A modern server takes its closing as the cancellation.
             if post := self._posts.get(message["params"]["requestId"]):
                 post.cancel()
-            return
+            if not self._standing:
+                return
         post = self._start(
             message["id"] if method and "id" in message else object(), self._post(message, self._initialized)
         )

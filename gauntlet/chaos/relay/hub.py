@@ -57,9 +57,18 @@ class Hub:
     def reroute(self, strategy: Strategy | None = None) -> None:
         self.strategy = strategy or self.strategy
         # A dead server keeps its names, so that a call says what happened and goes to no other.
-        gone = [each for each in self.upstreams.values() if each.state == "unavailable"]
-        lost = [Offer(each.name, each.server.priority, item) for each in gone for item in each.lists["tools/list"]]
-        self.tools = routing.route(lost, self.strategy) | routing.route(self.offers(), self.strategy)
+        known = (each for each in self.upstreams.values() if each.state != "starting")
+        offers = [Offer(each.name, each.server.priority, item) for each in known for item in each.lists["tools/list"]]
+        self.tools = routing.route(offers, self.strategy)
+
+    def _live_tools(self) -> Routes:
+        contenders = None if self.strategy == "capability" else 1
+        return {
+            name: live
+            for name, offers in self.tools.items()
+            if (live := [offer for offer in offers if self.upstreams[offer.server].state == "ready"])
+            and live[0] in offers[:contenders]
+        }
 
     def inventory(self) -> Json:
         """What the Load phase shows."""
@@ -68,10 +77,7 @@ class Hub:
             | {"tools": [offer.name for offer in self.offers() if offer.server == each.name]}
             for each in self.upstreams.values()
         ]
-        routes = {
-            name: [offer.server for offer in found]
-            for name, found in routing.route(self.offers(), self.strategy).items()
-        }
+        routes = {name: [offer.server for offer in found] for name, found in self._live_tools().items()}
         return {
             "servers": servers,
             "collisions": routing.collisions(self.offers()),
@@ -88,7 +94,8 @@ class Hub:
         offers = self.offers(method)
         if LISTS[method][1] == "resources":
             return [offer.definition for offer in offers]
-        return [routing.advertise(*each, self.strategy) for each in routing.route(offers, self.strategy).items()]
+        routes = self._live_tools() if method == "tools/list" else routing.route(offers, self.strategy)
+        return [routing.advertise(*each, self.strategy) for each in routes.items()]
 
     async def forward(self, server: str, method: str, params: Json, client_is_modern: bool) -> Reply:
         """A legacy client cannot be handed a modern server's questions, so they are put to it as requests."""

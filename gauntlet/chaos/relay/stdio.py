@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import select
 import signal
 import subprocess
 from collections.abc import Callable
@@ -92,7 +93,8 @@ class ChildProcess:
     def _complaint(self, line: bytes) -> None:
         self._last_complaint = line.decode(errors="replace").strip()[:300]
         with contextlib.suppress(OSError):
-            os.write(2, line[:4000] + b"\n")
+            if select.select([], [2], [], 0)[1]:  # a host that never reads our stderr must not stall every server
+                os.write(2, line[:4000] + b"\n")
 
     def _closed(self) -> None:
         self._open_outputs -= 1
