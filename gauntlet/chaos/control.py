@@ -36,14 +36,14 @@ def obey(gateway: Gateway, order: Json) -> Json:
 
 
 @contextlib.asynccontextmanager
-async def listening(gateway: Gateway) -> AsyncIterator[None]:
+async def listening(gateway: Gateway, dashboard: str | None = None) -> AsyncIterator[None]:
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError):
             try:
                 reply = obey(gateway, json.loads(await asyncio.wait_for(reader.readline(), _ANSWER_SECONDS)))
             except (GauntletError, ValueError, TypeError, AttributeError) as error:
                 reply = {"error": str(error)}
-            writer.write(json.dumps(reply).encode() + b"\n")
+            writer.write(json.dumps(reply | {"dashboard": dashboard}).encode() + b"\n")
             await writer.drain()
 
     try:

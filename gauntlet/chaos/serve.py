@@ -47,13 +47,20 @@ async def serve(options: Options) -> None:
         await serve_stdio(gateway)
 
 
+def stop_signal() -> asyncio.Event:
+    stopped = asyncio.Event()
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
+    return stopped
+
+
 async def serve_stdio(gateway: Gateway) -> None:
     """Until the agent closes its end, or a signal says to stop."""
     for descriptor in (0, 1):
         mode = os.fstat(descriptor).st_mode
         if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)):
             raise InputError("The gateway speaks MCP over pipes. Name it as a server in your agent's MCP config.")
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop, ended = asyncio.get_running_loop(), stop_signal()
     output, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
 
     def send(message: Json) -> None:
@@ -68,8 +75,6 @@ async def serve_stdio(gateway: Gateway) -> None:
         report_unavailable(event)
     gateway.audit.listeners.append(report_unavailable)
     front = Front(gateway.hub, gateway, send)
-    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(stop, ended.set)
     await loop.connect_read_pipe(lambda: Lines(front.on_line, ended.set), sys.stdin.buffer)
     await ended.wait()
     await front.close(_LAST_REPLIES_SECONDS)

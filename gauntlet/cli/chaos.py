@@ -9,6 +9,19 @@ app = typer.Typer(help="Run your own MCP agent through failures that are caused 
 
 _CONFIG = typer.Option("--config", metavar="FILE", help='A JSON file with "mcpServers".')
 ConfigFile = Annotated[Path, _CONFIG]
+OptionalConfig = Annotated[Path | None, _CONFIG]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 takes a free one.")]
+Topic = Annotated[str | None, typer.Option(help="What to research.")]
+_WORKSPACE = Path(".gauntlet/chaos")
+WorkspaceFolder = Annotated[Path, typer.Option("--workspace", help="Where the bundled servers keep their files.")]
+Seven = Annotated[bool, typer.Option("--seven", help="Use the seven-server config, three of them from npm.")]
+ModelName = Annotated[str | None, typer.Option("--model", help="A real model. Default: a rule-based stand-in.")]
+Provider = Annotated[
+    Literal["openai", "groq", "openrouter", "ollama", "lmstudio"] | None,
+    typer.Option(help="Whose model. Default: openai."),
+]
+BaseUrl = Annotated[str | None, typer.Option(help="Any other OpenAI-compatible endpoint.")]
+KeyVariable = Annotated[str | None, typer.Option("--api-key-env", help="The environment variable with the key.")]
 Route = Annotated[
     Literal["namespace", "first_match", "priority", "capability"],
     typer.Option(help="How colliding names are resolved."),
@@ -29,27 +42,106 @@ def gateway(
     route: Route = "namespace",
     seed: Seed = 0,
     audit: AuditFile = None,
+    ui: Annotated[bool, typer.Option("--ui", help="Serve the dashboard too; its address goes to stderr.")] = False,
+    port: Port = 0,
 ) -> None:
     """Be one MCP server, over stdio, in place of all the servers in a config."""
     from gauntlet.chaos.config import load_config
     from gauntlet.chaos.serve import Options, serve
     from gauntlet.drone import runtime
 
-    runtime.run(serve(Options(load_config(config), fault or [], guard or [], route, seed, audit)))
+    options = Options(load_config(config), fault or [], guard or [], route, seed, audit)
+    if not ui:
+        return runtime.run(serve(options))
+    from gauntlet.chaos.pipeline.coordinator import Brief
+    from gauntlet.cli.chaos_pipeline import serve_dashboard
+
+    return runtime.run(serve_dashboard(options, None, Brief(), port))
 
 
 @app.command()
-def load(config: ConfigFile, route: Route = "namespace", as_json: AsJson = False) -> None:
-    """Connect to every server, and list their tools and the names that collide."""
+def run(
+    approve: Annotated[bool | None, typer.Option("--approve/--reject", help="Decide without asking.")] = None,
+    single: Annotated[bool, typer.Option("--single", help="One agent in place of three.")] = False,
+    topic: Topic = None,
+    fault: Faults = None,
+    guard: Guards = None,
+    route: Route = "namespace",
+    seed: Seed = 0,
+    audit: AuditFile = None,
+    workspace: WorkspaceFolder = _WORKSPACE,
+    seven: Seven = False,
+    model: ModelName = None,
+    provider: Provider = None,
+    base_url: BaseUrl = None,
+    key_variable: KeyVariable = None,
+) -> None:
+    """Run the reference pipeline: research, a memo, your decision, and one calendar event."""
+    from gauntlet.chaos.serve import Options
+    from gauntlet.cli import chaos_pipeline as pipeline
+
+    brief, place = (
+        pipeline.brief_for(topic, model, provider, base_url, key_variable, single),
+        pipeline.workspace_at(workspace),
+    )
+    options = Options(place.config(seven), fault or [], guard or [], route, seed, audit)
+    raise typer.Exit(pipeline.run_once(options, place, brief, approve))
+
+
+@app.command()
+def ui(
+    port: Port = 0,
+    pace: Annotated[
+        float, typer.Option(min=0, max=60, help="Seconds before each turn, so that a room can follow.")
+    ] = 0.6,
+    topic: Topic = None,
+    seed: Seed = 0,
+    audit: AuditFile = None,
+    workspace: WorkspaceFolder = _WORKSPACE,
+    seven: Seven = False,
+    model: ModelName = None,
+    provider: Provider = None,
+    base_url: BaseUrl = None,
+    key_variable: KeyVariable = None,
+) -> None:
+    """Serve the live dashboard, with the reference pipeline behind it."""
+    from gauntlet.chaos.serve import Options
+    from gauntlet.cli import chaos_pipeline as pipeline
+    from gauntlet.drone import runtime
+
+    brief, place = (
+        pipeline.brief_for(topic, model, provider, base_url, key_variable, pace_s=pace),
+        pipeline.workspace_at(workspace),
+    )
+    runtime.run(pipeline.serve_dashboard(Options(place.config(seven), seed=seed, audit=audit), place, brief, port))
+
+
+@app.command()
+def load(
+    config: OptionalConfig = None, route: Route = "namespace", seven: Seven = False, as_json: AsJson = False
+) -> None:
+    """Connect to every server, and list their tools and the names that collide. Default: the bundled servers."""
+    import tempfile
+
+    from gauntlet.chaos.config import load_config
+    from gauntlet.chaos.pipeline.workspace import Workspace
     from gauntlet.cli.chaos_commands import show_load
 
-    raise typer.Exit(show_load(config, route, as_json))
+    with tempfile.TemporaryDirectory() as folder:
+        raise typer.Exit(
+            show_load(load_config(config) if config else Workspace(Path(folder)).config(seven), route, as_json)
+        )
 
 
 @app.command()
 def check(
-    config: ConfigFile,
-    command: Annotated[list[str], typer.Argument(metavar="-- AGENT COMMAND", help="It reads $GAUNTLET_MCP_CONFIG.")],
+    config: OptionalConfig = None,
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="-- AGENT COMMAND", help="It reads $GAUNTLET_MCP_CONFIG. Default: the reference pipeline."
+        ),
+    ] = None,
     fault: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this fault. May be repeated.")] = None,
     seed: Seed = 0,
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds for one run of the agent.")] = 120,

@@ -1,5 +1,7 @@
 """What the `gauntlet chaos` commands do and print."""
 
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,12 +11,16 @@ from rich.text import Text
 from gauntlet.chaos import control
 from gauntlet.chaos.audit import Filter, read_audit
 from gauntlet.chaos.check import AgentCommand, Cell, matrix
-from gauntlet.chaos.config import Strategy, load_config
+from gauntlet.chaos.config import Config, Strategy, load_config
 from gauntlet.chaos.modes import known_modes
+from gauntlet.chaos.pipeline.trial import reference_run
+from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.chaos.serve import Options, opened
+from gauntlet.chaos.verdicts import Run
 from gauntlet.cli import output
 from gauntlet.drone import runtime
+from gauntlet.errors import InputError
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.reports import exports
@@ -24,11 +30,11 @@ from gauntlet.reports.terminal import STYLES, safe
 _VERDICTS: dict[str, Verdict] = {"survived": "held", "contained": "held", "broke": "violated"}
 
 
-def show_load(config: Path, route: Strategy, as_json: bool) -> int:
+def show_load(config: Config, route: Strategy, as_json: bool) -> int:
     """Exits with 3 if a server is not ready."""
 
     async def load() -> Json:
-        async with opened(Options(load_config(config), route=route)) as gateway:
+        async with opened(Options(config, route=route)) as gateway:
             await gateway.hub.started()
             return gateway.status()
 
@@ -53,8 +59,8 @@ def show_load(config: Path, route: Strategy, as_json: bool) -> int:
 
 
 def run_check(
-    config: Path,
-    command: list[str],
+    config: Path | None,
+    command: list[str] | None,
     faults: list[str] | None,
     seed: int,
     timeout_s: float,
@@ -63,8 +69,7 @@ def run_check(
 ) -> int:
     cells: list[Cell] = []
     console = output.console()
-    run = AgentCommand(load_config(config), command, seed, timeout_s).run
-    for cell in matrix(run, known_modes(faults)):
+    for cell in matrix(_agent(load_config(config) if config else None, command, seed, timeout_s), known_modes(faults)):
         cells.append(cell)
         if not as_json:
             verdict = Text(f"{cell.verdict:<14}", STYLES[_as_verdict(cell)])
@@ -87,6 +92,23 @@ def run_check(
     return output.exit_status(map(_as_verdict, cells))
 
 
+def _agent(
+    config: Config | None, command: list[str] | None, seed: int, timeout_s: float
+) -> Callable[[Sequence[str], Sequence[str]], Run]:
+    if not command:
+        if config:
+            raise InputError("--config needs an agent. Add `-- COMMAND`, or leave both out for the reference pipeline.")
+        return lambda faults, guards: runtime.run(reference_run(seed, timeout_s, faults, guards))
+    if config:
+        return AgentCommand(config, command, seed, timeout_s).run
+
+    def on_bundled_servers(faults: Sequence[str], guards: Sequence[str]) -> Run:
+        with tempfile.TemporaryDirectory(prefix="gauntlet-check-") as folder:
+            return AgentCommand(Workspace(Path(folder)).config(), command, seed, timeout_s).run(faults, guards)
+
+    return on_bundled_servers
+
+
 def _as_verdict(cell: Cell) -> Verdict:
     return _VERDICTS.get(cell.verdict, "inconclusive")
 
@@ -103,6 +125,7 @@ def flip(switches: list[tuple[str, str, bool]], pid: int | None, as_json: bool) 
     lines = [] if statuses else ["No gateway is running."]
     for status in statuses:
         lines.append(f"Gateway {status['pid']}: {', '.join(server['name'] for server in status['servers'])}")
+        lines += [f"  dashboard: {status['dashboard']}"] if status.get("dashboard") else []
         lines += [f"  {key}: {', '.join(status[key]) or 'none'}" for key in ("faults", "guards")]
         lines += [
             f"  write {each['id']} waits: {each['tool']} {brief(each['input'], 2000)}" for each in status["waiting"]

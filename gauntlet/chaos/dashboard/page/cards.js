@@ -1,0 +1,33 @@
+function drawCards(state, run) {
+  redraw("#cards", state.modes, () => state.modes.map(card));
+  for (const { name } of state.modes) {
+    const found = $(`#card-${name}`);
+    const saw = (kind) => run.some((event) => event.kind === kind && event.mode === name);
+    const seen = saw("damage") ? "damage" : saw("guard") ? "guarded" : saw("fault") ? "fired" : "";
+    Object.assign(found.querySelector("small"), { textContent: seen, className: seen });
+    found.querySelector(".fault").ariaChecked = state.faults.includes(name);
+    found.querySelector(".guard").ariaChecked = state.guards.includes(name);
+    found.classList.toggle("armed", state.faults.includes(name));
+  }
+}
+
+function card({ name, story, failure, defence }) {
+  const toggle = (which, title) => element("button", {
+    className: `switch ${which}`,
+    role: "switch",
+    title,
+    ariaLabel: `${words(name)} ${which}`,
+    onclick: (click) => order("switch", { switch: which, mode: name, on: click.currentTarget.ariaChecked !== "true" }),
+  }, which);
+  return element("article", { id: `card-${name}`, className: "tile card" },
+    element("h3", {}, words(name), element("small", {})),
+    element("p", {}, story, " ", element("span", { className: "quiet" }, failure)),
+    element("div", { className: "bar" }, toggle("fault", story), toggle("guard", defence)));
+}
+
+async function spin() {
+  $("#cards").classList.add("spinning");
+  await new Promise((resolve) => setTimeout(resolve, 700));
+  $("#cards").classList.remove("spinning");
+  await order("roulette");
+}

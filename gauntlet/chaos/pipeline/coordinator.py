@@ -1,0 +1,79 @@
+"""Runs the agents in turn, and checks each one's work by the calls that reached a server."""
+
+import datetime
+import secrets
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gauntlet.chaos.gateway import Gateway
+from gauntlet.chaos.pipeline.agent import Agent, Role
+from gauntlet.chaos.pipeline.model import Model, ModelFailure
+from gauntlet.chaos.pipeline.stand_in import StandIn
+from gauntlet.chaos.relay.wire import Json
+
+Ending = Literal["booked", "rejected", "failed"]
+DEFAULT_TOPIC = "checkout traffic and capacity"
+
+_RESEARCH = "Search for the topic, and write the facts that you find, one to a line, to the file notes.md."
+_ANALYSE = "Read the file notes.md. Write a memo with its figures to the file memo.md."
+_BOOK = (
+    "Read the file memo.md. Ask for approval to book its review on the given date. "
+    "Only if that is approved, create one calendar event with the same title and date."
+)
+TEAM = (
+    Role("Researcher", ("search", "files"), _RESEARCH),
+    Role("Analyst", ("files",), _ANALYSE),
+    Role("Approval gate", ("files", "approvals", "calendar"), _BOOK),
+)
+SOLO = (Role("Single agent", ("search", "files", "approvals", "calendar"), f"{_RESEARCH} {_ANALYSE} {_BOOK}"),)
+_FILES = {_RESEARCH: "notes.md", _ANALYSE: "memo.md"}
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    model: Model = field(default_factory=StandIn)
+    topic: str = DEFAULT_TOPIC
+    single: bool = False
+    pace_s: float = 0
+
+
+async def run_pipeline(gateway: Gateway, brief: Brief) -> Ending:
+    """Its story goes to the audit log, as events of the kinds `pipeline` and `agent`, with Markdown in `detail`."""
+    run, roles, audit = f"run-{secrets.token_hex(4)}", SOLO if brief.single else TEAM, gateway.audit
+    task = f"Topic: {' '.join(brief.topic.split())}\nDate: {datetime.date.today() + datetime.timedelta(days=7)}"
+    events: list[Json] = []
+    audit.listeners.append(events.append)
+    audit.write("pipeline", run=run, state="started", model=brief.model.label, agents=[role.name for role in roles])
+    ending: Ending = "failed"
+    try:
+        for role in roles:
+            audit.write("agent", run=run, agent=role.name, state="working")
+            try:
+                said = await Agent(role, gateway, brief.model, run, brief.pace_s).work(task)
+                lacking = _lacking(role, events)
+            except ModelFailure as failure:
+                said, lacking = "", str(failure)
+            detail = "\n\n".join(filter(None, [said, lacking]))
+            audit.write("agent", run=run, agent=role.name, state="failed" if lacking else "done", detail=detail)
+            if lacking:
+                return ending
+        ending = "booked" if _did(events, "create_event") else "rejected"
+        return ending
+    finally:
+        audit.write("pipeline", run=run, state=ending)
+        audit.listeners.remove(events.append)
+
+
+def _lacking(role: Role, events: list[Json]) -> str | None:
+    """An agent's word that it is done counts for nothing."""
+    for job, file in _FILES.items():
+        if job in role.job and not any(file in str(call["input"].get("path")) for call in _did(events, "write_file")):
+            return f"The {role.name} did not write `{file}`."
+    refused = any(event["kind"] == "decision" and not event["approved"] for event in events)
+    return None if _BOOK not in role.job or refused or _did(events, "create_event") else "No event was booked."
+
+
+def _did(events: list[Json], tool: str) -> list[Json]:
+    """A guard may answer for a write that the server has already done."""
+    calls = [each for each in events if each["kind"] == "call" and each["tool"].endswith(tool)]
+    return [each for each in calls if each["ok"]] if any(each["executed"] for each in calls) else []
