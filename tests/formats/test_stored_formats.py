@@ -1,0 +1,42 @@
+"""Files that a release wrote must open whole in every later one. Add a folder for each new format; change none."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gauntlet.judge.judgement import judge
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.runs.project import Project
+from tests.support.command import gauntlet
+from tests.support.mcp_client import in_memory
+
+FORMATS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+async def test_a_stored_run_is_read_judged_replayed_and_exported(project, twin, folder):
+    shutil.copy(folder / "store.sqlite3", project / ".gauntlet")
+    with Project(project) as opened, opened.database.reading() as connection:
+        (run_id,) = connection.execute("SELECT id FROM runs").fetchone()
+        verdicts = [
+            judge(compile_plan(opened.executions.plan(each), opened.config()), opened.executions.trace(each)).verdict
+            for (each,) in connection.execute("SELECT id FROM executions ORDER BY number").fetchall()
+        ]
+    assert verdicts == ["violated", "held"]
+    async with in_memory(project) as host:
+        final = await host.assemble_final_clearance(run_id=run_id)
+        replays = await host.replay_findings(run_id=run_id, url=twin)
+        page = await host.export_run(run_id=run_id, format="html")
+    assert (final["final_recommendation"], final["all_confirmed_failures"]) == ("block", ["An edit is lost"])
+    assert final["per_weapon_reports"][0]["risk_report"]["blockers"] == ["held"]
+    assert [row["replay"] for row in replays["results"]] == ["not_reproduced"]
+    assert "An edit is lost" in Path(page["paths"][0]).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+async def test_an_audit_log_is_read_whole(folder):
+    done = await gauntlet("chaos", "audit", folder / "audit.jsonl", "--json")
+    assert json.loads(done.stdout) == [json.loads(line) for line in (folder / "audit.jsonl").read_text().splitlines()]
+    assert "executed twice" in (await gauntlet("chaos", "audit", folder / "audit.jsonl", "--kind", "damage")).stdout
