@@ -14,6 +14,9 @@ import typer.main
 
 import gauntlet
 from gauntlet.chaos import config as chaos_config
+from gauntlet.chaos.pipeline.coordinator import TEAM
+from gauntlet.chaos.pipeline.model import Provider
+from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.cli.main import app
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config, Limits, load_config
@@ -180,7 +183,7 @@ def test_listed_python_names_and_signatures_are_the_real_ones():
 
 def test_listed_commands_and_flags_are_the_real_ones():
     real = {
-        name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        name: {flag for each in command.params for flag in each.opts + each.secondary_opts if flag.startswith("--")}
         for name, command in commands("gauntlet", typer.main.get_command(app))
     }
     assert {name: names(cells[0]) for name, cells in table("interfaces.md", "Commands").items()} == real
@@ -217,3 +220,13 @@ def test_listed_gateway_settings_are_the_real_defaults():
 def test_listed_routes_and_faults_are_the_real_ones():
     assert table("chaos.md", "Routes").keys() == set(get_args(chaos_config.Strategy))
     assert table("chaos.md", "Faults and guards").keys() == set(get_args(chaos_config.ModeName))
+
+
+def test_listed_providers_and_bundled_servers_are_the_real_ones(tmp_path):
+    assert table("chaos-pipeline.md", "Models").keys() == set(get_args(Provider))
+    assert table("chaos-pipeline.md", "The bundled servers").keys() == Workspace(tmp_path).config().servers.keys()
+
+
+def test_listed_agents_have_their_real_servers():
+    listed = dict(re.findall(r"^\| ([\w ]+) \| ([^|]+) \|", prose(ROOT / "docs/chaos-pipeline.md"), re.MULTILINE))
+    assert [names(listed[role.name]) for role in TEAM] == [set(role.servers) for role in TEAM]
