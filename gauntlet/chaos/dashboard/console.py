@@ -20,6 +20,7 @@ from gauntlet.errors import InputError
 # No raw HTML, no links and no images: the text may come from any tool.
 _MARKDOWN = MarkdownIt("zero").enable(["list", "emphasis", "backticks", "heading", "fence", "newline", "escape"])
 _PAUSE_BETWEEN_RUNS_SECONDS = 1
+_POLL_SECONDS = 0.05
 
 
 class Console:
@@ -29,6 +30,7 @@ class Console:
         self.gateway, self._workspace, self._brief = gateway, workspace, brief
         self._desk = Desk(gateway, workspace)
         self._running: asyncio.Task[None] | None = None
+        self._awaiting_calm = False
 
     def state(self) -> Json:
         modes = [
@@ -38,7 +40,8 @@ class Console:
         ]
         pipeline = self._workspace and {
             "model": self._brief.model.label,
-            "running": bool(self._running and not self._running.done()),
+            "running": self._is_running(),
+            "awaiting_calm": self._awaiting_calm,
             "agents": [role.name for role in (SOLO if self._brief.single else TEAM)],
             "events_booked": len(self._workspace.events()),
         }
@@ -63,13 +66,13 @@ class Console:
             case {"action": "decide", "id": str(question), "approved": bool(approved)}:
                 self._desk.decide(question, approved)
             case {"action": "run", "single": bool(single), "repeat": bool(repeat)} if self._workspace:
-                if self._running and not self._running.done():
+                if self._is_running():
                     raise InputError("The pipeline is already running.")
+                self._stop()
                 self._brief = replace(self._brief, single=single)
                 self._running = asyncio.ensure_future(self._run(repeat))
             case {"action": "stop"}:
-                if self._running:
-                    self._running.cancel()
+                self._stop()
             case _:
                 raise InputError("The dashboard does not know this order.")
 
@@ -77,11 +80,37 @@ class Console:
         if self._running and self._running.cancel():
             await asyncio.wait([self._running])
 
+    def _is_running(self) -> bool:
+        return bool(self._running and not self._running.done() and not self._awaiting_calm)
+
+    def _stop(self) -> None:
+        self._awaiting_calm = False
+        if self._running:
+            self._running.cancel()
+
     async def _run(self, repeat: bool) -> None:
-        await run_pipeline(self.gateway, self._brief)
-        while repeat:
-            await asyncio.sleep(_PAUSE_BETWEEN_RUNS_SECONDS)
-            await run_pipeline(self.gateway, self._brief)
+        """A run that a fault spoiled is made again once the last fault is off, so that the recovery is real."""
+        while await self._run_is_spoiled() or repeat:
+            if repeat:
+                await asyncio.sleep(_PAUSE_BETWEEN_RUNS_SECONDS)
+                continue
+            self._awaiting_calm = True
+            while any(mode.fault_is_on for mode in self.gateway.modes.values()):
+                await asyncio.sleep(_POLL_SECONDS)
+            self._awaiting_calm = False
+
+    async def _run_is_spoiled(self) -> bool:
+        kinds: set[str] = set()
+
+        def note(event: Json) -> None:
+            kinds.add(event["kind"])
+
+        self.gateway.audit.listeners.append(note)
+        try:
+            ending = await run_pipeline(self.gateway, self._brief)
+        finally:
+            self.gateway.audit.listeners.remove(note)
+        return "fault" in kinds and (ending == "failed" or "damage" in kinds)
 
     def _only_these_faults(self, names: list[str]) -> None:
         for name, mode in self.gateway.modes.items():

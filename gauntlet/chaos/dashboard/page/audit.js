@@ -17,14 +17,15 @@ function drawAudit(state, events) {
 
 function row(event) {
   const { faults = [], guards = [] } = event.flags ?? {};
-  const rest = ["mode", "switch", "on", "approved", "server", "state", "route", "characters"].filter((key) => key in event);
+  const rest = ["approved", "server", "state", "route", "characters"].filter((key) => key in event);
+  const switched = event.switch && `${words(event.mode)} ${event.switch} ${event.on ? "on" : "off"}`;
   const cells = [
     event.time.slice(11, 23),
     event.kind,
     event.agent,
     event.tool,
     event.input && JSON.stringify(event.input),
-    event.output ?? event.detail ?? rest.map((key) => `${key}: ${event[key]}`).join(", "),
+    event.output ?? event.detail ?? switched ?? rest.map((key) => `${key}: ${event[key]}`).join(", "),
     event.duration_ms?.toFixed(1),
     event.attempt,
     [...faults, ...guards.map((name) => `${name} guard`)].map(words).join(", "),

@@ -12,17 +12,17 @@ function drawCards(state, run) {
 }
 
 function card({ name, story, failure, defence }) {
-  const toggle = (which, title) => element("button", {
+  const toggle = (which) => element("button", {
     className: `switch ${which}`,
     role: "switch",
-    title,
     ariaLabel: `${words(name)} ${which}`,
     onclick: (click) => order("switch", { switch: which, mode: name, on: click.currentTarget.ariaChecked !== "true" }),
   }, which);
   return element("article", { id: `card-${name}`, className: "tile card" },
     element("h3", {}, words(name), element("small", {})),
     element("p", {}, story, " ", element("span", { className: "quiet" }, failure)),
-    element("div", { className: "bar" }, toggle("fault", story), toggle("guard", defence)));
+    element("p", { className: "defence" }, element("b", {}, "Guard: "), defence),
+    element("div", { className: "bar" }, toggle("fault"), toggle("guard")));
 }
 
 async function spin() {

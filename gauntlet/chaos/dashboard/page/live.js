@@ -5,7 +5,8 @@ function drawLive(state, run) {
   $("#controls").hidden = !pipeline;
   if (pipeline) {
     $("#start").disabled = pipeline.running;
-    $("#stop").disabled = !pipeline.running;
+    $("#stop").disabled = !pipeline.running && !pipeline.awaiting_calm;
+    $("#again").hidden = !pipeline.awaiting_calm;
     $("#model").textContent = `Model: ${pipeline.model}`;
   }
   const stages = stagesOf(state, run);

@@ -15,7 +15,7 @@ function drawSetup({ servers, collisions, route, routes }) {
   const clashes = Object.entries(collisions);
   redraw("#collisions", clashes, () => clashes.length
     ? clashes.map(([name, owners]) =>
-      element("article", { className: "tile clashing" }, element("h3", {}, name), element("p", {}, owners.join(", "))))
+      element("article", { className: "tile clashing" }, element("h3", {}, name), element("p", {}, `${owners.length} servers have a tool of this name: ${owners.join(", ")}.`)))
     : [element("p", { className: "quiet" }, "None.")]);
   redraw("#strategies", route, () => Object.entries(STRATEGIES).map(([name, story]) =>
     element("button", { className: "tile", ariaPressed: name === route, onclick: () => order("route", { route: name }) },
