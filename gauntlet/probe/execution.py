@@ -100,9 +100,12 @@ def _secret_field(path: str, selected: object) -> str:
 def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     check, ruling = judged.check, judged.ruling
     field = _secret_field(check.path or "", ruling.actual)
+    actual = ruling.actual
+    if (check.path or "").lower() == "header:set-cookie" and isinstance(actual, str):
+        field, actual = "", redactor.set_cookies(actual)
     detail = Detail(
         expected=redactor.value(ruling.expected, "" if check.kind == "distinct" else field),
-        actual=redactor.value(ruling.actual, "" if check.kind == "distinct" and judged.verdict == "held" else field),
+        actual=redactor.value(actual, "" if check.kind == "distinct" and judged.verdict == "held" else field),
         round=judged.round,
         request=ruling.exchange and ruling.exchange.label,
         reason=redactor.value(ruling.reason),

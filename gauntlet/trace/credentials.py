@@ -18,8 +18,9 @@ _SECRET_NAME = re.compile(
 _HINTS = ("pass", "pwd", "secret", "token", "key", "session", "jwt", "authoriz", "credential", "cookie", "otp", "eyj")
 _JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _QUOTED_PAIR = re.compile(r'"([\w-]{3,60})"(\s*:\s*"|\s+(?:value|content)=")((?:[^"\\]|\\.)*)')
-_FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=([^&;\s\"'<>#]+)")
+_FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=(?!=)([^&;\s\"'<>#]+)")
 _ELEMENT = re.compile(r"(<([\w:-]{3,60})>)([^<\s]+)(?=</)")
+_COMPARISON = re.compile(r"""\b(\w{3,60})(\s*[=!]=\s*["'])([^"']+)""")
 _COOKIE = re.compile(r"(^|;)(\s*[^=;]*=\s*)([^;]+)")
 _SCHEME = re.compile(r"(Bearer|Basic|Token|Digest|JWT|ApiKey|Api-Key) +(.+)", re.IGNORECASE)
 # Supplied with a user's headers, but no secret; hiding their echoes would blank every Content-Type.
@@ -67,7 +68,10 @@ def in_text(text: str, replace: Replace) -> str:
     def element(found: re.Match[str]) -> str:
         return found[1] + replace(found[3]) if is_secret_name(found[2]) else found[0]
 
-    text = _ELEMENT.sub(element, text)
+    def compared(found: re.Match[str]) -> str:
+        return found[1] + found[2] + replace(found[3]) if is_secret_name(found[1]) else found[0]
+
+    text = _COMPARISON.sub(compared, _ELEMENT.sub(element, text))
     return _JWT.sub(lambda found: replace(found[0]), _FORM_PAIR.sub(form, _QUOTED_PAIR.sub(quoted, text)))
 
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus, unquote, unquote_to_bytes
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -55,6 +55,11 @@ class Redactor:
 
     def value(self, value: Any, name: str = "") -> Any:
         return self._without_echoes(credentials.in_value(value, self._fingerprint, name))
+
+    def set_cookies(self, joined: str) -> str:
+        """Set-Cookie headers that were joined by commas. Their flags stay readable."""
+        cookies = re.split(r", (?=[^\s;=]+=)", joined)
+        return self._scrub(", ".join(credentials.in_header("set-cookie", each, self._fingerprint) for each in cookies))
 
     def _fingerprint(self, secret: str) -> str:
         if not secret or FINGERPRINT.fullmatch(secret):
@@ -130,9 +135,17 @@ class Redactor:
 
     def _has_echo(self, raw: bytes) -> bool:
         finder = self._echo_finder()
-        return finder is not None and bool(finder.find_matches_as_indexes(raw))
+        spellings = (raw, unquote_to_bytes(raw)) if b"%" in raw else (raw,)
+        return finder is not None and any(map(finder.find_matches_as_indexes, spellings))
 
     def _scrub(self, text: str) -> str:
+        text = self._replace_echoes(text)
+        # A service may decode a part of a URL and leave the rest, so no list of spellings would be whole.
+        if "%" in text and (clean := self._replace_echoes(decoded := unquote(text))) != decoded:
+            return clean
+        return text
+
+    def _replace_echoes(self, text: str) -> str:
         raw, finder = text.encode(errors="surrogatepass"), self._echo_finder()
         pieces, position = [], 0
         for pattern, start, end in finder.find_matches_as_indexes(raw) if finder else ():

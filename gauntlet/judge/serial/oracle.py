@@ -7,6 +7,7 @@ from typing import Any
 
 from gauntlet.judge.checks import any_succeeded
 from gauntlet.judge.races import racing
+from gauntlet.judge.serial.blind_spots import blind_spot
 from gauntlet.judge.serial.masking import Mask
 from gauntlet.judge.serial.outcome import Fields, Outcome, Reader, shows_nothing
 from gauntlet.judge.serial.schedules import Skipped, as_answered, racers_in, schedules_for, shape_of, turn_of
@@ -60,6 +61,7 @@ class Oracle:
         # The controls that would decide what is still open, by the group that wants them.
         self._wanted: dict[Hashable, list[Schedule]] = {}
         self._base = self._group(frozenset())
+        self._blind_spot: str | None = None
         try:
             self._learn(trace)
             self._flaw: str | None = None
@@ -120,6 +122,8 @@ class Oracle:
         return Ruling("violated", nearest[1], nearest[2], f"no serial order gives this; the nearest is {order}")
 
     def _held(self, outcome: Outcome) -> Ruling:
+        if self._blind_spot:
+            return undecided(self._blind_spot)
         if shows_nothing(outcome.state(self._mask)):
             return undecided(
                 "every field after the race differs between serial runs, so all of the outcome is masked. "
@@ -173,6 +177,7 @@ class Oracle:
         for control in trace.controls:
             self._admit(control, every - set(control.schedule))
         self._learn_noise()
+        self._blind_spot = blind_spot(self._program, self._rules, trace.controls)
         if self._base.runs and not any(any_succeeded(self._raced(control)) for control in trace.controls):
             raise Undecidable(f"no request of the race succeeded in the serial controls, {_NOT_FRESH}")
         if (noise := self._mask.noise()) and not starts_fresh(self._program.plan):

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from gauntlet.judge.races import racing
 from gauntlet.plan import orders
-from gauntlet.plan.program import Lane, Program, Race, Schedule, Turn
+from gauntlet.plan.program import Program, Schedule, Turn
+from gauntlet.plan.templates import names_in
 from gauntlet.trace.model import Exchange, Round
 
 MOST_ORDERS = 24
@@ -42,16 +43,18 @@ def racers_in(program: Program) -> list[Racer]:
     found = []
     for race in program.races:
         names: dict[Hashable, str] = {}
+        later = [step.model_dump(exclude_unset=True) for step in program.plan.steps[race.step_index :]]
+        used_later = set(names_in(later))
         for index, lane in enumerate(race.lanes):
+            # The first lane that got a value supplies it, so such lanes cannot stand in for each other.
+            supplies = any(name in used_later for call in lane.calls for name, _ in call.extract)
+            apart = supplies or lane.copies_differ
             for copy in range(lane.copies):
-                kind = race.step_index, lane.signature, copy if lane.copies_differ else None
-                name = names.setdefault(kind, _name(race, lane, index, copy))
+                kind = race.step_index, lane.signature, index if supplies else None, copy if apart else None
+                own_name = f"{race.label}[{index}]" + (f"[{copy}]" if apart and lane.copies > 1 else "")
+                name = names.setdefault(kind, own_name)
                 found.append(Racer(race.step_index, index, copy, kind, name, range(lane.held, len(lane.calls))))
     return found
-
-
-def _name(race: Race, lane: Lane, index: int, copy: int) -> str:
-    return f"{race.label}[{index}]" + (f"[{copy}]" if lane.copies_differ and lane.copies > 1 else "")
 
 
 def shape_of(racers: list[Racer], skipped: Skipped) -> Hashable:
