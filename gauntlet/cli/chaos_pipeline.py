@@ -1,6 +1,7 @@
 """`gauntlet chaos run` and `gauntlet chaos ui`."""
 
 import asyncio
+import contextlib
 import sys
 import threading
 from pathlib import Path
@@ -84,7 +85,8 @@ async def _line_typed() -> str:
     line: asyncio.Future[str] = loop.create_future()
 
     def read() -> None:
-        with open(0, "rb", buffering=0, closefd=False) as keyboard:
+        typed = ""
+        with contextlib.suppress(OSError), open(0, "rb", buffering=0, closefd=False) as keyboard:
             typed = keyboard.readline().decode(errors="replace")
         loop.call_soon_threadsafe(line.set_result, typed)
 

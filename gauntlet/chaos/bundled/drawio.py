@@ -35,5 +35,12 @@ def create_diagram(folder: Path, name: str, steps: list[str]) -> str:
 @server.tool(read_only=True)
 def search(folder: Path, label: str) -> str:
     """Lists the diagrams that contain this label."""
-    found = (file.name for file in sorted(folder.glob("*.drawio")) if label.lower() in file.read_text("utf-8").lower())
+    found = (file.name for file in sorted(folder.glob("*.drawio")) if label.lower() in _labels(file).lower())
     return "\n".join(found) or "No diagrams."
+
+
+def _labels(file: Path) -> str:
+    try:
+        return "\n".join(cell.get("value", "") for cell in ElementTree.parse(file).iter("mxCell"))
+    except ElementTree.ParseError:
+        return ""

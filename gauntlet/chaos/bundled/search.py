@@ -15,7 +15,7 @@ _TAVILY = "https://api.tavily.com/search"
 @server.tool(read_only=True)
 def search(folder: Path, query: str, max_results: int = 3) -> str:
     """Searches for documents on a subject, and gives their text."""
-    key = os.environ.get("TAVILY_API_KEY")
+    key = os.environ.get("TAVILY_API_KEY", "").strip()
     found = _on_the_web(query, max_results, key) if key else _in_the_corpus(query, folder)
     return "\n\n".join(found[: max(1, max_results)]) or "No documents."
 
@@ -50,5 +50,5 @@ def _on_the_web(query: str, max_results: int, key: str) -> list[str]:
             return [
                 f"# {each['title']}\n- {' '.join(each['content'].split())}" for each in json.load(response)["results"]
             ]
-    except (OSError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ToolError(f"Tavily did not answer as expected: {error}") from None

@@ -89,7 +89,7 @@ class Toolbox:
             answer = self._invoke(params.get("name", ""), params.get("arguments") or {}, folder)
             result: dict[str, Any] = {"structuredContent": answer} if isinstance(answer, dict) else {}
             text = answer if isinstance(answer, str) else json.dumps(answer)
-        except (ToolError, OSError, ValueError) as error:
+        except Exception as error:  # whatever went wrong, the client must not be left waiting
             result, text = {"isError": True}, str(error)
         if not self._calls.pop(request_id).is_set():
             self._send(request_id, {"result": {"content": [{"type": "text", "text": text}], "isError": False} | result})

@@ -69,8 +69,15 @@ def _lacking(role: Role, events: list[Json]) -> str | None:
     for job, file in _FILES.items():
         if job in role.job and not any(file in str(call["input"].get("path")) for call in _did(events, "write_file")):
             return f"The {role.name} did not write `{file}`."
-    refused = any(event["kind"] == "decision" and not event["approved"] for event in events)
-    return None if _BOOK not in role.job or refused or _did(events, "create_event") else "No event was booked."
+    if _BOOK not in role.job:
+        return None
+    decisions = {event["approved"] for event in events if event["kind"] == "decision"}
+    if not _did(events, "create_event"):
+        return None if False in decisions else "No event was booked."
+    if decisions == {False}:
+        return "An event was booked, although the request was rejected."
+    asked = any(event["kind"] == "call" and event["tool"].endswith("request_approval") for event in events)
+    return None if asked or decisions else "An event was booked, and nobody was asked."
 
 
 def _did(events: list[Json], tool: str) -> list[Json]:

@@ -1,6 +1,7 @@
 """Everything that waits for a person: the approvals server's questions, and writes that a guard holds."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 
 from gauntlet.chaos.bundled import approvals
@@ -49,7 +50,9 @@ class Desk:
         try:
             while not (await asyncio.wait([pipeline], timeout=_POLL_SECONDS))[0]:
                 for question in self.waiting():
-                    self.decide(question["id"], await person(question))
+                    approved = await person(question)
+                    with contextlib.suppress(InputError):  # a held write lapses if the person takes long
+                        self.decide(question["id"], approved)
             return pipeline.result()
         finally:
             if pipeline.cancel():

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
+from urllib.parse import urlsplit
 
 from gauntlet.chaos.relay.wire import Json, as_object
 from gauntlet.errors import GauntletError, InputError
@@ -70,9 +71,14 @@ class Endpoint:
         # A provider's key goes to that provider alone, never to some other --base-url.
         address, usual_variable = (base_url, None) if base_url else _PROVIDERS[provider or "openai"]
         variable = key_variable or usual_variable
-        if variable and not os.environ.get(variable):
+        key = os.environ.get(variable, "").strip() if variable else None
+        if key == "":
             raise InputError(f"{variable} is not set. Export the key, or leave --model out to use the stand-in.")
-        self.label, self._address, self._key = model, address, os.environ[variable] if variable else "none"
+        if key and not (key.isascii() and key.isprintable()):
+            raise InputError(f"{variable} has a character that no key has. Copy the key again.")
+        if not _is_address(address):
+            raise InputError(f"--base-url {address} is not an address. Write it like http://localhost:8080/v1.")
+        self.label, self._address, self._key = model, address, key
 
     async def answer(self, messages: list[Json], tools: list[Json]) -> Answer:
         for _ in range(1 + _MALFORMED_RETRIES):
@@ -89,11 +95,14 @@ class Endpoint:
         request: dict[str, Any] = {"model": self.label, "messages": messages} | ({"tools": tools} if tools else {})
         try:
             async with openai.AsyncOpenAI(
-                base_url=self._address, api_key=self._key, max_retries=_RATE_LIMIT_RETRIES, timeout=_TIMEOUT_SECONDS
+                base_url=self._address,
+                api_key=self._key or "none",
+                max_retries=_RATE_LIMIT_RETRIES,
+                timeout=_TIMEOUT_SECONDS,
             ) as client:
                 raw = await client.chat.completions.with_raw_response.create(**request)
         except openai.APIStatusError as error:
-            said = error.message.replace(self._key, "[key]")[:400]
+            said = (error.message.replace(self._key, "[key]") if self._key else error.message)[:400]
             if error.status_code in (400, 413) and _OVERFLOW.search(said):
                 raise ContextOverflow(f"The prompt overflowed the context of {self.label}: {said}") from None
             if _MALFORMED.search(said):
@@ -106,12 +115,22 @@ class Endpoint:
             raise ModelFailure(
                 f"{self._address} refused the request: {said} {mends.get(error.status_code, '')}"
             ) from None
+        except openai.APITimeoutError:
+            raise ModelFailure(f"The model at {self._address} did not answer in time.") from None
         except openai.APIError:
             raise ModelFailure(f"The model at {self._address} cannot be reached. Check that it is running.") from None
         try:
             return dict(json.loads(raw.text)["choices"][0]["message"])
         except (ValueError, LookupError, TypeError):
             raise ModelFailure(f"{self._address} did not answer in OpenAI's format. Check --base-url.") from None
+
+
+def _is_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _read(message: Json) -> Answer:

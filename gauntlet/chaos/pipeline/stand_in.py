@@ -29,7 +29,7 @@ class StandIn:
         if self.window and (size := prompt_size(messages, tools)) > self.window:
             raise ContextOverflow(f"The prompt has {size:,} characters, and the stand-in takes {self.window:,}.")
         # It keeps no state: each turn it thinks the conversation through again from the start.
-        thought = _Mind([tool["function"] for tool in tools]).work("\n".join(each["content"] for each in messages[:2]))
+        thought = _Mind([tool["function"] for tool in tools]).work(messages[0]["content"], messages[1]["content"])
         results = [message["content"] for message in messages if message["role"] == "tool"]
         try:
             name, arguments = next(thought)
@@ -46,19 +46,21 @@ class StandIn:
 class _Mind:
     tools: list[Json]
 
-    def work(self, brief: str) -> Thought:
-        topic, date = (found[1] if (found := re.search(rf"{key}: (.+)", brief)) else "" for key in ("Topic", "Date"))
+    def work(self, job: str, task: str) -> Thought:
+        topic, date = (
+            found[1] if (found := re.search(rf"(?m)^{key}: (.+)", task)) else "" for key in ("Topic", "Date")
+        )
         said = []
-        if "Search for" in brief:
+        if "Search for" in job:
             facts = _facts((yield from self._use("search", {"query": topic})))
             yield from self._use("write_file", {"path": "notes.md", "content": "\n".join(facts)})
             said.append(f"I noted **{len(facts)} facts** in `notes.md`.")
-        if "Write a memo" in brief:
+        if "Write a memo" in job:
             facts = _facts((yield from self._use("read_text_file", {"path": "notes.md"})))
             memo = "\n".join([f"# Memo: {topic}", "", *facts, "", f"Please review these figures on {date}."])
             yield from self._use("write_file", {"path": "memo.md", "content": memo + "\n"})
             said.append("\n".join(["I wrote `memo.md`:", "", *facts]))
-        if "Ask for approval" in brief:
+        if "Ask for approval" in job:
             memo = yield from self._use("read_text_file", {"path": "memo.md"})
             event = {"title": f"Review: {topic}", "date": date}
             decision = yield from self._use("request_approval", event | {"memo": memo})

@@ -11,6 +11,11 @@ from gauntlet.chaos.config import Config
 from gauntlet.errors import InputError
 
 _BUNDLED = ("search", "files", "calendar", "approvals", "drawio")
+NPM_VERSIONS = {
+    "@modelcontextprotocol/server-filesystem": "2026.8.31",
+    "@modelcontextprotocol/server-github": "2025.4.8",
+    "mcp-excalidraw-server": "2.0.0",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +44,12 @@ class Workspace:
         if not seven:
             return Config.model_validate({"mcpServers": servers, "gauntlet": settings})
         token = {"GITHUB_PERSONAL_ACCESS_TOKEN": "${GITHUB_PERSONAL_ACCESS_TOKEN}"}
+        # Or merely loading it would start a canvas server that outlives the gateway.
+        no_canvas = {"EXCALIDRAW_NO_AUTOSTART": "1"}
         servers |= {
             "files": _from_npm("@modelcontextprotocol/server-filesystem", str(self.root / "files")),
             "github": _from_npm("@modelcontextprotocol/server-github") | {"env": token},
-            "excalidraw": _from_npm("mcp-excalidraw-server") | {"cwd": str(self.root)},
+            "excalidraw": _from_npm("mcp-excalidraw-server") | {"cwd": str(self.root), "env": no_canvas},
         }
         return Config.model_validate({"mcpServers": servers, "gauntlet": settings | {"startup_s": 60}})
 
@@ -53,4 +60,4 @@ class Workspace:
 
 
 def _from_npm(package: str, *arguments: str) -> dict[str, Any]:
-    return {"command": "npx", "args": ["--yes", package, *arguments]}
+    return {"command": "npx", "args": ["--yes", f"{package}@{NPM_VERSIONS[package]}", *arguments]}
