@@ -127,6 +127,8 @@ def load(
     from gauntlet.chaos.pipeline.workspace import Workspace
     from gauntlet.cli.chaos_commands import show_load
 
+    if config and seven:
+        raise typer.BadParameter("give --config or --seven, not both.")
     with tempfile.TemporaryDirectory() as folder:
         raise typer.Exit(
             show_load(load_config(config) if config else Workspace(Path(folder)).config(seven), route, as_json)

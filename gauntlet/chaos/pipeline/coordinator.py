@@ -11,7 +11,7 @@ from gauntlet.chaos.pipeline.model import Model, ModelFailure
 from gauntlet.chaos.pipeline.stand_in import StandIn
 from gauntlet.chaos.relay.wire import Json
 
-Ending = Literal["booked", "rejected", "failed"]
+Ending = Literal["booked", "rejected", "failed", "stopped"]
 DEFAULT_TOPIC = "checkout traffic and capacity"
 
 _RESEARCH = "Search for the topic, and write the facts that you find, one to a line, to the file notes.md."
@@ -44,7 +44,7 @@ async def run_pipeline(gateway: Gateway, brief: Brief) -> Ending:
     events: list[Json] = []
     audit.listeners.append(events.append)
     audit.write("pipeline", run=run, state="started", model=brief.model.label, agents=[role.name for role in roles])
-    ending: Ending = "failed"
+    ending: Ending = "stopped"
     try:
         for role in roles:
             audit.write("agent", run=run, agent=role.name, state="working")
@@ -56,6 +56,7 @@ async def run_pipeline(gateway: Gateway, brief: Brief) -> Ending:
             detail = "\n\n".join(filter(None, [said, lacking]))
             audit.write("agent", run=run, agent=role.name, state="failed" if lacking else "done", detail=detail)
             if lacking:
+                ending = "failed"
                 return ending
         ending = "booked" if _did(events, "create_event") else "rejected"
         return ending
@@ -81,6 +82,6 @@ def _lacking(role: Role, events: list[Json]) -> str | None:
 
 
 def _did(events: list[Json], tool: str) -> list[Json]:
-    """A guard may answer for a write that the server has already done."""
-    calls = [each for each in events if each["kind"] == "call" and each["tool"].endswith(tool)]
-    return [each for each in calls if each["ok"]] if any(each["executed"] for each in calls) else []
+    """A write whose reply was lost is done all the same."""
+    calls = [each for each in events if each["kind"] == "call" and each["tool"].endswith(tool) and each["executed"]]
+    return [each for each in calls if each["ok"] or "duplicate_call" in each["fired"]]

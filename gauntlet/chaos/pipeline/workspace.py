@@ -36,6 +36,9 @@ class Workspace:
     def config(self, seven: bool = False) -> Config:
         """`seven` swaps in the off-the-shelf filesystem server, and adds the GitHub and Excalidraw ones."""
         try:
+            if not self.root.exists():
+                self.root.mkdir(parents=True)
+                (self.root / ".gitignore").write_text("*\n")
             (self.root / "files").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"The workspace {self.root} cannot be made: {error.strerror}. Use --workspace.") from None
