@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 import sqlite3
 import subprocess
 
@@ -11,6 +12,7 @@ from tests.support.plans import plan, step
 FIRST, SECOND = "CREATE TABLE t (a)", "ALTER TABLE t ADD b DEFAULT 2"
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 async def test_the_store_is_private_and_ignored_by_git(project, execute, twin):
     subprocess.run(["git", "init", "-q"], check=True)
     await execute(twin, plan(step()))
