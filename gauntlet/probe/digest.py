@@ -52,12 +52,13 @@ def digest_of(execution_id: str, program: Program, trace: Trace, judgement: Judg
                 exchange
             )
     by_route: dict[str, list[Exchange]] = {}
+    raced = {race.step_index for race in program.races}
     acting = []
     for call, exchanges in by_call.items():
         template, first = templates[call], exchanges[0]
         route = route_of(first.method, first.path, template)
         by_route.setdefault(route, []).extend(exchanges)
-        acting.append((first.step_index in {race.step_index for race in program.races}, first.method != "GET", route))
+        acting.append((first.step_index in raced, first.method != "GET", route))
     statuses = [each.response.status for record in trace.rounds for each in record.exchanges if each.response]
     return Digest(
         id=execution_id,

@@ -98,10 +98,7 @@ def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Writt
         if check.serial:
             return call.phase == "steps"
         return any(name in variables for name, _ in call.extract) or any(
-            (place.phase, place.step_index) == (call.phase, call.step_index)
-            and place.lane in (None, call.lane)
-            and place.lane_step in (None, call.lane_step)
-            for place in check.places.values()
+            place.covers(call) for place in check.places.values()
         )
 
     steps = list(written_requests(plan.get("setup", []) + plan["steps"]))
