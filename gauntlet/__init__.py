@@ -7,7 +7,7 @@ from gauntlet.errors import GauntletError, InputError, StoreError
 
 if TYPE_CHECKING:
     from gauntlet.api import execute_plan, execute_plans
-    from gauntlet.probe.result import Result
+    from gauntlet.engine.result import Result
 
 __all__ = ["GauntletError", "InputError", "Result", "StoreError", "execute_plan", "execute_plans"]
 

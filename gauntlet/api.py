@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gauntlet.probe.result import Result
-from gauntlet.runs.project import Project
+from gauntlet.engine.result import Result
+from gauntlet.store.project import Project
 
 PlanLike = Mapping[str, Any] | str | os.PathLike[str]
 Headers = Mapping[str, Mapping[str, str]]

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from gauntlet.api import Folder, Headers, PlanLike, execute_plan
 from gauntlet.drone import runtime
-from gauntlet.probe.result import Result
+from gauntlet.engine.result import Result
 from gauntlet.reports.terminal import print_result
 
 __all__ = ["assert_held", "assert_holds"]

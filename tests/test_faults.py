@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from tests.support.mcp_client import over_stdio
 from tests.support.plans import plan, step
 

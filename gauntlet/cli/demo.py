@@ -12,15 +12,16 @@ from gauntlet.demo import HOLDOUTS, PLANS, WEAPONS
 from gauntlet.demo.service import running
 from gauntlet.drone import runtime
 from gauntlet.drone.budget import Progress
+from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.documents import files_in
-from gauntlet.probe.result import Result
 from gauntlet.reports import terminal
 from gauntlet.runs import assembly, recording, replaying
+from gauntlet.runs.attacks import attack
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
-from gauntlet.runs.ledger import Run
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
+from gauntlet.store.project import Project
 
 
 def run_demo() -> int:
@@ -55,12 +56,12 @@ def run_demo() -> int:
 
 
 async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[Run, list[Result]]:
-    run = project.ledger.start(project.weapons(str(WEAPONS)).choose(None))
+    run = Ledger(project).start(project.weapons(str(WEAPONS)).choose(None))
     blockers = [(weapon.id, index) for weapon in run.weapons.values() for index in range(len(weapon.blockers))]
     async with running(fixed=fixed) as url:
         # One at a time where timelines will be shown, so that each has its own race undisturbed.
         concurrency = None if fixed else 1
-        attacks = await project.execute(url, files_in(PLANS), concurrency=concurrency, progress=progress, run_id=run.id)
+        attacks = await attack(project, run.id, url, files_in(PLANS), concurrency=concurrency, progress=progress)
         plans = [HOLDOUTS / weapon_id / f"{index}.yaml" for weapon_id, index in blockers]
         holdouts = await project.execute(url, plans, progress=progress)
     for index, result in enumerate(attacks):

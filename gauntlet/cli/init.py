@@ -7,7 +7,7 @@ from gauntlet.cli import output
 from gauntlet.errors import InputError
 from gauntlet.plan.config import FOLDER
 from gauntlet.reports.terminal import safe
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from gauntlet.weapons.loader import BUILTIN, CATALOGUE, DEFAULT_PATH
 
 STARTERS = ["lost_update", "limit_overrun", "duplicate_create", "object_ownership"]

@@ -46,8 +46,8 @@ def serve() -> None:
     """Run the MCP server over stdio."""
     gc.disable()  # imports make no garbage, and looking for some is a tenth of the start-up time
     from gauntlet.drone import runtime
-    from gauntlet.runs.project import Project
     from gauntlet.server import app as server
+    from gauntlet.store.project import Project
 
     gc.freeze()
     gc.enable()
@@ -119,8 +119,8 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Delete old executions that no run cites."""
-    from gauntlet.runs import pruning
-    from gauntlet.runs.project import Project
+    from gauntlet.store import pruning
+    from gauntlet.store.project import Project
 
     with Project() as project:
         count = pruning.prune(project.database, days, dry_run)

@@ -14,7 +14,7 @@ from gauntlet.drone import runtime
 from gauntlet.drone.budget import Progress
 from gauntlet.errors import GauntletError
 from gauntlet.judge.verdicts import Verdict, worst
-from gauntlet.reports.fitting import plain
+from gauntlet.reports.shortening import plain
 from gauntlet.reports.terminal import safe_lines
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from gauntlet.cli import output
 from gauntlet.reports import terminal
 from gauntlet.runs import replaying
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 
 
 def replay_run(run_id: str, url: str, weapon_ids: list[str] | None, concurrency: int | None, as_json: bool) -> int:

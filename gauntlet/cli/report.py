@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from gauntlet.cli import output
+from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
-from gauntlet.probe.result import Result
 from gauntlet.reports import exports, terminal
 from gauntlet.reports.junit import case_of, junit
 from gauntlet.runs.assembly import assess, overall
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Ledger
+from gauntlet.store.project import Project
 
 
 def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: bool) -> int:
@@ -20,7 +21,7 @@ def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: 
             paths = [write_results(project, [result], kind, to or exports.default_path(project, given_id, kind))]
             shown, verdict = result.model_dump(exclude={"steps"}), result.verdict
         else:
-            run = project.ledger.run(given_id)
+            run = Ledger(project).run(given_id)
             paths = exports.export_run(project, run.id, kind, to)
             shown = overall(run, assess(project, run, DEFAULT_THRESHOLD), DEFAULT_THRESHOLD)
             verdict = terminal.CLEARANCE_VERDICTS[shown["final_recommendation"]]

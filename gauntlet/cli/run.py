@@ -5,11 +5,11 @@ from pathlib import Path
 from gauntlet.cli import output
 from gauntlet.cli.report import write_results
 from gauntlet.drone.budget import Progress
+from gauntlet.engine.result import Result
 from gauntlet.plan.compiler import load_programs
-from gauntlet.probe.result import Result
 from gauntlet.reports import terminal
 from gauntlet.reports.exports import Format
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 
 
 def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int, files: dict[Format, Path | None]) -> int:
@@ -18,8 +18,8 @@ def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int, file
         programs = [program for path in paths for program in load_programs(path, config)]
 
         async def execute(progress: Progress) -> list[Result]:
-            probe = await project.aim(url, config, None, progress)
-            return await probe.execute_all(programs, concurrency, project.keep)
+            engine = await project.aim(url, config, None, progress)
+            return await engine.execute_all(programs, concurrency, project.keep)
 
         results = output.with_progress_bar("Running plans", execute)
         _show(results, as_json)

@@ -50,7 +50,7 @@ class Barrier:
     sync = "last_byte"
 
     def __init__(self, seats: list[Seat], cap: int) -> None:
-        self._held = sorted((seat for seat in seats if seat.offset_ns <= _LONGEST_HOLD_NS), key=_offset)
+        self._to_stage = sorted((seat for seat in seats if seat.offset_ns <= _LONGEST_HOLD_NS), key=_offset)
         self._cap = cap
         self._changed = asyncio.Event()
         self._opened = asyncio.Event()
@@ -109,7 +109,7 @@ class Barrier:
         self._opened_ns = perf_counter_ns()
         self._opened.set()
         loop = asyncio.get_running_loop()
-        for offset_ns, group in groupby(self._held, key=_offset):
+        for offset_ns, group in groupby(self._to_stage, key=_offset):
             seats = list(group)
             await sleep_until(self._opened_ns + offset_ns)
             staged = [(seat, seat.line.write, seat.tail) for seat in seats if seat.line and _is_open(seat.line)]
@@ -134,14 +134,14 @@ class Barrier:
                     async with asyncio.timeout(_STALL_SECONDS):
                         await self._changed.wait()
                         continue
-                if any(seat.line for seat in self._held):
+                if any(seat.line for seat in self._to_stage):
                     return
             await asyncio.sleep(SETTLE_SECONDS)
             if self._all_staged():
                 return
 
     def _all_staged(self) -> bool:
-        return all(seat.line or seat.finished for seat in self._held)
+        return all(seat.line or seat.finished for seat in self._to_stage)
 
 
 def _offset(seat: Seat) -> int:

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from datetime import UTC, datetime
 
 from gauntlet.drone.budget import Budget, OutOfBudget
-from gauntlet.drone.caller import Caller, Halted
+from gauntlet.drone.client import Client, Halted
+from gauntlet.drone.one_at_a_time import take_turns
 from gauntlet.drone.race import run_race
 from gauntlet.drone.target import Target
-from gauntlet.drone.turns import take_turns
 from gauntlet.plan.program import Call, Interleave, Program, Schedule, Stage, Stress, Wait
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
@@ -19,7 +19,7 @@ from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 _LAST_CLEANUP_SECONDS = 2
 _MOST_SILENT_ROUNDS = 3
 # A stress block is judged as it runs, so it comes from the layer that knows the judge.
-RunStress = Callable[[Stress, Caller, Scope, Round], Awaitable[None]]
+RunStress = Callable[[Stress, Client, Scope, Round], Awaitable[None]]
 
 
 def new_unique() -> str:
@@ -28,13 +28,13 @@ def new_unique() -> str:
 
 
 class Drone:
-    def __init__(self, program: Program, caller: Caller, run_stress: RunStress) -> None:
-        self._program, self.caller, self._run_stress = program, caller, run_stress
+    def __init__(self, program: Program, client: Client, run_stress: RunStress) -> None:
+        self._program, self.client, self._run_stress = program, client, run_stress
         self._scope = Scope(program.constants)
         self._step_index = 0
         self._silent_rounds = 0
         started_at = datetime.now(UTC).isoformat(timespec="microseconds")
-        self.trace = Trace(caller.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
+        self.trace = Trace(client.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
 
     @property
     def can_continue(self) -> bool:
@@ -71,7 +71,7 @@ class Drone:
         record.exchanges.sort(key=lambda exchange: exchange.order)
 
     async def _run(self, stages: tuple[Stage, ...], scope: Scope, record: Round) -> None:
-        budget = self.caller.budget
+        budget = self.client.budget
         try:
             async with asyncio.timeout_at(budget.deadline):
                 for stage in stages:
@@ -85,26 +85,26 @@ class Drone:
 
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         if isinstance(stage, Call):
-            await self.caller.call(stage, scope, record)
+            await self.client.call(stage, scope, record)
         elif isinstance(stage, Stress):
-            await self._run_stress(stage, self.caller, scope, record)
+            await self._run_stress(stage, self.client, scope, record)
         elif isinstance(stage, Wait):
             await asyncio.sleep(stage.seconds)
         elif isinstance(stage, Interleave) or (record.control and stage.lanes[0].calls[0].phase == "steps"):
-            await take_turns(stage, self.caller, scope, record)
+            await take_turns(stage, self.client, scope, record)
         else:
-            await run_race(stage, self.caller, scope, record)
+            await run_race(stage, self.client, scope, record)
 
     async def _clean_up(self, stages: Iterator[Stage], scope: Scope, record: Round, hurry: bool) -> None:
         bursts = list(record.bursts)
-        start = asyncio.get_running_loop().time() if hurry else self.caller.budget.deadline
+        start = asyncio.get_running_loop().time() if hurry else self.client.budget.deadline
         for stage in stages:
             try:
                 async with asyncio.timeout_at(start + _LAST_CLEANUP_SECONDS):
                     await self._run_stage(stage, scope, record)
             except (Halted, TimeoutError, OutOfBudget):
                 warning = f"Cleanup step {stage.step_index} did not finish in every round, so state may be left over."
-                self.caller.warnings[warning] = None
+                self.client.warnings[warning] = None
         record.bursts = bursts
 
     def _notice_silence(self, record: Round) -> None:
@@ -121,10 +121,10 @@ async def launch(
     program: Program, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget, run_stress: RunStress
 ) -> AsyncIterator[Drone]:
     """`headers` has an entry for each user whose headers were configured or supplied."""
-    caller = Caller(target, {name: headers.get(name, {"X-User": name}) for name in program.users}, budget)
-    drone = Drone(program, caller, run_stress)
+    client = Client(target, {name: headers.get(name, {"X-User": name}) for name in program.users}, budget)
+    drone = Drone(program, client, run_stress)
     try:
         yield drone
     finally:
-        drone.trace.warnings += caller.warnings
-        await caller.close()
+        drone.trace.warnings += client.warnings
+        await client.close()

@@ -6,7 +6,7 @@ import ssl
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
 
-from gauntlet.trace.model import Outcome
+from gauntlet.trace.model import Ending
 
 
 class Dropped(Exception):
@@ -17,7 +17,7 @@ FAILURES = (Dropped, aiohttp.ClientError, HttpProcessingError, aiohttp.EofStream
 _CLOSED = "the connection was closed before a whole response came"
 
 
-def classify(error: BaseException) -> tuple[Outcome, str]:
+def classify(error: BaseException) -> tuple[Ending, str]:
     if isinstance(error, Dropped) and error.__cause__:
         error = error.__cause__
     number = getattr(error, "errno", None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gauntlet.drone.barrier import Seat, sleep_until
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.caller import Caller, Halted, Pending
+from gauntlet.drone.client import Client, Halted, Pending
 from gauntlet.drone.release import choose_release
 from gauntlet.drone.senders import Answer
 from gauntlet.plan.program import Call, Lane, Race
@@ -17,15 +17,15 @@ from gauntlet.trace.model import Burst, Round
 
 
 @dataclass(slots=True)
-class Racer:
+class LaneCopy:
     """One copy of a lane, with the variables that are its own until the block ends."""
 
     lane: Lane
     scope: Scope
 
 
-def racers_of(lanes: Iterable[Lane], scope: Scope) -> list[Racer]:
-    return [Racer(lane, Scope(scope | {"$copy": copy})) for lane in lanes for copy in range(lane.copies)]
+def copies_of(lanes: Iterable[Lane], scope: Scope) -> list[LaneCopy]:
+    return [LaneCopy(lane, Scope(scope | {"$copy": copy})) for lane in lanes for copy in range(lane.copies)]
 
 
 def merge_variables(lanes: Iterable[Lane], step_index: int, scope: Scope, record: Round) -> None:
@@ -44,22 +44,24 @@ def merge_variables(lanes: Iterable[Lane], step_index: int, scope: Scope, record
         scope.update({name: value for name, value in values.items() if value is not None})
 
 
-async def run_race(race: Race, caller: Caller, scope: Scope, record: Round) -> None:
-    racers = racers_of(race.lanes, scope)
+async def run_race(race: Race, client: Client, scope: Scope, record: Round) -> None:
+    racers = copies_of(race.lanes, scope)
     try:
         # Nothing is staged until every lane is ready: a half-sent request could block another lane's set-up.
         await _together(
-            _calls(each.lane.calls[: each.lane.held], each, caller, record) for each in racers if each.lane.held
+            _calls(each.lane.calls[: each.lane.barrier_at], each, client, record)
+            for each in racers
+            if each.lane.barrier_at
         )
-        await _burst(race, racers, caller, record)
+        await _burst(race, racers, client, record)
     finally:
         merge_variables(race.lanes, race.step_index, scope, record)
 
 
-async def _burst(race: Race, racers: list[Racer], caller: Caller, record: Round) -> None:
+async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Round) -> None:
     recorded = len(record.exchanges)
     try:
-        requests = [caller.begin(each.lane.calls[each.lane.held], each.scope, record) for each in racers]
+        requests = [client.begin(each.lane.calls[each.lane.barrier_at], each.scope, record) for each in racers]
     except (Halted, OutOfBudget):
         del record.exchanges[recorded:]  # none of them was sent
         raise
@@ -69,13 +71,13 @@ async def _burst(race: Race, racers: list[Racer], caller: Caller, record: Round)
         for index, (each, pending) in enumerate(zip(racers, requests, strict=True))
         for offset_ms in [each.lane.delay_ms + index * stagger_ms]
     ]
-    barrier = await choose_release(race, seats, caller)
+    barrier = await choose_release(race, seats, client)
     start_ns = perf_counter_ns()
 
-    async def run_lane(racer: Racer, pending: Pending, seat: Seat) -> None:
-        sending = barrier.send(seat) if barrier else _unsynchronised(caller, pending, seat, start_ns)
-        await caller.finish(pending, _stamped(sending, seat, pending, caller))
-        await _calls(racer.lane.calls[racer.lane.held + 1 :], racer, caller, record)
+    async def run_lane(racer: LaneCopy, pending: Pending, seat: Seat) -> None:
+        sending = barrier.send(seat) if barrier else _unsynchronised(client, pending, seat, start_ns)
+        await client.finish(pending, _stamped(sending, seat, pending, client))
+        await _calls(racer.lane.calls[racer.lane.barrier_at + 1 :], racer, client, record)
 
     lanes = [run_lane(*each) for each in zip(racers, requests, seats, strict=True)]
     try:
@@ -95,26 +97,26 @@ async def _burst(race: Race, racers: list[Racer], caller: Caller, record: Round)
         )
 
 
-async def _unsynchronised(caller: Caller, pending: Pending, seat: Seat, start_ns: int) -> Answer:
+async def _unsynchronised(client: Client, pending: Pending, seat: Seat, start_ns: int) -> Answer:
     await sleep_until(start_ns + seat.offset_ns)
     seat.sent_ns, seat.released = perf_counter_ns(), True
-    return await caller.send(pending)
+    return await client.send(pending)
 
 
-async def _stamped(sending: Awaitable[Answer], seat: Seat, pending: Pending, caller: Caller) -> Answer:
+async def _stamped(sending: Awaitable[Answer], seat: Seat, pending: Pending, client: Client) -> Answer:
     try:
         answer = await sending
     finally:
-        pending.exchange.sent_ns = seat.sent_ns - caller.epoch_ns
+        pending.exchange.sent_ns = seat.sent_ns - client.epoch_ns
     if seat.tail or answer[1] < seat.sent_ns:
         pending.exchange.answered_early = True
         pending.exchange.note = "the service answered before the request was complete, so it did not race"
     return answer
 
 
-async def _calls(calls: Iterable[Call], racer: Racer, caller: Caller, record: Round) -> None:
+async def _calls(calls: Iterable[Call], racer: LaneCopy, client: Client, record: Round) -> None:
     for call in calls:
-        await caller.call(call, racer.scope, record)
+        await client.call(call, racer.scope, record)
 
 
 async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:

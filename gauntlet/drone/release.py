@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from gauntlet.drone.barrier import Barrier, Seat
-from gauntlet.drone.caller import Caller
+from gauntlet.drone.client import Client
 from gauntlet.drone.senders import Answer
 from gauntlet.plan.program import Race
 
@@ -16,33 +16,33 @@ class Release(Protocol):
     def close(self) -> None: ...
 
 
-async def choose_release(race: Race, seats: list[Seat], caller: Caller) -> Release | None:
+async def choose_release(race: Race, seats: list[Seat], client: Client) -> Release | None:
     if race.sync == "none":
         return None
-    may_take_http2 = race.sync == "auto" and caller.target.tls and not any(seat.offset_ns for seat in seats)
+    may_take_http2 = race.sync == "auto" and client.target.tls and not any(seat.offset_ns for seat in seats)
     if race.sync == "single_packet" or may_take_http2:
-        found = caller.no_http2 or await _single_packet(race, seats, caller)
+        found = client.no_http2 or await _single_packet(race, seats, client)
         if not isinstance(found, str):
             return found
         if race.sync == "single_packet":
-            caller.warnings[f"{race.label} used last_byte, not single_packet: {found}."] = None
-    return Barrier(seats, caller.cap)
+            client.warnings[f"{race.label} used last_byte, not single_packet: {found}."] = None
+    return Barrier(seats, client.cap)
 
 
-async def _single_packet(race: Race, seats: list[Seat], caller: Caller) -> Release | str:
+async def _single_packet(race: Race, seats: list[Seat], client: Client) -> Release | str:
     """The release, or why there is none."""
     from gauntlet.drone.http2 import Http2, NoHttp2
     from gauntlet.drone.single_packet import SinglePacket
 
     try:
-        line = await Http2.connect(caller.target, caller.cap)
+        line = await Http2.connect(client.target, client.cap)
     except NoHttp2 as cause:
-        caller.no_http2 = str(cause)
-        return caller.no_http2
+        client.no_http2 = str(cause)
+        return client.no_http2
     except OSError:
         return "no connection could be made"  # the barrier will meet the same failure, and name it
     try:
-        release = SinglePacket(line, caller.target, seats)
+        release = SinglePacket(line, client.target, seats)
     except NoHttp2 as cause:
         line.close()
         return str(cause)
@@ -51,5 +51,5 @@ async def _single_packet(race: Race, seats: list[Seat], caller: Caller) -> Relea
             f"{race.label} is too big for one packet, so only the last byte of each body was held back. "
             "A handler that does not read its body may have run early: use sync: last_byte for it."
         )
-        caller.warnings[warning] = None
+        client.warnings[warning] = None
     return release

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from time import perf_counter_ns
 
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.caller import Caller, Halted, Pending
+from gauntlet.drone.client import Client, Halted, Pending
 from gauntlet.drone.failures import FAILURES, classify
 from gauntlet.drone.sampling import Sample
 from gauntlet.drone.stress_sender import StressSender
@@ -16,7 +16,7 @@ from gauntlet.plan.program import Call, Stress, Wait
 from gauntlet.plan.request import Rendered
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.load import TICK_SECONDS, Load, bucket
-from gauntlet.trace.model import Exchange, Outcome
+from gauntlet.trace.model import Ending, Exchange
 from gauntlet.trace.response import Response
 
 Observers = Sequence[Sequence[Callable[[Response, Scope], bool]]]
@@ -39,10 +39,10 @@ class Share:
 
 class Shard:
     def __init__(
-        self, block: Stress, share: Share, caller: Caller, scope: Scope, load: Load, observers: Observers
+        self, block: Stress, share: Share, client: Client, scope: Scope, load: Load, observers: Observers
     ) -> None:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
-        self._block, self._share, self._caller, self._scope = block, share, caller, scope
+        self._block, self._share, self._client, self._scope = block, share, client, scope
         self._load, self._observers = load, observers
         self.sample = Sample(block.keeps_whole)
         self._numbers: Iterator[int] = (
@@ -67,7 +67,7 @@ class Shard:
         block, load = self._block, self._load
         self._start_ns = perf_counter_ns()
         self._end_ns = self._start_ns + int(block.duration_s * 1e9) + 1 if block.duration_s else 0
-        senders = [StressSender(self._caller.cap) for _ in self._workers]
+        senders = [StressSender(self._client.cap) for _ in self._workers]
         load.ticks.append(self._tick)
         try:
             async with asyncio.TaskGroup() as group:
@@ -139,24 +139,24 @@ class Shard:
         self, call: Call, scope: Scope, sender: StressSender, planned_ns: int, sources: list[_Answered]
     ) -> bool:
         """False if no response came. Raises Halted."""
-        caller, counts = self._caller, self._load.steps[call.lane_step]
-        user, rendered, outgoing = caller.prepare(call, scope)
+        client, counts = self._client, self._load.steps[call.lane_step]
+        user, rendered, outgoing = client.prepare(call, scope)
         timeout_s, sent_ns = call.request.timeout_s, perf_counter_ns()
         try:
             response, first_byte_ns = await sender.send(user, outgoing, timeout_s)
             user.take_cookies(response, outgoing.path)
             if call.request.follow_redirects:
                 pending = Pending(
-                    call, scope, user, rendered, outgoing, caller.record(call, scope, rendered, outgoing, 0, 0)
+                    call, scope, user, rendered, outgoing, client.record(call, scope, rendered, outgoing, 0, 0)
                 )
-                response = await caller.follow(pending, response, lambda hop: sender.send(user, hop, timeout_s))
+                response = await client.follow(pending, response, lambda hop: sender.send(user, hop, timeout_s))
         except FAILURES as error:
-            outcome, note = classify(error)
-            counts.errors[outcome] += 1
-            finished_ns = self._lose(outcome, call, planned_ns or sent_ns)
-            exchange = caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
-            exchange.outcome, exchange.note = outcome, note
-            notable = counts.errors[outcome] <= _MOST_KEPT_OF_AN_ERROR
+            ending, note = classify(error)
+            counts.errors[ending] += 1
+            finished_ns = self._lose(ending, call, planned_ns or sent_ns)
+            exchange = client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
+            exchange.ending, exchange.note = ending, note
+            notable = counts.errors[ending] <= _MOST_KEPT_OF_AN_ERROR
             self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
             return False
         finished_ns = perf_counter_ns()
@@ -164,27 +164,27 @@ class Shard:
         seen = counts.statuses[response.status] = counts.statuses.get(response.status, 0) + 1
         self._time(call, finished_ns - min(planned_ns or sent_ns, sent_ns), response.status >= 500)
         if call.extract:
-            caller.extract(call, scope, response)
+            client.extract(call, scope, response)
         notable = seen == 1
         for observe in self._observers[call.lane_step]:
             notable |= observe(response, scope)
         sample = self.sample
         if notable or sample.room_for_all > 0 or finished_ns - sent_ns > sample.slow_ns:
             if sample.room_for_all > 0:
-                caller.budget.trace_bytes_left -= response.size
+                client.budget.trace_bytes_left -= response.size
             exchange = self._record(scope, (call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns))
             sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
         if call.extract and call is not self._block.stages[-1]:
             sources.append((call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns))
         if call.require:
-            caller.enforce(call, scope, outgoing.path, response)
+            client.enforce(call, scope, outgoing.path, response)
         return True
 
     def _record(self, scope: Scope, answered: _Answered) -> Exchange:
         call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns = answered
-        exchange = self._caller.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
-        exchange.outcome, exchange.response = "ok", response
-        exchange.first_byte_ns = first_byte_ns - self._caller.epoch_ns
+        exchange = self._client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
+        exchange.ending, exchange.response = "ok", response
+        exchange.first_byte_ns = first_byte_ns - self._client.epoch_ns
         return exchange
 
     def _time(self, call: Call, nanoseconds: int, failed: bool) -> None:
@@ -197,9 +197,9 @@ class Shard:
         if microseconds > tick[3]:
             tick[3] = microseconds
 
-    def _lose(self, outcome: Outcome, call: Call, since_ns: int) -> int:
+    def _lose(self, ending: Ending, call: Call, since_ns: int) -> int:
         now = perf_counter_ns()
-        if outcome == "timeout":
+        if ending == "timeout":
             self._time(call, now - since_ns, failed=True)
         else:
             self._tick[0] += 1

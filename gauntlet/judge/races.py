@@ -12,7 +12,7 @@ _MOST_OUTCOMES = 10
 
 
 @dataclass(frozen=True, slots=True)
-class RaceOutcome:
+class RaceAnswers:
     statuses: dict[str, int]
     count: int
 
@@ -25,7 +25,7 @@ class RaceReport:
     sync: str | None
     release_spread_us: float | None
     rounds_overlapped: int
-    outcomes: list[RaceOutcome]
+    outcomes: list[RaceAnswers]
 
 
 def racing(race: Race, record: Round) -> list[Exchange]:
@@ -35,7 +35,7 @@ def racing(race: Race, record: Round) -> list[Exchange]:
         for exchange in record.exchanges
         if exchange.phase == "steps"
         and exchange.step_index == race.step_index
-        and exchange.lane_step >= race.lanes[exchange.lane].held
+        and exchange.lane_step >= race.lanes[exchange.lane].barrier_at
     ]
 
 
@@ -68,5 +68,5 @@ def report_race(race: Race, trace: Trace) -> RaceReport:
         sync="+".join(sorted({burst.sync for burst in bursts})) or None,
         release_spread_us=round(median(burst.spread_ns for burst in bursts) / 1000, 1) if bursts else None,
         rounds_overlapped=sum(overlapped(race, each) for each in trace.rounds),
-        outcomes=[RaceOutcome(dict(statuses), count) for statuses, count in outcomes.most_common(_MOST_OUTCOMES)],
+        outcomes=[RaceAnswers(dict(statuses), count) for statuses, count in outcomes.most_common(_MOST_OUTCOMES)],
     )

@@ -81,8 +81,8 @@ def _latency(check: Check, evidence: Evidence) -> Ruling:
             continue
         for exchange in (each for each in record.exchanges if each.is_at(place)):
             if exchange.response is None:
-                total.errors[exchange.outcome] += 1
-            if exchange.outcome in ("ok", "timeout"):
+                total.errors[exchange.ending] += 1
+            if exchange.ending in ("ok", "timeout"):
                 total.latencies[bucket((exchange.finished_ns - exchange.sent_ns) // 1000)] += 1
     answered = total.latencies.total() > total.errors["timeout"]
     if not answered or (actual := percentile_ms(total.latencies, check.percentile)) is None:

@@ -52,7 +52,7 @@ def _interleave(step: model.InterleaveStep, location: Location, place: Place, re
     lanes = _lanes(step.interleave, location, place, step.id, review)
     if place.phase != "steps" or review.interleaved:
         review.refuse(location, "it sets the rounds, so a plan has one at most, in `steps`. Split the plan.")
-    elif any(lane.delay_ms or lane.held for lane in lanes):
+    elif any(lane.delay_ms or lane.barrier_at for lane in lanes):
         review.refuse(location, "its lanes take turns, so delay_ms and barrier mean nothing. Remove them.")
     elif sum(lane.copies for lane in lanes) < 2:
         review.refuse(location, "one lane has only one order. Add another.")
@@ -131,12 +131,12 @@ def _lane(
         place = Place(block.phase, block.step_index, index, position, many=lane.copies is not None)
         review.name_place(where, step.id, place)
         calls.append(_call(step, where, place, step.id or lane.id or block_id, visible, review))
-    held = [position for position, (_, step) in enumerate(steps) if step.barrier] or [0]
-    if len(held) > 1:
-        review.refuse((*steps[held[1]][0], "barrier"), "the barrier holds one step of a lane. Mark only one.")
+    marked = [position for position, (_, step) in enumerate(steps) if step.barrier] or [0]
+    if len(marked) > 1:
+        review.refuse((*steps[marked[1]][0], "barrier"), "the barrier holds one step of a lane. Mark only one.")
     written = [step.model_dump(include={"user", "request", "extract", "session_headers"}) for _, step in steps]
-    signature, copies_differ = canonical([held[0], written]), "$copy" in names_in(written)
-    return Lane(tuple(filter(None, calls)), lane.copies or 1, lane.delay_ms, held[0], signature, copies_differ)
+    signature, copies_differ = canonical([marked[0], written]), "$copy" in names_in(written)
+    return Lane(tuple(filter(None, calls)), lane.copies or 1, lane.delay_ms, marked[0], signature, copies_differ)
 
 
 def _call(

@@ -66,7 +66,8 @@ class Lane:
     calls: tuple[Call, ...]
     copies: int
     delay_ms: float
-    held: int
+    # The place in `calls` of the request that the barrier holds.
+    barrier_at: int
     # Equal for lanes that are written alike.
     signature: str
     copies_differ: bool

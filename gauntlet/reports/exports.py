@@ -11,9 +11,9 @@ from gauntlet.reports.junit import Case, cases_of, junit
 from gauntlet.reports.plan_files import plan_file
 from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
-from gauntlet.runs.ledger import Run
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.recording import bundle_of
+from gauntlet.store.project import Project
 from gauntlet.weapons.shield import Shield
 
 Format = Literal["html", "junit", "plans"]
@@ -22,7 +22,7 @@ _NAMES = {"html": "report.html", "junit": "junit.xml", "plans": "plans"}
 
 def export_run(project: Project, run_id: str, kind: Format, to: Path | None = None) -> list[Path]:
     """`to` is a file, or for plans a folder."""
-    run = project.ledger.run(run_id)
+    run = Ledger(project).run(run_id)
     path = to or default_path(project, run.id, kind)
     if kind == "plans":
         return _export_plans(project, run, path)
@@ -65,7 +65,7 @@ def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:
     config, shield = project.config(), Shield(run.weapons.values())
     paths = []
     for weapon in run.weapons.values():
-        for each in project.ledger.findings(run, weapon):
+        for each in Ledger(project).findings(run, weapon):
             if each.confirmed:
                 plan = shield.cover(bundle_of(project, each.finding) | {"goal": each.finding.issue})
                 name = re.sub(r"^\.", "_", f"{weapon.id}_{each.index}")  # `gauntlet run` skips hidden files

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from gauntlet.engine.result import Result
+from gauntlet.engine.summary import describe
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.probe.result import Result
-from gauntlet.probe.summary import describe
 from gauntlet.runs.assembly import Assessment
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

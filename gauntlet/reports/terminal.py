@@ -10,11 +10,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from gauntlet.engine.result import Result
+from gauntlet.engine.stress.report import StressReport
+from gauntlet.engine.summary import count_of, describe
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.probe.result import Result
-from gauntlet.probe.stress.report import StressReport
-from gauntlet.probe.summary import count_of, describe
 from gauntlet.runs.replaying import Replayed
 
 STYLES = {"held": "green", "violated": "red", "inconclusive": "yellow"}

@@ -1,1 +1,1 @@
-"""What is kept: the store, and the project that owns it."""
+"""The adversarial loop: runs, their records, the clearance, replay and shrinking."""

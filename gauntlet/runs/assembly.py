@@ -5,9 +5,9 @@ from typing import Any
 
 from gauntlet.runs.clearance import RECOMMENDATIONS, Clearance, clear
 from gauntlet.runs.history import remember
-from gauntlet.runs.ledger import Dossier, Run
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Dossier, Ledger, Run
 from gauntlet.runs.risk import LEVELS, risk_report
+from gauntlet.store.project import Project
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class Assessment:
 
 def assess(project: Project, run: Run, threshold: float, weapon_ids: list[str] | None = None) -> list[Assessment]:
     weapons = run.choose(weapon_ids)
-    dossiers = project.ledger.dossiers(run)
+    dossiers = Ledger(project).dossiers(run)
     origins = {origin for dossier in dossiers.values() for origin in dossier.origins}
     return [Assessment(dossiers[each.id], clear(dossiers[each.id], threshold, origins)) for each in weapons]
 
@@ -40,7 +40,7 @@ def assess(project: Project, run: Run, threshold: float, weapon_ids: list[str] |
 def run_report(
     project: Project, run_id: str, weapon_id: str, threshold: float, findings_path: str | None
 ) -> dict[str, Any]:
-    run = project.ledger.run(run_id)
+    run = Ledger(project).run(run_id)
     (assessment,) = assess(project, run, threshold, [weapon_id])
     remember(project, run, assessment.dossier, findings_path)
     return assessment.report()
@@ -49,7 +49,7 @@ def run_report(
 def final_clearance(
     project: Project, run_id: str, threshold: float, weapon_ids: list[str] | None = None
 ) -> dict[str, Any]:
-    run = project.ledger.run(run_id)
+    run = Ledger(project).run(run_id)
     assessments = assess(project, run, threshold, weapon_ids)
     for assessment in assessments:
         remember(project, run, assessment.dossier, None)

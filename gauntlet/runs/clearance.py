@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from gauntlet.engine.digest import Digest
 from gauntlet.judge.verdicts import Verdict, worst
-from gauntlet.probe.digest import Digest
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.records import RecordedFinding
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.runs.database import Database, seal
-from gauntlet.runs.ledger import Dossier, Run
-from gauntlet.runs.project import STORE_NAME, Project
-from gauntlet.runs.schema import MIGRATIONS
+from gauntlet.runs.ledger import Dossier, Ledger, Run
+from gauntlet.store.database import Database, seal
+from gauntlet.store.migrations import MIGRATIONS
+from gauntlet.store.project import STORE_NAME, Project
 
 
 def remember(project: Project, run: Run, dossier: Dossier, findings_path: str | None) -> None:
@@ -25,7 +25,7 @@ def recurring(project: Project, weapon_id: str, lookback: int, findings_path: st
     if findings_path and not (project.root / findings_path).is_dir():
         raise InputError(f"There is no folder {brief(findings_path, 300)}. Use the one given to assemble_run_report.")
     runs = _latest(project, weapon_id, lookback, findings_path)
-    if not runs and not project.ledger.has_used(weapon_id):
+    if not runs and not Ledger(project).has_used(weapon_id):
         project.weapons().get(weapon_id)
     seen: dict[str, tuple[str, dict[str, None]]] = {}
     for run_id, issues in runs:

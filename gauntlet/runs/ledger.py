@@ -1,16 +1,18 @@
 """Runs in the store: their frozen weapons, and the evidence for each."""
 
+import functools
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from gauntlet.engine.digest import Digest
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
-from gauntlet.probe.digest import Digest
-from gauntlet.runs.database import Database, seal
 from gauntlet.runs.records import Finding, Iteration, RecordedFinding
+from gauntlet.store.database import Database, seal
+from gauntlet.store.project import Project
 from gauntlet.weapons.model import Weapon
 from gauntlet.weapons.shield import Shield
 
@@ -53,9 +55,8 @@ class Dossier:
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._shield: tuple[list[str], Shield] = [], Shield([])
+    def __init__(self, project: Project) -> None:
+        self._database = project.database
 
     def start(self, weapons: list[Weapon]) -> Run:
         now = datetime.now(UTC)
@@ -72,8 +73,7 @@ class Ledger:
             recent = ", ".join(self._recent_runs()[:3])
             mend = f"The latest are {recent}." if recent else "This project has none yet: start_run makes one."
             raise InputError(f"There is no run {brief(run_id)}. {mend}")
-        weapons = [Weapon.model_construct(**weapon) for weapon in self._database.unseal(rows[0][1])]
-        return Run(run_id, rows[0][0], {weapon.id: weapon for weapon in weapons})
+        return Run(run_id, rows[0][0], {weapon.id: weapon for weapon in _thaw(self._database, rows[0][1])})
 
     def has_used(self, weapon_id: str) -> bool:
         return any(weapon_id in self.run(run_id).weapons for run_id in self._recent_runs())
@@ -82,14 +82,9 @@ class Ledger:
         """Knows the blockers of the latest runs, and of the one named if it exists."""
         if not self._database.path.exists():
             return Shield([])
-        run_ids = self._recent_runs()
-        if run_id and run_id not in run_ids:
-            run_ids += [found for (found,) in self._select("id FROM runs WHERE id = ?", run_id)]
-        known, shield = self._shield
-        if run_ids != known:
-            shield = Shield(weapon for each in run_ids for weapon in self.run(each).weapons.values())
-            self._shield = run_ids, shield
-        return shield
+        recent = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
+        rows = self._select(f"DISTINCT weapons FROM runs WHERE id = ? OR number IN ({recent})", run_id, _SHIELDED_RUNS)
+        return _shield_of(self._database, tuple(frozen for (frozen,) in rows))
 
     def iterations(self, run: Run, weapon: Weapon) -> list[Iteration]:
         iterations, count = [], 0
@@ -138,3 +133,12 @@ class Ledger:
     def _select(self, query: str, *values: Any) -> list[Any]:
         with self._database.reading() as connection:
             return connection.execute(f"SELECT {query}", values).fetchall()
+
+
+def _thaw(database: Database, frozen: bytes) -> list[Weapon]:
+    return [Weapon.model_construct(**weapon) for weapon in database.unseal(frozen)]
+
+
+@functools.lru_cache(maxsize=1)
+def _shield_of(database: Database, runs: tuple[bytes, ...]) -> Shield:
+    return Shield(weapon for frozen in runs for weapon in _thaw(database, frozen))

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from gauntlet.engine.rejudge import judge_again
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
-from gauntlet.probe.rejudge import judge_again
 from gauntlet.runs.clearance import holdout_verdict
-from gauntlet.runs.database import seal
-from gauntlet.runs.ledger import Run
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord
-from gauntlet.weapons.fit import misfits
+from gauntlet.store.database import seal
+from gauntlet.store.project import Project
+from gauntlet.weapons.holdout_needs import misfits
 from gauntlet.weapons.shield import Shield
 
 LEAK = (
@@ -21,7 +21,7 @@ LEAK = (
 
 def record_iteration(project: Project, run_id: str, weapon_id: str, record: IterationRecord) -> list[str]:
     """Gives warnings."""
-    run = project.ledger.run(run_id)
+    run = Ledger(project).run(run_id)
     weapon, shield = run.weapon(weapon_id), Shield(run.weapons.values())
     if any(each.violated_blocker is not None for each in record.findings) or shield.finds(record.model_dump()):
         raise InputError(LEAK)
@@ -50,7 +50,7 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
 
 def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: HoldoutResult) -> list[str]:
     """Gives warnings."""
-    run = project.ledger.run(run_id)
+    run = Ledger(project).run(run_id)
     weapon = run.weapon(weapon_id)
     if holdout.weapon_id not in (None, weapon.id):
         raise InputError(f"holdout_result.weapon_id is not {weapon.id}, the weapon of this call. Make them the same.")

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.drone.budget import Progress
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.digest import Digest
+from gauntlet.engine.replay import Allowance, Replay, outcome_of, plan_replay
+from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program
-from gauntlet.probe.digest import Digest
-from gauntlet.probe.execution import Execution
-from gauntlet.probe.replay import Allowance, Replay, outcome_of, plan_replay
-from gauntlet.probe.result import Result
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.recording import bundle_of
 from gauntlet.runs.records import RecordedFinding
+from gauntlet.store.project import Project
 
 
 @dataclass(slots=True)
@@ -44,9 +45,9 @@ class Replayed:
 
 
 def findings_of(project: Project, run_id: str, weapon_ids: list[str] | None = None) -> list[Replayed]:
-    run = project.ledger.run(run_id)
+    run = Ledger(project).run(run_id)
     return [
-        Replayed(each.id, finding) for each in run.choose(weapon_ids) for finding in project.ledger.findings(run, each)
+        Replayed(each.id, finding) for each in run.choose(weapon_ids) for finding in Ledger(project).findings(run, each)
     ]
 
 
@@ -67,7 +68,7 @@ async def replay(
 ) -> list[Replayed]:
     """Fills in each finding's outcome."""
     config = project.config()
-    probe = await project.aim(url, config, user_headers, progress)
+    engine = await project.aim(url, config, user_headers, progress)
     planned = await asyncio.to_thread(plan_all, project, findings, config, concurrency)
     by_program = {id(program): (each, original) for each, program, original in planned}
 
@@ -79,7 +80,7 @@ async def replay(
         await project.keep(execution)
 
     if planned:
-        await probe.execute_all([program for _, program, _ in planned], concurrency, keep)
+        await engine.execute_all([program for _, program, _ in planned], concurrency, keep)
     return findings
 
 

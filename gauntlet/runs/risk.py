@@ -3,8 +3,8 @@
 from statistics import median
 from typing import Any
 
-from gauntlet.probe.digest import Digest, route_of
-from gauntlet.probe.summary import count_of
+from gauntlet.engine.digest import Digest, route_of
+from gauntlet.engine.summary import count_of
 from gauntlet.runs.clearance import Clearance, decisive_attacks, unexplained
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.records import Severity

@@ -4,21 +4,21 @@ import asyncio
 from typing import Any
 
 from gauntlet.drone.budget import Progress
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.replay import outcome_of
 from gauntlet.errors import InputError
 from gauntlet.plan.program import Program
-from gauntlet.probe.execution import Execution
-from gauntlet.probe.replay import outcome_of
-from gauntlet.runs.project import Project
 from gauntlet.runs.replaying import Replayed, plan_all
+from gauntlet.store.project import Project
 
 
 async def shrink_finding(
     project: Project, finding: Replayed, url: str, user_headers: Any, progress: Progress
 ) -> dict[str, Any]:
-    from gauntlet.probe.shrink import shrink  # it imports aiohttp
+    from gauntlet.engine.shrink import shrink  # it imports aiohttp
 
     config = project.config()
-    probe = await project.aim(url, config, user_headers, progress)
+    engine = await project.aim(url, config, user_headers, progress)
     planned = await asyncio.to_thread(plan_all, project, [finding], config, None)
     if not planned:
         raise InputError(finding.summary)
@@ -29,7 +29,7 @@ async def shrink_finding(
         executions.append(execution)
         await project.keep(execution)
 
-    await probe.execute_all([program], None, keep)
+    await engine.execute_all([program], None, keep)
     first = executions[0]
     replay, doubt = outcome_of(first, original)
     if replay != "reproduced":
@@ -37,7 +37,7 @@ async def shrink_finding(
             f"The finding is {replay} at this URL, so there is nothing to shrink. Run the code that has the bug. "
             f"{doubt or first.result.summary} (execution {first.result.execution_id})"
         )
-    shrunk = await shrink(probe, first)
+    shrunk = await shrink(engine, first)
     if shrunk.execution is not first:
         await project.keep(shrunk.execution)
     result = shrunk.execution.result

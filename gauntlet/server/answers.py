@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from gauntlet.probe.result import Result
-from gauntlet.reports.fitting import clip, plain, shorten, shorten_exchange, size
+from gauntlet.engine.result import Result
+from gauntlet.reports.shortening import clip, plain, shorten, shorten_exchange, size
 
 # Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
 MAX_ANSWER = 36_000

@@ -20,12 +20,12 @@ from gauntlet.drone.budget import Progress
 from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean, validate
-from gauntlet.reports.fitting import plain, shorten
-from gauntlet.runs.project import Project
+from gauntlet.reports.shortening import plain, shorten
 from gauntlet.server import clearance_tools, execution_tools, export_tools, record_tools, replay_tools, weapon_tools
 from gauntlet.server.answers import MAX_ANSWER
-from gauntlet.server.split import keep_split
+from gauntlet.server.shielding import shielded
 from gauntlet.server.tool import Context, Tool
+from gauntlet.store.project import Project
 
 _GROUPS = (weapon_tools, execution_tools, record_tools, clearance_tools, replay_tools, export_tools)
 TOOLS = {tool.name: tool for group in _GROUPS for tool in group.TOOLS}
@@ -92,7 +92,7 @@ async def _dispatch(call: types.CallToolRequestParams, context: Context) -> Any:
     if (tool := TOOLS.get(call.name)) is None:
         raise InputError(f"There is no tool {brief(call.name)}. {did_you_mean(call.name, TOOLS)}")
     given = call.arguments or {}
-    return await keep_split(tool.name, given, context.project, lambda: _run(tool, given, context))
+    return await shielded(tool.name, given, context.project, lambda: _run(tool, given, context))
 
 
 async def _run(tool: Tool, given: dict[str, Any], context: Context) -> Any:

@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import Field, SkipValidation
 
+from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.model import Plan
 from gauntlet.plan.problems import Strict
-from gauntlet.probe.result import Result
-from gauntlet.reports.fitting import shorten
+from gauntlet.reports.shortening import shorten
+from gauntlet.runs.attacks import attack
 from gauntlet.server import answers
 from gauntlet.server.arguments import Aimed, Concurrency, MaybeText, Offset
 from gauntlet.server.tool import Context, Tool
@@ -60,9 +61,12 @@ async def execute_plans(arguments: ExecutePlansArguments, context: Context) -> d
 
 
 async def _execute(plans: list[Any], concurrency: int | None, aim: AimArguments, context: Context) -> list[Result]:
-    return await context.project.execute(
-        aim.url, plans, aim.user_headers, concurrency, context.progress, aim.run_id, aim.weapon_id
-    )
+    project, progress = context.project, context.progress
+    if aim.run_id is not None:
+        return await attack(project, aim.run_id, aim.url, plans, aim.user_headers, concurrency, progress, aim.weapon_id)
+    if aim.weapon_id is not None:
+        raise InputError("weapon_id needs run_id. Give both for an attack, or neither.")
+    return await project.execute(aim.url, plans, aim.user_headers, concurrency, progress)
 
 
 def _row(result: Result) -> dict[str, Any]:

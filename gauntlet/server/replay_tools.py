@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from gauntlet.errors import InputError
-from gauntlet.reports.fitting import shorten, size
+from gauntlet.reports.shortening import shorten, size
 from gauntlet.runs import replaying, shrinking
 from gauntlet.server import answers
 from gauntlet.server.arguments import Aimed, Concurrency, OfRun, OfWeapon, WeaponIds

@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gauntlet.drone.budget import Progress
 from gauntlet.plan.problems import Strict
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from gauntlet.plan.problems import Strict
+from gauntlet.runs.ledger import Ledger
 from gauntlet.server import answers
 from gauntlet.server.arguments import Offset, WeaponIds, WeaponsPath
 from gauntlet.server.tool import Context, Tool
@@ -42,7 +43,7 @@ def get_weapon(arguments: GetWeaponArguments, context: Context) -> dict[str, Any
     if arguments.run_id is None:
         weapon = context.project.weapons(arguments.weapons_path).get(arguments.weapon_id)
     else:
-        weapon = context.project.ledger.run(arguments.run_id).weapon(arguments.weapon_id)
+        weapon = Ledger(context.project).run(arguments.run_id).weapon(arguments.weapon_id)
     return answers.bounded(weapon.model_dump(), "Split the weapon into smaller ones.")
 
 
@@ -53,7 +54,7 @@ def start_run(arguments: StartRunArguments, context: Context) -> dict[str, Any]:
     warnings = [warning for weapon in weapons for warning in weapon.warnings()]
     if not weapons:
         warnings.append("The run has no weapons, so it can only end in block.")
-    answer = {"run_id": context.project.ledger.start(weapons).id, "weapon_ids": [each.id for each in weapons]}
+    answer = {"run_id": Ledger(context.project).start(weapons).id, "weapon_ids": [each.id for each in weapons]}
     return answers.bounded(answer | {"warnings": warnings}, "Start smaller runs.")
 
 

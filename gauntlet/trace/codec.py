@@ -32,7 +32,7 @@ def encode_exchange(exchange: Exchange) -> bytes:
             exchange.sent_ns,
             exchange.first_byte_ns,
             exchange.finished_ns,
-            exchange.outcome,
+            exchange.ending,
             exchange.note,
             response and [response.status, response.headers, response.text, response.size, response.cut],
             exchange.extracted,

@@ -8,7 +8,7 @@ from gauntlet.plan.program import Phase, Place, Schedule
 from gauntlet.trace.load import Load
 from gauntlet.trace.response import Response
 
-Outcome = Literal[
+Ending = Literal[
     "ok",
     "timeout",
     "connection_refused",
@@ -39,7 +39,7 @@ class Exchange:
     first_byte_ns: int | None = None
     finished_ns: int = 0
     # Until a sender says otherwise, which it cannot if the call's time runs out first.
-    outcome: Outcome = "timeout"
+    ending: Ending = "timeout"
     note: str | None = None
     response: Response | None = None
     # None stands for an extraction that found nothing.
@@ -74,7 +74,7 @@ class Exchange:
     @property
     def result(self) -> str:
         """The status, or what came instead."""
-        return str(self.response.status) if self.response else self.outcome
+        return str(self.response.status) if self.response else self.ending
 
 
 @dataclass(slots=True)

@@ -22,7 +22,7 @@ def view(exchange: Exchange) -> dict[str, Any]:
         "response": {"status_code": response.status, "body": response.body} if response else None,
         "response_headers": [[str(name), value] for name, value in response.headers] if response else [],
         "response_size_bytes": response.size if response else 0,
-        "outcome": exchange.outcome,
+        "outcome": exchange.ending,
         "sent_ns": exchange.sent_ns,
         "first_byte_ns": exchange.first_byte_ns,
         "finished_ns": exchange.finished_ns,

@@ -25,7 +25,7 @@ async def test_a_plan_that_must_exceed_a_limit_is_refused_up_front(execute, serv
 
 
 async def test_too_few_descriptors(execute, service, monkeypatch):
-    monkeypatch.setattr("gauntlet.probe.admission.free_descriptors", lambda wanted: 4)
+    monkeypatch.setattr("gauntlet.engine.admission.free_descriptors", lambda wanted: 4)
     with pytest.raises(gauntlet.InputError, match="ulimit -n"):
         await execute(service.url, WIDE)
 

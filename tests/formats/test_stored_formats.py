@@ -8,7 +8,7 @@ import pytest
 
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from tests.support.command import gauntlet
 from tests.support.mcp_client import in_memory
 

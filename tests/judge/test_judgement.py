@@ -24,7 +24,7 @@ def raced(answers, number=0, apart=False, offsets=False):
         exchange = Exchange(number, "steps", 1, 0, copy, 0, "r", "alice", "GET", "/", [], None, sent)
         if answer:
             exchange.response = Response(answer[0], [("ETag", "1")], json.dumps(answer[1]).encode(), 9)
-            exchange.outcome, exchange.first_byte_ns = "ok", sent + 50
+            exchange.ending, exchange.first_byte_ns = "ok", sent + 50
         else:
             record.halt = Halt(1, "no_response", "no response")
         record.exchanges.append(exchange)

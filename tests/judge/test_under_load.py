@@ -1,10 +1,10 @@
 import pytest
 from aiohttp import web
 
+from gauntlet.engine.rejudge import judge_again
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
-from gauntlet.probe.rejudge import judge_again
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from tests.support.loop import finding, playing
 from tests.support.plans import plan, step
 

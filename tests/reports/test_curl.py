@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from gauntlet.reports.curl import curl_script
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from gauntlet.trace.redaction import FINGERPRINT
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on PATH: run .ci/install-browser")

@@ -3,9 +3,10 @@ from aiohttp import web
 
 from gauntlet.demo import HOLDOUTS, PLANS, WEAPONS
 from gauntlet.reports.html import executions_page, run_page
-from gauntlet.runs import recording
-from gauntlet.runs.project import Project
+from gauntlet.runs import attacks, recording
+from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
+from gauntlet.store.project import Project
 from tests.support.browser import browser_page
 
 HOSTILE = "</pre></title><script>alert(1)</script><img src=x onerror=alert(1)>\"'\x1b[2J\u202e"
@@ -13,9 +14,9 @@ HOSTILE = "</pre></title><script>alert(1)</script><img src=x onerror=alert(1)>\"
 
 async def test_a_run_can_be_read_offline_by_keyboard_and_without_scripts(project, buggy):
     with Project() as opened:
-        run = opened.ledger.start(opened.weapons(str(WEAPONS)).choose(["limit_overrun"]))
+        run = Ledger(opened).start(opened.weapons(str(WEAPONS)).choose(["limit_overrun"]))
         plan = yaml.safe_load((PLANS / "double_spend.yaml").read_text()) | {"rounds": 4}
-        (attack,) = await opened.execute(buggy, [plan], run_id=run.id)
+        (attack,) = await attacks.attack(opened, run.id, buggy, [plan])
         (holdout,) = await opened.execute(buggy, [HOLDOUTS / "limit_overrun" / "0.yaml"])
         said = {"issue": "Pays twice", "severity": "high", "confidence": 1, "rationale": "Seen."}
         findings = [Finding(**said, execution_id=attack.execution_id), Finding(**said)]
@@ -74,7 +75,7 @@ async def test_hostile_text_stays_text_and_a_load_has_charts(project, configure,
 
 def test_nothing_tested_is_not_a_pass(project):
     with Project() as opened:
-        assert "<b>block</b>" in run_page(opened, opened.ledger.start([]))
+        assert "<b>block</b>" in run_page(opened, Ledger(opened).start([]))
         assert "<b>inconclusive</b>" in executions_page(opened, [])
 
 

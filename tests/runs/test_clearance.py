@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gauntlet.probe.digest import Digest
+from gauntlet.engine.digest import Digest
 from gauntlet.runs.clearance import RECOMMENDATIONS, clear
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.records import Finding, RecordedFinding

@@ -1,4 +1,4 @@
-from gauntlet.probe.digest import Digest
+from gauntlet.engine.digest import Digest
 from gauntlet.runs.clearance import clear
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.risk import risk_report

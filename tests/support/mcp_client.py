@@ -41,8 +41,8 @@ async def over_stdio(project, **options):
 
 @contextlib.asynccontextmanager
 async def in_memory(project):
-    from gauntlet.runs.project import Project
     from gauntlet.server.app import create_server
+    from gauntlet.store.project import Project
 
     with Project(project) as opened:
         async with Client(create_server(opened)) as client:

@@ -27,7 +27,7 @@ def usable_controls(witness: Round, program: Program, trace: Trace) -> list[Roun
     def succeeded(record: Round) -> bool:
         return any(any_succeeded(racing(race, record)) for race in program.races)
 
-    whole = sum(lane.copies * (len(lane.calls) - lane.held) for race in program.races for lane in race.lanes)
+    whole = sum(lane.copies * (len(lane.calls) - lane.barrier_at) for race in program.races for lane in race.lanes)
     return [
         control
         for control in trace.controls

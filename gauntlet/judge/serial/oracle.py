@@ -39,7 +39,7 @@ class _Group:
     varying: set[str] = field(default_factory=set)
 
     def lacking(self, confirming: bool) -> list[Schedule]:
-        """Each order runs twice, and once more before a violation. A sample shows its noise by its variety."""
+        """Each order runs twice, and once more before a violation. In a sample, all but two orders run once less."""
         return [
             schedule
             for turn in range(2 + confirming)

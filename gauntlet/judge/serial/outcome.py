@@ -61,7 +61,9 @@ class Reader:
         self._times = Times(trace.started_at, canonical([program.plan.as_written(), program.constants]))
         self._uniques = {each.unique for each in (*trace.rounds, *trace.controls)}
         self._first_race = program.races[0].step_index
-        self._held = {(race.step_index, n): lane.held for race in program.races for n, lane in enumerate(race.lanes)}
+        self._barrier_at = {
+            (race.step_index, n): lane.barrier_at for race in program.races for n, lane in enumerate(race.lanes)
+        }
         self._keys = {name: key for call, _ in calls_of(program.steps) for name, key in call.source_keys.items()}
 
     def read(self, record: Round, skipped: Skipped) -> Outcome:
@@ -73,12 +75,12 @@ class Reader:
         statuses: Fields = {}
         bodies: dict[str, Any] = {}
         for each in exchanges:
-            held = self._held.get((each.step_index, each.lane))
-            if held is not None and each.lane_step >= held:
+            barrier_at = self._barrier_at.get((each.step_index, each.lane))
+            if barrier_at is not None and each.lane_step >= barrier_at:
                 raced[turn_of(each)] = each
             elif each.step_index <= self._first_race:
                 before.append(each.result)
-            elif held is None and each.response:
+            elif barrier_at is None and each.response:
                 step = each.step or f"step {each.step_index}"
                 statuses[f"{step} status"] = each.result
                 bodies[step] = annotate(each.response.whole_body(), "", names, self._times)

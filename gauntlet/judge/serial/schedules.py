@@ -53,7 +53,7 @@ def racers_in(program: Program) -> list[Racer]:
                 kind = race.step_index, lane.signature, index if supplies else None, copy if apart else None
                 own_name = f"{race.label}[{index}]" + (f"[{copy}]" if apart and lane.copies > 1 else "")
                 name = names.setdefault(kind, own_name)
-                found.append(Racer(race.step_index, index, copy, kind, name, range(lane.held, len(lane.calls))))
+                found.append(Racer(race.step_index, index, copy, kind, name, range(lane.barrier_at, len(lane.calls))))
     return found
 
 

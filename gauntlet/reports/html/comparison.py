@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from gauntlet.engine.result import Result
 from gauntlet.plan.jsonvalue import same
-from gauntlet.probe.result import Result
 from gauntlet.trace.model import Round
 
 _MOST_ROWS = 14

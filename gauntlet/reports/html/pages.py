@@ -4,13 +4,13 @@ import shlex
 from collections import Counter
 
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.reports.html.evidence import Entry, evidence_of
+from gauntlet.reports.html.exhibits import Entry, exhibit_of
 from gauntlet.reports.html.rendering import render
 from gauntlet.runs.assembly import assess, overall
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD, RECOMMENDATIONS, unexplained
 from gauntlet.runs.ledger import Dossier, Run
-from gauntlet.runs.project import Project
 from gauntlet.runs.recording import bundle_of
+from gauntlet.store.project import Project
 
 _WORST_FIRST: tuple[Verdict, ...] = ("violated", "inconclusive", "held")
 
@@ -33,17 +33,17 @@ def run_page(project: Project, run: Run) -> str:
 
 
 def executions_page(project: Project, execution_ids: list[str]) -> str:
-    evidence = [evidence_of(project, each) for each in dict.fromkeys(execution_ids)]
-    counts = Counter(each.result.verdict for each in evidence)
+    exhibits = [exhibit_of(project, each) for each in dict.fromkeys(execution_ids)]
+    counts = Counter(each.result.verdict for each in exhibits)
     order = [each for each in _WORST_FIRST if counts[each]]
-    evidence.sort(key=lambda each: order.index(each.result.verdict))
+    exhibits.sort(key=lambda each: order.index(each.result.verdict))
     return render(
         "executions.html",
         project.config(),
         word=order[0] if order else "inconclusive",
         totals=", ".join(f"{counts[each]} {each}" for each in order),
         entries=[
-            Entry("Plan", each.result.plan_name, each.result.verdict, each.result.goal, each) for each in evidence
+            Entry("Plan", each.result.plan_name, each.result.verdict, each.result.goal, each) for each in exhibits
         ],
     )
 
@@ -51,20 +51,20 @@ def executions_page(project: Project, execution_ids: list[str]) -> str:
 def _entries(project: Project, run: Run, dossier: Dossier) -> list[Entry]:
     entries = []
     for each in dossier.findings:
-        finding, evidence = each.finding, None
+        finding, exhibit = each.finding, None
         if finding.execution_id:
-            evidence = evidence_of(project, finding.execution_id, bundle_of(project, finding))
-            evidence.hits = each.hits
-            words = ["gauntlet", "replay", run.id, "--weapon", dossier.weapon.id, "--url", evidence.origin]
-            evidence.replay = shlex.join(words)
+            exhibit = exhibit_of(project, finding.execution_id, bundle_of(project, finding))
+            exhibit.hits = each.hits
+            words = ["gauntlet", "replay", run.id, "--weapon", dossier.weapon.id, "--url", exhibit.origin]
+            exhibit.replay = shlex.join(words)
         state = finding.severity if each.confirmed else "unconfirmed"
-        entries.append(Entry(f"Finding {each.index}", finding.issue, state, finding.rationale, evidence))
+        entries.append(Entry(f"Finding {each.index}", finding.issue, state, finding.rationale, exhibit))
     for index, holdout in dossier.holdouts:
         if holdout.verdict == "violated":
             blocker = dossier.weapon.blockers[index]
-            entries.append(Entry(f"Blocker {index}", blocker, "violated", None, evidence_of(project, holdout.id)))
+            entries.append(Entry(f"Blocker {index}", blocker, "violated", None, exhibit_of(project, holdout.id)))
     entries += [
-        Entry("Attack that no finding explains", each.plan_name, "violated", None, evidence_of(project, each.id))
+        Entry("Attack that no finding explains", each.plan_name, "violated", None, exhibit_of(project, each.id))
         for each in {each.plan_hash: each for each in unexplained(dossier)}.values()
     ]
     return entries

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from gauntlet.engine.summary import count_of, describe
 from gauntlet.plan.config import Config
-from gauntlet.probe.summary import count_of, describe
 from gauntlet.trace import credentials
 
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -11,7 +11,7 @@ import gauntlet
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from tests.support.plans import plan, step
 
 CREATE = step("POST", "/new", body={"name": "n{$unique}"}, extract={"row": "id"})

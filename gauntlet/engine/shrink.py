@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.runner import Engine
 from gauntlet.errors import InputError
 from gauntlet.judge.statistics import rounds_to_reproduce
 from gauntlet.plan import reduction
@@ -12,8 +14,6 @@ from gauntlet.plan.freshness import can_repeat
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.mutation import Written, written_requests
 from gauntlet.plan.program import Call, Program, calls_of
-from gauntlet.probe.execute import Probe
-from gauntlet.probe.execution import Execution
 
 MOST_ATTEMPTS = 150
 _FEWEST_RACE_ROUNDS = 10
@@ -28,7 +28,7 @@ class Shrunk:
     minimal: bool
 
 
-async def shrink(probe: Probe, first: Execution) -> Shrunk:
+async def shrink(engine: Engine, first: Execution) -> Shrunk:
     """`first` is a violated execution of the whole plan, made just now."""
     best, shown = first, first.program.plan.as_written()
     if first.program.races and not can_repeat(first.program.plan):
@@ -49,13 +49,13 @@ async def shrink(probe: Probe, first: Execution) -> Shrunk:
         if (key := canonical(candidate | {"rounds": None})) in tried:
             continue
         tried.add(key)
-        if (program := _compile(candidate, _rounds(best, hits), probe)) is None:
+        if (program := _compile(candidate, _rounds(best, hits), engine)) is None:
             continue
         if attempts == MOST_ATTEMPTS:
             return Shrunk(shown, best, attempts, minimal=False)
         attempts += 1
-        probe.progress.total += program.rounds
-        execution = await probe.execute(program)
+        engine.progress.total += program.rounds
+        execution = await engine.execute(program)
         if execution.result.cut_short:
             return Shrunk(shown, best, attempts, minimal=False)
         if _same_failure(execution, first, controlled):
@@ -113,10 +113,10 @@ def _rounds(best: Execution, hits: int) -> int | None:
     return max(needed, _FEWEST_RACE_ROUNDS) if best.program.races else min(needed, best.program.rounds)
 
 
-def _compile(candidate: Written, rounds: int | None, probe: Probe) -> Program | None:
+def _compile(candidate: Written, rounds: int | None, engine: Engine) -> Program | None:
     written = {key: value for key, value in (candidate | {"rounds": rounds}).items() if value not in (None, [])}
     try:
-        program = compile_plan(written, probe.config)
+        program = compile_plan(written, engine.config)
     except InputError:
         return None
     return program if not program.races or can_repeat(program.plan) else None

@@ -41,7 +41,7 @@ class Pending:
     exchange: Exchange
 
 
-class Caller:
+class Client:
     def __init__(self, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget) -> None:
         self.target, self.budget = target, budget
         self.cap = budget.limits.max_body_bytes
@@ -112,18 +112,18 @@ class Caller:
             if call.request.follow_redirects:
                 response = await self.follow(pending, response, lambda _: self.send(pending))
         except FAILURES as error:
-            exchange.outcome, exchange.note = classify(error)
+            exchange.ending, exchange.note = classify(error)
             # Some servers close a kept-alive connection unannounced, or serve only one at a time.
             for user in self.users.values():
                 user.stop_reusing_connections()
             message = f"{exchange.label} got no response: {exchange.note}"
             raise Halted(Halt(call.step_index, "no_response", message)) from None
         except OutOfBudget as stop:
-            exchange.outcome, exchange.note = "other_error", f"a redirect was not followed: {stop}"
+            exchange.ending, exchange.note = "other_error", f"a redirect was not followed: {stop}"
             raise
         finally:
             exchange.finished_ns = perf_counter_ns() - self.epoch_ns
-        exchange.outcome, exchange.response = "ok", response
+        exchange.ending, exchange.response = "ok", response
         self._charge(pending, response)
         # Extraction comes first so that cleanup can use what even a failed step created.
         if call.extract:

@@ -8,15 +8,15 @@ from typing import TypeVar
 from gauntlet.drone.budget import Budget, Progress
 from gauntlet.drone.drone import launch
 from gauntlet.drone.target import Target, find_target
+from gauntlet.engine.admission import open_gate
+from gauntlet.engine.conclusion import Execution, conclude
+from gauntlet.engine.controls import judge_with_controls
+from gauntlet.engine.result import Result
+from gauntlet.engine.stress import cluster
+from gauntlet.engine.stress.block import StressRunner
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, calls_of
-from gauntlet.probe.admission import open_gate
-from gauntlet.probe.controls import judge_with_controls
-from gauntlet.probe.execution import Execution, conclude
-from gauntlet.probe.result import Result
-from gauntlet.probe.stress import cluster
-from gauntlet.probe.stress.runner import StressRunner
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 
@@ -27,8 +27,8 @@ _MOST_EXCHANGES_INLINE = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
-    """One call's means of testing a service."""
+class Engine:
+    """Executes the programs of one call against one service, within the call's limits."""
 
     target: Target
     config: Config
@@ -75,7 +75,7 @@ class Probe:
         self.progress.done += program.rounds - len(trace.rounds)
         trace.warnings += self._strangers(program)
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
-        redactor = Redactor(self.fingerprint_key, supplied | drone.caller.session_headers, self.config.credentials)
+        redactor = Redactor(self.fingerprint_key, supplied | drone.client.session_headers, self.config.credentials)
         return await _compute(trace, lambda: conclude(program, trace, judgement, redactor, list(self.headers)))
 
     def _strangers(self, program: Program) -> list[str]:
@@ -94,13 +94,13 @@ async def _compute(trace: Trace, work: Callable[[], T]) -> T:
     return await asyncio.to_thread(work) if large else work()
 
 
-async def aim(url: str, config: Config, user_headers: Headers, key: bytes, progress: Progress | None) -> Probe:
+async def aim(url: str, config: Config, user_headers: Headers, key: bytes, progress: Progress | None) -> Engine:
     target = await find_target(url, config)
     headers = {
         name: _overlay(config.users.get(name, {}), user_headers.get(name, {}))
         for name in {*config.users, *user_headers}
     }
-    return Probe(target, config, dict(sorted(headers.items())), key, Budget(config.limits), progress or Progress())
+    return Engine(target, config, dict(sorted(headers.items())), key, Budget(config.limits), progress or Progress())
 
 
 def _overlay(lower: Mapping[str, str], higher: Mapping[str, str]) -> dict[str, str]:

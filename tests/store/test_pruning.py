@@ -1,5 +1,5 @@
-from gauntlet.runs.project import Project
-from gauntlet.runs.pruning import prune
+from gauntlet.store.project import Project
+from gauntlet.store.pruning import prune
 from tests.support.command import gauntlet
 from tests.support.loop import VIOLATED, finding, playing
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gauntlet import StoreError
-from gauntlet.runs.database import Database
+from gauntlet.store.database import Database
 from tests.support.plans import plan, step
 
 FIRST, SECOND = "CREATE TABLE t (a)", "ALTER TABLE t ADD b DEFAULT 2"

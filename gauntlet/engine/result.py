@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from gauntlet.engine.stress.report import StressReport
 from gauntlet.judge.races import RaceReport
 from gauntlet.judge.serial.cause import Cause
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.probe.stress.report import StressReport
 
 
 class _Output(BaseModel):

@@ -1,10 +1,10 @@
 """Says in a few sentences what an execution showed, and no more than it showed."""
 
+from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.statistics import ruled_out_rate
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.program import Program
-from gauntlet.probe.result import AssertionResult, Result
 
 _LONGEST_REASON = 400
 _CAUSES = {

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gauntlet.drone import runtime
+from gauntlet.engine.stress.shard import Job, Summary, run_job
 from gauntlet.errors import GauntletError
-from gauntlet.probe.stress.shard import Job, Summary, run_job
 
 _LENGTH_BYTES = 8
 

@@ -1,17 +1,17 @@
 """Runs a block's lanes one request at a time, for an interleaving or a serial control."""
 
-from gauntlet.drone.caller import Caller, Halted
+from gauntlet.drone.client import Client, Halted
 from gauntlet.drone.race import merge_variables
 from gauntlet.plan.program import Interleave, Race
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Round
 
 
-async def take_turns(block: Race | Interleave, caller: Caller, scope: Scope, record: Round) -> None:
+async def take_turns(block: Race | Interleave, client: Client, scope: Scope, record: Round) -> None:
     """Follows the round's schedule. A lane that halts stops, and the others go on, as they would in a race."""
     copies = [(index, copy) for index, lane in enumerate(block.lanes) for copy in range(lane.copies)]
     scopes = {(index, copy): Scope(scope | {"$copy": copy}) for index, copy in copies}
-    turns = [(index, copy, step) for index, copy in copies for step in range(block.lanes[index].held)]
+    turns = [(index, copy, step) for index, copy in copies for step in range(block.lanes[index].barrier_at)]
     turns += [turn[1:] for turn in record.schedule if turn[0] == block.step_index]
     halts: dict[tuple[int, int], Halted] = {}
     try:
@@ -19,7 +19,7 @@ async def take_turns(block: Race | Interleave, caller: Caller, scope: Scope, rec
             if (index, copy) in halts:
                 continue
             try:
-                await caller.call(block.lanes[index].calls[step], scopes[index, copy], record)
+                await client.call(block.lanes[index].calls[step], scopes[index, copy], record)
             except Halted as stop:
                 if stop.halt.cause == "no_response":
                     raise

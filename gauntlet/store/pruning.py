@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from gauntlet.runs.database import Database
+from gauntlet.store.database import Database
 
 _UNCITED = """
     FROM executions WHERE started_at < ?

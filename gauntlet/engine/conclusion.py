@@ -4,13 +4,13 @@ import re
 import secrets
 from dataclasses import dataclass
 
+from gauntlet.engine.digest import Digest, digest_of
+from gauntlet.engine.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts, SerialReport
+from gauntlet.engine.stress.report import report_stress
+from gauntlet.engine.summary import summarise
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
-from gauntlet.probe.digest import Digest, digest_of
-from gauntlet.probe.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts, SerialReport
-from gauntlet.probe.stress.report import report_stress
-from gauntlet.probe.summary import summarise
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor

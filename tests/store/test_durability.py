@@ -8,7 +8,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from gauntlet.runs.project import STORE_NAME
+from gauntlet.store.project import STORE_NAME
 from tests.runs.test_replaying import arm, demo_plan, find, record, start
 from tests.support.mcp_client import Host, Refused, in_memory, over_stdio
 

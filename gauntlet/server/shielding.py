@@ -9,17 +9,18 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from gauntlet.errors import GauntletError, InputError
-from gauntlet.runs.project import Project
+from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.recording import LEAK
 from gauntlet.server.roles import ROLES, TRAIN_SIDE
+from gauntlet.store.project import Project
 
 
-async def keep_split(tool: str, arguments: dict[str, Any], project: Project, call: Callable[[], Awaitable[Any]]) -> Any:
+async def shielded(tool: str, arguments: dict[str, Any], project: Project, call: Callable[[], Awaitable[Any]]) -> Any:
     # list_weapons gives only what is public by design, and must work without a store.
     if not ROLES[tool] & TRAIN_SIDE or tool == "list_weapons":
         return await call()
     run_id = arguments.get("run_id")
-    shield = await asyncio.to_thread(project.ledger.shield, run_id if isinstance(run_id, str) else None)
+    shield = await asyncio.to_thread(Ledger(project).shield, run_id if isinstance(run_id, str) else None)
     quotes_a_blocker = shield.finds(arguments)
     try:
         return shield.cover(await call())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gauntlet.drone.budget import Budget, OutOfBudget
-from gauntlet.drone.caller import Caller
+from gauntlet.drone.client import Client
 from gauntlet.drone.stress import Shard, Share
 from gauntlet.drone.target import find_target, is_loopback
 from gauntlet.drone.user import Identity
@@ -67,8 +67,8 @@ def empty_load(block: Stress) -> Load:
     return Load(block.step_index, [Counts() for _ in block.calls])
 
 
-def make_shard(program: Program, block: Stress, share: Share, caller: Caller, scope: Scope, load: Load) -> Shard:
-    return Shard(block, share, caller, scope, load, [observers_for(program, call, load) for call in block.calls])
+def make_shard(program: Program, block: Stress, share: Share, client: Client, scope: Scope, load: Load) -> Shard:
+    return Shard(block, share, client, scope, load, [observers_for(program, call, load) for call in block.calls])
 
 
 async def run_reporting(shard: Shard, report: Report) -> None:
@@ -97,10 +97,10 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
     budget = Budget(config.limits)
     if ready:
         await ready()
-    caller, summary = Caller(target, {name: {} for name in job.users}, budget), Summary(empty_load(block))
+    client, summary = Client(target, {name: {} for name in job.users}, budget), Summary(empty_load(block))
     for name, identity in job.users.items():
-        caller.users[name].assume(identity)
-    shard = make_shard(program, block, job.share, caller, Scope(job.variables), summary.load)
+        client.users[name].assume(identity)
+    shard = make_shard(program, block, job.share, client, Scope(job.variables), summary.load)
     try:
         async with asyncio.timeout_at(budget.deadline):
             await run_reporting(shard, report)
@@ -109,8 +109,8 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
     except OutOfBudget:
         summary.out_of = "requests" if budget.requests_left <= 0 else "memory"
     finally:
-        await caller.close()
-    summary.exchanges, summary.warnings = [each.portable() for each in shard.sample.exchanges()], list(caller.warnings)
+        await client.close()
+    summary.exchanges, summary.warnings = [each.portable() for each in shard.sample.exchanges()], list(client.warnings)
     summary.requests_left = budget.requests_left
     summary.trace_bytes = config.limits.max_trace_bytes - budget.trace_bytes_left
     return summary

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.digest import Digest
 from gauntlet.judge.serial.schedules import least_controls
 from gauntlet.judge.statistics import rounds_to_reproduce
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.program import Program
-from gauntlet.probe.digest import Digest
-from gauntlet.probe.execution import Execution
 
 Replay = Literal["reproduced", "not_reproduced", "inconclusive"]
 # The rounds are planned from the recorded pace, which a replay may not keep.

@@ -5,8 +5,8 @@ import yaml
 from aiohttp import web
 
 from gauntlet.demo import PLANS
+from gauntlet.engine import shrink
 from gauntlet.plan.reduction import reductions
-from gauntlet.probe import shrink
 from tests.support.loop import Loop, finding, write_weapon
 from tests.support.mcp_client import Refused, in_memory
 from tests.support.plans import plan, step

@@ -9,8 +9,8 @@ from typing import Any
 
 from gauntlet.drone import runtime
 from gauntlet.drone.target import Target, is_loopback
+from gauntlet.engine.stress.shard import Job, Summary, run_job, this_machine
 from gauntlet.errors import GauntletError, InputError
-from gauntlet.probe.stress.shard import Job, Summary, run_job, this_machine
 
 _CONNECT_SECONDS = 5
 _POLL_SECONDS = 0.5

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.digest import Digest
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
-from gauntlet.probe.digest import Digest
-from gauntlet.probe.execution import Execution
-from gauntlet.runs.database import Database, seal
+from gauntlet.store.database import Database, seal
 from gauntlet.trace import codec
 from gauntlet.trace.model import Exchange, Trace
 

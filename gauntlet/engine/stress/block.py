@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from time import perf_counter_ns
 
 from gauntlet.drone.budget import OutOfBudget, Progress
-from gauntlet.drone.caller import Caller, Halted
+from gauntlet.drone.client import Client, Halted
 from gauntlet.drone.drone import new_unique
 from gauntlet.drone.stress import Share
+from gauntlet.engine.stress import cluster
+from gauntlet.engine.stress.processes import run_in_processes
+from gauntlet.engine.stress.shard import Job, empty_load, make_shard, run_reporting, this_machine
 from gauntlet.errors import GauntletError
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, Stress
 from gauntlet.plan.templates import Scope
-from gauntlet.probe.stress import cluster
-from gauntlet.probe.stress.processes import run_in_processes
-from gauntlet.probe.stress.shard import Job, empty_load, make_shard, run_reporting, this_machine
 from gauntlet.trace.load import Load, total_of
 from gauntlet.trace.model import Halt, Round
 
@@ -30,7 +30,7 @@ class StressRunner:
     config: Config
     progress: Progress
 
-    async def __call__(self, block: Stress, caller: Caller, scope: Scope, record: Round) -> None:
+    async def __call__(self, block: Stress, client: Client, scope: Scope, record: Round) -> None:
         load, shown = empty_load(block), 0.0
         record.loads.append(load)
         scope = Scope(scope | {"$unique": new_unique()})
@@ -42,9 +42,9 @@ class StressRunner:
 
         try:
             if self.config.dask or (block.processes or 1) > 1:
-                await self._spread(block, caller, scope, record, show)
+                await self._spread(block, client, scope, record, show)
             else:
-                await self._here(block, caller, scope, record, show)
+                await self._here(block, client, scope, record, show)
         except GauntletError as error:
             raise OutOfBudget(str(error)) from None
         finally:
@@ -55,44 +55,44 @@ class StressRunner:
             raise Halted(halt)
 
     async def _here(
-        self, block: Stress, caller: Caller, scope: Scope, record: Round, show: Callable[[float], None]
+        self, block: Stress, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
     ) -> None:
         async def report(share_done: float) -> None:
             show(share_done)
 
-        shard = make_shard(self.program, block, Share(), caller, scope, record.loads[-1])
+        shard = make_shard(self.program, block, Share(), client, scope, record.loads[-1])
         try:
             await run_reporting(shard, report)
         finally:
             record.exchanges += shard.sample.exchanges()
 
     async def _spread(
-        self, block: Stress, caller: Caller, scope: Scope, record: Round, show: Callable[[float], None]
+        self, block: Stress, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
     ) -> None:
         start_ns = 0
 
         def started() -> None:
             nonlocal start_ns
-            start_ns = perf_counter_ns() - caller.epoch_ns
+            start_ns = perf_counter_ns() - client.epoch_ns
 
         if self.config.dask:
-            async with cluster.connect(self.config.dask.scheduler, caller.target) as found:
+            async with cluster.connect(self.config.dask.scheduler, client.target) as found:
                 count = min(block.processes or len(found.workers), len(found.workers))
-                summaries = await found.run(self._jobs(block, caller, scope, count), show, started)
+                summaries = await found.run(self._jobs(block, client, scope, count), show, started)
         else:
-            summaries = await run_in_processes(self._jobs(block, caller, scope, block.processes or 1), show, started)
+            summaries = await run_in_processes(self._jobs(block, client, scope, block.processes or 1), show, started)
         for summary in summaries:
             record.loads[-1].add(summary.load)
             record.exchanges += [exchange.shifted(start_ns) for exchange in summary.exchanges]
-            caller.warnings.update(dict.fromkeys(summary.warnings))
-            caller.budget.requests_left += summary.requests_left
-            caller.budget.trace_bytes_left -= summary.trace_bytes
+            client.warnings.update(dict.fromkeys(summary.warnings))
+            client.budget.requests_left += summary.requests_left
+            client.budget.trace_bytes_left -= summary.trace_bytes
         if out_of := next((summary.out_of for summary in summaries if summary.out_of), None):
-            raise OutOfBudget(caller.budget.explain(out_of))
+            raise OutOfBudget(client.budget.explain(out_of))
 
-    def _jobs(self, block: Stress, caller: Caller, scope: Scope, count: int) -> list[Job]:
+    def _jobs(self, block: Stress, client: Client, scope: Scope, count: int) -> list[Job]:
         """Takes the shards' requests out of the budget now, so that plans beside this one cannot spend them too."""
-        budget, calls = caller.budget, len(block.calls)
+        budget, calls = client.budget, len(block.calls)
         follows = any(call.request.follow_redirects for call in block.calls)
         iterations = budget.requests_left // calls
         iterations = min(iterations, block.iterations) if block.iterations and not follows else iterations
@@ -106,8 +106,8 @@ class StressRunner:
             "max_trace_bytes": max(1, budget.trace_bytes_left // count),
         }
         config = self.config.model_dump(exclude={"users", "dask"})
-        users = {call.user: caller.users[call.user].identity() for call in block.calls}
-        target = caller.target
+        users = {call.user: client.users[call.user].identity() for call in block.calls}
+        target = client.target
         return [
             Job(
                 self.program.plan.as_written(),

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from gauntlet import InputError
-from gauntlet.probe.stress import cluster, shard
+from gauntlet.engine.stress import cluster, shard
 from tests.support import servers
 from tests.support.plans import plan, step
 

@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from gauntlet.drone.budget import Progress
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.result import Result
 from gauntlet.errors import InputError, StoreError
 from gauntlet.plan.compiler import compile_plan, load_programs
 from gauntlet.plan.config import FOLDER, Config, load_config
 from gauntlet.plan.fields import UserHeaders
 from gauntlet.plan.problems import Strict, validate
 from gauntlet.plan.program import Program
-from gauntlet.probe.execution import Execution
-from gauntlet.probe.result import Result
-from gauntlet.runs.database import Database
-from gauntlet.runs.executions import Executions
-from gauntlet.runs.ledger import Ledger
-from gauntlet.runs.schema import MIGRATIONS
+from gauntlet.store.database import Database
+from gauntlet.store.executions import Executions
+from gauntlet.store.migrations import MIGRATIONS
 from gauntlet.weapons.loader import Arsenal, load_weapons
 
 if TYPE_CHECKING:
-    from gauntlet.probe.execute import Probe
+    from gauntlet.engine.runner import Engine
 
 STORE_NAME = "store.sqlite3"
 
@@ -36,7 +35,6 @@ class Project:
         self.root = Path(root or os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).absolute()
         self.database = Database(self.root / FOLDER / STORE_NAME, MIGRATIONS)
         self.executions = Executions(self.database)
-        self.ledger = Ledger(self.database)
 
     def __enter__(self) -> Self:
         return self
@@ -66,8 +64,8 @@ class Project:
                 raise InputError(f"{plan} holds {len(found)} plans, and one was expected. Give each its own file.")
         return programs
 
-    async def aim(self, url: str, config: Config, user_headers: Any, progress: Progress | None = None) -> "Probe":
-        from gauntlet.probe.execute import aim  # aiohttp is slow to import, and the server must start quickly
+    async def aim(self, url: str, config: Config, user_headers: Any, progress: Progress | None = None) -> "Engine":
+        from gauntlet.engine.runner import aim  # aiohttp is slow to import, and the server must start quickly
 
         supplied = validate(_Supplied, {"user_headers": user_headers or {}}, "The call", echo=False)
         key = await asyncio.to_thread(self.executions.fingerprint_key)
@@ -80,22 +78,11 @@ class Project:
         user_headers: Any = None,
         concurrency: int | None = None,
         progress: Progress | None = None,
-        run_id: str | None = None,
-        weapon_id: str | None = None,
     ) -> list[Result]:
-        """With a `run_id`, each execution is attack evidence from the moment that it is stored."""
         config = self.config()
         programs = self.compile(plans, config)
-        if run_id is None and weapon_id is not None:
-            raise InputError("weapon_id needs run_id. Give both for an attack, or neither.")
-        run = None if run_id is None else await asyncio.to_thread(self.ledger.run, run_id)
-        weapons = {id(each): run.weapon_for(weapon_id or each.plan.weapon_id).id for each in programs} if run else {}
-
-        async def keep_as_attack(execution: Execution) -> None:
-            await asyncio.to_thread(self.executions.save, execution, (str(run_id), weapons[id(execution.program)]))
-
-        probe = await self.aim(url, config, user_headers, progress)
-        return await probe.execute_all(programs, concurrency, keep_as_attack if run else self.keep)
+        engine = await self.aim(url, config, user_headers, progress)
+        return await engine.execute_all(programs, concurrency, self.keep)
 
     async def keep(self, execution: Execution) -> None:
         """The requests cannot be taken back, so the verdict is given even if it cannot be stored."""

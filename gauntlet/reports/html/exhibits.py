@@ -4,13 +4,13 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from gauntlet.probe.result import Result
+from gauntlet.engine.result import Result
 from gauntlet.reports.curl import curl_script
 from gauntlet.reports.html.charts import Chart, charts_of
 from gauntlet.reports.html.comparison import Comparison, compare
 from gauntlet.reports.html.timeline import Timeline, timeline_of
 from gauntlet.reports.plan_files import plan_file
-from gauntlet.runs.project import Project
+from gauntlet.store.project import Project
 from gauntlet.trace.model import Exchange
 
 _MOST_EXCHANGES = 40
@@ -19,7 +19,7 @@ _LONGEST_SCRIPT = 50_000
 
 
 @dataclass(slots=True)
-class Evidence:
+class Exhibit:
     result: Result
     origin: str
     hits: int
@@ -41,10 +41,10 @@ class Entry:
     title: str
     state: str
     note: str | None
-    evidence: Evidence | None
+    exhibit: Exhibit | None
 
 
-def evidence_of(project: Project, execution_id: str, plan: dict[str, Any] | None = None) -> Evidence:
+def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None = None) -> Exhibit:
     result = Result.model_validate(project.executions.result(execution_id))
     trace = project.executions.trace(execution_id)
     witness = next((each for each in trace.rounds if each.number == result.witness_round), trace.setup)
@@ -53,7 +53,7 @@ def evidence_of(project: Project, execution_id: str, plan: dict[str, Any] | None
     script = curl_script(shown, trace.origin) if shown else ""
     if setup and script:
         script = f"{curl_script(setup, trace.origin)}\n{script.partition(chr(10))[2]}"
-    return Evidence(
+    return Exhibit(
         result,
         trace.origin,
         hits=result.rounds.violated,

@@ -1,1 +1,0 @@
-"""Experiments that need both the drone and the judge."""
