@@ -87,7 +87,7 @@ class Client:
             call.phase,
             call.step_index,
             call.lane,
-            scope.get("$iteration", scope["$copy"]),
+            scope["$copy"],
             call.lane_step,
             call.step,
             call.user,
@@ -97,6 +97,7 @@ class Client:
             rendered.body and rendered.body[0],
             sent_ns=sent_ns - self.epoch_ns,
             finished_ns=finished_ns - self.epoch_ns,
+            iteration=scope.get("$iteration"),
         )
 
     def send(self, pending: Pending) -> Awaitable[Answer]:

@@ -5,13 +5,14 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from datetime import UTC, datetime
+from typing import assert_never
 
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import Client, Halted
 from gauntlet.drone.one_at_a_time import take_turns
 from gauntlet.drone.race import run_race
 from gauntlet.drone.target import Target
-from gauntlet.plan.program import Call, Interleave, Program, Schedule, Stage, Stress, Wait
+from gauntlet.plan.program import Call, Interleave, Program, Race, Schedule, Stage, Stress, Wait
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 
@@ -84,16 +85,19 @@ class Drone:
             record.halt = Halt(self._step_index, "cut_short", self.trace.cut_short)
 
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
-        if isinstance(stage, Call):
-            await self.client.call(stage, scope, record)
-        elif isinstance(stage, Stress):
-            await self._run_stress(stage, self.client, scope, record)
-        elif isinstance(stage, Wait):
-            await asyncio.sleep(stage.seconds)
-        elif isinstance(stage, Interleave) or (record.control and stage.lanes[0].calls[0].phase == "steps"):
-            await take_turns(stage, self.client, scope, record)
-        else:
-            await run_race(stage, self.client, scope, record)
+        match stage:
+            case Call():
+                await self.client.call(stage, scope, record)
+            case Stress():
+                await self._run_stress(stage, self.client, scope, record)
+            case Wait():
+                await asyncio.sleep(stage.seconds)
+            case Race() if not record.control or stage.lanes[0].calls[0].phase != "steps":
+                await run_race(stage, self.client, scope, record)
+            case Race() | Interleave():
+                await take_turns(stage, self.client, scope, record)
+            case _:
+                assert_never(stage)
 
     async def _clean_up(self, stages: Iterator[Stage], scope: Scope, record: Round, hurry: bool) -> None:
         bursts = list(record.bursts)

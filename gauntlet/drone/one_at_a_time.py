@@ -12,7 +12,7 @@ async def take_turns(block: Race | Interleave, client: Client, scope: Scope, rec
     copies = [(index, copy) for index, lane in enumerate(block.lanes) for copy in range(lane.copies)]
     scopes = {(index, copy): Scope(scope | {"$copy": copy}) for index, copy in copies}
     turns = [(index, copy, step) for index, copy in copies for step in range(block.lanes[index].barrier_at)]
-    turns += [turn[1:] for turn in record.schedule if turn[0] == block.step_index]
+    turns += [(turn.lane, turn.copy, turn.lane_step) for turn in record.schedule if turn.step_index == block.step_index]
     halts: dict[tuple[int, int], Halted] = {}
     try:
         for index, copy, step in turns:

@@ -33,4 +33,4 @@ class Sample:
 
     def exchanges(self) -> Iterable[Exchange]:
         offered = [*self._kept, *(exchange for _, _, group in self._slowest for exchange in group)]
-        return {(exchange.copy, exchange.lane_step): exchange for exchange in offered}.values()
+        return {(exchange.iteration, exchange.lane_step): exchange for exchange in offered}.values()

@@ -12,8 +12,8 @@ from gauntlet.plan import reduction
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.freshness import can_repeat
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.mutation import Written, written_requests
 from gauntlet.plan.program import Call, Program, calls_of
+from gauntlet.plan.steps import Written, requests_in
 
 MOST_ATTEMPTS = 150
 _FEWEST_RACE_ROUNDS = 10
@@ -101,7 +101,7 @@ def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Writt
             place.covers(call) for place in check.places.values()
         )
 
-    steps = list(written_requests(plan.get("setup", []) + plan["steps"]))
+    steps = list(requests_in(plan.get("setup", []) + plan["steps"]))
     calls = calls_of(program.setup + program.steps)
     return reduction.bystanders(steps, [step for step, (call, _) in zip(steps, calls, strict=True) if is_judged(call)])
 

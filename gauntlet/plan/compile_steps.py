@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import assert_never
 
 from gauntlet.plan import model, orders
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import compile_status_matcher
 from gauntlet.plan.problems import Location
-from gauntlet.plan.program import Call, Interleave, Lane, Phase, Place, Race, Stage, Stress, Wait
+from gauntlet.plan.program import Call, Interleave, Lane, Phase, Place, Race, Stage, Stress, Turn, Wait
 from gauntlet.plan.request import RequestTemplate, compile_headers
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
@@ -19,23 +20,27 @@ _CLOSED_WORKERS, _OPEN_WORKERS = 10, 100
 
 
 def compile_steps(steps: Sequence[model.Step], phase: Phase, review: Review) -> tuple[Stage, ...]:
-    stages: list[Stage | None] = []
-    for index, step in enumerate(steps):
-        location, number = (phase, index), index + 1
-        if isinstance(step, model.WaitStep):
-            stages.append(Wait(number, step.wait_ms / 1000))
-            continue
-        place = Place(phase, number, many=not isinstance(step, model.RequestStep))
-        review.name_place(location, step.id, place)
-        if isinstance(step, model.RaceStep):
-            stages.append(_race(step, location, place, review))
-        elif isinstance(step, model.StressStep):
-            stages.append(_stress(step, (*location, "stress"), place, review))
-        elif isinstance(step, model.InterleaveStep):
-            stages.append(_interleave(step, (*location, "interleave"), place, review))
-        else:
-            stages.append(_call(step, location, place, step.id, review.declared, review))
+    stages = [_stage(step, phase, index, review) for index, step in enumerate(steps)]
     return tuple(stage for stage in stages if stage)
+
+
+def _stage(step: model.Step, phase: Phase, index: int, review: Review) -> Stage | None:
+    location, place = (phase, index), Place(phase, index + 1, many=not isinstance(step, model.RequestStep))
+    if not isinstance(step, model.WaitStep):
+        review.name_place(location, step.id, place)
+    match step:
+        case model.WaitStep():
+            return Wait(place.step_index, step.wait_ms / 1000)
+        case model.RaceStep():
+            return _race(step, location, place, review)
+        case model.StressStep():
+            return _stress(step, (*location, "stress"), place, review)
+        case model.InterleaveStep():
+            return _interleave(step, (*location, "interleave"), place, review)
+        case model.RequestStep():
+            return _call(step, location, place, step.id, review.declared, review)
+        case _:
+            assert_never(step)
 
 
 def _race(step: model.RaceStep, location: Location, place: Place, review: Review) -> Race:
@@ -65,7 +70,7 @@ def _interleave(step: model.InterleaveStep, location: Location, place: Place, re
         chosen = orders.all_or_none(orders.merges(lengths), step.max_orders)
         chosen = chosen or orders.sample(lengths, step.max_orders, range(len(lengths)))[: step.max_orders]
         schedules = tuple(
-            tuple((place.step_index, *members[lane], order[:turn].count(lane)) for turn, lane in enumerate(order))
+            tuple(Turn(place.step_index, *members[lane], order[:turn].count(lane)) for turn, lane in enumerate(order))
             for order in chosen
         )
         return Interleave(place.step_index, lanes, schedules, orders.count_merges(lengths))

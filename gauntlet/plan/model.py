@@ -1,7 +1,7 @@
 """The shape of a plan. The descriptions are the schema that models read."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
@@ -182,8 +182,13 @@ class StressStep(Strict):
     stress: Stress = Field(description="Sustained load. Every response is judged; only a sample is kept.")
 
 
-def _step_kind(value: Any) -> str:
-    return next((f"<{key}>" for key in ("race", "interleave", "stress", "wait_ms") if _has(value, key)), "<request>")
+StepKind = Literal["race", "interleave", "stress", "wait_ms", "request"]
+_STEP_KINDS: tuple[StepKind, ...] = get_args(StepKind)
+
+
+def step_kind(step: Any) -> StepKind:
+    """A step is known by the key that holds its work."""
+    return next((key for key in _STEP_KINDS if _has(step, key)), "request")
 
 
 Step = Annotated[
@@ -192,14 +197,8 @@ Step = Annotated[
     | Annotated[InterleaveStep, Tag("<interleave>")]
     | Annotated[StressStep, Tag("<stress>")]
     | Annotated[WaitStep, Tag("<wait_ms>")],
-    Discriminator(_step_kind),
+    Discriminator(lambda step: f"<{step_kind(step)}>"),
 ]
-
-
-def children(step: object) -> Sequence[object]:
-    """A block's lanes, or a lane's steps."""
-    step = getattr(step, "stress", step)
-    return next((getattr(step, key) for key in ("race", "interleave", "steps") if hasattr(step, key)), ())
 
 
 class Plan(Strict):

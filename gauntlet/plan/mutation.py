@@ -3,15 +3,14 @@
 import copy
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.freshness import READS
 from gauntlet.plan.jsonvalue import canonical
+from gauntlet.plan.steps import Written, requests_in
 
-Written = dict[str, Any]
 Variants = Iterator[tuple[str, Written]]
 
 
@@ -35,16 +34,6 @@ def mutate(plans: Iterable[Written], config: Config, most: int) -> list[Written]
     return mutants
 
 
-def written_requests(steps: list[Written]) -> Iterator[Written]:
-    """The request steps, at any depth, for changing in place."""
-    for step in steps:
-        if "request" in step:
-            yield step
-        else:
-            step = step.get("stress", step)
-            yield from written_requests(step.get("race") or step.get("interleave") or step.get("steps") or [])
-
-
 def _marked(parent: Written, variants: Variants) -> Iterator[Written]:
     for change, variant in variants:
         yield variant | {"name": f"{parent['name'][:120]}:{change[:70]}", "mutant_of": parent["name"]}
@@ -57,7 +46,7 @@ def _behaviour(plan: Written) -> str:
 def _sets_up(step: Written) -> bool:
     return any(
         each.get("extract") or each.get("session_headers") or (each.get("require") and not _reads(each))
-        for each in written_requests([step])
+        for each in requests_in([step])
     )
 
 
@@ -66,7 +55,7 @@ def _reads(step: Written) -> bool:
 
 
 def _open_to_change(plan: Written) -> list[Written]:
-    return [step for step in written_requests(plan["steps"]) if not _sets_up(step) and not step.get("require")]
+    return [step for step in requests_in(plan["steps"]) if not _sets_up(step) and not step.get("require")]
 
 
 def _drop_a_field(plan: Written) -> Variants:
@@ -79,7 +68,7 @@ def _drop_a_field(plan: Written) -> Variants:
 
 
 def _rotate_users(plan: Written) -> Variants:
-    users = list(dict.fromkeys(step["user"] for step in written_requests(plan.get("setup", []) + plan["steps"])))
+    users = list(dict.fromkeys(step["user"] for step in requests_in(plan.get("setup", []) + plan["steps"])))
     variant = copy.deepcopy(plan)
     for step in _open_to_change(variant):
         step["user"] = users[(users.index(step["user"]) + 1) % len(users)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, assert_never
 
 from gauntlet.plan.expressions import Expression
 from gauntlet.plan.matchers import Matcher
@@ -13,10 +13,19 @@ from gauntlet.plan.selectors import Selectable, Selector
 from gauntlet.plan.templates import Scope
 
 Phase = Literal["setup", "steps", "cleanup"]
-# A request in a block: its step's index, its lane, its copy, and its place in the lane.
-Turn = tuple[int, int, int, int]
-Schedule = tuple[Turn, ...]
 _MOST_TURNS_SPELT = 12
+
+
+class Turn(NamedTuple):
+    """One request's position among the steps of a round."""
+
+    step_index: int
+    lane: int
+    copy: int
+    lane_step: int
+
+
+Schedule = tuple[Turn, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -246,12 +255,17 @@ class Program:
 def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
     """Each call, with how often one pass sends it."""
     for stage in stages:
-        if isinstance(stage, Call):
-            yield stage, 1
-        elif isinstance(stage, Stress):
-            yield from ((call, stage.iterations or 1) for call in stage.calls)
-        elif isinstance(stage, Race | Interleave):
-            yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
+        match stage:
+            case Call():
+                yield stage, 1
+            case Stress():
+                yield from ((call, stage.iterations or 1) for call in stage.calls)
+            case Race() | Interleave():
+                yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
+            case Wait():
+                pass
+            case _:
+                assert_never(stage)
 
 
 def _pauses(stages: tuple[Stage, ...]) -> float:

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gauntlet.plan.freshness import READS
-from gauntlet.plan.mutation import Written, written_requests
+from gauntlet.plan.steps import Address, Written, requests_in, walk
 from gauntlet.plan.templates import names_in
 
-# Keys and indexes from the plan down to one of its parts.
-Address = tuple[str | int, ...]
-_LISTS = ("race", "interleave", "steps")
 _PRECONDITION = re.compile(r"version|revision|^_?rev$|etag|idempoten|^prev|^if[_-]|expected|^cas$", re.IGNORECASE)
 _FIELD_PARTS = ("body", "form", "multipart", "query")
 
@@ -32,7 +29,7 @@ def reductions(plan: Written, is_bystander: Callable[[Written], bool], controlle
 
     It cannot vouch for `setup`, whose work may outlive an execution and so seem needless to the next.
     """
-    lists = [*_lists(plan["steps"], ("steps",)), *_lists(plan.get("setup", []), ("setup",))]
+    lists = [*_lists(plan, "steps"), *_lists(plan, "setup")]
     free = [address for address in lists if controlled and address[0] == "steps"]
     for address in free:
         for index, lane in enumerate(_at(plan, address)):
@@ -70,7 +67,7 @@ def bystanders(steps: list[Written], judged: list[Written]) -> Callable[[Written
         elsewhere = specific and _things(step, request["path"]) and not involved & _things(step, step)
         return request["method"] in READS or bool(elsewhere)
 
-    return lambda step: "wait_ms" not in step and all(map(is_bystander, written_requests([step])))
+    return lambda step: "wait_ms" not in step and all(map(is_bystander, requests_in([step])))
 
 
 def _things(step: Written, part: Any) -> set[str]:
@@ -78,12 +75,10 @@ def _things(step: Written, part: Any) -> set[str]:
     return {name for name in names_in(part) if name[0] != "$"} | set(step.get("extract", ()))
 
 
-def _lists(steps: list[Written], address: Address) -> Iterator[Address]:
-    if steps:
-        yield address
-    for index, step in enumerate(steps):
-        for key in _LISTS:
-            yield from _lists(step.get(key) or [], (*address, index, key))
+def _lists(plan: Written, phase: str) -> list[Address]:
+    """Where the lists of steps and of lanes are. A stress block's iteration stays whole."""
+    found = (address for address, _ in walk(plan.get(phase, []), (phase,)))
+    return [address[:-1] for address in found if address[-1] == 0 and "stress" not in address]
 
 
 def _without_fields(plan: Written, address: Address, value: Any) -> Iterator[Written]:
@@ -102,9 +97,7 @@ def _without_orphans(smaller: Written, plan: Written) -> Written:
     """Drops the cleanup of what is no longer created."""
 
     def made(one: Written) -> set[str]:
-        return {
-            name for step in written_requests(one.get("setup", []) + one["steps"]) for name in step.get("extract", ())
-        }
+        return {name for step in requests_in(one.get("setup", []) + one["steps"]) for name in step.get("extract", ())}
 
     if gone := plan.get("cleanup") and made(plan) - made(smaller):
         smaller["cleanup"] = [step for step in smaller["cleanup"] if not gone & set(names_in(step))]

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from gauntlet.plan.config import FOLDER, Config
-from gauntlet.plan.mutation import Written, written_requests
+from gauntlet.plan.steps import Written, requests_in
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.trace import credentials
 
@@ -49,7 +49,7 @@ class _Scrubber:
     def __init__(self, plan: Written, config: Config, label: str) -> None:
         self._plan = plan
         self._prefix = f"secret_{re.sub(r'[^A-Za-z0-9]', '_', label)[-60:]}"
-        self._steps = list(written_requests([*plan.get("setup", []), *plan["steps"], *plan.get("cleanup", [])]))
+        self._steps = list(requests_in([*plan.get("setup", []), *plan["steps"], *plan.get("cleanup", [])]))
         self._constants: dict[str, Any] = plan.get("vars", {})
         self._removed: list[str] = []
         self._variables = {

@@ -55,4 +55,6 @@ MIGRATIONS = (
         PRIMARY KEY (weapon, run)
     )
     """,
+    # Format 2 has the same tables. Its traces name their fields, and trace/format_1.py reads the older rows.
+    "",
 )

@@ -1,4 +1,4 @@
-"""The stored form of a trace. Fields may be added at the end, with a default, and never moved."""
+"""The stored form of a trace. Every field is stored by name, so one that is added needs only a default."""
 
 from collections import Counter
 from dataclasses import asdict, replace
@@ -6,48 +6,37 @@ from dataclasses import fields as fields_of
 from typing import Any
 
 from gauntlet.plan import jsonvalue
+from gauntlet.plan.program import Turn
+from gauntlet.trace import format_1
 from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 
-_RESPONSE_FIELD = 17
+_DEFAULTS = [(each.name, each.default) for each in fields_of(Exchange)]
 
 
 def encode_exchange(exchange: Exchange) -> bytes:
-    response = exchange.response
-    return jsonvalue.dumps(
-        [
-            exchange.round,
-            exchange.phase,
-            exchange.step_index,
-            exchange.lane,
-            exchange.copy,
-            exchange.lane_step,
-            exchange.step,
-            exchange.user,
-            exchange.method,
-            exchange.path,
-            exchange.request_headers,
-            exchange.request_body,
-            exchange.sent_ns,
-            exchange.first_byte_ns,
-            exchange.finished_ns,
-            exchange.ending,
-            exchange.note,
-            response and [response.status, response.headers, response.text, response.size, response.cut],
-            exchange.extracted,
-            exchange.redirects,
-            exchange.answered_early,
-            exchange.control,
-        ]
-    )
+    fields = {name: value for name, default in _DEFAULTS if (value := getattr(exchange, name)) is not default}
+    fields["ending"] = exchange.ending
+    if response := exchange.response:
+        fields["response"] = {
+            "status": response.status,
+            "headers": response.headers,
+            "content": response.text,
+            "size": response.size,
+            "cut": response.cut,
+            "unread": response.unread,
+        }
+    return jsonvalue.dumps(fields)
 
 
 def decode_exchange(raw: bytes) -> Exchange:
     fields = jsonvalue.loads(raw)
-    if fields[_RESPONSE_FIELD]:
-        fields[_RESPONSE_FIELD] = Response(*fields[_RESPONSE_FIELD])
-    return Exchange(*fields)
+    if isinstance(fields, list):
+        fields = format_1.exchange(fields)
+    if fields.get("response"):
+        fields["response"] = Response(**fields["response"])
+    return Exchange(**fields)
 
 
 def outline_of(trace: Trace) -> dict[str, Any]:
@@ -78,7 +67,7 @@ def _outline(each: Round) -> dict[str, Any]:
     if each.bursts:
         outline["bursts"] = [asdict(burst) for burst in each.bursts]
     if each.schedule:
-        outline["schedule"] = each.schedule
+        outline["schedule"] = [list(turn) for turn in each.schedule]
     if each.loads:
         outline["loads"] = [_load_outline(load) for load in each.loads]
     if each.halt:
@@ -95,7 +84,7 @@ def _round(outline: dict[str, Any]) -> Round:
         [],
         bursts,
         halt,
-        tuple(map(tuple, outline.get("schedule", ()))),
+        tuple(Turn(*turn) for turn in outline.get("schedule", ())),
         loads=[_load(each) for each in outline.get("loads", ())],
     )
 

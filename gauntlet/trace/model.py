@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from gauntlet.plan.program import Phase, Place, Schedule
+from gauntlet.plan.program import Phase, Place, Schedule, Turn
 from gauntlet.trace.load import Load
 from gauntlet.trace.response import Response
 
@@ -47,16 +47,15 @@ class Exchange:
     redirects: list[tuple[int, str]] | None = None
     answered_early: bool = False
     control: bool = False
+    # In a stress block, where `copy` is the worker.
+    iteration: int | None = None
+
+    @property
+    def turn(self) -> Turn:
+        return Turn(self.step_index, self.lane, self.copy, self.lane_step)
 
     def is_at(self, place: Place) -> bool:
         return place.covers(self)
-
-    def portable(self) -> "Exchange":
-        """A copy that can be pickled and sent to another process."""
-        if (found := self.response) is None:
-            return self
-        headers = [(str(name), value) for name, value in found.headers]
-        return replace(self, response=Response(found.status, headers, found.content, found.size, found.cut))
 
     def shifted(self, nanoseconds: int) -> "Exchange":
         first_byte_ns = self.first_byte_ns and self.first_byte_ns + nanoseconds
@@ -65,7 +64,13 @@ class Exchange:
 
     @property
     def order(self) -> tuple[bool, int, int, int, int]:
-        return self.phase == "cleanup", self.step_index, self.lane, self.copy, self.lane_step
+        """The key that sorts a round's exchanges."""
+        return self.phase == "cleanup", self.step_index, self.lane, self.strand, self.lane_step
+
+    @property
+    def strand(self) -> int:
+        """Tells apart the runs of one lane: its copies, or a stress block's iterations."""
+        return self.copy if self.iteration is None else self.iteration
 
     @property
     def label(self) -> str:

@@ -8,7 +8,7 @@ from gauntlet.plan import jsonvalue
 from gauntlet.plan.patterns import Undecidable
 
 _CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
-_UNREAD: Any = object()
+_UNPARSED: Any = object()
 # Deeper JSON would overflow the stack of whatever walks it, here or in an MCP client.
 _MAX_DEPTH = 100
 
@@ -20,8 +20,15 @@ class Response:
     content: bytes | str
     size: int
     cut: bool = False
-    _body: Any = _UNREAD
+    # Why `content` cannot stand for the body, such as that it never ended or could not be decoded.
+    unread: str | None = None
+    _body: Any = _UNPARSED
     _too_deep: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the parsed body: `_UNPARSED` would be another object in another process."""
+        headers = [(str(name), value) for name, value in self.headers]
+        return Response, (self.status, headers, self.content, self.size, self.cut, self.unread)
 
     def header_values(self, name: str) -> list[str]:
         wanted = name.lower()
@@ -42,12 +49,12 @@ class Response:
     @property
     def body(self) -> Any:
         """The JSON value if there is one, and otherwise the text."""
-        if self._body is _UNREAD:
+        if self._body is _UNPARSED:
             self._body = self._parse()
         return self._body
 
     def replace_text(self, text: str) -> None:
-        self.content, self._body = text, _UNREAD
+        self.content, self._body = text, _UNPARSED
 
     def whole_text(self) -> str:
         self._require_whole()
@@ -61,6 +68,8 @@ class Response:
         return body
 
     def _require_whole(self) -> None:
+        if self.unread:
+            raise Undecidable(self.unread)
         if self.cut:
             raise Undecidable(f"the body was cut at {self.size:,} bytes (limits.max_body_bytes)")
 
@@ -68,7 +77,7 @@ class Response:
         text = self.text
         # Many services send JSON under another media type.
         looks_like_json = text.lstrip()[:1] in ("{", "[") or "json" in "".join(self.header_values("content-type"))
-        if self.cut or not looks_like_json:
+        if self.cut or self.unread or not looks_like_json:
             return text
         may_be_deep = len(text) > _MAX_DEPTH and text.count("[") + text.count("{") > _MAX_DEPTH
         try:

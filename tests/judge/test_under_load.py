@@ -42,7 +42,7 @@ def stored(project, result, written):
 
 
 def kept(trace):
-    return [each.copy for each in trace.exchanges()]
+    return [each.iteration for each in trace.exchanges()]
 
 
 @pytest.mark.parametrize(("odd", "verdict"), [(None, "held"), (150, "violated")])

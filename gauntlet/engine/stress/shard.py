@@ -110,7 +110,7 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
         summary.out_of = "requests" if budget.requests_left <= 0 else "memory"
     finally:
         await client.close()
-    summary.exchanges, summary.warnings = [each.portable() for each in shard.sample.exchanges()], list(client.warnings)
+    summary.exchanges, summary.warnings = list(shard.sample.exchanges()), list(client.warnings)
     summary.requests_left = budget.requests_left
     summary.trace_bytes = config.limits.max_trace_bytes - budget.trace_bytes_left
     return summary

@@ -10,7 +10,7 @@ from gauntlet.judge.races import racing
 from gauntlet.judge.serial.blind_spots import blind_spot
 from gauntlet.judge.serial.masking import Mask
 from gauntlet.judge.serial.outcome import Fields, Outcome, Reader, shows_nothing
-from gauntlet.judge.serial.schedules import Skipped, as_answered, racers_in, schedules_for, shape_of, turn_of
+from gauntlet.judge.serial.schedules import Skipped, as_answered, racers_in, schedules_for, shape_of
 from gauntlet.judge.serial.sharing import SharedLists
 from gauntlet.judge.verdicts import Ruling, undecided
 from gauntlet.plan.freshness import can_repeat, starts_fresh
@@ -148,9 +148,7 @@ class Oracle:
         """A racer that was cleanly refused may count as never sent."""
         yield frozenset()
         refused = [
-            turn_of(each)
-            for each in self._raced(record)
-            if each.response and each.response.status in self._rules.aborts
+            each.turn for each in self._raced(record) if each.response and each.response.status in self._rules.aborts
         ]
         sizes = range(len(refused), 0, -1) if len(refused) <= _MOST_ABORTS_TO_CHOOSE_AMONG else [len(refused)]
         for size in sizes:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.judge.serial.masking import MASKED, TIME, Mask, Names, Times, annotate
-from gauntlet.judge.serial.schedules import Racer, Skipped, turn_of
+from gauntlet.judge.serial.schedules import Racer, Skipped
 from gauntlet.judge.serial.sharing import SharedLists
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import is_present
@@ -77,7 +77,7 @@ class Reader:
         for each in exchanges:
             barrier_at = self._barrier_at.get((each.step_index, each.lane))
             if barrier_at is not None and each.lane_step >= barrier_at:
-                raced[turn_of(each)] = each
+                raced[each.turn] = each
             elif each.step_index <= self._first_race:
                 before.append(each.result)
             elif barrier_at is None and each.response:

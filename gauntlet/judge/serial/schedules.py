@@ -10,7 +10,7 @@ from gauntlet.judge.races import racing
 from gauntlet.plan import orders
 from gauntlet.plan.program import Program, Schedule, Turn
 from gauntlet.plan.templates import names_in
-from gauntlet.trace.model import Exchange, Round
+from gauntlet.trace.model import Round
 
 MOST_ORDERS = 24
 # Racing requests that count as never sent.
@@ -28,15 +28,11 @@ class Racer:
     lane_steps: range
 
     def turns(self, skipped: Skipped) -> list[Turn]:
-        every = ((self.step_index, self.lane, self.copy, lane_step) for lane_step in self.lane_steps)
+        every = (Turn(self.step_index, self.lane, self.copy, lane_step) for lane_step in self.lane_steps)
         return [turn for turn in every if turn not in skipped]
 
     def kind_without(self, skipped: Skipped) -> Hashable:
-        return self.kind, tuple(turn[3] for turn in self.turns(skipped))
-
-
-def turn_of(exchange: Exchange) -> Turn:
-    return exchange.step_index, exchange.lane, exchange.copy, exchange.lane_step
+        return self.kind, tuple(turn.lane_step for turn in self.turns(skipped))
 
 
 def racers_in(program: Program) -> list[Racer]:
@@ -93,7 +89,7 @@ def as_answered(program: Program, record: Round, skipped: Skipped = frozenset())
     """The best guess at the order in which the service took a raced round."""
     exchanges = [exchange for race in program.races for exchange in racing(race, record)]
     exchanges.sort(key=lambda exchange: exchange.first_byte_ns or exchange.finished_ns)
-    return (*record.schedule, *(turn for turn in map(turn_of, exchanges) if turn not in skipped))
+    return (*record.schedule, *(each.turn for each in exchanges if each.turn not in skipped))
 
 
 def least_controls(program: Program) -> int:
