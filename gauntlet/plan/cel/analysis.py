@@ -1,0 +1,94 @@
+"""What the syntax of an expression tells before there is any data."""
+
+from collections.abc import Iterator
+
+from gauntlet.plan.cel.syntax import Call, Comprehension, Has, ListOf, Literal, Name, Operation, Select, Visit
+from gauntlet.plan.cel.values import PARTS, TYPES, Uint
+from gauntlet.plan.jsonvalue import brief
+
+_ROOTS = ("steps", "vars")
+_COUNTED_PARTS = ("status", "user")
+
+
+def check_names(visits: list[Visit]) -> None:
+    """Raises ValueError."""
+    for visit in visits:
+        if (name := _free_name(visit)) and name not in _ROOTS and name not in TYPES:
+            raise ValueError(f"{brief(name)} is not defined. Write steps.ID.status, steps.ID.body or vars.NAME.")
+    for step_id, step in _reads("steps", visits):
+        if (part := _field_taken(step)) is not None and part not in PARTS:
+            raise ValueError(
+                f"the step {brief(step_id)} has no {brief(part)}, only status, body, headers and user. "
+                "For a field of the response, write steps.ID.body.NAME."
+            )
+
+
+def names_read(root: str, visits: list[Visit]) -> tuple[str, ...]:
+    """Raises ValueError."""
+    return tuple(dict.fromkeys(name for name, _ in _reads(root, visits)))
+
+
+def compared_integers(visits: list[Visit]) -> frozenset[int]:
+    found: set[int] = set()
+    for visit in visits:
+        match visit.node:
+            case Operation("==", nodes) | Operation("in", (_, ListOf(nodes))):
+                values = [node.value for node in nodes if isinstance(node, Literal)]
+                found.update(int(value) for value in values if type(value) in (int, Uint))
+    return frozenset(found)
+
+
+def steps_needed_whole(visits: list[Visit]) -> frozenset[str]:
+    """The steps of which more is asked than how often each status and user came."""
+    # By identity, since two macros that are written alike are equal.
+    prying = {
+        id(visit.bound[visit.node.name])
+        for visit in visits
+        if isinstance(visit.node, Name) and visit.node.name in visit.bound and not _needs_only_counted_parts(visit)
+    }
+    return frozenset(step_id for step_id, step in _reads("steps", visits) if not _is_only_counted(step, prying))
+
+
+def _is_only_counted(exchanges: Visit, prying: set[int]) -> bool:
+    if isinstance(exchanges.node, Has):
+        return True
+    if exchanges.parent is None:
+        return False
+    match user := exchanges.parent.node:
+        case Call("size"):
+            return True
+        case Comprehension(macro, source) if source is exchanges.node and macro != "map" and id(user) not in prying:
+            return macro != "filter" or _is_only_counted(exchanges.parent, prying)
+    return False
+
+
+def _needs_only_counted_parts(exchange: Visit) -> bool:
+    # Every exchange has the same keys, so to ask about those reads no part.
+    match exchange.parent and exchange.parent.node:
+        case Has() | Call("size"):
+            return True
+        case Operation("in", (_, container)):
+            return container is exchange.node
+    return _field_taken(exchange) in _COUNTED_PARTS
+
+
+def _reads(root: str, visits: list[Visit]) -> Iterator[tuple[str, Visit]]:
+    """Each NAME in `root.NAME`, with the place of that whole selection."""
+    for visit in visits:
+        if _free_name(visit) == root:
+            name = _field_taken(visit)
+            if not name or visit.parent is None:
+                raise ValueError(f"name what is read from `{root}`, as in {root}.NAME.")
+            yield name, visit.parent
+
+
+def _free_name(visit: Visit) -> str | None:
+    return visit.node.name if isinstance(visit.node, Name) and visit.node.name not in visit.bound else None
+
+
+def _field_taken(visit: Visit) -> str | None:
+    """The f of `node.f`, `has(node.f)` or `node["f"]`."""
+    match visit.parent and visit.parent.node:
+        case Select(_, field) | Has(_, field) | Operation("[]", (_, Literal(str(field)))):
+            return field
+    return None
