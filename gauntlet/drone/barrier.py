@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import count, groupby
 from time import perf_counter_ns
 
-from gauntlet.drone.failures import FAILURES, Dropped, classify
-from gauntlet.drone.senders import Answer, DirectLine
+from gauntlet.drone.failures import FAILURES, Dropped, Unfinished, classify
+from gauntlet.drone.senders import DirectLine
 from gauntlet.drone.user import User
-from gauntlet.drone.wire import Outgoing
+from gauntlet.drone.wire import Answer, Outgoing
 
 # Time for the server to read what was staged.
 SETTLE_SECONDS = 0.002
@@ -18,6 +18,8 @@ _STALL_SECONDS = 0.5
 # A half-sent request ties up a worker, so one that is due later than this is not staged.
 _LONGEST_HOLD_NS = 50_000_000
 _STAGING_ATTEMPTS = 3
+# A connection that overflows the listen queue is tried again only after a second.
+_PACE_NS = 1_000_000
 
 
 @dataclass(slots=True)
@@ -45,86 +47,101 @@ async def sleep_until(due_ns: int) -> None:
 
 
 class Barrier:
-    """Run `send` for every seat, and `release` beside them."""
+    """Run `send` for every seat, and `release` beside them.
+
+    Each seat has a new connection, since a kept one would meet the same worker in every round.
+    """
 
     sync = "last_byte"
+    _longest_hold_ns = _LONGEST_HOLD_NS
 
-    def __init__(self, seats: list[Seat], cap: int) -> None:
-        self._to_stage = sorted((seat for seat in seats if seat.offset_ns <= _LONGEST_HOLD_NS), key=_offset)
+    def __init__(self, seats: list[Seat], cap: int, paced: bool = False) -> None:
+        """If `paced`, the seats connect one after another."""
+        self._to_stage = sorted((seat for seat in seats if seat.offset_ns <= self._longest_hold_ns), key=_offset)
         self._cap = cap
+        self._connect_times = count(perf_counter_ns(), _PACE_NS if paced else 0)
         self._changed = asyncio.Event()
         self._opened = asyncio.Event()
         self._opened_ns = 0
+        # Lines that were answered during the release. Closing them at once would delay the seats still due.
+        self._to_close: list[tuple[DirectLine, Outgoing]] | None = None
 
     async def send(self, seat: Seat) -> Answer:
         try:
-            if seat.offset_ns > _LONGEST_HOLD_NS:
+            if seat.offset_ns > self._longest_hold_ns:
                 await self._opened.wait()
                 await sleep_until(self._opened_ns + seat.offset_ns)
                 seat.released = True
+            else:
+                await sleep_until(next(self._connect_times))
             for _ in range(_STAGING_ATTEMPTS - 1):
                 try:
                     return await self._attempt(seat)
                 except FAILURES as error:
-                    # The server closed an idle connection. It never had the whole head, so this is no resend.
-                    if not seat.tail or classify(error)[0] != "connection_reset":
+                    # The server tired of waiting. It never had the whole head, so this is no resend.
+                    if not seat.tail or isinstance(error, Unfinished) or classify(error)[0] != "connection_reset":
                         raise
             return await self._attempt(seat)
         finally:
             seat.finished = True
             self._changed.set()
 
+    def _split(self, head: bytes, content: bytes) -> tuple[bytes, bytes]:
+        """The head's last byte waits too: a handler that ignores the body would otherwise run early."""
+        return head[:-1], head[-1:] + content
+
     async def _attempt(self, seat: Seat) -> Answer:
-        head, content = seat.outgoing.head(), seat.outgoing.content or b""
-        seat.tail = b""
-        async with asyncio.timeout(seat.timeout_s) as seat.deadline:
-            line = DirectLine(await seat.user.connect())
-            try:
-                if line.transport.is_closing():
-                    raise Dropped
-                line.expect(seat.outgoing.method)
-                seat.sent_ns = perf_counter_ns()
-                if seat.released:
-                    line.write(head + content)
-                else:
-                    # The head's last byte waits too: a handler that ignores the body would otherwise run early.
-                    line.write(head[:-1])
-                    seat.line, seat.tail = line, head[-1:] + content
-                    seat.deadline.reschedule(None)
-                    self._changed.set()
+        seat.tail, line = b"", None
+        try:
+            async with asyncio.timeout(seat.timeout_s) as seat.deadline:
+                line = DirectLine(await seat.user.connect())
+                self._begin(seat, line)
                 answer = await line.read(self._cap)
-            except BaseException:
+        except BaseException as error:
+            if line:
                 line.discard()
-                raise
-            finally:
-                seat.line = None
-        if seat.tail:
-            line.discard()  # it still holds half a request
+                if line.incoming and isinstance(error, FAILURES):
+                    raise line.incoming.unfinished(error) from error
+            raise
+        finally:
+            seat.line = None
+        # Not left for the burst's end: a server with one worker takes the next racer only when this one has gone.
+        if self._to_close is None:
+            line.hang_up(seat.outgoing)
         else:
-            line.release()
+            self._to_close.append((line, seat.outgoing))
         return answer
+
+    def _begin(self, seat: Seat, line: DirectLine) -> None:
+        if not _is_open(line):
+            raise Dropped
+        head, content = seat.outgoing.head(), seat.outgoing.content or b""
+        line.expect(seat.outgoing.method)
+        seat.sent_ns = perf_counter_ns()
+        if seat.released:
+            line.write(head + content)
+            return
+        ahead, tail = self._split(head, content)
+        line.write(ahead)
+        seat.line, seat.tail = line, tail
+        if seat.deadline:
+            seat.deadline.reschedule(None)
+        self._changed.set()
 
     async def release(self) -> None:
         await self._await_staging()
-        self._opened_ns = perf_counter_ns()
+        self._opened_ns, self._to_close = perf_counter_ns(), []
         self._opened.set()
-        loop = asyncio.get_running_loop()
         for offset_ns, group in groupby(self._to_stage, key=_offset):
             seats = list(group)
             await sleep_until(self._opened_ns + offset_ns)
-            staged = [(seat, seat.line.write, seat.tail) for seat in seats if seat.line and _is_open(seat.line)]
-            for seat, write, tail in staged:
-                seat.sent_ns = perf_counter_ns()
-                write(tail)
-            for seat in seats:
-                seat.late = seat.released = not seat.finished
-            for seat, _, _ in staged:
-                seat.late, seat.tail = False, b""
-                if seat.deadline and not seat.deadline.expired():
-                    seat.deadline.reschedule(loop.time() + seat.timeout_s)
+            _release_together(seats)
+        self.close()
 
     def close(self) -> None:
-        """Each seat has closed its own connection, or given it back."""
+        answered, self._to_close = self._to_close or [], None
+        for line, outgoing in answered:
+            line.hang_up(outgoing)
 
     async def _await_staging(self) -> None:
         while True:
@@ -142,6 +159,32 @@ class Barrier:
 
     def _all_staged(self) -> bool:
         return all(seat.line or seat.finished for seat in self._to_stage)
+
+
+class WholeRequests(Barrier):
+    """Holds back no part of a request. Those due first only connect ahead, so that no handshake parts them."""
+
+    sync = "none"
+    _longest_hold_ns = 0
+
+    def _split(self, head: bytes, content: bytes) -> tuple[bytes, bytes]:
+        return b"", head + content
+
+
+def _release_together(seats: list[Seat]) -> None:
+    staged = [seat for seat in seats if seat.line and _is_open(seat.line)]
+    writes = [(seat.line.write, seat.tail) for seat in staged if seat.line]
+    stamps = []
+    for write, tail in writes:
+        stamps.append(perf_counter_ns())
+        write(tail)
+    for seat in seats:
+        seat.late = seat.released = not seat.finished
+    now = asyncio.get_running_loop().time()
+    for seat, sent_ns in zip(staged, stamps, strict=True):
+        seat.sent_ns, seat.late, seat.tail = sent_ns, False, b""
+        if seat.deadline and not seat.deadline.expired():
+            seat.deadline.reschedule(now + seat.timeout_s)
 
 
 def _offset(seat: Seat) -> int:

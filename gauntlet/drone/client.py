@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from time import perf_counter_ns
 
 from gauntlet.drone.budget import Budget, OutOfBudget
-from gauntlet.drone.failures import FAILURES, classify
-from gauntlet.drone.senders import Answer, send_through_session
+from gauntlet.drone.burst_history import BurstHistory
+from gauntlet.drone.failures import FAILURES, Refused, Unfinished, classify
+from gauntlet.drone.senders import send_through_session
 from gauntlet.drone.target import Target
 from gauntlet.drone.user import User
-from gauntlet.drone.wire import Outgoing
+from gauntlet.drone.wire import Answer, Outgoing
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Call
@@ -27,6 +28,10 @@ _EXCHANGE_OVERHEAD_BYTES = 200
 class Halted(Exception):
     def __init__(self, halt: Halt) -> None:
         self.halt = halt
+
+
+class TurnedAway(Halted):
+    """The service said that it did not process the request."""
 
 
 @dataclass(slots=True)
@@ -48,8 +53,7 @@ class Client:
         self.users = {name: User(target, own) for name, own in headers.items()}
         self.session_headers: set[tuple[str, str]] = set()
         self.warnings: dict[str, None] = {}
-        # Why HTTP/2 is not worth trying again.
-        self.no_http2: str | None = None
+        self.bursts = BurstHistory()
         self.epoch_ns = perf_counter_ns()
 
     async def close(self) -> None:
@@ -106,31 +110,68 @@ class Client:
     async def finish(self, pending: Pending, sending: Awaitable[Answer]) -> None:
         """Raises Halted if the steps after this one would prove nothing."""
         call, exchange = pending.call, pending.exchange
+        streams: list[Unfinished] = []
         try:
-            response, first_byte_ns = await sending
-            exchange.first_byte_ns = first_byte_ns - self.epoch_ns
+            response, _ = await self._receive(pending, sending, streams)
             pending.user.take_cookies(response, exchange.path)
             if call.request.follow_redirects:
-                response = await self.follow(pending, response, lambda _: self.send(pending))
+                response = await self.follow(
+                    pending, response, lambda _: self._receive(pending, self.send(pending), streams)
+                )
         except FAILURES as error:
-            exchange.ending, exchange.note = classify(error)
-            # Some servers close a kept-alive connection unannounced, or serve only one at a time.
-            for user in self.users.values():
-                user.stop_reusing_connections()
-            message = f"{exchange.label} got no response: {exchange.note}"
-            raise Halted(Halt(call.step_index, "no_response", message)) from None
+            raise self._lose(pending, error) from None
         except OutOfBudget as stop:
             exchange.ending, exchange.note = "other_error", f"a redirect was not followed: {stop}"
             raise
         finally:
             exchange.finished_ns = perf_counter_ns() - self.epoch_ns
         exchange.ending, exchange.response = "ok", response
+        if streams and streams[-1].answer[0] is response:
+            _note_failure(exchange, streams[-1])
         self._charge(pending, response)
         # Extraction comes first so that cleanup can use what even a failed step created.
         if call.extract:
             exchange.extracted = self.extract(call, pending.scope, response)
         if call.require or call.session_headers:
             self.enforce(call, pending.scope, exchange.path, response)
+
+    async def _receive(self, pending: Pending, sending: Awaitable[Answer], streams: list[Unfinished]) -> Answer:
+        """One hop's answer. A body that may never have been meant to end counts as one, and joins `streams`."""
+        answer = None
+        try:
+            answer = await sending
+        except Unfinished as error:
+            answer = error.answer
+            if not error.is_stream:
+                raise
+            streams.append(error)
+            warning = (
+                f"The answer to {_name(pending.call)} did not end within timeout_s, "
+                "so only its status and headers are judged."
+            )
+            self.warnings[warning] = None
+        finally:
+            if answer and pending.exchange.first_byte_ns is None:
+                pending.exchange.first_byte_ns = answer[1] - self.epoch_ns
+        return answer
+
+    def _lose(self, pending: Pending, error: BaseException) -> Halted:
+        exchange, step_index = pending.exchange, pending.call.step_index
+        _note_failure(exchange, error)
+        if isinstance(error, Refused):
+            if not self.bursts.refused_http2:
+                self.warnings[f"In {_name(pending.call)}, {error}. Any later burst used last_byte."] = None
+            self.bursts.refused_http2 = True
+            return TurnedAway(Halt(step_index, "precondition", f"{exchange.label} was not processed: {error}"))
+        if isinstance(error, Unfinished):
+            exchange.response = error.answer[0]
+            pending.user.take_cookies(exchange.response, pending.outgoing.path)
+            self._charge(pending, exchange.response)
+        # Some servers close a kept-alive connection unannounced, or serve only one at a time.
+        for user in self.users.values():
+            user.stop_reusing_connections()
+        missing = "no whole response" if exchange.response else "no response"
+        return Halted(Halt(step_index, "no_response", f"{exchange.label} got {missing}: {exchange.note}"))
 
     def enforce(self, call: Call, scope: Scope, path: str, response: Response) -> None:
         """Raises Halted if `require` is unmet, and otherwise sets the step's session headers."""
@@ -190,6 +231,11 @@ class Client:
             response, _ = await send(pending.outgoing)
             pending.user.take_cookies(response, path)
         return response
+
+
+def _note_failure(exchange: Exchange, error: BaseException) -> None:
+    exchange.ending, note = classify(error)
+    exchange.note = f"{exchange.note}; {note}" if exchange.note else note
 
 
 def _becomes_get(status: int, method: str) -> bool:

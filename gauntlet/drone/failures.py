@@ -6,6 +6,7 @@ import ssl
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
 
+from gauntlet.drone.wire import Answer
 from gauntlet.trace.model import Ending
 
 
@@ -13,11 +14,33 @@ class Dropped(Exception):
     """A lost connection, under a name that aiohttp does not know and so does not retry."""
 
 
-FAILURES = (Dropped, aiohttp.ClientError, HttpProcessingError, aiohttp.EofStream, OSError)
+class StreamReset(Dropped):
+    """An HTTP/2 server gave up a request, and said why."""
+
+
+class Refused(StreamReset):
+    """An HTTP/2 server said that it did not process a request."""
+
+
+class Unfinished(Exception):
+    """The head came, and the body never ended."""
+
+    def __init__(self, answer: Answer, cause: BaseException, is_stream: bool) -> None:
+        self.answer, self.cause = answer, cause
+        # Time ran out on a body of no declared length, which may never have been meant to end.
+        self.is_stream = is_stream
+
+
+FAILURES = (Dropped, Unfinished, aiohttp.ClientError, HttpProcessingError, aiohttp.EofStream, OSError)
 _CLOSED = "the connection was closed before a whole response came"
 
 
 def classify(error: BaseException) -> tuple[Ending, str]:
+    if isinstance(error, Unfinished):
+        ending, note = classify(error.cause)
+        return ending, "the head came, but the body did not end within timeout_s" if ending == "timeout" else note
+    if isinstance(error, StreamReset):
+        return "connection_reset", str(error)
     if isinstance(error, Dropped) and error.__cause__:
         error = error.__cause__
     number = getattr(error, "errno", None)
@@ -40,7 +63,7 @@ def classify(error: BaseException) -> tuple[Ending, str]:
         # These carry a status of 400 that the service never sent. Only the first line is free of its bytes.
         return "protocol_error", f"the answer is not valid HTTP ({error.message.strip().partition(':')[0][:80]})"
     if isinstance(error, aiohttp.ClientPayloadError) and "not completed" not in str(error):
-        return "protocol_error", "the body's framing or compression is not valid"
+        return "protocol_error", "the body's framing is not valid"
     if isinstance(error, aiohttp.InvalidURL):
         return "other_error", "the host is not a usable name or address"
     return "connection_reset", _CLOSED

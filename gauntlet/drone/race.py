@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Coroutine, Iterable
 from dataclasses import dataclass
-from time import perf_counter_ns
 from typing import Any
 
-from gauntlet.drone.barrier import Seat, sleep_until
+from gauntlet.drone.barrier import Seat
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.client import Client, Halted, Pending
+from gauntlet.drone.client import Client, Halted, Pending, TurnedAway
+from gauntlet.drone.failures import Unfinished
 from gauntlet.drone.release import choose_release
-from gauntlet.drone.senders import Answer
+from gauntlet.drone.wire import Answer
 from gauntlet.plan.program import Call, Lane, Race
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Burst, Round
@@ -71,25 +71,26 @@ async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Rou
         for index, (each, pending) in enumerate(zip(racers, requests, strict=True))
         for offset_ms in [each.lane.delay_ms + index * stagger_ms]
     ]
+    # An idle connection can occupy a server's only worker, and the racers' new ones would wait behind it.
+    for user in client.users.values():
+        user.close_idle_connections()
     barrier = await choose_release(race, seats, client)
-    start_ns = perf_counter_ns()
 
     async def run_lane(racer: LaneCopy, pending: Pending, seat: Seat) -> None:
-        sending = barrier.send(seat) if barrier else _unsynchronised(client, pending, seat, start_ns)
-        await client.finish(pending, _stamped(sending, seat, pending, client))
+        await client.finish(pending, _stamped(barrier.send(seat), seat, pending, client))
         await _calls(racer.lane.calls[racer.lane.barrier_at + 1 :], racer, client, record)
 
     lanes = [run_lane(*each) for each in zip(racers, requests, seats, strict=True)]
     try:
-        await _together([*lanes, barrier.release()] if barrier else lanes)
+        await _together([*lanes, barrier.release()])
     finally:
-        if barrier:
-            barrier.close()
+        barrier.close()
+        client.bursts.had_late_racers |= any(seat.late for seat in seats)
         lateness = [seat.sent_ns - seat.offset_ns for seat in seats if seat.released]
         record.bursts.append(
             Burst(
                 race.step_index,
-                barrier.sync if barrier else "none",
+                barrier.sync,
                 spread_ns=max(lateness) - min(lateness) if lateness else 0,
                 has_offsets=len({seat.offset_ns for seat in seats}) > 1,
                 late=sum(seat.late for seat in seats),
@@ -97,21 +98,18 @@ async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Rou
         )
 
 
-async def _unsynchronised(client: Client, pending: Pending, seat: Seat, start_ns: int) -> Answer:
-    await sleep_until(start_ns + seat.offset_ns)
-    seat.sent_ns, seat.released = perf_counter_ns(), True
-    return await client.send(pending)
-
-
 async def _stamped(sending: Awaitable[Answer], seat: Seat, pending: Pending, client: Client) -> Answer:
+    exchange, answer = pending.exchange, None
     try:
-        answer = await sending
+        return (answer := await sending)
+    except Unfinished as error:
+        answer = error.answer
+        raise
     finally:
-        pending.exchange.sent_ns = seat.sent_ns - client.epoch_ns
-    if seat.tail or answer[1] < seat.sent_ns:
-        pending.exchange.answered_early = True
-        pending.exchange.note = "the service answered before the request was complete, so it did not race"
-    return answer
+        exchange.sent_ns = seat.sent_ns - client.epoch_ns
+        if answer and (seat.tail or answer[1] < seat.sent_ns):
+            exchange.answered_early = True
+            exchange.note = "the service answered before the request was complete, so it did not race"
 
 
 async def _calls(calls: Iterable[Call], racer: LaneCopy, client: Client, record: Round) -> None:
@@ -142,4 +140,6 @@ async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
 
 
 def _gravity(stop: Halted | OutOfBudget) -> int:
+    if isinstance(stop, TurnedAway):
+        return -1  # it must not hide a lost request that the service may have processed
     return 2 if isinstance(stop, OutOfBudget) else int(stop.halt.cause == "precondition")

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from gauntlet.drone.barrier import Barrier, Seat
+from gauntlet.drone.barrier import Barrier, Seat, WholeRequests
 from gauntlet.drone.client import Client
-from gauntlet.drone.senders import Answer
+from gauntlet.drone.wire import Answer
 from gauntlet.plan.program import Race
 
 
@@ -16,17 +16,24 @@ class Release(Protocol):
     def close(self) -> None: ...
 
 
-async def choose_release(race: Race, seats: list[Seat], client: Client) -> Release | None:
-    if race.sync == "none":
-        return None
-    may_take_http2 = race.sync == "auto" and client.target.tls and not any(seat.offset_ns for seat in seats)
-    if race.sync == "single_packet" or may_take_http2:
-        found = client.no_http2 or await _single_packet(race, seats, client)
+async def choose_release(race: Race, seats: list[Seat], client: Client) -> Release:
+    history = client.bursts
+    if not history.refused_http2 and _wants_single_packet(race, seats, client):
+        found = history.no_http2 or await _single_packet(race, seats, client)
         if not isinstance(found, str):
             return found
         if race.sync == "single_packet":
             client.warnings[f"{race.label} used last_byte, not single_packet: {found}."] = None
-    return Barrier(seats, client.cap)
+    return (WholeRequests if race.sync == "none" else Barrier)(seats, client.cap, paced=history.had_late_racers)
+
+
+def _wants_single_packet(race: Race, seats: list[Seat], client: Client) -> bool:
+    if race.sync != "auto" or not client.target.tls or any(seat.offset_ns for seat in seats):
+        return race.sync == "single_packet"
+    # One HTTP/2 connection reaches one worker, so every other burst has a connection for each racer.
+    bursts, place = client.bursts.auto_bursts, (race.lanes[0].calls[0].phase, race.step_index)
+    bursts[place] += 1
+    return bursts[place] % 2 == 1
 
 
 async def _single_packet(race: Race, seats: list[Seat], client: Client) -> Release | str:
@@ -37,8 +44,8 @@ async def _single_packet(race: Race, seats: list[Seat], client: Client) -> Relea
     try:
         line = await Http2.connect(client.target, client.cap)
     except NoHttp2 as cause:
-        client.no_http2 = str(cause)
-        return client.no_http2
+        client.bursts.no_http2 = str(cause)
+        return str(cause)
     except OSError:
         return "no connection could be made"  # the barrier will meet the same failure, and name it
     try:

@@ -6,38 +6,49 @@ from time import perf_counter_ns
 
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
+from aiohttp.hdrs import CONTENT_ENCODING
 
-from gauntlet.drone.failures import Dropped
+from gauntlet.drone.closing import close_now, skip_time_wait
+from gauntlet.drone.failures import FAILURES, Dropped
+from gauntlet.drone.incoming import Incoming
 from gauntlet.drone.user import User
-from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing, capped, read_capped
+from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Answer, Outgoing
 from gauntlet.trace.response import Response
 
-# A response, and the clock's reading when its head had arrived.
-Answer = tuple[Response, int]
+# A server that answered has read a body this small, since it came with the head's last byte.
+_SURELY_READ_BYTES = 1_400
 
 
 async def send_through_session(user: User, outgoing: Outgoing, timeout_s: float, cap: int) -> Answer:
-    async with (
-        asyncio.timeout(timeout_s),
-        user.session.request(
-            outgoing.method,
-            user.url(outgoing.path),
-            headers=outgoing.usual_headers + outgoing.headers,
-            data=outgoing.content,
-            allow_redirects=False,
-        ) as reply,
-    ):
-        first_byte = perf_counter_ns()
-        content, cut = await read_capped(reply.content, cap)
-        if cut:
-            reply.close()
-        return Response(reply.status, list(reply.headers.items()), content, len(content), cut), first_byte
+    incoming = None
+    try:
+        async with (
+            asyncio.timeout(timeout_s),
+            user.session.request(
+                outgoing.method,
+                user.url(outgoing.path),
+                headers=outgoing.usual_headers + outgoing.headers,
+                data=outgoing.content,
+                allow_redirects=False,
+            ) as reply,
+        ):
+            incoming = Incoming(reply.status, list(reply.headers.items()), cap, CONTENT_ENCODING in reply.headers)
+            try:
+                return await incoming.read(reply.content)
+            finally:
+                # aiohttp's own close would go on reading an endless body over TLS.
+                if not reply.content.is_eof() and reply.connection and reply.connection.transport:
+                    close_now(reply.connection.transport)
+    except FAILURES as error:
+        if incoming:
+            raise incoming.unfinished(error) from error
+        raise
 
 
 class DirectLine:
     """A connection on which the caller decides when each byte goes. aiohttp's parser reads the answer."""
 
-    __slots__ = ("_connection", "_expects_head", "protocol", "transport", "write")
+    __slots__ = ("_connection", "_expects_head", "incoming", "protocol", "transport", "write")
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -48,13 +59,15 @@ class DirectLine:
         self.protocol: ResponseHandler = connection.protocol
         self.transport: asyncio.Transport = connection.transport
         self.write: Callable[[bytes], None] = connection.transport.write
+        # What a `read` that failed had got, if that includes the head.
+        self.incoming: Incoming | None = None
 
     def expect(self, method: str) -> None:
         """The parser serves answer after answer, but must be told that one to a HEAD has no body."""
         if (head := method == "HEAD") is not self._expects_head:
             self._expects_head = head
             self.protocol.set_response_params(
-                skip_payload=head, read_until_eof=True, read_bufsize=READ_CHUNK, **HEADER_LIMITS
+                skip_payload=head, read_until_eof=True, auto_decompress=False, read_bufsize=READ_CHUNK, **HEADER_LIMITS
             )
 
     def fail(self, error: BaseException) -> None:
@@ -67,18 +80,25 @@ class DirectLine:
         head, stream = await self.protocol.read()
         while head.code < 200 and head.code != 101:
             head, stream = await self.protocol.read()
-        first_byte = perf_counter_ns()
-        content, cut = capped(stream.read_nowait(), cap) if stream.is_eof() else await read_capped(stream, cap)
-        if cut:
+        is_encoded = CONTENT_ENCODING in head.headers
+        if stream.is_eof() and not is_encoded and stream.total_bytes <= cap:
+            # Most answers are plain and have come whole, and stress depends on their speed.
+            first_byte, content = perf_counter_ns(), stream.read_nowait()
+            return Response(head.code, list(head.headers.items()), content, len(content)), first_byte
+        self.incoming = Incoming(head.code, list(head.headers.items()), cap, is_encoded)
+        answer = await self.incoming.read(stream)
+        if self.incoming.is_full:
             self.protocol.force_close()
-        return Response(head.code, list(head.headers.items()), content, len(content), cut), first_byte
+        self.incoming = None
+        return answer
 
-    def release(self) -> None:
-        if self.transport.is_closing() or self.transport.get_write_buffer_size():
-            self.discard()
-        else:
-            self._connection.release()
+    def hang_up(self, answered: Outgoing | None = None) -> None:
+        """Closes a line on which nothing is awaited any more."""
+        skip_time_wait(self.transport, answered is not None and len(answered.content or b"") > _SURELY_READ_BYTES)
+        self.discard()
 
     def discard(self) -> None:
+        """Closes in the ordinary way, since the server may not have come to the request yet."""
+        close_now(self.transport)
         self.protocol.abort()
         self._connection.close()

@@ -9,10 +9,9 @@ import h2.exceptions
 
 from gauntlet.drone.barrier import SETTLE_SECONDS, Seat
 from gauntlet.drone.failures import Dropped
-from gauntlet.drone.http2 import Http2, NoHttp2
-from gauntlet.drone.senders import Answer
+from gauntlet.drone.http2 import Http2, NoHttp2, Stream
 from gauntlet.drone.target import Target, is_loopback
-from gauntlet.drone.wire import Outgoing
+from gauntlet.drone.wire import Answer, Outgoing
 
 _HTTP_1_ONLY = frozenset({"connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade", "te"})
 # One segment on Ethernet; on loopback, one TLS record.
@@ -30,17 +29,22 @@ class SinglePacket:
         _check_fit(line, seats)
         self._line, self._seats, self._scheme = line, seats, target.url.scheme
         loop = asyncio.get_running_loop()
-        self._answers: dict[int, asyncio.Future[Answer]] = {id(seat): loop.create_future() for seat in seats}
+        self._streams = {id(seat): Stream(loop.create_future()) for seat in seats}
         packet = _LOOPBACK_PACKET_BYTES if all(map(is_loopback, target.addresses)) else _PACKET_BYTES
         # Many servers start a handler on its headers, so nothing goes ahead unless the burst is too big.
         self.stages_bodies = _size(seats) > packet and any(seat.outgoing.content for seat in seats)
 
     async def send(self, seat: Seat) -> Answer:
-        async with asyncio.timeout(None) as seat.deadline:
-            try:
-                return await self._answers[id(seat)]
-            finally:
-                seat.finished = True
+        stream = self._streams[id(seat)]
+        try:
+            async with asyncio.timeout(None) as seat.deadline:
+                return await stream.answer
+        except TimeoutError as error:
+            if stream.incoming:
+                raise stream.incoming.unfinished(error) from error
+            raise
+        finally:
+            seat.finished = True
 
     async def release(self) -> None:
         line = self._line
@@ -54,7 +58,7 @@ class SinglePacket:
         if staged:
             await line.round_trip()
         await asyncio.sleep(SETTLE_SECONDS)
-        waiting = [seat for seat in self._seats if not self._answers[id(seat)].done()]
+        waiting = [seat for seat in self._seats if not self._streams[id(seat)].answer.done()]
         for seat in waiting:
             with self._queueing(seat):
                 if id(seat) in staged:
@@ -70,9 +74,9 @@ class SinglePacket:
                 seat.deadline.reschedule(now + seat.timeout_s)
 
     def close(self) -> None:
-        for answer in self._answers.values():
-            if not answer.cancel() and not answer.cancelled():
-                answer.exception()
+        for stream in self._streams.values():
+            if not stream.answer.cancel() and not stream.answer.cancelled():
+                stream.answer.exception()
         self._line.close()
 
     @contextlib.contextmanager
@@ -80,12 +84,13 @@ class SinglePacket:
         """The server may have left, or lowered its limits, since they were checked."""
         try:
             yield
-        except (Dropped, h2.exceptions.ProtocolError):
-            if not (answer := self._answers[id(seat)]).done():
-                answer.set_exception(Dropped())
+        except Dropped as error:
+            self._streams[id(seat)].fail(error)
+        except h2.exceptions.ProtocolError:
+            self._streams[id(seat)].fail(Dropped())
 
     def _open(self, seat: Seat, end: bool) -> int:
-        return self._line.open_stream(_headers(seat.outgoing, self._scheme), self._answers[id(seat)], end)
+        return self._line.open_stream(_headers(seat.outgoing, self._scheme), self._streams[id(seat)], end)
 
 
 def _headers(outgoing: Outgoing, scheme: str) -> list[tuple[bytes, bytes]]:

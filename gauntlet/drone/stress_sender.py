@@ -3,9 +3,10 @@
 import asyncio
 from time import perf_counter_ns
 
-from gauntlet.drone.senders import Answer, DirectLine
+from gauntlet.drone.failures import FAILURES
+from gauntlet.drone.senders import DirectLine
 from gauntlet.drone.user import User
-from gauntlet.drone.wire import Outgoing
+from gauntlet.drone.wire import Answer, Outgoing
 
 
 class StressSender:
@@ -24,7 +25,7 @@ class StressSender:
         line = self._lines.get(user)
         if line is None or line.protocol.should_close or line.transport.is_closing():
             if line:
-                self._lines.pop(user).discard()
+                self._lines.pop(user).hang_up()
             async with asyncio.timeout(timeout_s):
                 line = self._lines[user] = DirectLine(await user.connect())
         self._busy = line
@@ -32,13 +33,15 @@ class StressSender:
             line.expect(outgoing.method)
             line.write(outgoing.head() + outgoing.content if outgoing.content else outgoing.head())
             answer = await line.read(self._cap)
-        except BaseException:
+        except BaseException as error:
             self._lines.pop(user).discard()
+            if line.incoming and isinstance(error, FAILURES):
+                raise line.incoming.unfinished(error) from error
             raise
         finally:
             self._busy = None
         if line.protocol.should_close or line.transport.get_write_buffer_size():
-            self._lines.pop(user).discard()
+            self._lines.pop(user).hang_up(outgoing)
         if perf_counter_ns() > self._deadline_ns:
             raise TimeoutError
         return answer

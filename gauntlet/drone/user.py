@@ -14,6 +14,7 @@ from aiohttp.connector import Connection
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
+from gauntlet.drone.closing import close_now, skip_time_wait
 from gauntlet.drone.failures import Dropped
 from gauntlet.drone.target import PinnedResolver, Target
 from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing, as_lines
@@ -38,7 +39,20 @@ async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHand
 
 class _Protocol(ResponseHandler):
     def data_received(self, data: bytes) -> None:
+        if data[:5] == b"HTTP/" and b"chunked" in data and 4 <= (body_at := data.find(b"\r\n\r\n") + 4) < len(data):
+            # The parser would drop the head along with a bad chunk that came in the same read.
+            self._parse(data[:body_at])
+            data = data[body_at:]
+        self._parse(data)
+
+    def _parse(self, data: bytes) -> None:
         super().data_received(data)
+        # A server may close unannounced after a 5xx. This is decided here, before aiohttp can pool the connection.
+        if self._buffer and self._buffer[-1][0][0].code >= 500 and self.transport:
+            self.force_close()
+            skip_time_wait(self.transport)
+        if self._exception is None:
+            return
         # aiohttp does not tell a body's reader of a bad chunk, which would wait out the timeout.
         error, body = self._exception, self._payload
         if isinstance(error, HttpProcessingError) and body is not None and not body.is_eof():
@@ -53,9 +67,14 @@ class _Connector(aiohttp.TCPConnector):
 
     def stop_reusing(self) -> None:
         self._force_close = True
-        for idle in self._conns.values():
-            for protocol, _ in idle:
-                protocol.close()
+        self.close_idle()
+
+    def close_idle(self) -> None:
+        while self._conns:
+            for protocol, _ in self._conns.popitem()[1]:
+                if protocol.transport:
+                    skip_time_wait(protocol.transport)
+                    close_now(protocol.transport)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +113,7 @@ class User:
             middlewares=(_send_once,),
             skip_auto_headers=("Content-Type", "Accept", "Accept-Encoding", "User-Agent"),
             timeout=_NO_TIMEOUT,
+            auto_decompress=False,
             read_bufsize=READ_CHUNK,
             **HEADER_LIMITS,
         )
@@ -174,10 +194,14 @@ class User:
         return "; ".join(pair for pair in pairs if not UNSAFE_IN_HEADER.search(pair))
 
     async def connect(self) -> Connection:
-        """A connection from the session's own pool."""
+        """A new connection. The idle ones are closed first, since a server may serve only one at a time."""
+        self.close_idle_connections()
         if self._connection_key is None:
             self._connection_key = aiohttp.ClientRequest("GET", self._target.url, loop=asyncio.get_running_loop())
         return await self._connector.connect(self._connection_key, [], _NO_TIMEOUT)
+
+    def close_idle_connections(self) -> None:
+        self._connector.close_idle()
 
     def stop_reusing_connections(self) -> None:
         self._connector.stop_reusing()

@@ -1,14 +1,16 @@
-"""The one definition of a request on the wire and of reading a response, shared by every sender."""
+"""The one definition of a request on the wire and of an answer, shared by every sender."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from aiohttp import StreamReader
+from gauntlet.trace.response import Response
 
 # aiohttp's limits of 8 kB and 128 headers fail on real cookies and content-security policies.
 HEADER_LIMITS: dict[str, Any] = {"max_line_size": 256 << 10, "max_field_size": 256 << 10, "max_headers": 1024}
 READ_CHUNK = 1 << 16
 _NEVER_WITH_A_LENGTH = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+# A response, and the clock's reading when its head had arrived.
+Answer = tuple[Response, int]
 
 
 @dataclass(slots=True)
@@ -37,18 +39,3 @@ class Outgoing:
 
 def as_lines(headers: list[tuple[str, str]]) -> str:
     return "".join([f"{name}: {value}\r\n" for name, value in headers])
-
-
-async def read_capped(stream: StreamReader, cap: int) -> tuple[bytes, bool]:
-    """The body, and whether it was cut. Reading in chunks keeps a compressed bomb from inflating."""
-    chunks, size = [], 0
-    while chunk := await stream.read(READ_CHUNK):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > cap:
-            break
-    return capped(b"".join(chunks), cap)
-
-
-def capped(content: bytes, cap: int) -> tuple[bytes, bool]:
-    return content[:cap], len(content) > cap

@@ -86,18 +86,19 @@ async def test_an_early_answer_did_not_race_and_its_connection_is_not_reused(exe
     assert len(connections) == 6
 
 
-async def test_a_stale_connection_is_replaced_at_staging(execute, serve_raw, monkeypatch):
+async def test_a_connection_closed_at_staging_is_replaced(execute, serve_raw, monkeypatch):
     monkeypatch.setattr("gauntlet.drone.barrier.SETTLE_SECONDS", 0.05)
-    handled = []
+    connections, handled = [], []
 
-    async def once(reader, writer):
-        handled.append((await reader.readuntil(b"\r\n\r\n")).split()[0])
-        writer.write(OK)
+    async def drops_the_first(reader, writer):
+        connections.append(writer)
         await reader.read(1)
+        if writer is not connections[0]:
+            handled.append(await reader.readuntil(b"\r\n\r\n"))
+            writer.write(OK)
 
-    result = await execute(await serve_raw(once), plan(step(), {"race": [step("DELETE", copies=2)]}, rounds=1))
-    assert result.verdict == "held"
-    assert handled == [b"GET", b"DELETE", b"DELETE"]
+    result = await execute(await serve_raw(drops_the_first), race(step("DELETE"), 2))
+    assert (result.verdict, len(connections), len(handled)) == ("held", 3, 2)
 
 
 async def test_a_one_worker_server_with_a_small_backlog_answers_everyone(execute):

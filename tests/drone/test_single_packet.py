@@ -1,20 +1,18 @@
 """Single-packet bursts against a server whose every frame the test decides."""
 
 import asyncio
-import gzip
 import ssl
-import zlib
 
-import h2.config
-import h2.connection
 import h2.events
 import pytest
 from aiohttp import web
+from h2.errors import ErrorCodes
 
+from gauntlet.drone import client
 from loadtests.nginx import certify
+from tests.drone.http2_peer import OK, Peer, answer, goaway
 from tests.support.plans import plan, step
 
-OK = [(":status", "200")]
 BIG = step("POST", text="x" * 9_000)
 
 
@@ -24,40 +22,6 @@ def race(lane, copies=3, sync="single_packet"):
 
 def outcomes(result):
     return [each["outcome"] for each in result.steps]
-
-
-def goaway(last_stream_id, error=0):
-    """As bytes, since h2 sends nothing more after its own."""
-    return b"\0\0\x08\x07\0\0\0\0\0" + last_stream_id.to_bytes(4) + error.to_bytes(4)
-
-
-def answer(connection, writer, stream_id):
-    connection.send_headers(stream_id, OK, end_stream=True)
-
-
-class Peer:
-    """Calls `react(connection, writer, stream_id)` on each event of the kind `on`."""
-
-    def __init__(self, react, on):
-        self.react, self.on, self.reads = react, on, []
-        self.left = asyncio.Event()
-
-    async def handle(self, reader, writer):
-        connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
-        connection.initiate_connection()
-        writer.write(connection.data_to_send())
-        try:
-            while data := await reader.read(1 << 20):
-                events = [event for event in connection.receive_data(data) if isinstance(event, self.on)]
-                if events:
-                    self.reads.append((len(events), len(data)))
-                for event in events:
-                    self.react(connection, writer, getattr(event, "stream_id", 0))
-                if writer.is_closing():
-                    return
-                writer.write(connection.data_to_send())
-        finally:
-            self.left.set()
 
 
 @pytest.fixture
@@ -111,45 +75,17 @@ async def test_a_service_without_http2_gets_the_barrier(execute, serve, tls, syn
     assert any("not single_packet" in warning for warning in result.warnings) == (sync == "single_packet")
 
 
-def replying(content, encoding):
-    def react(connection, writer, stream_id):
-        connection.send_headers(stream_id, [(":status", "103")])
-        connection.send_headers(stream_id, [*OK, ("content-encoding", encoding)])
-        connection.send_data(stream_id, content, end_stream=True)
-
-    return react
-
-
-@pytest.mark.parametrize("size", [100, 1_000_000], ids=["whole", "cut"])
-@pytest.mark.parametrize(
-    ("encoding", "pack"),
-    [
-        ("gzip", gzip.compress),
-        ("deflate", zlib.compress),
-        ("deflate", lambda data: zlib.compress(data, wbits=-15)),
-        ("identity", lambda data: data[:5_000]),
-    ],
-    ids=["gzip", "deflate", "bare deflate", "identity"],
-)
-async def test_bodies_are_inflated_up_to_the_cap(execute, configure, start, encoding, pack, size):
-    configure("limits: {max_body_bytes: 200}")
-    result = await execute((await start(replying(pack(b"x" * size), encoding))).url, race(step()))
-    assert [each["response"]["body"] for each in result.steps] == ["x" * min(size, 200)] * 3
-
-
 TROUBLE = {
     "reset": (lambda connection, writer, stream_id: connection.reset_stream(stream_id), "connection_reset"),
     "GOAWAY": (lambda connection, writer, stream_id: writer.write(goaway(0)), "connection_reset"),
     "fatal GOAWAY": (lambda connection, writer, stream_id: writer.write(goaway(99, 2)), "connection_reset"),
     "close": (lambda connection, writer, stream_id: writer.transport.abort(), "connection_reset"),
     "hang": (lambda connection, writer, stream_id: None, "timeout"),
-    "half an answer": (lambda connection, writer, stream_id: connection.send_headers(stream_id, OK), "timeout"),
     "garbage": (lambda connection, writer, stream_id: writer.write(b"\0\0\1\1\4\0\0\0\1\xff"), "protocol_error"),
     "bad status": (
         lambda connection, writer, stream_id: connection.send_headers(stream_id, [(":status", "fine")]),
         "protocol_error",
     ),
-    "bad gzip": (replying(b"not gzip", "gzip"), "protocol_error"),
 }
 
 
@@ -172,6 +108,105 @@ async def test_streams_taken_before_a_goaway_are_still_answered(execute, start):
 
     result = await execute((await start(react)).url, race(step()))
     assert (result.verdict, outcomes(result)) == ("inconclusive", ["ok", "ok", "connection_reset"])
+
+
+def resetting(code):
+    return lambda connection, writer, stream_id: connection.reset_stream(stream_id, code)
+
+
+def leaving(last_stream_id, code):
+    return lambda connection, writer, stream_id: writer.write(goaway(last_stream_id, code))
+
+
+@pytest.fixture
+def halts(monkeypatch):
+    """The cause of each round's halt."""
+    records, begin = {}, client.Client.begin
+
+    def watch(self, call, scope, record):
+        records[record.number] = record
+        return begin(self, call, scope, record)
+
+    monkeypatch.setattr(client.Client, "begin", watch)
+    return lambda: [record.halt and record.halt.cause for record in records.values()]
+
+
+@pytest.mark.parametrize("lane", [step("POST"), BIG], ids=["released", "staged"])
+@pytest.mark.parametrize(
+    ("react", "named"),
+    [
+        (resetting(ErrorCodes.REFUSED_STREAM), "RST_STREAM with REFUSED_STREAM"),
+        (resetting(ErrorCodes.HTTP_1_1_REQUIRED), "RST_STREAM with HTTP_1_1_REQUIRED"),
+        (leaving(99, ErrorCodes.HTTP_1_1_REQUIRED), "GOAWAY with HTTP_1_1_REQUIRED"),
+        (leaving(0, ErrorCodes.NO_ERROR), "GOAWAY with NO_ERROR"),
+        (leaving(0, ErrorCodes.ENHANCE_YOUR_CALM), "GOAWAY with ENHANCE_YOUR_CALM"),
+    ],
+)
+async def test_a_refusal_is_named_and_later_rounds_use_the_barrier(execute, start, halts, lane, react, named):
+    peer = await start(react, h2.events.RequestReceived)
+    result = await execute(peer.url, race(lane) | {"rounds": 3})
+    assert halts() == ["precondition", None, None]
+    assert outcomes(result) == ["connection_reset"] * 3
+    assert all(named in each["note"] for each in result.steps)
+    assert [named in warning for warning in result.warnings if "HTTP/2" in warning] == [True]
+    assert (result.races[0].sync, peer.http1_requests) == ("last_byte+single_packet", 6)
+
+
+@pytest.mark.parametrize(
+    ("react", "named"),
+    [
+        (resetting(ErrorCodes.INTERNAL_ERROR), "RST_STREAM with INTERNAL_ERROR"),
+        (resetting(99), "RST_STREAM with code 99"),
+        (leaving(99, ErrorCodes.INTERNAL_ERROR), "GOAWAY with INTERNAL_ERROR"),
+    ],
+)
+async def test_another_reset_is_named_and_may_have_been_processed(execute, start, halts, react, named):
+    result = await execute((await start(react)).url, race(step()) | {"rounds": 2})
+    assert (halts(), result.races[0].sync) == (["no_response"] * 2, "single_packet")
+    assert all(named in each["note"] for each in result.steps)
+
+
+@pytest.mark.parametrize("other_at", [1, 5])
+@pytest.mark.parametrize(
+    ("other", "cause"), [(answer, "precondition"), (resetting(ErrorCodes.INTERNAL_ERROR), "no_response")]
+)
+async def test_a_refusal_does_not_hide_another_loss(execute, start, halts, other, cause, other_at):
+    def react(connection, writer, stream_id):
+        (other if stream_id == other_at else resetting(ErrorCodes.REFUSED_STREAM))(connection, writer, stream_id)
+
+    await execute((await start(react)).url, race(step()))
+    assert halts() == [cause]
+
+
+@pytest.mark.parametrize(
+    ("then", "outcome"),
+    [
+        (resetting(ErrorCodes.REFUSED_STREAM), "connection_reset"),
+        (lambda connection, writer, stream_id: connection.send_data(stream_id, b"", end_stream=True), "protocol_error"),
+        (lambda connection, writer, stream_id: None, "timeout"),
+    ],
+    ids=["reset", "too short", "hang"],
+)
+async def test_a_head_is_kept_whatever_follows(execute, start, halts, then, outcome):
+    def react(connection, writer, stream_id):
+        if stream_id == 1:
+            connection.send_headers(stream_id, [*OK, ("content-length", "9")])
+            connection.send_data(stream_id, b"half")
+            then(connection, writer, stream_id)
+
+    first = (await execute((await start(react)).url, race(step(timeout_s=0.3)))).steps[0]
+    assert (first["outcome"], first["response"]) == (outcome, {"status_code": 200, "body": "half"})
+    assert halts() == ["no_response"]
+
+
+@pytest.mark.parametrize("tls", ["https"], indirect=True)
+@pytest.mark.parametrize(("rounds", "over_http2", "over_http1"), [(1, 2, 0), (2, 2, 2), (5, 6, 4)])
+async def test_auto_alternates_in_each_race_over_tls(execute, start, tls, rounds, over_http2, over_http1):
+    tls.set_alpn_protocols(["h2", "http/1.1"])
+    peer, burst = await start(ssl=tls), {"race": [step(copies=2)]}
+    result = await execute(peer.url, plan(burst, burst, rounds=rounds))
+    assert (sum(requests for requests, _ in peer.reads), peer.http1_requests) == (2 * over_http2, 2 * over_http1)
+    assert {each.sync for each in result.races} == {"last_byte+single_packet" if over_http1 else "single_packet"}
 
 
 async def test_a_window_that_shrinks_after_staging_fails_the_requests(execute, start):

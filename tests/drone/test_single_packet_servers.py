@@ -83,7 +83,7 @@ async def test_each_user_has_their_own_headers_and_keeps_their_cookies(execute, 
 @pytest.mark.parametrize("directives", ["", "keepalive_requests 5;"], ids=["plain", "graceful GOAWAY"])
 async def test_auto_takes_http2_where_tls_offers_it(execute, project, behind_nginx, directives):
     result = await execute(await behind_nginx(certify(project), directives), race(step(), sync="auto"))
-    assert result.races[0].sync == "single_packet"
+    assert result.races[0].sync == "last_byte+single_packet"
     assert {each["outcome"] for each in result.steps} == {"ok"}
 
 

@@ -1,0 +1,16 @@
+"""What the bursts so far have shown of the service, for those that follow."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class BurstHistory:
+    # Why HTTP/2 is not worth trying again.
+    no_http2: str | None = None
+    # The service speaks HTTP/2, but turned a request away. A warning has said so.
+    refused_http2: bool = False
+    # Racers connected too late, as they do when they overflow a short listen queue.
+    had_late_racers: bool = False
+    # By phase and step: the bursts for which `sync: auto` had a choice.
+    auto_bursts: Counter[tuple[str, int]] = field(default_factory=Counter)
