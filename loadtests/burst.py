@@ -1,7 +1,8 @@
 """The time from a burst's first arrival to its last, by the server's kernel stamps.
 
 The baseline is the limit for HTTP/1.1: raw sockets that replay Gauntlet's own bytes, hold back the same tail
-and pause as long. The two take turns, and each turn's first burst is dropped, since it opens the connections.
+and pause as long. Both open new connections for each burst. The two take turns, and each turn's first burst is
+dropped as a warm-up.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ from gauntlet.drone import runtime
 from gauntlet.drone.barrier import SETTLE_SECONDS
 from loadtests.harness import HOST, NotMeasured, Row, Within, server
 
-SIZES = (20, 100)
+TARGETS = {20: Within(1.2), 100: Within(1.5)}
 REQUESTS: tuple[dict[str, Any], ...] = (
     {"method": "PATCH", "path": "/tasks/1", "body": {"title": "new title"}},
     {"method": "DELETE", "path": "/tasks/1"},
@@ -34,7 +35,7 @@ def measure() -> Iterator[Row]:
     if sys.platform != "linux":
         raise NotMeasured("kernel receive stamps need Linux.")
     with server("stamping") as port, tempfile.TemporaryDirectory() as project:
-        for size in SIZES:
+        for size in TARGETS:
             for request in REQUESTS:
                 yield _compare(port, project, request, size)
 
@@ -46,9 +47,10 @@ def _compare(port: int, project: str, request: dict[str, Any], size: int) -> Row
         _send_with_gauntlet(port, project, request, size)
         report = read_report(port)
         ours += spreads_us(report["stamps_ns"], size)
-        _send_raw(port, report["request"].encode(), size)
+        for _ in range(BURSTS_A_TURN):
+            _send_raw(port, report["request"].encode(), size)
         raw += spreads_us(read_report(port)["stamps_ns"], size)
-    return Row(f"Spread of {size} x {request['method']}", "µs", median(ours), median(raw), "raw sockets", Within(1.5))
+    return Row(f"Spread of {size} x {request['method']}", "µs", median(ours), median(raw), "raw sockets", TARGETS[size])
 
 
 def _send_with_gauntlet(port: int, project: str, request: dict[str, Any], size: int) -> None:
@@ -70,18 +72,18 @@ def _send_raw(port: int, request: bytes, size: int) -> None:
         lines = [opened.enter_context(socket.create_connection((HOST, port), TIMEOUT_SECONDS)) for _ in range(size)]
         for line in lines:
             line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            line.sendall(staged)
+            # With a timeout, Python polls before each send, which would slow the baseline.
+            line.setblocking(False)
         sends = [line.send for line in lines]
-        for _ in range(BURSTS_A_TURN):
-            for line in lines:
-                line.sendall(staged)
-                # With a timeout, Python polls before each send, which would slow the baseline.
-                line.setblocking(False)
-            time.sleep(SETTLE_SECONDS)
-            for send in sends:
-                send(tail)
-            for line in lines:
-                line.settimeout(TIMEOUT_SECONDS)
-                line.recv(4096)
+        time.sleep(SETTLE_SECONDS)
+        for send in sends:
+            send(tail)
+        for line in lines:
+            line.settimeout(TIMEOUT_SECONDS)
+            line.recv(4096)
+            # As Gauntlet does, so that no TIME_WAIT sockets pile up.
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_LINGER2, -1)
 
 
 def read_report(port: int) -> Any:

@@ -1,7 +1,7 @@
 """The spread of a burst behind nginx with TLS, by the kernel stamps of the server that nginx passes it to.
 
 The baseline is Gauntlet's own HTTP/1.1 barrier, through the same nginx. The two take turns, and each turn's
-first burst is dropped, since it opens the connections.
+first burst is dropped, since it opens nginx's connections to that server.
 """
 
 import sys
