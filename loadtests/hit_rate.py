@@ -1,7 +1,7 @@
 """How often a burst gets two requests into a check-then-act window, by the server's own count.
 
-The tools take turns, and each turn's first burst is dropped, since it opens the connections. curl alone cannot keep
-them from one burst to the next. A sleep is inexact, so each row gives the median window that the server really held.
+The tools take turns, and each turn's first burst is dropped, since it opens the connections. Gauntlet and curl
+open new ones for each burst. A sleep is inexact, so each row gives the median window that the server really held.
 """
 
 import asyncio

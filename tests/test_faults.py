@@ -140,8 +140,8 @@ async def test_too_few_descriptors(service, limit):
     assert "ulimit -n" in said
 
 
-@pytest.mark.parametrize(("slow", "connections"), [(HANGS, 1), (SPREAD, 2)], ids=["alone", "spread"])
-async def test_ctrl_c_keeps_what_had_finished(project, service, slow, connections):
+@pytest.mark.parametrize(("slow", "connections", "stored"), [(HANGS, 1, 3), (SPREAD, 2, 2)], ids=["alone", "spread"])
+async def test_ctrl_c_keeps_what_had_run(project, service, slow, connections, stored):
     async with started(*run(service, plan(step()), slow)) as process:
         await service.until_waiting(connections)
         process.send_signal(signal.SIGINT)
@@ -150,7 +150,7 @@ async def test_ctrl_c_keeps_what_had_finished(project, service, slow, connection
     assert "interrupted" in said
     await service.until_waiting(0)
     with Project(project) as opened, opened.database.reading() as connection:
-        assert connection.execute("SELECT count(*) FROM executions").fetchone() == (2,)
+        assert connection.execute("SELECT count(*) FROM executions").fetchone() == (stored,)
 
 
 async def test_ctrl_c_ends_a_server_whose_input_is_still_open(service):

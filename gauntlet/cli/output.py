@@ -64,7 +64,7 @@ def with_progress_bar(title: str, work: Callable[[Progress], Coroutine[Any, Any,
     try:
         return runtime.run(_watched(title, work))
     except KeyboardInterrupt:
-        print_error("interrupted. Executions that had finished are stored.")
+        print_error("interrupted. What had run is stored, and marked as cut short if it was.")
         raise
 
 

@@ -15,7 +15,7 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Call
 from gauntlet.plan.request import Rendered
-from gauntlet.plan.selectors import MISSING, extracted_value
+from gauntlet.plan.selectors import MISSING, NotJson, extracted_value
 from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.model import Exchange, Halt, Round
 from gauntlet.trace.response import Response
@@ -197,9 +197,10 @@ class Client:
         extracted: dict[str, object] = {}
         for name, selector in call.extract:
             try:
-                value = extracted_value(selector(response))
+                value = extracted_value(selector.select(response))
             except Undecidable as error:
-                self.warnings[f"{{{name}}} could not be extracted: {error}."] = None
+                if response.status < 300 or not isinstance(error, NotJson):
+                    self.warnings[f"{{{name}}} could not be extracted: {error}."] = None
                 value = MISSING
             if value is MISSING:
                 if response.status < 300:

@@ -19,6 +19,7 @@ from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 # Cleanup runs whatever happened, but a call that is cancelled or out of time must still end soon.
 _LAST_CLEANUP_SECONDS = 2
 _MOST_SILENT_ROUNDS = 3
+_CANCELLED = "the call was cancelled"
 # A stress block is judged as it runs, so it comes from the layer that knows the judge.
 RunStress = Callable[[Stress, Client, Scope, Round], Awaitable[None]]
 
@@ -40,6 +41,9 @@ class Drone:
     @property
     def can_continue(self) -> bool:
         return self.trace.cut_short is None and self.trace.setup.halt is None
+
+    def note_cancellation(self) -> None:
+        self.trace.cut_short = self.trace.cut_short or _CANCELLED
 
     async def set_up(self) -> None:
         self._scope.update({"$unique": self.trace.setup.unique, "$round": 0, "$copy": 0})
@@ -69,7 +73,8 @@ class Drone:
         except asyncio.CancelledError:
             await self._clean_up(cleanup, scope, record, hurry=True)
             raise
-        record.exchanges.sort(key=lambda exchange: exchange.order)
+        finally:
+            record.exchanges.sort(key=lambda exchange: exchange.order)
 
     async def _run(self, stages: tuple[Stage, ...], scope: Scope, record: Round) -> None:
         budget = self.client.budget
@@ -83,6 +88,9 @@ class Drone:
         except (TimeoutError, OutOfBudget) as stop:
             self.trace.cut_short = str(stop) or budget.explain("time")
             record.halt = Halt(self._step_index, "cut_short", self.trace.cut_short)
+        except asyncio.CancelledError:
+            record.halt = Halt(self._step_index, "cut_short", _CANCELLED)
+            raise
 
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         match stage:
@@ -130,5 +138,4 @@ async def launch(
     try:
         yield drone
     finally:
-        drone.trace.warnings += client.warnings
         await client.close()

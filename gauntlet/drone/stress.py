@@ -2,13 +2,14 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter_ns
 
 from gauntlet.drone.budget import OutOfBudget
 from gauntlet.drone.client import Client, Halted, Pending
-from gauntlet.drone.failures import FAILURES, classify
+from gauntlet.drone.failures import FAILURES, Unfinished, classify
 from gauntlet.drone.sampling import Sample
 from gauntlet.drone.stress_sender import StressSender
 from gauntlet.drone.wire import Outgoing
@@ -18,10 +19,14 @@ from gauntlet.plan.templates import Scope
 from gauntlet.trace.load import TICK_SECONDS, Load, bucket
 from gauntlet.trace.model import Ending, Exchange
 from gauntlet.trace.response import Response
+from gauntlet.trace.served import carries_error, error_key, says_served
 
-Observers = Sequence[Sequence[Callable[[Response, Scope], bool]]]
+# Takes on an answer whose judging was put off, with the function that keeps its exchange.
+Later = Callable[[Callable[[], None]], Awaitable[None]]
+# Given an answer and whether it was served. It says whether to keep the exchange, and what it has put off.
+Observer = Callable[[Response, Scope, bool], tuple[bool, Later | None]]
 # What a record is made from, if one is wanted. The times are: sent, first byte, finished.
-_Answered = tuple[Call, Rendered, Outgoing, Response, int, int, int]
+_Answered = tuple[Call, Rendered, Outgoing, Response, int, int, int, Unfinished | None]
 # Timers tick in milliseconds, so an arrival is late only well beyond that.
 _LATE_NS = 20_000_000
 _CHECKS_IN_A_TICK = 4
@@ -39,11 +44,20 @@ class Share:
 
 class Shard:
     def __init__(
-        self, block: Stress, share: Share, client: Client, scope: Scope, load: Load, observers: Observers
+        self,
+        block: Stress,
+        share: Share,
+        client: Client,
+        scope: Scope,
+        load: Load,
+        observers: Sequence[Observer | None],
+        aborts: frozenset[int],
     ) -> None:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
         self._block, self._share, self._client, self._scope = block, share, client, scope
-        self._load, self._observers = load, observers
+        self._load, self._observers, self._aborts = load, observers, aborts
+        # For each request, once it has been sent: the key under which a 200 would refuse it.
+        self._error_keys: dict[int, str | None] = {}
         self.sample = Sample(block.keeps_whole)
         self._numbers: Iterator[int] = (
             itertools.count(share.index, share.count)
@@ -138,10 +152,11 @@ class Shard:
     async def _exchange(
         self, call: Call, scope: Scope, sender: StressSender, planned_ns: int, sources: list[_Answered]
     ) -> bool:
-        """False if no response came. Raises Halted."""
+        """False if no whole response came. Raises Halted."""
         client, counts = self._client, self._load.steps[call.lane_step]
         user, rendered, outgoing = client.prepare(call, scope)
         timeout_s, sent_ns = call.request.timeout_s, perf_counter_ns()
+        unfinished = None
         try:
             response, first_byte_ns = await sender.send(user, outgoing, timeout_s)
             user.take_cookies(response, outgoing.path)
@@ -150,41 +165,62 @@ class Shard:
                     call, scope, user, rendered, outgoing, client.record(call, scope, rendered, outgoing, 0, 0)
                 )
                 response = await client.follow(pending, response, lambda hop: sender.send(user, hop, timeout_s))
+        except Unfinished as error:
+            unfinished, (response, first_byte_ns) = error, error.answer
         except FAILURES as error:
             ending, note = classify(error)
-            counts.errors[ending] += 1
             finished_ns = self._lose(ending, call, planned_ns or sent_ns)
             exchange = client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
             exchange.ending, exchange.note = ending, note
             notable = counts.errors[ending] <= _MOST_KEPT_OF_AN_ERROR
             self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
             return False
-        finished_ns = perf_counter_ns()
-        self._failures_running = 0
-        seen = counts.statuses[response.status] = counts.statuses.get(response.status, 0) + 1
-        self._time(call, finished_ns - min(planned_ns or sent_ns, sent_ns), response.status >= 500)
+        finished_ns, status = perf_counter_ns(), response.status
+        seen = counts.statuses[status] = counts.statuses.get(status, 0) + 1
+        notable, broken_off = seen == 1, unfinished is not None and not unfinished.is_stream
+        if unfinished and broken_off:
+            counts.broken_off += 1
+            self._lose(classify(unfinished)[0], call, planned_ns or sent_ns)
+            notable |= counts.broken_off == 1
+        else:
+            self._failures_running = 0
+            counts.streaming += unfinished is not None
+            self._time(call, finished_ns - min(planned_ns or sent_ns, sent_ns), status >= 500)
+        if seen == 1:
+            body = rendered.body and rendered.body[0]
+            self._error_keys[call.lane_step] = error_key(outgoing.path, outgoing.headers, body)
+        key = self._error_keys[call.lane_step]
+        if refused := key is not None and carries_error(response, key):
+            counts.refused_in_body[status] += 1
+        answered = call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished
         if call.extract:
             client.extract(call, scope, response)
-        notable = seen == 1
-        for observe in self._observers[call.lane_step]:
-            notable |= observe(response, scope)
-        sample = self.sample
-        if notable or sample.room_for_all > 0 or finished_ns - sent_ns > sample.slow_ns:
-            if sample.room_for_all > 0:
+        if observe := self._observers[call.lane_step]:
+            wanted, later = observe(response, scope, not refused and says_served(status, self._aborts))
+            notable |= wanted
+            if later:
+                await later(partial(self._keep, Scope(scope), answered, list(sources), True))
+        if notable or self.sample.room_for_all > 0 or finished_ns - sent_ns > self.sample.slow_ns:
+            if self.sample.room_for_all > 0:
                 client.budget.trace_bytes_left -= response.size
-            exchange = self._record(scope, (call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns))
-            sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
+            self._keep(scope, answered, sources, notable)
+        if broken_off:
+            return False
         if call.extract and call is not self._block.stages[-1]:
-            sources.append((call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns))
+            sources.append(answered)
         if call.require:
             client.enforce(call, scope, outgoing.path, response)
         return True
 
+    def _keep(self, scope: Scope, answered: _Answered, sources: list[_Answered], notable: bool) -> None:
+        exchange = self._record(scope, answered)
+        self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
+
     def _record(self, scope: Scope, answered: _Answered) -> Exchange:
-        call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns = answered
+        call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished = answered
         exchange = self._client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
-        exchange.ending, exchange.response = "ok", response
-        exchange.first_byte_ns = first_byte_ns - self._client.epoch_ns
+        exchange.ending, exchange.note = classify(unfinished) if unfinished else ("ok", None)
+        exchange.response, exchange.first_byte_ns = response, first_byte_ns - self._client.epoch_ns
         return exchange
 
     def _time(self, call: Call, nanoseconds: int, failed: bool) -> None:
@@ -199,6 +235,7 @@ class Shard:
 
     def _lose(self, ending: Ending, call: Call, since_ns: int) -> int:
         now = perf_counter_ns()
+        self._load.steps[call.lane_step].errors[ending] += 1
         if ending == "timeout":
             self._time(call, now - since_ns, failed=True)
         else:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from gauntlet.drone.runtime import free_descriptors
 from gauntlet.errors import InputError
-from gauntlet.judge.serial.schedules import least_controls
+from gauntlet.judge.checks import least_controls
 from gauntlet.plan.config import FOLDER, Limits
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.program import Program

@@ -1,49 +1,97 @@
-"""A judged trace, made safe to store and show."""
+"""A judged trace, made into a result that is safe to store and show.
 
-import re
-import secrets
+The result is first built from raw values, and then goes through the redactor whole, so that a field which is added
+to it is safe without a thought. Only what is made from redacted parts comes after: the steps and the summary.
+"""
+
+import secrets as randomness
 from dataclasses import dataclass
 
 from gauntlet.engine.digest import Digest, digest_of
-from gauntlet.engine.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts, SerialReport
+from gauntlet.engine.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts
 from gauntlet.engine.stress.report import report_stress
-from gauntlet.engine.summary import summarise
+from gauntlet.engine.summary import Remarks, summarise
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
-from gauntlet.trace.credentials import is_secret_name
+from gauntlet.trace import codec
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 from gauntlet.trace.view import view
 
-_MOST_LISTED, _MOST_ORDERS_LISTED = 40, 5
+_MOST_ORDERS_LISTED = 5
+# Gauntlet's own words, which must stay what they are even if a weak password is spelt the same.
+_OWN_WORDS = frozenset({"execution_id", "started_at", "verdict", "kind", "cause", "sync"})
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secrets:
+    """What is known to be secret before the trace is read."""
+
+    fingerprint_key: bytes
+    headers: set[tuple[str, str]]
+    values: list[str]
+    users_with_headers: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Conclusion:
+    result: Result
+    digest: Digest
+    trace: codec.Encoded
+    # Each user, method and status (or what came instead) that the trace has.
+    answers: set[tuple[str, str, str]]
 
 
 @dataclass(frozen=True, slots=True)
 class Execution:
     program: Program
-    trace: Trace
-    result: Result
-    digest: Digest
+    conclusion: Conclusion
+
+    @property
+    def result(self) -> Result:
+        return self.conclusion.result
+
+    @property
+    def digest(self) -> Digest:
+        return self.conclusion.digest
 
 
-def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor, known: list[str]) -> Execution:
-    """Redacts the trace in place. `known` has the users whose headers were configured or supplied."""
+def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secrets) -> Conclusion:
+    """Redacts the trace in place."""
+    redactor = Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
     redactor.learn(program.constants)
-    redactor.redact_trace(trace)
-    _redact_tallies(program, trace, redactor)
+    redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks])
+    selectors = {claim.signature: claim.assertion.selector for claim in program.claims}
+    for load in (load for record in trace.rounds for load in record.loads):
+        for signature, tally in load.tallies.items():
+            tally.example = tally.example and redactor.selected(selectors[signature], *tally.example)
+            tally.doubt, tally.example = redactor.value([tally.doubt, tally.example])
+    result = redactor.record(_result(program, trace, judgement, redactor), _OWN_WORDS)
+    remarks = redactor.record(Remarks(judgement.doubt, trace.cut_short, judgement.server_errors), _OWN_WORDS)
+    result.steps = [
+        view(each) for record in trace.all_rounds() if record.number == judgement.witness for each in record.exchanges
+    ]
+    result.summary = summarise(program, judgement, result, remarks)
+    return Conclusion(
+        result,
+        digest_of(result, program, trace, judgement, secrets.users_with_headers),
+        codec.encode(trace),
+        {(each.user, each.method, each.result) for each in trace.exchanges()},
+    )
+
+
+def _result(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor) -> Result:
     assertions = [_assertion(each, redactor) for each in judgement.checks]
     verdicts, plan = judgement.rounds, program.plan
-    witness = next(each for each in trace.all_rounds() if each.number == judgement.witness)
-    serial = judgement.serial and judgement.serial | {"masked": judgement.serial["masked"][:_MOST_LISTED]}
-    result = Result(
-        execution_id=f"ex_{secrets.token_hex(8)}",
+    return Result(
+        execution_id=f"ex_{randomness.token_hex(8)}",
         plan_name=plan.name,
         category=plan.category,
-        goal=redactor.value(plan.goal),
+        goal=plan.goal,
         verdict=judgement.verdict,
         summary="",
-        warnings=redactor.value([*program.warnings, *trace.warnings, *judgement.warnings]),
+        warnings=[*program.warnings, *trace.warnings, *judgement.warnings],
         started_at=trace.started_at,
         cut_short=trace.cut_short is not None,
         rounds=RoundCounts(
@@ -57,17 +105,12 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, redactor: Red
         stress=[report_stress(block, trace) for block in program.stresses],
         satisfaction_score=round(sum(each.passed for each in assertions) / len(assertions), 4) if assertions else 0,
         witness_round=judgement.witness,
-        serial=SerialReport(controls=len(trace.controls), **redactor.value(serial)) if serial else None,
-        interleaving=_interleaving(program, trace, judgement, redactor),
-        steps=[view(exchange) for exchange in witness.exchanges],
+        interleaving=_interleaving(program, trace, judgement),
+        **judgement.reports,
     )
-    result.summary = summarise(program, judgement, result, redactor.value(judgement.doubt), trace.cut_short)
-    return Execution(program, trace, result, digest_of(result.execution_id, program, trace, judgement, known))
 
 
-def _interleaving(
-    program: Program, trace: Trace, judgement: Judgement, redactor: Redactor
-) -> InterleavingReport | None:
+def _interleaving(program: Program, trace: Trace, judgement: Judgement) -> InterleavingReport | None:
     if (block := program.interleave) is None:
         return None
     broken = [
@@ -77,45 +120,23 @@ def _interleaving(
         orders_run=len(trace.rounds),
         orders_possible=min(block.possible_orders, 2**53),
         sampled=len(block.schedules) < block.possible_orders,
-        broken_orders=redactor.value([program.spell(schedule) for schedule in broken[:_MOST_ORDERS_LISTED]]),
+        broken_orders=[program.spell(schedule) for schedule in broken[:_MOST_ORDERS_LISTED]],
     )
-
-
-def _redact_tallies(program: Program, trace: Trace, redactor: Redactor) -> None:
-    paths = {check.signature: check.path or "" for check in program.checks}
-    for signature, tally in (each for record in trace.rounds for load in record.loads for each in load.tallies.items()):
-        tally.doubt = redactor.value(tally.doubt)
-        if tally.example:
-            field = _secret_field(paths[signature], tally.example[1])
-            tally.example = [redactor.value(each, field) for each in tally.example]
-
-
-def _secret_field(path: str, selected: object) -> str:
-    """The value at `user.password` or `tokens.0` is a secret however short it is; `token.expires_in` is not."""
-    names = re.findall(r"[\w-]+", path)
-    candidates = names if isinstance(selected, str | list) else names[-1:]
-    return next(filter(is_secret_name, candidates), "")
 
 
 def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
-    check, ruling = judged.check, judged.ruling
-    field = _secret_field(check.path or "", ruling.actual)
-    actual = ruling.actual
-    if (check.path or "").lower() == "header:set-cookie" and isinstance(actual, str):
-        field, actual = "", redactor.set_cookies(actual)
-    detail = Detail(
-        expected=redactor.value(ruling.expected, "" if check.kind == "distinct" else field),
-        actual=redactor.value(actual, "" if check.kind == "distinct" and judged.verdict == "held" else field),
-        round=judged.round,
-        request=ruling.exchange and ruling.exchange.label,
-        reason=redactor.value(ruling.reason),
-    )
+    """Out of its answer, a value no longer stands under the name that shows it to be secret. Its selector has that."""
+    claim, ruling = judged.claim, judged.ruling
+    expected, actual = redactor.selected(claim.assertion.selector, ruling.expected, ruling.actual)
+    if "expected" not in claim.assertion.model_fields_set:
+        expected = ruling.expected  # the check's own words
+    request = ruling.exchange and ruling.exchange.label
     return AssertionResult(
-        name=redactor.value(check.name),
-        kind=check.kind,
+        name=claim.name,
+        kind=claim.assertion.kind,
         verdict=judged.verdict,
         passed=judged.verdict == "held",
         rounds_violated=judged.rounds_violated,
-        detail=detail,
+        detail=Detail(expected=expected, actual=actual, round=judged.round, request=request, reason=ruling.reason),
         cause=judged.cause,
     )

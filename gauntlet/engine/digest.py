@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from statistics import median
 
+from gauntlet.engine.result import Result
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Phase, Program, calls_of
+from gauntlet.plan.program import Place, Program, calls_of
 from gauntlet.trace.model import Exchange, Trace
 
 _AN_ID = re.compile(r"[0-9]+|(?=.*[0-9])[\w-]{12,}|[0-9a-f]{8,}|.*(\{.*\}|\[redacted:).*")
@@ -39,18 +40,13 @@ class Digest:
     focus: str | None
 
 
-def digest_of(execution_id: str, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
+def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
     """`known` has the users whose headers were configured or supplied."""
-    templates = {
-        (call.phase, call.step_index, call.lane, call.lane_step): call.request.path
-        for call, _ in calls_of(program.stages)
-    }
-    by_call: dict[tuple[Phase, int, int, int], list[Exchange]] = {}
+    templates = {call.place: call.request.path for call, _ in calls_of(program.stages)}
+    by_call: dict[Place, list[Exchange]] = {}
     for exchange in trace.exchanges():
         if exchange.response and exchange.phase != "cleanup":
-            by_call.setdefault((exchange.phase, exchange.step_index, exchange.lane, exchange.lane_step), []).append(
-                exchange
-            )
+            by_call.setdefault(exchange.place, []).append(exchange)
     by_route: dict[str, list[Exchange]] = {}
     raced = {race.step_index for race in program.races}
     acting = []
@@ -59,10 +55,9 @@ def digest_of(execution_id: str, program: Program, trace: Trace, judgement: Judg
         route = route_of(first.method, first.path, template)
         by_route.setdefault(route, []).extend(exchanges)
         acting.append((first.step_index in raced, first.method != "GET", route))
-    statuses = [each.response.status for record in trace.rounds for each in record.exchanges if each.response]
     return Digest(
-        id=execution_id,
-        plan_name=program.plan.name,
+        id=result.execution_id,
+        plan_name=result.plan_name,
         plan_hash=hashlib.sha256(canonical(program.plan.as_written()).encode()).hexdigest()[:16],
         origin=trace.origin,
         verdict=judgement.verdict,
@@ -73,7 +68,7 @@ def digest_of(execution_id: str, program: Program, trace: Trace, judgement: Judg
         concurrent=bool(program.races or program.interleave or program.stresses),
         users=program.users,
         users_with_headers=[user for user in program.users if user in known],
-        any_success=any(200 <= status < 400 for status in statuses),
+        any_success=judgement.any_served,
         idle_races=judgement.idle_races,
         routes={route: _figures(exchanges) for route, exchanges in list(by_route.items())[:_MOST_ROUTES]},
         focus=max(reversed(acting), key=lambda each: each[:2])[2] if acting else None,

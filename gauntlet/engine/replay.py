@@ -5,7 +5,7 @@ from typing import Literal
 
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.digest import Digest
-from gauntlet.judge.serial.schedules import least_controls
+from gauntlet.judge.checks import least_controls
 from gauntlet.judge.statistics import rounds_to_reproduce
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.program import Program
@@ -62,7 +62,7 @@ def _doubt(replayed: Execution, original: Digest) -> str | None:
     if set(now.idle_races) - set(original.idle_races):
         return "No racer succeeded, unlike in the finding, so the race tested nothing."
     if original.any_success and not now.any_success:
-        statuses = {each.response.status for each in replayed.trace.exchanges() if each.response}
+        statuses = {int(result) for _, _, result in replayed.conclusion.answers if result.isdigit()}
         # A lone request that is now refused, as its plan expects, is what a fix looks like.
         refused = replayed.program.requests_per_round == 1 and now.verdict == "held"
         if not refused or any(status in (404, 410) or status >= 500 for status in statuses):

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from gauntlet.engine.stress.report import StressReport
+from gauntlet.judge.cause import Cause
 from gauntlet.judge.races import RaceReport
-from gauntlet.judge.serial.cause import Cause
 from gauntlet.judge.verdicts import Verdict
 
 

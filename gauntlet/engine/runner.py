@@ -1,29 +1,31 @@
 """Executes programs: the drone makes a trace, the judge rules on it, and the secrets are taken out."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import contextlib
+import time
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 from gauntlet.drone.budget import Budget, Progress
-from gauntlet.drone.drone import launch
+from gauntlet.drone.drone import Drone, launch
 from gauntlet.drone.target import Target, find_target
+from gauntlet.engine import judging
 from gauntlet.engine.admission import open_gate
-from gauntlet.engine.conclusion import Execution, conclude
-from gauntlet.engine.controls import judge_with_controls
+from gauntlet.engine.conclusion import Conclusion, Execution, Secrets
 from gauntlet.engine.result import Result
 from gauntlet.engine.stress import cluster
 from gauntlet.engine.stress.block import StressRunner
-from gauntlet.judge.judgement import judge
+from gauntlet.judge.checks import class_for
 from gauntlet.plan.config import Config
-from gauntlet.plan.program import Program, calls_of
-from gauntlet.trace.model import Trace
-from gauntlet.trace.redaction import Redactor
+from gauntlet.plan.program import Program, Schedule, calls_of
 
 Headers = Mapping[str, Mapping[str, str]]
-Keep = Callable[[Execution], Awaitable[None]]
-T = TypeVar("T")
-_MOST_EXCHANGES_INLINE = 200
+Keep = Callable[[Execution], Coroutine[Any, Any, None]]
+# Each pass asks for all the controls that it can foresee, so few are needed. This is for a service that never settles.
+_MOST_PASSES = 20
+# What was sent must be judged even when the time is up, or the call is cancelled.
+_LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE = 2, 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +48,7 @@ class Engine:
 
         async def one(program: Program) -> Result:
             async with gate.admit(program):
-                execution = await self.execute(program)
-            await keep(execution)
-            return execution.result
+                return (await self.execute(program, keep)).result
 
         tasks = [asyncio.ensure_future(one(program)) for program in programs]
         try:
@@ -57,26 +57,62 @@ class Engine:
             for task in tasks:
                 if not task.cancelling():
                     task.cancel()
-            await asyncio.wait(tasks)
+            await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
             raise
 
-    async def execute(self, program: Program) -> Execution:
+    async def execute(self, program: Program, keep: Keep | None = None) -> Execution:
+        """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way."""
         run_stress = StressRunner(program, self.config, self.progress)
         async with launch(program, self.target, self.headers, self.budget, run_stress) as drone:
+            try:
+                await self._run_rounds(program, drone)
+                execution = Execution(program, await self._judge_with_controls(program, drone))
+            except asyncio.CancelledError:
+                drone.note_cancellation()
+                if keep and any(drone.trace.exchanges()):
+                    await _to_its_end(self._keep_what_there_is(program, drone, keep))
+                raise
+            if keep:
+                await _to_its_end(keep(execution))
+        return execution
+
+    async def _run_rounds(self, program: Program, drone: Drone) -> None:
+        timed = program.stresses or any(class_for(each.assertion.kind).judges_time for each in program.claims)
+        with judging.timing() if timed else contextlib.nullcontext():
             await drone.set_up()
             while drone.can_continue and len(drone.trace.rounds) < program.rounds:
                 await drone.run_round()
                 self.progress.done += 1
                 await asyncio.sleep(0)  # a round that sends nothing never yields
-            trace = drone.trace
-            judgement = await judge_with_controls(
-                program, drone, lambda: _compute(trace, lambda: judge(program, trace))
-            )
-        self.progress.done += program.rounds - len(trace.rounds)
-        trace.warnings += self._strangers(program)
+        self.progress.done += program.rounds - len(drone.trace.rounds)
+
+    async def _judge_with_controls(self, program: Program, drone: Drone) -> Conclusion:
+        """Controls count against the limits, and stay in the trace."""
+        left = self.budget.deadline - asyncio.get_running_loop().time()
+        grace = max(_LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE * self.config.limits.max_seconds)
+        until, passes = time.monotonic() + left + grace, 0
+        while True:
+            decided = await self._decide(program, drone, until, last=passes == _MOST_PASSES or not drone.can_continue)
+            if isinstance(decided, Conclusion):
+                return decided
+            passes += 1
+            for schedule in decided:
+                control = await drone.run_control(schedule)
+                if control.halt and control.halt.cause != "precondition":
+                    break
+
+    async def _keep_what_there_is(self, program: Program, drone: Drone, keep: Keep) -> None:
+        decided = await self._decide(program, drone, time.monotonic() + _LEAST_SECONDS_TO_JUDGE, last=True)
+        assert isinstance(decided, Conclusion)
+        await keep(Execution(program, decided))
+
+    async def _decide(self, program: Program, drone: Drone, until: float, last: bool) -> Conclusion | list[Schedule]:
+        drone.trace.warnings = [*drone.client.warnings, *self._strangers(program)]
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
-        redactor = Redactor(self.fingerprint_key, supplied | drone.client.session_headers, self.config.credentials)
-        return await _compute(trace, lambda: conclude(program, trace, judgement, redactor, list(self.headers)))
+        secrets = Secrets(
+            self.fingerprint_key, supplied | drone.client.session_headers, self.config.credentials, list(self.headers)
+        )
+        return await judging.decide(program, drone.trace, secrets, until, last=last)
 
     def _strangers(self, program: Program) -> list[str]:
         logs_in = {call.user for call, _ in calls_of(program.stages) if call.session_headers}
@@ -88,10 +124,14 @@ class Engine:
         ]
 
 
-async def _compute(trace: Trace, work: Callable[[], T]) -> T:
-    """Work on a large trace moves to a thread, so that other calls are not kept waiting."""
-    large = sum(len(each.exchanges) for each in trace.all_rounds()) > _MOST_EXCHANGES_INLINE
-    return await asyncio.to_thread(work) if large else work()
+async def _to_its_end(work: Coroutine[Any, Any, None]) -> None:
+    """A cancellation waits for the work, and is then passed on."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        raise
 
 
 async def aim(url: str, config: Config, user_headers: Headers, key: bytes, progress: Progress | None) -> Engine:

@@ -71,7 +71,7 @@ def _best_assertion(execution: Execution) -> int:
     blocks = {race.step_index for race in execution.program.races}
 
     def rank(index: int) -> tuple[bool, bool, int, int]:
-        result, places = execution.result.assertions[index], execution.program.checks[index].places.values()
+        result, places = execution.result.assertions[index], execution.program.claims[index].places.values()
         reads = sum(place.step_index not in blocks for place in places)
         return result.verdict != "violated", result.cause == "plain_bug", reads, -result.rounds_violated
 
@@ -83,22 +83,17 @@ def _same_failure(candidate: Execution, first: Execution, controlled: bool) -> b
         return False
     if controlled:
         return candidate.result.assertions[0].cause == "race"
-    return _answers(candidate) <= _answers(first)
-
-
-def _answers(execution: Execution) -> set[tuple[str, str, str]]:
-    return {(each.user, each.method, each.result) for each in execution.trace.exchanges()}
+    return candidate.conclusion.answers <= first.conclusion.answers
 
 
 def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Written], bool]:
-    check = program.checks[target]
-    variables = set(check.expression.variables if check.expression else ())
+    claim = program.claims[target]
 
     def is_judged(call: Call) -> bool:
-        if check.serial:
+        if not claim.places and not claim.variables:
             return call.phase == "steps"
-        return any(name in variables for name, _ in call.extract) or any(
-            place.covers(call) for place in check.places.values()
+        return any(name in claim.variables for name, _ in call.extract) or any(
+            place.covers(call) for place in claim.places.values()
         )
 
     steps = list(requests_in(plan.get("setup", []) + plan["steps"]))

@@ -1,12 +1,14 @@
 """Says in a few sentences what an execution showed, and no more than it showed."""
 
+from dataclasses import dataclass
+
 from gauntlet.engine.result import AssertionResult, Result
+from gauntlet.judge.checks import class_for
+from gauntlet.judge.checks.base import LONGEST_REASON
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.statistics import ruled_out_rate
-from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.program import Program
 
-_LONGEST_REASON = 400
 _CAUSES = {
     "race": "It holds when the same requests go one at a time, so this is a race.",
     "plain_bug": "It fails without concurrency too, so this is a plain bug (or a wrong assertion), not a race.",
@@ -14,27 +16,38 @@ _CAUSES = {
 }
 
 
-def summarise(program: Program, judgement: Judgement, result: Result, doubt: str | None, cut_short: str | None) -> str:
-    """The result and the doubt come redacted: shortening a secret first would leave a part of it."""
-    rounds = judgement.rounds
-    doubt = doubt and doubt[:_LONGEST_REASON]
+@dataclass(frozen=True, slots=True)
+class Remarks:
+    """The text that a summary needs and the result does not have."""
+
+    doubt: str | None
+    cut_short: str | None
+    server_errors: dict[str, int]
+
+
+def summarise(program: Program, judgement: Judgement, result: Result, remarks: Remarks) -> str:
+    """The result and the remarks come redacted: shortening a secret first would leave a part of it."""
+    rounds, cut_short = judgement.rounds, remarks.cut_short
+    doubt = remarks.doubt and remarks.doubt[:LONGEST_REASON]
     if judgement.verdict == "violated":
         sentences = _violated(judgement, result)
     elif judgement.verdict == "held":
-        sentences = _held(program, judgement)
+        sentences = _held(program, judgement) + _server_errors(remarks.server_errors)
         if doubt:
             sentences.append(f"{count_of(rounds.count('inconclusive'), 'round')} proved nothing: {doubt}.")
     else:
         share = f" in {rounds.count('inconclusive')} of {count_of(len(rounds), 'round')}" if len(rounds) > 1 else ""
         sentences = [f"Inconclusive{share}: {doubt}." if doubt and doubt != cut_short else "Inconclusive."]
+        if judgement.may_have_hit and "held" in rounds and not cut_short:
+            sentences.append(f"Round {judgement.witness} may be one that hit a bug, so the others cannot outweigh it.")
     if judgement.verdict != "inconclusive":
         sentences += _how_much_was_compared(result)
     if cut_short:
         sentences.append(f"Cut short after {len(rounds)} of {count_of(program.rounds, 'round')}: {cut_short}.")
     if judgement.idle_races and judgement.verdict != "inconclusive":
-        names = ", ".join(judgement.idle_races[:5])
-        sender, block = ("request", "step") if program.stresses else ("racer", "race")
-        sentences.append(f"Warning: no {sender} in {names} got a 2xx or 3xx, so the {block} may have tested nothing.")
+        sender, names = "request" if program.stresses else "racer", ", ".join(judgement.idle_races[:5])
+        reading = "as the plan asserts" if judgement.verdict == "held" else "so the plan itself may be wrong"
+        sentences.append(f"No {sender} in {names} was served, {reading}.")
     return " ".join(sentences)
 
 
@@ -45,13 +58,15 @@ def count_of(number: int, noun: str) -> str:
 def describe(assertion: AssertionResult) -> str:
     detail = assertion.detail
     if assertion.verdict == "inconclusive":
-        return (detail.reason or "")[:_LONGEST_REASON]
-    if assertion.kind == "expression":
-        return "it is true" if assertion.passed else f"it is false for {brief(detail.actual, 240)}"
-    if assertion.kind == "serializable" and not assertion.passed:
-        return f"the race gave {brief(detail.actual, 240)}, not {brief(detail.expected, 240)}: {detail.reason}"
-    reason = f" ({detail.reason[:_LONGEST_REASON]})" if detail.reason else ""
-    return f"expected {brief(detail.expected, 160)}, got {brief(detail.actual, 160)}{reason}"
+        return (detail.reason or "")[:LONGEST_REASON]
+    return class_for(assertion.kind).describe(assertion.passed, detail.expected, detail.actual, detail.reason)
+
+
+def _server_errors(by_request: dict[str, int]) -> list[str]:
+    if not by_request:
+        return []
+    requests = ", ".join(request[:80] for request in list(by_request)[:3])
+    return [f"But it saw {count_of(sum(by_request.values()), 'answer')} with a 5xx, to {requests}."]
 
 
 def _violated(judgement: Judgement, result: Result) -> list[str]:
@@ -61,7 +76,7 @@ def _violated(judgement: Judgement, result: Result) -> list[str]:
     sentences = [f"Violated in {share}. In round {judgement.witness}, “{first.name}”: {describe(first)}."]
     if result.interleaving:
         sentences.append(f"The order was: {result.interleaving.broken_orders[0]}.")
-    if first.cause and first.kind != "serializable":
+    if first.cause and not class_for(first.kind).finds_only_races:
         sentences.append(_CAUSES[first.cause])
     if len(broken) > 1:
         sentences.append(f"{count_of(len(broken) - 1, 'other assertion')} broke too.")
@@ -88,7 +103,7 @@ def _held(program: Program, judgement: Judgement) -> list[str]:
     held, overlaps = judgement.rounds.count("held"), judgement.clean_overlaps
     if not program.races:
         unit = "order" if program.interleave else "round"
-        return [f"Held: {count_of(len(program.checks), 'assertion')} in {count_of(held, unit)}."]
+        return [f"Held: {count_of(len(program.claims), 'assertion')} in {count_of(held, unit)}."]
     if not overlaps:
         return [f"Not reproduced in {count_of(held, 'round')}, but the offsets kept the lanes from overlapping."]
     return [

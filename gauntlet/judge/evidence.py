@@ -1,97 +1,144 @@
-"""One round as assertions see it: its exchanges, its variables, and what can be trusted after a halt."""
+"""A trace as checks see it: round by round, and alike for ordinary steps and for stress blocks."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
 
-from gauntlet.judge.verdicts import Ruling
-from gauntlet.plan.program import Check, Place, Program, Race
-from gauntlet.plan.templates import Scope
-from gauntlet.trace.model import Exchange, Round
+from gauntlet.judge.observation import Observation
+from gauntlet.judge.variables import Variables
+from gauntlet.plan.matchers import Matcher, named_numbers
+from gauntlet.plan.program import Call, Place, Program, Race
+from gauntlet.plan.templates import Scope, Unrenderable
+from gauntlet.trace.load import Counts, bucket, total_of
+from gauntlet.trace.model import Exchange, Round, Trace
+from gauntlet.trace.response import Response
+from gauntlet.trace.served import is_served, refused_in_body, says_served
 
-_NO_VARIABLES = Scope()
+UNSAMPLED = "it needs exchanges of the stress block that were not kept. Put it in the plan and execute that"
 
 
-@dataclass(slots=True)
-class Evidence:
+@dataclass
+class Case:
+    """All that the judge has before it."""
+
     program: Program
-    setup: Round
-    round: Round
-    warnings: dict[str, None]
-    # For latency, which is judged over all rounds, once.
-    rounds: Sequence[Round] = ()
-    latencies: dict[int, Ruling] = field(default_factory=dict)
+    trace: Trace
+    # Whether the trace is a stored one, in which secrets are fingerprints.
+    redacted: bool = False
+    warnings: dict[str, None] = field(default_factory=dict)
 
-    def at(self, place: Place) -> list[Exchange]:
-        source = self.setup if place.phase == "setup" else self.round
-        return [exchange for exchange in source.exchanges if exchange.is_at(place)]
+    @cached_property
+    def rounds(self) -> list["Evidence"]:
+        return [Evidence(self, record) for record in self.trace.rounds]
 
-    def race_at(self, place: Place) -> Race | None:
-        stage = self.program.steps[place.step_index - 1] if place.phase == "steps" else None
+    @cached_property
+    def aborts(self) -> frozenset[int]:
+        return self.program.aborts
+
+    def warn(self, warning: str) -> None:
+        self.warnings[warning] = None
+
+
+class Evidence:
+    """One round, with the setup that came before it."""
+
+    def __init__(self, case: Case, record: Round) -> None:
+        self.case, self.round = case, record
+        self._counts: dict[Place, Counts] = {}
+        self._by_step: dict[int, list[Exchange]] = {}
+        for exchange in record.exchanges:
+            if exchange.phase == "steps":
+                self._by_step.setdefault(exchange.step_index, []).append(exchange)
+
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self.case.program.constants, self.case.trace.setup, self.round)
+
+    @property
+    def statuses(self) -> set[int]:
+        """All that the round's steps got."""
+        kept = {each.response.status for step in self._by_step.values() for each in step if each.response}
+        return kept.union(*(counts.statuses for load in self.round.loads for counts in load.steps))
+
+    def exchanges(self, place: Place) -> list[Exchange]:
+        """Of a stress block, only those that were kept."""
+        source = self.case.trace.setup.exchanges if place.phase == "setup" else self._by_step.get(place.step_index, ())
+        return [exchange for exchange in source if place.covers(exchange)]
+
+    def counts(self, place: Place) -> Counts:
+        if (counts := self._counts.get(place)) is None:
+            if load := self.round.load_at(place):
+                counts = total_of(load.steps) if place.lane_step is None else load.steps[place.lane_step]
+            else:
+                counts = _count(self.exchanges(place))
+            self._counts[place] = counts
+        return counts
+
+    def served(self, place: Place) -> int:
+        counts = self.counts(place)
+        served = counts.statuses - counts.refused_in_body
+        return sum(times for status, times in served.items() if says_served(status, self.case.aborts))
+
+    def observations(self, place: Place, templated: bool = False) -> list[Observation]:
+        """One for each exchange that was kept and has an answer."""
+        case = self.case
+        calls = {(call.lane, call.lane_step): call for call in case.program.calls_at(place)}
+        return [
+            Observation(
+                calls[each.lane, each.lane_step],
+                each.response,
+                self.variables.seen_from(each) if templated else Scope(),
+                is_served(each, case.aborts),
+                exchange=each,
+                redacted=case.redacted,
+            )
+            for each in self.exchanges(place)
+            if each.response
+        ]
+
+    def by_status(self, place: Place) -> list[Observation]:
+        """Every answer's status. Under load, one kept exchange stands for all of its request and status."""
+        kept = self.observations(place)
+        if not self.round.load_at(place):
+            return kept
+        first = {(each.call.lane_step, each.response.status): each for each in reversed(kept)}
+        found = []
+        for call in self.case.program.calls_at(place):
+            for status, times in sorted(self.counts(call.place).statuses.items()):
+                found.append(first.get((call.lane_step, status)) or self._unsampled(call, status))
+                found[-1].times = times
+        return found
+
+    def loss(self, place: Place) -> str:
+        """Why some of the requests have no answer."""
+        counts, lost = self.counts(place), [each for each in self.exchanges(place) if not each.response]
+        if self.round.load_at(place) or not lost:
+            return f"{counts.unanswered:,} of {counts.requests:,} requests got no response"
+        return f"{lost[0].label} got no response: {lost[0].note}"
+
+    def statuses_in(self, matcher: Matcher) -> set[int]:
+        try:
+            return named_numbers(matcher.shown(self.variables.at_the_end() if matcher.templated else Scope()))
+        except Unrenderable:
+            return set()
+
+    def race_at(self, step_index: int) -> Race | None:
+        stage = self.case.program.steps[step_index - 1]
         return stage if isinstance(stage, Race) else None
 
-    def trusts(self, check: Check) -> bool:
-        """Whether what the check reads came before the round went wrong."""
-        halt = self.round.halt
-        if halt is None:
-            return True
-        if check.expression and check.expression.variables:
-            return False
-        return all(
-            place.phase == "setup"
-            or place.step_index < halt.step_index
-            or (place.step_index == halt.step_index and not check.expression and self._only_racers_are_lost(place))
-            # A bad answer under load is bad however the load ended; a count of an unfinished load is not.
-            or (bool(self.round.load_at(place)) and check.kind not in ("count", "expression"))
-            for place in check.places.values()
-        )
-
-    def _only_racers_are_lost(self, place: Place) -> bool:
-        """Simultaneous requests cannot depend on one another, so those that were answered still count."""
-        race = self.race_at(place)
-        if race is None or self.round.halt is None or self.round.halt.cause != "no_response":
-            return False
-        staggered = any(burst.has_offsets for burst in self.round.bursts if burst.step_index == race.step_index)
-        return not staggered and all(len(lane.calls) == 1 for lane in race.lanes)
-
-    def scope(self, needed: bool = True, seen_from: Exchange | None = None) -> Scope:
-        """The variables at the round's end; or as an exchange saw them, where they had a value by then."""
-        if not needed:
-            return _NO_VARIABLES
-        judged = [each for each in self.setup.exchanges + self.round.exchanges if each.phase != "cleanup"]
-        values = dict(self.program.constants)
-        at_the_time: dict[str, Any] = {}
-        for step, lanes in _extractions(judged).items():
-            if seen_from and step == (seen_from.phase, seen_from.step_index):
-                at_the_time = dict(values)
-                for each in lanes.get((seen_from.lane, seen_from.copy), ()):
-                    if each.lane_step <= seen_from.lane_step:
-                        at_the_time |= each.extracted or {}
-            values |= _merged(lanes)
-        scope = Scope({name: value for name, value in (values | at_the_time).items() if value is not None})
-        scope.update({name: None for name, value in self.program.constants.items() if value is None})
-        unique = self.setup.unique if seen_from and seen_from.phase == "setup" else self.round.unique
-        scope.update({"$unique": unique, "$round": self.round.number})
-        if seen_from:
-            scope.update({"$copy": seen_from.copy, "$user": seen_from.user})
-        return scope
+    def _unsampled(self, call: Call, status: int) -> Observation:
+        response = Response(status, [], "", 0, unread=UNSAMPLED)
+        return Observation(call, response, Scope(), says_served(status, self.case.aborts))
 
 
-_Lanes = dict[tuple[int, int], list[Exchange]]
-
-
-def _extractions(exchanges: list[Exchange]) -> dict[tuple[str, int], _Lanes]:
-    steps: dict[tuple[str, int], _Lanes] = {}
-    for exchange in exchanges:
-        lanes = steps.setdefault((exchange.phase, exchange.step_index), {})
-        if exchange.extracted:
-            lanes.setdefault((exchange.lane, exchange.copy), []).append(exchange)
-    return steps
-
-
-def _merged(lanes: _Lanes) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
-    for exchanges in lanes.values():
-        own = {name: value for exchange in exchanges for name, value in (exchange.extracted or {}).items()}
-        merged |= {name: value for name, value in own.items() if merged.get(name) is None}
-    return merged
+def _count(exchanges: list[Exchange]) -> Counts:
+    counts = Counts()
+    for each in exchanges:
+        if each.response:
+            counts.statuses[each.response.status] += 1
+            counts.refused_in_body[each.response.status] += refused_in_body(each)
+        if each.ending != "ok":
+            counts.errors[each.ending] += 1
+            counts.broken_off += each.response is not None
+        if each.ending in ("ok", "timeout"):
+            counts.latencies[bucket((each.finished_ns - each.sent_ns) // 1000)] += 1
+    return counts

@@ -1,21 +1,26 @@
-"""From a trace to its verdict. The same trace always gets the same one."""
+"""From a trace to its verdict. The same trace always gets the same one.
 
+Each check rules on each round. This module only combines the rulings, and knows no kind of check by name.
+"""
+
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.judge import races
-from gauntlet.judge.checks import any_succeeded, judge_check
-from gauntlet.judge.evidence import Evidence
-from gauntlet.judge.serial.cause import Cause, cause_of
-from gauntlet.judge.serial.oracle import Oracle
+from gauntlet.judge.cause import Cause, cause_of, control_for_the_cause
+from gauntlet.judge.checks import checks_of
+from gauntlet.judge.checks.base import Check
+from gauntlet.judge.evidence import Case, Evidence
+from gauntlet.judge.standing import Standing, acting_calls
 from gauntlet.judge.verdicts import Ruling, Verdict, over_rounds, undecided, worst
-from gauntlet.plan.program import Check, Program, Schedule
-from gauntlet.trace.model import SETUP_ROUND, Round, Trace
+from gauntlet.plan.program import Claim, Program, Race, Schedule, Stress, calls_of
+from gauntlet.trace.model import SETUP_ROUND, Trace
 
 
 @dataclass(frozen=True, slots=True)
 class CheckVerdict:
-    check: Check
+    claim: Claim
     verdict: Verdict
     # The round that shows the verdict best, and the ruling there.
     round: int | None
@@ -31,91 +36,132 @@ class Judgement:
     rounds: list[Verdict]
     checks: list[CheckVerdict]
     witness: int
-    # Why the first inconclusive round is so.
+    # Why the most telling of the inconclusive rounds is so, and whether it may have hit the bug.
     doubt: str | None
+    may_have_hit: bool
     # Rounds that held although every race in them overlapped.
     clean_overlaps: int
-    # Races and stress blocks in which no request ever succeeded.
+    # Races and stress blocks in which no request was ever served.
     idle_races: list[str]
+    any_served: bool
+    # For each request that got a 5xx: how often.
+    server_errors: dict[str, int]
     warnings: list[str]
-    # What the serial oracle compared, and the controls that it still needs.
-    serial: dict[str, Any] | None
+    # The parts of the result that checks fill in, and the controls that are still needed.
+    reports: dict[str, Any]
     wanted_controls: list[Schedule]
 
 
-def judge(program: Program, trace: Trace) -> Judgement:
-    warnings: dict[str, None] = {}
-    rulings: list[list[Ruling]] = []
-    verdicts: list[Verdict] = []
+@dataclass(frozen=True, slots=True)
+class _JudgedRound:
+    # One for each check.
+    rulings: list[Ruling]
+    verdict: Verdict
+    doubt: str | None = None
+    may_have_hit: bool = False
+
+
+def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgement:
+    """`redacted` is for a stored trace, in which a fingerprint can decide nothing about its secret."""
+    case, checks = Case(program, trace, redacted), checks_of(program)
+    opinions, standing = [check.judge(case) for check in checks], Standing(program, checks)
+    rounds = [
+        _judge_round([opinion.rulings[index] for opinion in opinions], evidence, standing)
+        for index, evidence in enumerate(case.rounds)
+    ]
+    verdicts = [each.verdict for each in rounds]
+    verdict = _over_rounds(verdicts, rounds, case)
+    witness = _witness(verdicts, rounds, worst(verdicts)) if rounds else SETUP_ROUND
     doubt = f"setup failed: {trace.setup.halt.message}" if trace.setup.halt else None
-    latencies: dict[int, Ruling] = {}
-    oracles = {id(check): Oracle(program, check.serial, trace) for check in program.checks if check.serial}
-    for record in trace.rounds:
-        rulings.append(_judge_round(Evidence(program, trace.setup, record, warnings, trace.rounds, latencies), oracles))
-        verdict = worst(ruling.verdict for ruling in rulings[-1])
-        verdicts.append("inconclusive" if verdict == "held" and record.halt else verdict)
-        if doubt is None and verdicts[-1] == "inconclusive":
-            doubt = _doubt(record, rulings[-1])
-    checks = [
-        _check_verdict(check, [each[index] for each in rulings], program, trace, doubt)
-        for index, check in enumerate(program.checks)
-    ]
-    witness = verdicts.index(worst(verdicts)) if verdicts else SETUP_ROUND
-    held = [record for record, verdict in zip(trace.rounds, verdicts, strict=True) if verdict == "held"]
-    clean_overlaps = sum(all(races.overlapped(race, record) for race in program.races) for record in held)
-    idle_races = [
-        race.label
-        for race in program.races
-        if not any(any_succeeded(races.racing(race, record)) for record in trace.rounds)
-    ]
-    for block in program.stresses:
-        loads = [load for record in trace.rounds for load in record.loads if load.step_index == block.step_index]
-        if not any(counts.successes for load in loads for counts in load.steps):
-            idle_races.append(block.step or f"step {block.step_index}")
-        if late := sum(load.late_arrivals + load.missed_arrivals for load in loads):
-            cause = "every worker was busy, or the client was. Latency counts from the planned start"
-            warnings[f"{late:,} arrivals in step {block.step_index} were late or never made: {cause}."] = None
-    if any(burst.late for record in trace.rounds for burst in record.bursts):
-        warnings["Some racers connected too late for the burst. The service may have too few workers."] = None
-    verdict = _over_rounds(verdicts, program, trace)
-    serial = next((oracle.describe() for oracle in oracles.values()), None)
-    wanted = next((oracle.wanted for oracle in oracles.values() if oracle.wanted), [])
+    if "inconclusive" in verdicts:
+        doubt = rounds[_witness(verdicts, rounds, "inconclusive")].doubt
+    wanted = next((opinion.wanted for opinion in opinions if opinion.wanted), [])
+    if verdict == "violated" and not wanted:
+        wanted = control_for_the_cause(trace.rounds[witness], case)
+    held = [record for record, each in zip(trace.rounds, verdicts, strict=True) if each == "held"]
+    blocks: list[Race | Stress] = [*program.races, *program.stresses]
     return Judgement(
-        verdict, verdicts, checks, witness, doubt, clean_overlaps, idle_races, list(warnings), serial, wanted
+        verdict,
+        verdicts,
+        [_check_verdict(check, index, rounds, case, doubt) for index, check in enumerate(checks)],
+        witness,
+        doubt,
+        may_have_hit=any(each.may_have_hit for each in rounds),
+        clean_overlaps=sum(all(races.overlapped(race, record) for race in program.races) for record in held),
+        idle_races=[
+            block.label
+            for block in blocks
+            if not any(evidence.served(call.place) for evidence in case.rounds for call in acting_calls(block))
+        ],
+        any_served=any(evidence.served(call.place) for evidence in case.rounds for call, _ in calls_of(program.steps)),
+        server_errors=_server_errors(case),
+        warnings=[*case.warnings, *_shortfalls(case)],
+        reports={name: report for opinion in reversed(opinions) for name, report in opinion.reports.items()},
+        wanted_controls=wanted,
     )
 
 
-def _over_rounds(verdicts: list[Verdict], program: Program, trace: Trace) -> Verdict:
-    return over_rounds(verdicts, trace.cut_short is not None, every=program.interleave is not None)
+def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing) -> _JudgedRound:
+    halt, lack = evidence.round.halt, standing.lack_of_evidence(evidence)
+    doubts = [ruling.reason for ruling in rulings if ruling.verdict == "inconclusive"]
+    if lack:
+        rulings = [undecided(lack) if ruling.verdict == "held" else ruling for ruling in rulings]
+    verdict = worst(ruling.verdict for ruling in rulings)
+    if verdict == "violated" or (verdict == "held" and not halt):
+        return _JudgedRound(rulings, verdict)
+    # What stopped a round often follows from its idle race, which is then the thing to mend.
+    reasons = [lack, halt.message if halt else None, *doubts, "the plan has no assertions, so nothing was checked"]
+    may_have_hit = bool(halt or doubts) and standing.may_have_hit(evidence, lacks_evidence=lack is not None)
+    return _JudgedRound(rulings, "inconclusive", next(filter(None, reasons)), may_have_hit)
 
 
-def _judge_round(evidence: Evidence, oracles: dict[int, Oracle]) -> list[Ruling]:
-    record = evidence.round
-    rulings = [
-        oracles[id(check)].rule(record) if check.serial else judge_check(check, evidence)
-        for check in evidence.program.checks
-    ]
-    reached = [race for race in evidence.program.races if not record.halt or race.step_index < record.halt.step_index]
-    if any(races.failed_to_overlap(race, record) for race in reached):
-        apart = undecided("the race never had two lanes in flight together")
-        return [apart if ruling.verdict == "held" else ruling for ruling in rulings]
-    return rulings
+def _over_rounds(verdicts: list[Verdict], rounds: list[_JudgedRound], case: Case) -> Verdict:
+    """Every round must hold where each tests another order, and where one that did not may have hit."""
+    spoilt = any(each.may_have_hit and verdict != "held" for each, verdict in zip(rounds, verdicts, strict=True))
+    verdict = over_rounds(verdicts, every=spoilt or case.program.interleave is not None)
+    return "inconclusive" if verdict == "held" and case.trace.cut_short else verdict
 
 
-def _doubt(record: Round, rulings: list[Ruling]) -> str | None:
-    if record.halt:
-        return record.halt.message
-    reasons = (ruling.reason for ruling in rulings if ruling.verdict == "inconclusive")
-    return next(reasons, "the plan has no assertions, so nothing was checked")
+def _witness(verdicts: list[Verdict], rounds: list[_JudgedRound], wanted: Verdict) -> int:
+    """The first round with that verdict; but one that may have hit tells more than one that never ran."""
+    found = (index for index, verdict in enumerate(verdicts) if verdict == wanted)
+    return min(found, key=lambda index: wanted == "inconclusive" and not rounds[index].may_have_hit)
 
 
 def _check_verdict(
-    check: Check, rulings: list[Ruling], program: Program, trace: Trace, doubt: str | None
+    check: Check[Any], index: int, rounds: list[_JudgedRound], case: Case, doubt: str | None
 ) -> CheckVerdict:
-    verdicts = [ruling.verdict for ruling in rulings]
-    verdict = _over_rounds(verdicts, program, trace)
+    verdicts = [each.rulings[index].verdict for each in rounds]
+    verdict = _over_rounds(verdicts, rounds, case)
     if verdict not in verdicts:
-        return CheckVerdict(check, verdict, None, undecided(doubt or "the execution was cut short"), 0)
-    first = verdicts.index(verdict)
-    cause = cause_of(check, trace.rounds[first], program, trace) if verdict == "violated" and program.races else None
-    return CheckVerdict(check, verdict, first, rulings[first], verdicts.count("violated"), cause)
+        return CheckVerdict(check.claim, verdict, None, undecided(doubt or "the execution was cut short"), 0)
+    shown = _witness(verdicts, rounds, verdict)
+    cause = cause_of(check, case.trace.rounds[shown], case) if verdict == "violated" and case.program.races else None
+    return CheckVerdict(check.claim, verdict, shown, rounds[shown].rulings[index], verdicts.count("violated"), cause)
+
+
+def _server_errors(case: Case) -> dict[str, int]:
+    program, errors = case.program, Counter[str]()
+    for record in case.trace.all_rounds():
+        loaded = {("steps", load.step_index) for load in record.loads}
+        for load, block in zip(record.loads, program.stresses, strict=False):
+            for call, counts in zip(block.calls, load.steps, strict=True):
+                errors[call.label] += sum(times for status, times in counts.statuses.items() if status >= 500)
+        for each in record.exchanges:
+            if each.response and each.response.status >= 500 and (each.phase, each.step_index) not in loaded:
+                (call,) = program.calls_at(each.place)
+                errors[call.label] += 1
+    return dict((+errors).most_common())
+
+
+def _shortfalls(case: Case) -> list[str]:
+    """Where the pressure was less than the plan asked for."""
+    rounds, warnings = case.trace.rounds, []
+    for block in case.program.stresses:
+        loads = [load for record in rounds for load in record.loads if load.step_index == block.step_index]
+        if late := sum(load.late_arrivals + load.missed_arrivals for load in loads):
+            cause = "every worker was busy, or the client was. Latency counts from the planned start"
+            warnings.append(f"{late:,} arrivals in step {block.step_index} were late or never made: {cause}.")
+    if any(burst.late for record in rounds for burst in record.bursts):
+        warnings.append("Some racers connected too late for the burst. The service may have too few workers.")
+    return warnings

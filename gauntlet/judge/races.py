@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from gauntlet.plan.program import Race
+from gauntlet.plan.program import Program, Race, Schedule, Turn
 from gauntlet.trace.model import Exchange, Round, Trace
 
 _MOST_OUTCOMES = 10
@@ -37,6 +37,13 @@ def racing(race: Race, record: Round) -> list[Exchange]:
         and exchange.step_index == race.step_index
         and exchange.lane_step >= race.lanes[exchange.lane].barrier_at
     ]
+
+
+def as_answered(program: Program, record: Round, skipped: frozenset[Turn] = frozenset()) -> Schedule:
+    """The best guess at the order in which the service took a raced round."""
+    exchanges = [exchange for race in program.races for exchange in racing(race, record)]
+    exchanges.sort(key=lambda exchange: exchange.first_byte_ns or exchange.finished_ns)
+    return (*record.schedule, *(each.turn for each in exchanges if each.turn not in skipped))
 
 
 def overlapped(race: Race, record: Round) -> bool:

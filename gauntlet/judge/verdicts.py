@@ -30,13 +30,9 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=_RANK.__getitem__, default="inconclusive")
 
 
-def gravest(rulings: Iterable[Ruling]) -> Ruling:
-    return max(rulings, key=lambda ruling: _RANK[ruling.verdict], default=undecided("the step was never sent"))
-
-
-def over_rounds(verdicts: Sequence[Verdict], cut_short: bool, every: bool = False) -> Verdict:
-    """Nine rounds in ten must hold; or `every` one, where each round tests something else."""
+def over_rounds(verdicts: Sequence[Verdict], every: bool) -> Verdict:
+    """Nine rounds in ten must hold, or `every` one."""
     if "violated" in verdicts:
         return "violated"
     enough = bool(verdicts) and verdicts.count("held") * 10 >= len(verdicts) * (10 if every else 9)
-    return "held" if enough and not cut_short else "inconclusive"
+    return "held" if enough else "inconclusive"

@@ -1,29 +1,30 @@
-"""The shape of an assertion."""
+"""The kinds of assertion, as they are written. Each has its check in judge/checks/.
 
-from typing import Annotated, Any, Literal, Self
+A subclass of `Assertion` with a `kind` of its own is part of the plan language by being defined. Its docstring is
+what the JSON Schema says of it.
+"""
 
-from pydantic import Field, model_validator
+import copy
+import re
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from gauntlet.plan.problems import Strict, problem_at
+from pydantic import Field, PlainValidator, SerializeAsAny, create_model
+from pydantic.fields import FieldInfo
 
-Kind = Literal["status_code", "body", "header", "count", "distinct", "latency", "expression", "serializable"]
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.matchers import compile_matcher, compile_number_matcher, compile_status_matcher
+from gauntlet.plan.problems import Strict, did_you_mean, problem_at
 
-_STEP = ("step", "step_index")
-# For each kind: the fields that it needs, and those that it may have.
-_FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "status_code": (("expected",), _STEP),
-    "body": (("expected",), (*_STEP, "path")),
-    "header": (("header", "expected"), _STEP),
-    "count": (("expected",), (*_STEP, "where")),
-    "distinct": (("path",), (*_STEP, "where")),
-    "latency": (("percentile", "expected"), _STEP),
-    "expression": (("expr",), _STEP),
-    "serializable": ((), (*_STEP, "aborts", "ignore", "observe")),
-}
+if TYPE_CHECKING:
+    from gauntlet.plan.compile_assertions import Site
+
+DEFAULT_KIND = "status_code"
+_CLEAN_REFUSALS = (409, 412, 423, 429, 503)
 _MATCHER = (
     "A matcher: a scalar is equality, a list is any-of, and an object combines equals, not, in, min, max, "
     'contains, matches, length and exists. A status may be a class, such as "2xx".'
 )
+_PATH = "For body and distinct: a selector. Without it, the whole body."
 
 
 class Where(Strict):
@@ -31,29 +32,166 @@ class Where(Strict):
     path: str | None = Field(None, description="A selector; without `expected`, the value must exist.")
     expected: Any = Field(None, description="A matcher for the selected value.")
 
+    @property
+    def selects(self) -> bool:
+        """Whether it asks about more than the status."""
+        return self.path is not None or self.expected is not None
+
+    @property
+    def wanted(self) -> Any:
+        return self.expected if "expected" in self.model_fields_set else {"exists": True}
+
+
+Expected = Annotated[Any, Field(description=_MATCHER)]
+Narrowing = Annotated[Where | None, Field(description="For count and distinct: which exchanges to take.")]
+
 
 class Assertion(Strict):
+    kinds: ClassVar[dict[str, type["Assertion"]]] = {}
+    # The keys for which null is a value. For any other it means that the key is not given.
+    takes_null: ClassVar[tuple[str, ...]] = ()
+    # Whether it is about one step, which the plan must then name.
+    has_subject: ClassVar[bool] = True
+
     name: str | None = Field(None, max_length=300, description="What it means, in a few words.")
-    kind: Kind = Field(
-        "status_code",
-        description="status_code, body and header must hold for each exchange of the step. count: how many fit "
-        "`where`. distinct: no two share the value at `path`. latency: that percentile, in ms, "
-        "matches. expression: `expr` is true. serializable: each raced "
-        "round comes out as some one-at-a-time order does, by the racers' statuses and the steps after the race.",
-    )
+    kind: str
     step: str | None = Field(None, description="The id of a step, a race or a lane.")
     step_index: int | None = Field(None, ge=1, description="Instead of `step`: its place in `steps`, from 1.")
-    expected: Any = Field(None, description=_MATCHER)
-    path: str | None = Field(None, description="For body and distinct: a selector. Without it, the whole body.")
-    header: str | None = Field(None, description="For header: its name.")
-    where: Where | None = Field(None, description="For count and distinct: which exchanges to take.")
-    percentile: float | None = Field(None, gt=0, le=100, description="For latency: such as 95.")
-    expr: str | None = Field(
-        None,
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        Assertion.kinds[cls.model_fields["kind"].default] = cls
+
+    @property
+    def selector(self) -> str | None:
+        """The selector of the value that it judges, if there is one."""
+        return None
+
+    @property
+    def refusals(self) -> frozenset[int]:
+        """Statuses that it declares to be refusals."""
+        return frozenset()
+
+    def review(self, site: "Site") -> None:
+        """Has the site check every part that pydantic cannot, so that a bad one is refused before any request."""
+
+    def default_name(self, steps: list[str]) -> str:
+        return " ".join(filter(None, [self.kind, (self.selector or "").removeprefix("header:"), "of", *steps]))
+
+
+class StatusCode(Assertion):
+    """each exchange of the step has a matching status"""
+
+    kind: Literal["status_code"] = "status_code"
+    expected: Expected
+
+    def review(self, site: "Site") -> None:
+        site.matcher(("expected",), compile_status_matcher, self.expected)
+
+
+class Body(Assertion):
+    """each has a matching value at `path`"""
+
+    takes_null = ("expected",)
+
+    kind: Literal["body"] = "body"
+    expected: Expected
+    path: str | None = Field(None, description=_PATH)
+
+    @property
+    def selector(self) -> str | None:
+        return self.path
+
+    def review(self, site: "Site") -> None:
+        site.matcher(("expected",), compile_matcher, self.expected)
+        site.selector(("path",), self.path)
+
+
+class Header(Assertion):
+    """each has a matching header"""
+
+    kind: Literal["header"] = "header"
+    expected: Expected
+    header: str = Field(description="For header: its name.")
+
+    @property
+    def selector(self) -> str:
+        return f"header:{self.header}"
+
+    def review(self, site: "Site") -> None:
+        site.matcher(("expected",), compile_matcher, self.expected)
+        site.selector(("header",), self.selector)
+
+
+class Count(Assertion):
+    """how many fit `where`"""
+
+    kind: Literal["count"] = "count"
+    expected: Expected
+    where: Narrowing = None
+
+    def review(self, site: "Site") -> None:
+        site.matcher(("expected",), compile_number_matcher, self.expected)
+        site.where(self.where)
+
+
+class Distinct(Assertion):
+    """no two share a value at `path`"""
+
+    kind: Literal["distinct"] = "distinct"
+    path: str = Field(description=_PATH)
+    where: Narrowing = None
+
+    @property
+    def selector(self) -> str:
+        return self.path
+
+    def review(self, site: "Site") -> None:
+        if any(not place.many for place in site.places.values()):
+            site.refuse(("step",), "this step has one exchange, so nothing can repeat. Name a race.")
+        site.selector(("path",), self.path)
+        site.where(self.where)
+
+
+class Latency(Assertion):
+    """that percentile, in ms, matches"""
+
+    kind: Literal["latency"] = "latency"
+    expected: Expected
+    percentile: float = Field(gt=0, le=100, description="For latency: such as 95.")
+
+    def review(self, site: "Site") -> None:
+        site.matcher(("expected",), compile_number_matcher, self.expected)
+        if not isinstance(self.expected, dict):
+            site.refuse(("expected",), "a latency is never exact. Write a bound in ms, such as {max: 200}.")
+
+
+class Expression(Assertion):
+    """`expr` is true"""
+
+    has_subject = False
+
+    kind: Literal["expression"] = "expression"
+    expr: str = Field(
         max_length=4000,
         description="CEL over `steps` and `vars`. steps.ID has status, body, headers and user; "
         "for a block or a lane with copies it is a list of those.",
     )
+
+    def review(self, site: "Site") -> None:
+        site.expression(("expr",), self.expr)
+
+    def default_name(self, steps: list[str]) -> str:
+        return self.expr[:300]
+
+
+class Serializable(Assertion):
+    """each raced round comes out as some one-at-a-time order does, by the racers' statuses and the steps after
+    the race"""
+
+    has_subject = False
+
+    kind: Literal["serializable"] = "serializable"
     aborts: list[Annotated[int, Field(ge=100, le=999)]] | None = Field(
         None, description="For serializable: refusals that count as never sent. Default: 409, 412, 423, 429, 503."
     )
@@ -62,17 +200,72 @@ class Assertion(Strict):
         None, description="For serializable: paths in the racers' own bodies to compare, where losers answer 200 too."
     )
 
-    @model_validator(mode="after")
-    def _fields_fit_the_kind(self) -> Self:
-        needed, optional = _FIELDS[self.kind]
-        given = {name for name in self.model_fields_set if getattr(self, name) is not None} - {"name", "kind"}
-        if stray := sorted(given - {*needed, *optional}):
-            kinds = " or ".join(kind for kind, fields in _FIELDS.items() if stray[0] in fields[0] + fields[1])
-            raise problem_at(stray[0], f"kind {self.kind} does not take it. Remove it, or set kind to {kinds}.")
-        # Null is a value that a body can hold, so there it is a matcher.
-        present = given | (self.model_fields_set & {"expected"} if self.kind == "body" else set())
-        if lacking := [name for name in needed if name not in present]:
-            raise problem_at(lacking[0], f"is missing, and kind {self.kind} needs it.")
-        if given.issuperset(_STEP):
+    @property
+    def refusals(self) -> frozenset[int]:
+        return frozenset(_CLEAN_REFUSALS if self.aborts is None else self.aborts)
+
+    @property
+    def ignored(self) -> list[tuple[str, ...]]:
+        """Each as its keys, without indexes."""
+        return [
+            tuple(key for key in re.findall(r"[^.\[\]$*]+", path) if not key.isdigit()) for path in self.ignore or ()
+        ]
+
+    def review(self, site: "Site") -> None:
+        if "race" not in site.step_kinds or site.step_kinds & {"interleave", "stress"}:
+            site.refuse(("kind",), "serializable needs a `race` in `steps`, and no `interleave` or `stress`.")
+        if self.step or self.step_index:
+            site.subject(self)
+        if not all(self.ignored):
+            site.refuse(("ignore",), "each entry names a field, such as version or node.index.")
+        for index, path in enumerate(self.observe or ()):
+            site.selector(("observe", index), path)
+
+    def default_name(self, steps: list[str]) -> str:
+        return self.kind
+
+
+def any_assertion() -> Any:
+    """The type of an entry in `assertions`. Its schema is one object for all kinds, which is shorter than a union."""
+    fields: dict[str, FieldInfo] = {}
+    for model in Assertion.kinds.values():
+        fields |= {name: info for name, info in model.model_fields.items() if name not in fields}
+    optional: dict[str, Any] = {name: (_nullable(info), _optional(info)) for name, info in fields.items()}
+    meanings = [f"{kind}: {' '.join((model.__doc__ or '').split())}." for kind, model in Assertion.kinds.items()]
+    names: Any = tuple(Assertion.kinds)
+    optional["kind"] = Literal[names], Field(DEFAULT_KIND, description=" ".join(meanings))
+    shown = create_model("Assertion", __base__=Strict, **optional)
+    return SerializeAsAny[Annotated[Assertion, PlainValidator(_of_its_kind, json_schema_input_type=shown)]]
+
+
+def _nullable(info: FieldInfo) -> Any:
+    annotation: Any = info.annotation
+    return annotation if annotation is Any else annotation | None
+
+
+def _optional(info: FieldInfo) -> FieldInfo:
+    info = copy.copy(info)
+    info.default = None
+    return info
+
+
+def _of_its_kind(written: Any) -> Assertion:
+    if not isinstance(written, dict):
+        raise ValueError(f"should be an object; got {brief(written)}.")
+    kind, kinds = written.get("kind", DEFAULT_KIND), Assertion.kinds
+    if not isinstance(kind, str) or kind not in kinds:
+        raise problem_at("kind", f"there is no kind {brief(kind)}. {did_you_mean(str(kind), kinds)}")
+    model, given = kinds[kind], {}
+    for key, value in written.items():
+        takers = [name for name, other in kinds.items() if key in other.model_fields]
+        if value is not None or not takers or key in model.takes_null:
+            given[key] = value
+            if takers and kind not in takers:
+                raise problem_at(key, f"kind {kind} does not take it. Remove it, or set kind to {' or '.join(takers)}.")
+    # A misspelt key is reported as that, by the model, and not as the lack of the right one.
+    if given.keys() <= model.model_fields.keys():
+        if lacking := [name for name, info in model.model_fields.items() if info.is_required() and name not in given]:
+            raise problem_at(lacking[0], f"is missing, and kind {kind} needs it.")
+        if given.keys() >= {"step", "step_index"}:
             raise problem_at("step_index", "give `step` or `step_index`, not both.")
-        return self
+    return model.model_validate(given)

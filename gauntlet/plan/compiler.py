@@ -1,5 +1,6 @@
 """From a written plan to a program. Everything that can be checked is checked here, before any request."""
 
+import copyreg
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -7,24 +8,34 @@ from typing import Any
 
 from gauntlet.errors import InputError
 from gauntlet.plan import documents, jsonvalue, model
-from gauntlet.plan.compile_checks import compile_check
+from gauntlet.plan.compile_assertions import compile_assertion
 from gauntlet.plan.compile_steps import compile_steps
 from gauntlet.plan.config import Config, Limits
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.problems import Source, refusal, validate
-from gauntlet.plan.program import Check, Interleave, Program, Stress
+from gauntlet.plan.program import Interleave, Program, Stress
 from gauntlet.plan.review import Review
 from gauntlet.plan.templates import names_in
 
 _FRESH_RACE_ROUNDS = 20
-# CEL's filter and map take time that grows with the square of a list's length.
 _MOST_KEPT_WHOLE = 1_000
 
 
 def compile_plan(written: Any, config: Config, source: Source | None = None, what: str = "The plan") -> Program:
     located = f"{source.name}:{source.line(())}: {what}" if source else what
     plan = validate(model.Plan, _within_limits(written, config.limits, located), what, source)
-    constants = config.vars | plan.vars
+    return _compile(plan, config.vars | plan.vars, what, source)
+
+
+def _recompile(written: Any, constants: dict[str, Any], rounds: int) -> Program:
+    return replace(_compile(model.Plan.model_validate(written), constants, "The plan", None), rounds=rounds)
+
+
+# A program is made of closures, so it goes to another process as its plan.
+copyreg.pickle(Program, lambda program: (_recompile, (program.plan.as_written(), program.constants, program.rounds)))
+
+
+def _compile(plan: model.Plan, constants: dict[str, Any], what: str, source: Source | None) -> Program:
     review = Review(set(constants))
     for name, value in plan.vars.items():
         if used := names_in(value):
@@ -34,8 +45,8 @@ def compile_plan(written: Any, config: Config, source: Source | None = None, wha
     judged = set(review.declared)
     cleanup = compile_steps(plan.cleanup, "cleanup", review)
     review.declared = judged
-    checks = tuple(compile_check(each, ("assertions", n), plan, review) for n, each in enumerate(plan.assertions))
-    steps = tuple(_keeping(stage, checks, review) if isinstance(stage, Stress) else stage for stage in steps)
+    claims = tuple(compile_assertion(each, ("assertions", n), plan, review) for n, each in enumerate(plan.assertions))
+    steps = tuple(_keeping(stage, review) if isinstance(stage, Stress) else stage for stage in steps)
     if review.problems:
         raise refusal(what, review.problems, source)
     rounds = plan.rounds or _default_rounds(plan)
@@ -45,7 +56,7 @@ def compile_plan(written: Any, config: Config, source: Source | None = None, wha
             review.warnings.append(f"`rounds` is ignored: the interleaving runs one for each of its {rounds} orders.")
         if not starts_fresh(plan):
             review.warnings.append("Each order meets the state that the last one left. Create it with {$unique}.")
-    return Program(plan, constants, rounds, setup, steps, cleanup, checks, tuple(review.warnings))
+    return Program(plan, constants, rounds, setup, steps, cleanup, claims, tuple(review.warnings))
 
 
 def load_programs(path: Path, config: Config) -> list[Program]:
@@ -82,22 +93,17 @@ def _within_limits(written: Any, limits: Limits, what: str) -> Any:
     return json.loads(encoded)
 
 
-def _keeping(block: Stress, checks: tuple[Check, ...], review: Review) -> Stress:
+def _keeping(block: Stress, review: Review) -> Stress:
     """An expression that reads a block's exchanges one by one needs them all, so the block must be small."""
-    for index, check in enumerate(checks):
-        for step_id, place in check.places.items() if check.expression else ():
-            if (place.phase, place.step_index) != ("steps", block.step_index) or (
-                check.expression and step_id in check.expression.weighted
-            ):
-                continue
-            if (block.iterations or _MOST_KEPT_WHOLE + 1) * len(block.calls) > _MOST_KEPT_WHOLE:
-                review.refuse(
-                    ("assertions", index, "expr"),
-                    f"of a stress block over {_MOST_KEPT_WHOLE:,} requests, an expression sees only status and user, "
-                    "through size, filter, all and exists. For bodies and headers use kind body, count or distinct.",
-                )
-            block = replace(block, keeps_whole=_MOST_KEPT_WHOLE)
-    return block
+    readers = [location for location, step_index in review.read_one_by_one if step_index == block.step_index]
+    if (block.iterations or _MOST_KEPT_WHOLE + 1) * len(block.calls) > _MOST_KEPT_WHOLE:
+        for location in readers:
+            review.refuse(
+                location,
+                f"of a stress block over {_MOST_KEPT_WHOLE:,} requests, an expression sees only status and user, "
+                "through size, filter, all and exists. For bodies and headers use kind body, count or distinct.",
+            )
+    return replace(block, keeps_whole=_MOST_KEPT_WHOLE) if readers else block
 
 
 def _default_rounds(plan: model.Plan) -> int:

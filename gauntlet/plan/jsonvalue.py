@@ -57,12 +57,14 @@ def deeper_than(value: Any, limit: int) -> bool:
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality as JSON means it: 1 equals 1.0, and true does not equal 1."""
+    """Equality as JSON means it: 1 equals 1.0, and true does not equal 1. NaN equals NaN."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(same, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+    return isinstance(left, bool) == isinstance(right, bool) and bool(
+        left == right or (left != left and right != right)
+    )
 
 
 def canonical(value: Any) -> str:

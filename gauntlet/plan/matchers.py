@@ -10,7 +10,7 @@ from typing import Any
 from gauntlet.plan import patterns
 from gauntlet.plan.jsonvalue import as_text, brief, same
 from gauntlet.plan.problems import did_you_mean
-from gauntlet.plan.selectors import MISSING, Nodes, Untyped
+from gauntlet.plan.selectors import MISSING, Nodes, Untyped, WholeList
 from gauntlet.plan.templates import REFERENCE, Scope, ValueTemplate, compile_text, compile_value, names_in
 
 Test = Callable[[Any, Scope], bool]
@@ -42,6 +42,26 @@ def compile_status_matcher(written: Any) -> Matcher:
 
 def compile_number_matcher(written: Any) -> Matcher:
     return _number_matcher(written, statuses=False)
+
+
+def named_numbers(written: Any) -> set[int]:
+    """The whole numbers that a matcher lets in by name: not by a class, a bound or a negation."""
+    if isinstance(written, dict):
+        return named_numbers([written.get("equals"), written.get("in")])
+    if isinstance(written, list):
+        return {number for item in written for number in named_numbers(item)}
+    return {number} if isinstance(number := _number(written), int) else set()
+
+
+def numbers_in(written: Any) -> list[float]:
+    """Every number in a matcher, whatever its part."""
+    if isinstance(written, dict | list):
+        return [
+            number
+            for item in (written.values() if isinstance(written, dict) else written)
+            for number in numbers_in(item)
+        ]
+    return [] if (number := _number(written)) is None else [number]
 
 
 def _number_matcher(written: Any, *, statuses: bool) -> Matcher:
@@ -217,6 +237,8 @@ def _pattern(operand: Any) -> Test:
 def _contains(value: Any, wanted: Any) -> bool:
     if isinstance(value, str):
         return as_text(wanted) in value
+    if isinstance(value, WholeList) and _is_searchable(wanted):
+        return _anywhere(value, wanted)
     if isinstance(value, list):
         if any(_covers(item, wanted) for item in value):
             return True

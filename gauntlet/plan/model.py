@@ -1,11 +1,11 @@
 """The shape of a plan. The descriptions are the schema that models read."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from gauntlet.plan.assertions import Assertion
+from gauntlet.plan.assertions import Assertion, any_assertion
 from gauntlet.plan.fields import TOKEN, HeaderName, HeaderValue, StepId, Text, UserName, VariableName
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import Strict, problem_at
@@ -127,7 +127,7 @@ class RaceStep(Strict):
     id: StepId | None = Field(None, description=_STEP_ID)
     race: list[Lane] = Field(min_length=1, description="Lanes that start together, released by a barrier.")
     sync: Literal["auto", "last_byte", "single_packet", "none"] = Field(
-        "auto", description="auto takes single_packet (HTTP/2) where TLS offers it, and else last_byte."
+        "auto", description="auto is last_byte, in turn with single_packet (HTTP/2) where TLS offers that."
     )
     stagger_ms: Annotated[
         list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -201,6 +201,12 @@ Step = Annotated[
 ]
 
 
+if TYPE_CHECKING:
+    AnyAssertion = Assertion
+else:
+    AnyAssertion = any_assertion()
+
+
 class Plan(Strict):
     """Built-in templates: {$unique} (new each round, shared by its lanes), {$round_uuid} (likewise), {$uuid}
     (new at each use), {$round}, {$copy}, {$iteration}, {$user}. Write \\{name} to send the braces themselves."""
@@ -220,7 +226,7 @@ class Plan(Strict):
     setup: list[Step] = Field([], description="Steps that run once, such as logging in.")
     steps: list[Step] = Field(min_length=1, description="Steps that run once a round.")
     cleanup: list[Step] = Field([], description="Steps that run after every round, and are never judged.")
-    assertions: list[Assertion] = Field([], description="What must hold. With none, the plan is inconclusive.")
+    assertions: list[AnyAssertion] = Field([], description="What must hold. With none, the plan is inconclusive.")
 
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)

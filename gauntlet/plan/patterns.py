@@ -3,6 +3,7 @@
 import functools
 from typing import TYPE_CHECKING
 
+from gauntlet.plan import effort
 from gauntlet.plan.jsonvalue import brief
 
 if TYPE_CHECKING:
@@ -26,9 +27,13 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
 
 
 def search(pattern: str, text: str) -> "regex.Match[str] | None":
-    try:
-        return compile_pattern(pattern).search(text, timeout=_SEARCH_SECONDS)
-    except TimeoutError:
-        raise Undecidable(f"the pattern {brief(pattern)} took too long. Simplify it") from None
-    except ValueError:
-        raise Undecidable("with its templates filled in, the pattern is not a regular expression") from None
+    while True:
+        seconds = min(effort.check(), _SEARCH_SECONDS)
+        try:
+            return compile_pattern(pattern).search(text, timeout=seconds)
+        except TimeoutError:
+            # If it was the allowance that ran out, the next check says so.
+            if seconds == _SEARCH_SECONDS:
+                raise Undecidable(f"the pattern {brief(pattern)} took too long. Simplify it") from None
+        except ValueError:
+            raise Undecidable("with its templates filled in, the pattern is not a regular expression") from None

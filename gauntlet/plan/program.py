@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, assert_never
 
-from gauntlet.plan.expressions import Expression
+from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.matchers import Matcher
 from gauntlet.plan.model import Plan
 from gauntlet.plan.request import RequestTemplate
-from gauntlet.plan.selectors import Selectable, Selector
+from gauntlet.plan.selectors import Selector
 from gauntlet.plan.templates import Scope
 
 Phase = Literal["setup", "steps", "cleanup"]
@@ -28,8 +28,7 @@ class Turn(NamedTuple):
 Schedule = tuple[Turn, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """A step, a lane or a lane's step. What is None stands for all of them."""
 
     phase: Phase
@@ -54,7 +53,7 @@ class Positioned(Protocol):
     lane_step: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Call:
     phase: Phase
     step_index: int
@@ -68,6 +67,14 @@ class Call:
     session_headers: Callable[[Scope], list[tuple[str, str | None]]] | None
     # For each extracted variable, the key that it comes from.
     source_keys: dict[str, str]
+
+    @property
+    def label(self) -> str:
+        return f"{self.request.method} {self.request.path}"
+
+    @property
+    def place(self) -> Place:
+        return Place(self.phase, self.step_index, self.lane, self.lane_step)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +139,10 @@ class Stress:
     keeps_whole: int = 0
 
     @property
+    def label(self) -> str:
+        return self.step or f"step {self.step_index}"
+
+    @property
     def calls(self) -> list[Call]:
         return [stage for stage in self.stages if isinstance(stage, Call)]
 
@@ -144,45 +155,17 @@ Stage = Call | Race | Interleave | Stress | Wait
 
 
 @dataclass(frozen=True, slots=True)
-class Filter:
-    status: Matcher | None = None
-    path: str | None = None
-    selector: Selector | None = None
-    expected: Matcher | None = None
+class Claim:
+    """An assertion that fits its plan."""
 
-    @property
-    def templated(self) -> bool:
-        return any(matcher and matcher.templated for matcher in (self.status, self.expected))
-
-    def fits(self, response: Selectable, scope: Scope) -> bool:
-        if self.status and not self.status.holds(response.status, scope):
-            return False
-        return not (self.selector and self.expected) or self.expected.holds(self.selector(response), scope)
-
-
-@dataclass(frozen=True, slots=True)
-class SerialRules:
-    aborts: frozenset[int]
-    ignore: tuple[tuple[str, ...], ...]
-    observe: tuple[tuple[str, Selector], ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    """A compiled assertion. `places` holds what it reads, by the name that the plan gives each."""
-
+    assertion: Assertion
     name: str
-    kind: str
+    # The steps that it reads, by the name that the plan gives each. With none, it is about the whole round.
     places: dict[str, Place]
-    expected: Matcher | None = None
-    path: str | None = None
-    selector: Selector | None = None
-    where: Filter = Filter()
-    expression: Expression | None = None
-    serial: SerialRules | None = None
-    percentile: float | None = None
+    # The extracted variables that it reads.
+    variables: frozenset[str]
     # Equal for assertions that ask the same.
-    signature: str = ""
+    signature: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,7 +176,7 @@ class Program:
     setup: tuple[Stage, ...]
     steps: tuple[Stage, ...]
     cleanup: tuple[Stage, ...]
-    checks: tuple[Check, ...]
+    claims: tuple[Claim, ...]
     warnings: tuple[str, ...]
 
     @property
@@ -209,6 +192,20 @@ class Program:
         return stage if isinstance(stage, Stress) else None
 
     @property
+    def aborts(self) -> frozenset[int]:
+        """The statuses that the assertions declare to be refusals."""
+        return frozenset(status for claim in self.claims for status in claim.assertion.refusals)
+
+    def calls_at(self, place: Place) -> list[Call]:
+        stage = {"setup": self.setup, "steps": self.steps, "cleanup": self.cleanup}[place.phase][place.step_index - 1]
+        return [call for call, _ in calls_of((stage,)) if place.covers(call)]
+
+    def last_step_read(self, claim: Claim) -> int:
+        """The index of the last step in `steps` that the claim reads, or whose extraction it reads; or 0."""
+        sources = [call.place for call, _ in calls_of(self.steps) if claim.variables.intersection(dict(call.extract))]
+        return max((each.step_index for each in (*sources, *claim.places.values()) if each.phase == "steps"), default=0)
+
+    @property
     def interleave(self) -> Interleave | None:
         return next((stage for stage in self.steps if isinstance(stage, Interleave)), None)
 
@@ -218,7 +215,7 @@ class Program:
         turns = [
             (calls[step, lane, lane_step], f" #{copy}" if copy else "") for step, lane, copy, lane_step in schedule
         ]
-        words = [f"{call.user}{copy} {call.request.method} {call.request.path}" for call, copy in turns]
+        words = [f"{call.user}{copy} {call.label}" for call, copy in turns]
         return ", then ".join(words[:_MOST_TURNS_SPELT]) + (", and so on" if len(words) > _MOST_TURNS_SPELT else "")
 
     @property

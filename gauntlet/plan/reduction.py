@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from gauntlet.plan.assertions import DEFAULT_KIND, Assertion
 from gauntlet.plan.freshness import READS
 from gauntlet.plan.steps import Address, Written, requests_in, walk
 from gauntlet.plan.templates import names_in
@@ -18,7 +19,7 @@ def with_named_steps(plan: Written) -> Written:
     plan = copy.deepcopy(plan)
     for assertion in plan.get("assertions", []):
         number = assertion.pop("step_index", None)
-        if not assertion.get("step") and assertion.get("kind") not in ("expression", "serializable"):
+        if not assertion.get("step") and Assertion.kinds[assertion.get("kind", DEFAULT_KIND)].has_subject:
             step = plan["steps"][(number or 1) - 1]
             assertion["step"] = step["id"] = step.get("id") or f"step_{number or 1}_"
     return plan

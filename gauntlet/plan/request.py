@@ -27,8 +27,6 @@ class Rendered:
 
 
 class RequestTemplate:
-    __slots__ = ("_body", "_headers", "_path", "_query", "follow_redirects", "is_link", "method", "path", "timeout_s")
-
     def __init__(self, request: Request) -> None:
         start = REFERENCE.match(request.path)
         # A path that starts with a template is a link that the service gave, such as a Location.
@@ -38,6 +36,7 @@ class RequestTemplate:
             raise ValueError(f"{got} must start with /. The scheme and host come from the base URL alone.")
         self.method, self.path, self.timeout_s = request.method, request.path, request.timeout_s
         self.follow_redirects = request.follow_redirects
+        self.header_names = frozenset(name.lower() for name in request.headers)
         self._path = compile_text(request.path)
         self._query = _compile_pairs(request.query) if request.query else None
         self._headers = compile_headers(request.headers) if request.headers else None

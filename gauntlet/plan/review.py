@@ -19,6 +19,8 @@ class Review:
     # Extracted inside a stress iteration: known to its assertions, and to no later step.
     of_iterations: set[str] = field(default_factory=set)
     stress_ids: set[str] = field(default_factory=set)
+    # Each expression that needs a stress block's exchanges and not only their counts, with the block's index.
+    read_one_by_one: list[tuple[Location, int]] = field(default_factory=list)
     interleaved: bool = False
     places: dict[str, Place] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)

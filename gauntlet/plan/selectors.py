@@ -1,7 +1,9 @@
 """Selectors pick one value out of a response."""
 
+import functools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Final, Protocol
 
 from gauntlet.plan import patterns
@@ -25,21 +27,53 @@ class Nodes(list[Any]):
     __slots__ = ()
 
 
+class WholeList(list[Any]):
+    """A body that is a list. Unlike a list at a path, it is searched throughout."""
+
+    __slots__ = ()
+
+
+class NotJson(patterns.Undecidable):
+    """A path cannot be followed into a body that is not JSON."""
+
+
 class Selectable(Protocol):
     status: int
 
+    @property
+    def is_json(self) -> bool: ...
     def whole_body(self) -> Any: ...
     def whole_text(self) -> str: ...
     def header_values(self, name: str) -> list[str]: ...
 
 
-Selector = Callable[[Selectable], Any]
+_Select = Callable[[Selectable], Any]
 
 
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """Gives MISSING where there is no such value, and raises Undecidable where the body cannot tell."""
+
+    select: _Select
+    reads_body: bool = True
+    needs_json: bool = False
+
+    def __call__(self, response: Selectable) -> Any:
+        return self.select(response)
+
+    def or_missing(self, response: Selectable) -> Any:
+        """For those to whom a page that is not JSON simply has no such value."""
+        try:
+            return self.select(response)
+        except NotJson:
+            return MISSING
+
+
+@functools.lru_cache(maxsize=256)
 def compile_selector(text: str | None) -> Selector:
-    """Raises ValueError. The selector gives MISSING where there is no such value."""
+    """Raises ValueError."""
     if not text:
-        return _whole_body
+        return Selector(_whole_body)
     # Taken literally it would select nothing, and then `exists: false` would hold.
     if names := names_in(_UNICODE_CLASS.sub("", text)):
         raise ValueError(
@@ -51,10 +85,12 @@ def compile_selector(text: str | None) -> Selector:
         name = rest.strip()
         if not TOKEN.fullmatch(name):
             raise ValueError(f"{brief(text)} needs a name after the colon, as in header:ETag.")
-        return _header(name) if kind == "header" else _cookie(name)
+        return Selector(_header(name) if kind == "header" else _cookie(name), reads_body=False)
     if colon and kind == "regex":
-        return _regex(rest)
-    return _json_path(text) if text.startswith("$") else _dotted(text)
+        return Selector(_regex(rest))
+    if text == "$":
+        return Selector(_whole_body)
+    return Selector(_json_path(text) if text.startswith("$") else _dotted(text), needs_json=True)
 
 
 def extracted_value(selected: Any) -> Any:
@@ -63,19 +99,31 @@ def extracted_value(selected: Any) -> Any:
         selected = selected[0] if len(selected) == 1 else list(selected) or None
     if isinstance(selected, Untyped):
         return str(selected)
+    if isinstance(selected, WholeList):
+        return list(selected)
     return MISSING if selected is None else selected
 
 
 def _whole_body(response: Selectable) -> Any:
     body = response.whole_body()
-    return Untyped(body) if isinstance(body, str) else body
+    return Untyped(body) if isinstance(body, str) else WholeList(body) if isinstance(body, list) else body
 
 
-def _header(name: str) -> Selector:
+def _json_of(response: Selectable, path: str) -> Any:
+    """An empty body has nothing in it, whatever it would have been."""
+    body = response.whole_body()
+    if isinstance(body, str) and body.strip() and not response.is_json:
+        raise NotJson(
+            f"the body is not JSON, so it is not known whether it has {path}. For text, use a regex: selector"
+        )
+    return body
+
+
+def _header(name: str) -> _Select:
     return lambda response: Untyped(", ".join(values)) if (values := response.header_values(name)) else MISSING
 
 
-def _cookie(name: str) -> Selector:
+def _cookie(name: str) -> _Select:
     def select(response: Selectable) -> Any:
         for header in reversed(response.header_values("set-cookie")):
             key, _, value = header.partition(";")[0].partition("=")
@@ -86,7 +134,7 @@ def _cookie(name: str) -> Selector:
     return select
 
 
-def _regex(pattern: str) -> Selector:
+def _regex(pattern: str) -> _Select:
     group = min(1, patterns.compile_pattern(pattern).groups)
 
     def select(response: Selectable) -> Any:
@@ -96,36 +144,29 @@ def _regex(pattern: str) -> Selector:
     return select
 
 
-def _json_path(text: str) -> Selector:
-    import jsonpath_rfc9535 as jsonpath
+def _json_path(text: str) -> _Select:
+    from gauntlet.plan.json_path import JsonPath  # its library is slow to import
 
-    try:
-        query = jsonpath.compile(text)
-    except (jsonpath.JSONPathError, RecursionError) as error:
-        raise ValueError(f"{brief(text)} is not JSONPath: {error}. An example is $.items[0].id.") from None
-    singular = query.singular_query()
+    query = JsonPath(text)
 
     def select(response: Selectable) -> Any:
-        body = response.whole_body()
-        if not isinstance(body, dict | list) and not query.empty():
+        body = _json_of(response, text)
+        if not isinstance(body, dict | list):
             return MISSING
-        try:
-            values = query.find(body).values()
-        except jsonpath.JSONPathError as error:
-            raise patterns.Undecidable(f"{brief(text)} cannot be evaluated: {error}") from None
-        return (values[0] if values else MISSING) if singular else Nodes(values)
+        values = query.find(body)
+        return (values[0] if values else MISSING) if query.is_singular else Nodes(values)
 
     return select
 
 
-def _dotted(text: str) -> Selector:
+def _dotted(text: str) -> _Select:
     keys = re.sub(r"\[(-?[0-9]+)\]", r".\1", text).removeprefix(".").split(".")
     if "" in keys or "*" in keys or "[" in "".join(keys):
         raise ValueError(f"{brief(text)} is not a dotted path. Write items.0.id, or JSONPath such as $.items[*].id.")
     parts = [(key, int(key) if re.fullmatch(r"-?[0-9]{1,9}", key) else None) for key in keys]
 
     def select(response: Selectable) -> Any:
-        value = response.whole_body()
+        value = _json_of(response, text)
         for key, index in parts:
             if isinstance(value, dict) and key in value:
                 value = value[key]

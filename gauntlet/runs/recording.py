@@ -1,8 +1,9 @@
 """Takes in the roles' records. Each is checked against the store, and kept whole or not at all."""
 
+import time
 from typing import Any
 
-from gauntlet.engine.rejudge import judge_again
+from gauntlet.engine.judging import judge_until
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.runs.clearance import holdout_verdict
@@ -73,7 +74,7 @@ def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: Holdo
         cause = "no request in it succeeded" if digest.verdict == "held" else "the execution is"
         warnings.append(f"The blocker is inconclusive in this run, since {cause}. Of several, the worst counts.")
     elif digest.idle_races:
-        warnings.append("No racer got a 2xx or 3xx, so the race may have tested nothing.")
+        warnings.append("No racer was served, so the race may have tested nothing.")
     return warnings
 
 
@@ -110,8 +111,9 @@ def _hits(project: Project, finding: Finding, name: str, warnings: list[str]) ->
     hits, cause = digest.rounds_violated, f"the execution is {digest.verdict}. Add `assertions` that its trace breaks"
     if finding.assertions:
         plan = project.executions.plan(digest.id) | {"assertions": finding.assertions}
-        program = compile_plan(plan, project.config(), what=name)
-        judgement = judge_again(program, project.executions.trace(digest.id))
+        config = project.config()
+        program, trace = compile_plan(plan, config, what=name), project.executions.trace(digest.id)
+        judgement = judge_until(program, trace, time.monotonic() + config.limits.max_seconds, redacted=True)
         hits = max(hits, judgement.rounds.count("violated"))
         cause = "its assertions hold on the trace" if judgement.verdict == "held" else judgement.doubt or cause
     if not hits:

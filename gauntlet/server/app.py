@@ -39,6 +39,16 @@ _log = logging.getLogger("gauntlet")
 
 
 def create_server(project: Project) -> Server[Any]:
+    # The work of calls in progress, with the run that each names.
+    working: dict[asyncio.Task[Any], object] = {}
+
+    async def after_cancelled_calls(call: types.CallToolRequestParams, context: Context, run_id: object) -> Any:
+        """A cancelled attack is still being stored for a moment, and its run must not be cleared without it."""
+        await asyncio.sleep(0)  # a cancellation that came just before this call takes effect
+        if run_id and (ending := [work for work, its in working.items() if its == run_id and work.cancelling()]):
+            await asyncio.wait(ending)
+        return await _dispatch(call, context)
+
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         return types.ListToolsResult(
             tools=[
@@ -54,8 +64,12 @@ def create_server(project: Project) -> Server[Any]:
 
     async def call_tool(request: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
         context = Context(project, Progress())
+        run_id = (call.arguments or {}).get("run_id")
+        work = asyncio.ensure_future(after_cancelled_calls(call, context, run_id))
+        working[work] = run_id
+        work.add_done_callback(working.pop)
         try:
-            answer = await _watch(asyncio.ensure_future(_dispatch(call, context)), request, context.progress)
+            answer = await _watch(work, request, context.progress)
         except GauntletError as error:
             return _failure(str(error))
         except Exception as error:
@@ -84,7 +98,7 @@ async def serve(project: Project) -> None:
             # Ctrl-C. The calls have cleaned up, but an ordinary exit would wait for the thread that reads stdin.
             await asyncio.get_running_loop().shutdown_default_executor()
             project.database.close()
-            print("gauntlet: interrupted. Executions that had finished are stored.", file=sys.stderr, flush=True)
+            print("gauntlet: interrupted. What had run is stored.", file=sys.stderr, flush=True)
             os._exit(_INTERRUPTED)
 
 

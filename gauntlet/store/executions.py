@@ -22,19 +22,18 @@ class Executions:
 
     def save(self, execution: Execution, attack_on: tuple[str, str] | None = None) -> None:
         """`attack_on` is a run's id and a weapon's."""
-        result, trace = execution.result, execution.trace
+        result, trace = execution.result, execution.conclusion.trace
         row = (
             result.execution_id,
-            trace.started_at,
+            result.started_at,
             seal({name: getattr(execution.digest, name) for name in Digest.__slots__}),
             seal(execution.program.plan.as_written()),
             seal(result.model_dump(exclude={"steps"})),
-            seal(codec.outline_of(trace)),
+            seal(trace.outline),
         )
-        exchanges = [(exchange.round, codec.encode_exchange(exchange)) for exchange in trace.exchanges()]
         with self._database.writing() as connection:
             number = connection.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
-            rows = ((number, position, *exchange) for position, exchange in enumerate(exchanges))
+            rows = ((number, position, *exchange) for position, exchange in enumerate(trace.exchanges))
             connection.executemany("INSERT INTO exchanges VALUES (?, ?, ?, ?)", rows)
             if attack_on:
                 connection.execute("INSERT INTO attacks VALUES (?, ?, ?)", (*attack_on, number))

@@ -1,9 +1,9 @@
 """The stored form of a trace. Every field is stored by name, so one that is added needs only a default."""
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from dataclasses import fields as fields_of
-from typing import Any
+from typing import Any, TypeVar
 
 from gauntlet.plan import jsonvalue
 from gauntlet.plan.program import Turn
@@ -12,7 +12,20 @@ from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 
+Record = TypeVar("Record", Counts, Tally)
 _DEFAULTS = [(each.name, each.default) for each in fields_of(Exchange)]
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """The exchanges are apart, each with its round, so that they can be paged."""
+
+    outline: dict[str, Any]
+    exchanges: list[tuple[int, bytes]]
+
+
+def encode(trace: Trace) -> Encoded:
+    return Encoded(outline_of(trace), [(each.round, encode_exchange(each)) for each in trace.exchanges()])
 
 
 def encode_exchange(exchange: Exchange) -> bytes:
@@ -40,7 +53,7 @@ def decode_exchange(raw: bytes) -> Exchange:
 
 
 def outline_of(trace: Trace) -> dict[str, Any]:
-    """All of a trace but its exchanges, which are stored one by one so that they can be paged."""
+    """All of a trace but its exchanges."""
     return {
         "origin": trace.origin,
         "started_at": trace.started_at,
@@ -90,22 +103,30 @@ def _round(outline: dict[str, Any]) -> Round:
 
 
 def _load_outline(load: Load) -> dict[str, Any]:
-    steps = [
-        [sorted(counter.items()) for counter in (each.statuses, each.errors, each.latencies)] for each in load.steps
-    ]
-    tallies = {
-        key: {name: value for name, value in _shallow(tally).items() if name != "values"}
-        for key, tally in load.tallies.items()
-    }
-    return _shallow(load) | {"steps": steps, "tallies": tallies}
+    tallies = {key: _stored(replace(tally, kept={})) for key, tally in load.tallies.items()}
+    return _shallow(load) | {"steps": list(map(_stored, load.steps)), "tallies": tallies}
 
 
 def _load(outline: dict[str, Any]) -> Load:
+    if isinstance(outline["steps"][0], list):
+        outline = format_1.load(outline)
     decoded: dict[str, Any] = {
-        "steps": [Counts(*(Counter(dict(pairs)) for pairs in each)) for each in outline["steps"]],
-        "tallies": {key: Tally(**tally) for key, tally in outline["tallies"].items()},
+        "steps": [_restored(Counts(), each) for each in outline["steps"]],
+        "tallies": {key: _restored(Tally(), tally) for key, tally in outline["tallies"].items()},
     }
     return Load(**outline | decoded)
+
+
+def _stored(record: Counts | Tally) -> dict[str, Any]:
+    """A counter goes as pairs, since JSON's keys cannot be numbers."""
+    fields = _shallow(record).items()
+    return {name: sorted(value.items()) if isinstance(value, Counter) else value for name, value in fields if value}
+
+
+def _restored(empty: Record, fields: dict[str, Any]) -> Record:
+    for name, value in fields.items():
+        setattr(empty, name, Counter(dict(value)) if isinstance(getattr(empty, name), Counter) else value)
+    return empty
 
 
 def _shallow(record: Any) -> dict[str, Any]:

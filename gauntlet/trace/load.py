@@ -28,24 +28,40 @@ def percentile_ms(histogram: Counter[int], percentile: float) -> float | None:
 
 @dataclass(slots=True)
 class Counts:
-    """For one step of the block."""
+    """For one request step, however often it was sent."""
 
     statuses: Counter[int] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     latencies: Counter[int] = field(default_factory=Counter)
+    # Answers whose body broke off. Each is among both the statuses and the errors.
+    broken_off: int = 0
+    # Answers that were still streaming when their time was up. Each is among the statuses alone.
+    streaming: int = 0
+    # By status: the answers that were not served although their status says so.
+    refused_in_body: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def unanswered(self) -> int:
+        return self.errors.total() - self.broken_off
 
     @property
     def requests(self) -> int:
-        return self.statuses.total() + self.errors.total()
+        return self.statuses.total() + self.unanswered
 
     @property
-    def successes(self) -> int:
-        return sum(count for status, count in self.statuses.items() if 200 <= status < 400)
+    def answers(self) -> str:
+        """For a person: 3 x 200, 1 x timeout."""
+        return ", ".join(
+            f"{times:,} x {each}" for part in (self.statuses, self.errors) for each, times in sorted(part.items())
+        )
 
     def add(self, other: "Counts") -> None:
         self.statuses.update(other.statuses)
         self.errors.update(other.errors)
         self.latencies.update(other.latencies)
+        self.broken_off += other.broken_off
+        self.streaming += other.streaming
+        self.refused_in_body.update(other.refused_in_body)
 
 
 def total_of(counts: Iterable[Counts]) -> Counts:
@@ -57,28 +73,30 @@ def total_of(counts: Iterable[Counts]) -> Counts:
 
 @dataclass(slots=True)
 class Tally:
-    """One assertion's account of every exchange, made as they arrived."""
+    """What one check has made of the exchanges that it observed."""
 
-    fitting: int = 0
-    violated: int = 0
-    undecided: int = 0
-    # Exchanges that had the selected value.
-    present: int = 0
-    # The first violation's expected and actual values.
-    example: list[Any] | None = None
+    broken: int = 0
+    # Exchanges that could not be judged, and why the first could not.
+    unknown: int = 0
     doubt: str | None = None
-    # For `distinct`, until the shards are merged. It is not stored.
-    values: set[Any] = field(default_factory=set)
+    # The expected and the actual value of the first exchange that broke the assertion, or else of the first.
+    example: list[Any] | None = None
+    # The check's own counts, by name.
+    counts: Counter[str] = field(default_factory=Counter)
+    # Values that the check needs until the last shard is merged. They are not stored.
+    kept: dict[Any, Any] = field(default_factory=dict)
+
+    def miss(self, reason: object, times: int = 1) -> None:
+        self.unknown += times
+        self.doubt = self.doubt or str(reason)
 
     def add(self, other: "Tally") -> None:
-        repeated = self.values & other.values
-        self.fitting += other.fitting
-        self.violated += other.violated + len(repeated)
-        self.undecided += other.undecided
-        self.present += other.present
-        self.example = self.example or other.example or ([None, next(iter(repeated))] if repeated else None)
+        if self.example is None or (other.broken and not self.broken):
+            self.example = other.example
+        self.broken += other.broken
+        self.unknown += other.unknown
         self.doubt = self.doubt or other.doubt
-        self.values |= other.values
+        self.counts.update(other.counts)
 
 
 @dataclass(slots=True)
@@ -99,10 +117,9 @@ class Load:
     ticks: list[list[int]] = field(default_factory=list)
 
     def add(self, other: "Load") -> None:
+        """All but the tallies, which only their checks can merge."""
         for ours, theirs in zip(self.steps, other.steps, strict=True):
             ours.add(theirs)
-        for signature, tally in other.tallies.items():
-            self.tallies.setdefault(signature, Tally()).add(tally)
         self.iterations += other.iterations
         self.abandoned += other.abandoned
         self.abandoned_because = self.abandoned_because or other.abandoned_because

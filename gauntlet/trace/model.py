@@ -54,8 +54,9 @@ class Exchange:
     def turn(self) -> Turn:
         return Turn(self.step_index, self.lane, self.copy, self.lane_step)
 
-    def is_at(self, place: Place) -> bool:
-        return place.covers(self)
+    @property
+    def place(self) -> Place:
+        return Place(self.phase, self.step_index, self.lane, self.lane_step)
 
     def shifted(self, nanoseconds: int) -> "Exchange":
         first_byte_ns = self.first_byte_ns and self.first_byte_ns + nanoseconds

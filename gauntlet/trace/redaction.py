@@ -1,22 +1,36 @@
-"""Replaces credentials with keyed fingerprints, so that equal secrets still compare equal."""
+"""Replaces credentials with keyed fingerprints, so that equal secrets still compare equal.
 
+A secret is learnt from where it stands: in a user's headers, in the environment, or under a telling name. Its echoes
+are then removed everywhere. What is cut from a secret is a secret too. A value that a selector took is one if the
+answer no longer has it once its secrets are gone, and so is any long stretch of a credential that was supplied.
+"""
+
+import dataclasses
+import functools
 import hmac
 import html
 import json
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Container, Iterable
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote, unquote_to_bytes
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
+from pydantic import BaseModel
 
 from gauntlet.plan import jsonvalue
 from gauntlet.trace import credentials
 from gauntlet.trace.model import Exchange, Trace
 
 FINGERPRINT = re.compile(r"\[redacted:[0-9a-f]{8}\]")
+_URL_PART = re.compile(r"(?<=[/=])[^/?&=\s]+")
 _SHORTEST_ECHO = 8
 _LONGEST_ECHO = 16_384
+# What a selector cut from a secret is sought in other text from this length on; a shorter piece only as a whole.
+_SHORTEST_CUT = 4
+# This much of a supplied credential is no coincidence, whoever cut it.
+_STRETCH = 12
+Record = TypeVar("Record")
 
 
 class Redactor:
@@ -35,14 +49,24 @@ class Redactor:
             credentials.in_header(name, value, self._fingerprint)
         for secret in self._exact:
             self._fingerprint(secret)
+        self._cuts: set[str] = set()
+        self._stretches = _stretch_finder(tuple(sorted(self._fingerprints)))
 
     def learn(self, value: Any) -> None:
         credentials.in_value(value, self._fingerprint)
 
-    def redact_trace(self, trace: Trace) -> None:
-        """Changes the trace in place, so judge it first."""
+    def redact_trace(self, trace: Trace, selected: Iterable[Any] = ()) -> None:
+        """Changes the trace in place, so judge it first. `selected` has the values that assertions took from it."""
+        examples = [tally.example for each in trace.rounds for load in each.loads for tally in load.tallies.values()]
+        taken = _texts([*selected, *(example[1] for example in examples if example)])
+        sources = [
+            (each.response.headers, each.response.text, values)
+            for each in trace.exchanges()
+            if each.response and (values := taken + _texts((each.extracted or {}).values()))
+        ]
         for exchange in trace.exchanges():
             self._redact_fields(exchange)
+        self._learn_cuts(sources)
         if self._echo_finder() or self._exact:
             for exchange in trace.exchanges():
                 self._redact_echoes(exchange)
@@ -56,7 +80,47 @@ class Redactor:
     def value(self, value: Any, name: str = "") -> Any:
         return self._without_echoes(credentials.in_value(value, self._fingerprint, name))
 
-    def set_cookies(self, joined: str) -> str:
+    def record(self, record: Record, spared: Container[str]) -> Record:
+        """A copy of a model or a dataclass with all that it holds redacted, but for the fields named in `spared`."""
+        found: Any = record
+        if isinstance(found, list):
+            found = [self.record(item, spared) for item in found]
+        elif isinstance(found, BaseModel):
+            found = found.model_copy(
+                update={name: self.record(item, spared) for name, item in found if name not in spared}
+            )
+        elif dataclasses.is_dataclass(found) and not isinstance(found, type):
+            names = [each.name for each in dataclasses.fields(found) if each.name not in spared]
+            found = dataclasses.replace(found, **{name: self.record(getattr(found, name), spared) for name in names})
+        else:
+            found = self.value(found)
+        return cast(Record, found)
+
+    def selected(self, selector: str | None, expected: Any, actual: Any) -> list[Any]:
+        """The value at `user.password` or `tokens.0` is a secret however short it is; `token.expires_in` is not."""
+        if (selector or "").lower() == "header:set-cookie" and isinstance(actual, str):
+            return [expected, self._set_cookies(actual)]
+        names = re.findall(r"[\w-]+", selector or "")
+        name = next(filter(credentials.is_secret_name, names if isinstance(actual, str | list) else names[-1:]), "")
+        return [self.value(each, name) if name else each for each in (expected, actual)]
+
+    def _learn_cuts(self, sources: list[tuple[list[tuple[str, str]], str, list[str]]]) -> None:
+        """Each source is an answer's headers and text as they came, with the values that may be from it."""
+        cuts: set[str] = set()
+        for headers, text, values in sources:
+            if found := [value for value in values if value in text or any(value in each for _, each in headers)]:
+                parts = [credentials.in_text(text, self._fingerprint), *(self._header(pair)[1] for pair in headers)]
+                public = FINGERPRINT.sub("\0", self._scrub("\0".join(parts)))
+                cuts.update(value for value in found if value not in public)
+        # One that holds a whole secret keeps that secret's fingerprint.
+        cuts = {value for value in cuts if self._replace_echoes(credentials.in_text(value, self._fingerprint)) == value}
+        for value in cuts:
+            self._fingerprint(value)
+        self._cuts |= cuts
+        self._exact |= cuts
+        self._searched = -1 if cuts else self._searched
+
+    def _set_cookies(self, joined: str) -> str:
         """Set-Cookie headers that were joined by commas. Their flags stay readable."""
         cookies = re.split(r", (?=[^\s;=]+=)", joined)
         return self._scrub(", ".join(credentials.in_header("set-cookie", each, self._fingerprint) for each in cookies))
@@ -65,9 +129,11 @@ class Redactor:
         if not secret or FINGERPRINT.fullmatch(secret):
             return secret
         if secret not in self._fingerprints:
-            digest = hmac.digest(self._key, secret.encode(errors="surrogatepass"), "sha256")
-            self._fingerprints[secret] = f"[redacted:{digest[:4].hex()}]"
+            self._fingerprints[secret] = self._digest(secret.encode(errors="surrogatepass"))
         return self._fingerprints[secret]
+
+    def _digest(self, secret: bytes) -> str:
+        return f"[redacted:{hmac.digest(self._key, secret, 'sha256')[:4].hex()}]"
 
     def _redact_fields(self, exchange: Exchange) -> None:
         replace = self._fingerprint
@@ -131,27 +197,44 @@ class Redactor:
             return value
         if value in self._exact:
             return self._fingerprints[value]
-        return self._scrub(value) if len(value) >= _SHORTEST_ECHO else value
+        if self._cuts:
+            value = _URL_PART.sub(
+                lambda found: self._fingerprints[found[0]] if found[0] in self._cuts else found[0], value
+            )
+        return self._scrub(value) if len(value) >= _SHORTEST_CUT else value
 
     def _has_echo(self, raw: bytes) -> bool:
-        finder = self._echo_finder()
+        finders = [each for each in (self._echo_finder(), self._stretches) if each]
         spellings = (raw, unquote_to_bytes(raw)) if b"%" in raw else (raw,)
-        return finder is not None and any(map(finder.find_matches_as_indexes, spellings))
+        return any(finder.find_matches_as_indexes(each) for finder in finders for each in spellings)
 
     def _scrub(self, text: str) -> str:
-        text = self._replace_echoes(text)
+        text = self._replace_stretches(self._replace_echoes(text))
         # A service may decode a part of a URL and leave the rest, so no list of spellings would be whole.
-        if "%" in text and (clean := self._replace_echoes(decoded := unquote(text))) != decoded:
+        if (
+            "%" in text
+            and (clean := self._replace_stretches(self._replace_echoes(decoded := unquote(text)))) != decoded
+        ):
             return clean
         return text
 
     def _replace_echoes(self, text: str) -> str:
         raw, finder = text.encode(errors="surrogatepass"), self._echo_finder()
-        pieces, position = [], 0
-        for pattern, start, end in finder.find_matches_as_indexes(raw) if finder else ():
-            pieces += [raw[position:start], self._replacements[pattern]]
-            position = end
-        return b"".join([*pieces, raw[position:]]).decode(errors="surrogatepass") if pieces else text
+        found = finder.find_matches_as_indexes(raw) if finder else []
+        return _spliced(raw, [(start, end, self._replacements[each]) for each, start, end in found]) if found else text
+
+    def _replace_stretches(self, text: str) -> str:
+        raw, spans = text.encode(errors="surrogatepass"), list[list[int]]()
+        for _, start, end in self._stretches.find_matches_as_indexes(raw, overlapping=True) if self._stretches else ():
+            if spans and start <= spans[-1][1]:
+                spans[-1][1] = end
+            else:
+                spans.append([start, end])
+        return (
+            _spliced(raw, [(start, end, self._digest(raw[start:end]).encode()) for start, end in spans])
+            if spans
+            else text
+        )
 
     def _echo_finder(self) -> BytesAhoCorasick | None:
         if self._searched != len(self._fingerprints):
@@ -159,12 +242,36 @@ class Redactor:
             spellings = {
                 spelling.encode(errors="surrogatepass"): fingerprint.encode()
                 for secret, fingerprint in self._fingerprints.items()
-                if _SHORTEST_ECHO <= len(secret) <= _LONGEST_ECHO
+                if (_SHORTEST_CUT if secret in self._cuts else _SHORTEST_ECHO) <= len(secret) <= _LONGEST_ECHO
                 for spelling in _spellings(secret)
             }
             self._replacements = list(spellings.values())
             self._finder = BytesAhoCorasick(list(spellings), MatchKind.LeftmostLongest) if spellings else None
         return self._finder
+
+
+def _texts(values: Iterable[Any]) -> list[str]:
+    return [str(value) for value in values if isinstance(value, str) and value]
+
+
+def _spliced(raw: bytes, replacements: list[tuple[int, int, bytes]]) -> str:
+    pieces, position = [], 0
+    for start, end, replacement in replacements:
+        pieces += [raw[position:start], replacement]
+        position = end
+    return b"".join([*pieces, raw[position:]]).decode(errors="surrogatepass")
+
+
+@functools.lru_cache(maxsize=1)
+def _stretch_finder(secrets: tuple[str, ...]) -> BytesAhoCorasick | None:
+    """The plans of one call have the same credentials."""
+    stretches = {
+        secret[start : start + _STRETCH].encode(errors="surrogatepass")
+        for secret in secrets
+        if _STRETCH < len(secret) <= _LONGEST_ECHO
+        for start in range(len(secret) - _STRETCH + 1)
+    }
+    return BytesAhoCorasick(list(stretches)) if stretches else None
 
 
 def _spellings(secret: str) -> set[str]:

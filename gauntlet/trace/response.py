@@ -24,6 +24,7 @@ class Response:
     unread: str | None = None
     _body: Any = _UNPARSED
     _too_deep: bool = False
+    _is_json: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the parsed body: `_UNPARSED` would be another object in another process."""
@@ -53,8 +54,17 @@ class Response:
             self._body = self._parse()
         return self._body
 
+    @property
+    def is_json(self) -> bool:
+        return not isinstance(self.body, str) or self._is_json
+
+    @property
+    def garbled(self) -> bool:
+        """Whether the bytes are not text in their character set, so that `text` may hide what they say."""
+        return not self.is_json and ("\ufffd" in self.body or "\0" in self.body)
+
     def replace_text(self, text: str) -> None:
-        self.content, self._body = text, _UNPARSED
+        self.content, self._body, self._is_json = text, _UNPARSED, False
 
     def whole_text(self) -> str:
         self._require_whole()
@@ -88,4 +98,5 @@ class Response:
             self._too_deep = True
             return text
         self._too_deep = may_be_deep and jsonvalue.deeper_than(value, _MAX_DEPTH)
+        self._is_json = not self._too_deep
         return text if self._too_deep else value

@@ -3,7 +3,9 @@
 import asyncio
 import inspect
 import json
+import os
 import re
+import shutil
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +26,8 @@ from gauntlet.server.app import TOOLS
 from gauntlet.server.roles import ROLES
 from gauntlet.weapons.loader import load_weapons
 from gauntlet.weapons.model import Weapon
+from tests.support import command
+from tests.support.plans import plan, step
 
 ROOT = Path(__file__).parents[2]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,6 +42,7 @@ KINDS = {
     "config": ("yaml", r"\A# \.gauntlet/config\.yaml"),
     "weapon": ("yaml", r"^blockers:"),
     "plan": ("yaml", r"^steps:"),
+    "source": ("python", r"\A# gauntlet/"),
     "python": ("python", ""),
     "gateway config": ("json", r'^  "gauntlet": \{'),
     "json": ("json", ""),
@@ -125,6 +130,23 @@ async def test_plan_gets_the_verdicts_that_it_claims(block, execute, buggy, twin
     for url, verdict in zip((buggy, twin), claim.groups(), strict=True):
         result = await execute(url, block.text)
         assert (result.verdict, result.warnings) == (verdict, []), result.summary
+
+
+async def test_a_new_kind_of_assertion_is_its_model_and_one_file(project, tmp_path, twin):
+    shutil.copytree(ROOT / "gauntlet", tmp_path / "copy" / "gauntlet")
+    for block in (each for each in BLOCKS if each.kind == "source"):
+        with (tmp_path / "copy" / block.text.split()[1]).open("a") as file:
+            file.write(block.text)
+    listing = step(path="/tasks")
+    subjects = [listing, {"race": [listing] * 2}, {"stress": {"steps": [listing], "iterations": 8, "processes": 2}}]
+    plans = [plan(each, assertions=[{"kind": "size", "most_bytes": most}]) for each in subjects for most in (2, 1)]
+    (project / "plans.json").write_text(json.dumps(plans))
+    changed = os.environ | {"PYTHONPATH": str(tmp_path / "copy")}
+    done = await command.gauntlet("run", "plans.json", "--url", twin, "--json", env=changed)
+    assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["held", "violated"] * 3
+    schema = json.loads((await command.gauntlet("schema", "plan", env=changed)).stdout)["$defs"]["Assertion"]
+    assert "size" in schema["properties"]["kind"]["enum"]
+    assert schema["properties"]["most_bytes"]["minimum"] == 0
 
 
 @each("config")

@@ -69,11 +69,17 @@ def test_each_kind(assertion, answers, verdict):
 
 
 @pytest.mark.parametrize(
-    ("others", "verdict"), [([[WON, None]], "held"), ([[WON, None]] * 2, "inconclusive"), ([[WON, WON]], "violated")]
+    ("others", "verdict"),
+    [
+        ([[LOST, LOST]], "held"),
+        ([[LOST, LOST]] * 2, "inconclusive"),
+        ([[WON, None]], "inconclusive"),
+        ([[WON, WON]], "violated"),
+    ],
 )
 def test_nine_rounds_in_ten_must_hold(others, verdict):
     rounds = [raced(answers, number) for number, answers in enumerate([[WON, LOST]] * 9 + others)]
-    assert verdict_of(ONE_WINNER, *rounds) == verdict
+    assert verdict_of(ONE_WINNER | {"expected": {"max": 1}}, *rounds) == verdict
 
 
 def test_a_race_must_overlap_unless_it_has_offsets():
@@ -101,7 +107,7 @@ async def refuse(request):
         (plan(step(), setup=[step(require=200)], expect=404), "inconclusive", "setup failed"),
         (plan(step(), assertions=[{"kind": "body", "expected": {"not": 1}}]), "inconclusive", "was cut"),
         (plan(step(), cleanup=[step(require=200)], expect=404), "held", "1 assertion"),
-        (plan({"race": [step(copies=2)]}, expect=404), "held", "tested nothing"),
+        (plan({"race": [step(copies=2)]}, expect=404), "held", "as the plan asserts"),
         (plan(step()), "violated", "expected 200, got 404"),
     ],
 )

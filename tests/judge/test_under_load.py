@@ -1,7 +1,6 @@
 import pytest
 from aiohttp import web
 
-from gauntlet.engine.rejudge import judge_again
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.store.project import Project
@@ -87,7 +86,7 @@ async def test_state_after_the_load_is_compared_with_its_successes(execute, serv
 
 async def test_a_later_assertion_holds_only_if_the_counts_decide_it(execute, serve, project):
     result = await execute(await serve(odd_at(None)), loaded({"expected": 200}))
-    judgement = judge_again(*stored(project, result, loaded(*ASSERTIONS)))
+    judgement = judge(*stored(project, result, loaded(*ASSERTIONS)), redacted=True)
     assert [each.verdict == "held" for each in judgement.checks] == [1, 0, 0, 0, 1, 0, 1, 0]
     assert judgement.verdict == "inconclusive"
 

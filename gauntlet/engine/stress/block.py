@@ -1,6 +1,7 @@
 """Runs one stress block of a round, wherever its shards go, and says whether the round can go on."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter_ns
@@ -10,13 +11,14 @@ from gauntlet.drone.client import Client, Halted
 from gauntlet.drone.drone import new_unique
 from gauntlet.drone.stress import Share
 from gauntlet.engine.stress import cluster
+from gauntlet.engine.stress.observers import checks_under_load
 from gauntlet.engine.stress.processes import run_in_processes
-from gauntlet.engine.stress.shard import Job, empty_load, make_shard, run_reporting, this_machine
+from gauntlet.engine.stress.shard import Job, Summary, empty_load, run_shard, this_machine
 from gauntlet.errors import GauntletError
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, Stress
 from gauntlet.plan.templates import Scope
-from gauntlet.trace.load import Load, total_of
+from gauntlet.trace.load import Load, Tally, total_of
 from gauntlet.trace.model import Halt, Round
 
 # A shard elsewhere must end in time to send its summary before the call's own time is up.
@@ -50,24 +52,45 @@ class StressRunner:
         finally:
             show(0)
             for tally in load.tallies.values():
-                tally.values.clear()
+                tally.kept.clear()
         if halt := _halt(load, record):
             raise Halted(halt)
 
     async def _here(
         self, block: Stress, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
     ) -> None:
-        async def report(share_done: float) -> None:
+        async def report(share_done: float) -> bool:
             show(share_done)
+            return True
 
-        shard = make_shard(self.program, block, Share(), client, scope, record.loads[-1])
+        summary = Summary(record.loads[-1])
         try:
-            await run_reporting(shard, report)
+            await run_shard(self.program, block, Share(), client, scope, summary, report)
         finally:
-            record.exchanges += shard.sample.exchanges()
+            record.exchanges += summary.exchanges
 
     async def _spread(
         self, block: Stress, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
+    ) -> None:
+        """If it is cancelled, the shards get a moment to hand in what they have."""
+        stop = asyncio.Event()
+        running = asyncio.ensure_future(self._gather(block, client, scope, record, show, stop))
+        try:
+            await asyncio.shield(running)
+        except asyncio.CancelledError:
+            stop.set()
+            with contextlib.suppress(TimeoutError, OutOfBudget, GauntletError):
+                await asyncio.wait_for(running, _SUMMARY_SECONDS)
+            raise
+
+    async def _gather(
+        self,
+        block: Stress,
+        client: Client,
+        scope: Scope,
+        record: Round,
+        show: Callable[[float], None],
+        stop: asyncio.Event,
     ) -> None:
         start_ns = 0
 
@@ -78,11 +101,16 @@ class StressRunner:
         if self.config.dask:
             async with cluster.connect(self.config.dask.scheduler, client.target) as found:
                 count = min(block.processes or len(found.workers), len(found.workers))
-                summaries = await found.run(self._jobs(block, client, scope, count), show, started)
+                summaries = await found.run(self._jobs(block, client, scope, count), show, started, stop)
         else:
-            summaries = await run_in_processes(self._jobs(block, client, scope, block.processes or 1), show, started)
+            summaries = await run_in_processes(
+                self._jobs(block, client, scope, block.processes or 1), show, started, stop
+            )
+        load, checks = record.loads[-1], checks_under_load(self.program, block)
         for summary in summaries:
-            record.loads[-1].add(summary.load)
+            load.add(summary.load)
+            for signature, tally in summary.load.tallies.items():
+                checks[signature].merge(load.tallies.setdefault(signature, Tally()), tally)
             record.exchanges += [exchange.shifted(start_ns) for exchange in summary.exchanges]
             client.warnings.update(dict.fromkeys(summary.warnings))
             client.budget.requests_left += summary.requests_left
@@ -128,13 +156,13 @@ def _halt(load: Load, record: Round) -> Halt | None:
     total = total_of(load.steps)
     if total.errors:
         note = next(
-            (each.note for each in record.exchanges if each.step_index == load.step_index and not each.response), ""
+            (each.note for each in record.exchanges if each.step_index == load.step_index and each.ending != "ok"), ""
         )
         fell = "the service stopped answering, so the load was stopped: " if load.fell_over else ""
         return Halt(
             load.step_index,
             "no_response",
-            f"{fell}{total.errors.total():,} of {total.requests:,} requests got no response ({note})",
+            f"{fell}{total.errors.total():,} of {total.requests:,} requests got no whole response ({note})",
         )
     if load.abandoned:
         share = f"{load.abandoned:,} of {load.iterations:,} iterations"

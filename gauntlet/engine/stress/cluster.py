@@ -13,11 +13,7 @@ from gauntlet.engine.stress.shard import Job, Summary, run_job, this_machine
 from gauntlet.errors import GauntletError, InputError
 
 _CONNECT_SECONDS = 5
-_POLL_SECONDS = 0.5
-
-
-class _Cancelled(Exception):
-    pass
+_POLL_SECONDS = 0.25
 
 
 class Cluster:
@@ -25,7 +21,11 @@ class Cluster:
         self._client, self.workers = client, workers
 
     async def run(
-        self, jobs: Sequence[Job], on_progress: Callable[[float], None], on_start: Callable[[], None]
+        self,
+        jobs: Sequence[Job],
+        on_progress: Callable[[float], None],
+        on_start: Callable[[], None],
+        cancelled: asyncio.Event,
     ) -> list[Summary]:
         """One job for each worker, at most: a job that waited for a free thread would not be part of the load."""
         import distributed
@@ -40,6 +40,8 @@ class Cluster:
         results = [asyncio.ensure_future(self._result(future)) for future in futures]
         try:
             while pending := [result for result in results if not result.done()]:
+                if cancelled.is_set():
+                    await stop.set()
                 done, _ = await asyncio.wait(pending, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_EXCEPTION)
                 for result in done:
                     result.result()
@@ -112,19 +114,16 @@ def _introduce() -> tuple[str, str]:
     return this_machine(), metadata.version("gauntlet-mcp")
 
 
-def _on_worker(job: Job, stop_name: str) -> Summary | None:
+def _on_worker(job: Job, stop_name: str) -> Summary:
     import distributed
 
     stop: Any = distributed.Event(stop_name, client=distributed.get_client())  # type: ignore[no-untyped-call]
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
-    async def report(_: float) -> None:
+    async def report(_: float) -> bool:
         # A client that dies sets no event, and Dask marks its task but cannot stop the thread.
-        if task.state == "cancelled" or await asyncio.to_thread(stop.is_set):
-            raise _Cancelled
+        return task.state != "cancelled" and not await asyncio.to_thread(stop.is_set)
 
     runtime.free_descriptors(job.config["limits"]["max_in_flight"] * 2)
-    with contextlib.suppress(_Cancelled):
-        return runtime.run(run_job(job, report))
-    return None
+    return runtime.run(run_job(job, report))

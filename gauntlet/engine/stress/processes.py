@@ -6,10 +6,10 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from gauntlet.drone import runtime
+from gauntlet.engine.children import child_command
 from gauntlet.engine.stress.shard import Job, Summary, run_job
 from gauntlet.errors import GauntletError
 
@@ -17,7 +17,7 @@ _LENGTH_BYTES = 8
 
 
 async def run_in_processes(
-    jobs: Sequence[Job], on_progress: Callable[[float], None], on_start: Callable[[], None]
+    jobs: Sequence[Job], on_progress: Callable[[float], None], on_start: Callable[[], None], stop: asyncio.Event
 ) -> list[Summary]:
     shares = [0.0] * len(jobs)
 
@@ -31,30 +31,29 @@ async def run_in_processes(
         children = [await _spawn(job, stack) for job in jobs]
         for child in children:
             await _receive(child)
+        if stop.is_set():
+            return []
         on_start()
         for child in children:
             _send(child, "go")
+        stack.callback(asyncio.ensure_future(_pass_on(stop, children)).cancel)
         readers = [asyncio.ensure_future(summary_of(*each)) for each in enumerate(children)]
         for reader in readers:
             stack.callback(reader.cancel)
         return await asyncio.gather(*readers)
 
 
+async def _pass_on(stop: asyncio.Event, children: list[asyncio.subprocess.Process]) -> None:
+    await stop.wait()
+    for child in children:
+        if child.returncode is None:
+            _send(child, "stop")
+
+
 async def _spawn(job: Job, stack: contextlib.AsyncExitStack) -> asyncio.subprocess.Process:
-    # -P keeps the user's project off the path; a session of its own keeps Ctrl-C for the parent to handle.
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[3])]))
-    pipe = asyncio.subprocess.PIPE
+    arguments, options = child_command(__name__)
     try:
-        child = await asyncio.create_subprocess_exec(
-            sys.executable,
-            "-P",
-            "-m",
-            __name__,
-            stdin=pipe,
-            stdout=pipe,
-            env=os.environ | {"PYTHONPATH": path},
-            start_new_session=True,
-        )
+        child = await asyncio.create_subprocess_exec(*arguments, **options)
     except OSError as error:
         raise GauntletError(f"A stress process cannot be started: {error.strerror}. Use fewer `processes`.") from None
     stack.push_async_callback(_end, child)
@@ -94,18 +93,25 @@ async def _receive(child: asyncio.subprocess.Process) -> Any:
 
 async def _child() -> None:
     parent = asyncio.StreamReader()
+    # Ends at the parent's next word after the start.
+    stop: list[asyncio.Task[bytes]] = []
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(parent), sys.stdin)
 
-    async def tell(message: object) -> None:
+    def tell(message: object) -> None:
         sys.stdout.buffer.write(_frame(message))  # raises once the parent is gone, which ends the shard
         sys.stdout.buffer.flush()
 
     async def ready() -> None:
-        await tell(0.0)
+        tell(0.0)
         await _read(parent)
+        stop.append(asyncio.ensure_future(parent.read(1)))
+
+    async def report(share_done: float) -> bool:
+        tell(share_done)
+        return not stop[0].done()
 
     runtime.free_descriptors((job := await _read(parent)).config["limits"]["max_in_flight"] * 2)
-    await tell(await run_job(job, tell, ready))
+    tell(await run_job(job, report, ready))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from gauntlet.drone.client import Client
 from gauntlet.drone.stress import Shard, Share
 from gauntlet.drone.target import find_target, is_loopback
 from gauntlet.drone.user import Identity
+from gauntlet.engine.stress.observers import Observers
 from gauntlet.errors import InputError
-from gauntlet.judge.tallying import observers_for
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, Stress
@@ -23,8 +23,8 @@ from gauntlet.trace.load import Counts, Load
 from gauntlet.trace.model import Exchange
 
 REPORT_SECONDS = 0.2
-# Told what share of the shard is done. If it raises, the shard stops.
-Report = Callable[[float], Awaitable[None]]
+# Told what share of the shard is done, and says whether to go on.
+Report = Callable[[float], Awaitable[bool]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,19 +67,27 @@ def empty_load(block: Stress) -> Load:
     return Load(block.step_index, [Counts() for _ in block.calls])
 
 
-def make_shard(program: Program, block: Stress, share: Share, client: Client, scope: Scope, load: Load) -> Shard:
-    return Shard(block, share, client, scope, load, [observers_for(program, call, load) for call in block.calls])
+async def run_shard(
+    program: Program, block: Stress, share: Share, client: Client, scope: Scope, summary: Summary, report: Report
+) -> None:
+    """Fills in the summary's load and exchanges, also if it is cancelled. Raises OutOfBudget."""
+    observers = Observers(program, block, summary.load)
+    shard = Shard(block, share, client, scope, summary.load, list(map(observers.for_call, block.calls)), program.aborts)
 
+    async def run() -> None:
+        async with observers.watching():
+            await shard.run()
 
-async def run_reporting(shard: Shard, report: Report) -> None:
-    running = asyncio.ensure_future(shard.run())
+    running = asyncio.ensure_future(run())
     try:
         while not (await asyncio.wait([running], timeout=REPORT_SECONDS))[0]:
-            await report(shard.share_done)
+            if not await report(shard.share_done):
+                return
         running.result()
     finally:
         if running.cancel():
             await asyncio.wait([running])
+        summary.exchanges = list(shard.sample.exchanges())
 
 
 async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]] | None = None) -> Summary:
@@ -100,17 +108,16 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
     client, summary = Client(target, {name: {} for name in job.users}, budget), Summary(empty_load(block))
     for name, identity in job.users.items():
         client.users[name].assume(identity)
-    shard = make_shard(program, block, job.share, client, Scope(job.variables), summary.load)
     try:
         async with asyncio.timeout_at(budget.deadline):
-            await run_reporting(shard, report)
+            await run_shard(program, block, job.share, client, Scope(job.variables), summary, report)
     except TimeoutError:
         summary.out_of = "time"
     except OutOfBudget:
         summary.out_of = "requests" if budget.requests_left <= 0 else "memory"
     finally:
         await client.close()
-    summary.exchanges, summary.warnings = list(shard.sample.exchanges()), list(client.warnings)
+    summary.warnings = list(client.warnings)
     summary.requests_left = budget.requests_left
     summary.trace_bytes = config.limits.max_trace_bytes - budget.trace_bytes_left
     return summary

@@ -2,11 +2,12 @@
 
 import re
 
-from gauntlet.judge.checks import any_succeeded
 from gauntlet.judge.races import racing
+from gauntlet.judge.serial.schedules import SerialRules
 from gauntlet.plan.matchers import is_present
-from gauntlet.plan.program import Program, SerialRules
+from gauntlet.plan.program import Program
 from gauntlet.trace.model import Round
+from gauntlet.trace.served import is_served
 
 _NO_SUCH_ROUTE = ("404", "405")
 _REMOVES = re.compile(r"delete|remove|destroy|purge|trash|archive|revoke|cancel|\bMOVE\b|rename", re.IGNORECASE)
@@ -16,7 +17,7 @@ def blind_spot(program: Program, rules: SerialRules, controls: list[Round]) -> s
     """Raises Undecidable."""
     answers = [each.response for control in controls for race in program.races for each in racing(race, control)]
     for path, selector in rules.observe:
-        if not any(answer and is_present(selector(answer)) for answer in answers):
+        if not any(answer and is_present(selector.or_missing(answer)) for answer in answers):
             return f"no racer's answer has {path}, so `observe` sees nothing. Check the path"
     if all(_reads_nothing(program, control) for control in controls):
         return (
@@ -29,7 +30,7 @@ def blind_spot(program: Program, rules: SerialRules, controls: list[Round]) -> s
 def _reads_nothing(program: Program, control: Round) -> bool:
     exchanges = [each for each in control.exchanges if each.phase == "steps"]
     later = [each for each in exchanges if each.step_index > program.races[-1].step_index]
-    worked = [each for each in exchanges if any_succeeded([each])]
+    worked = [each for each in exchanges if is_served(each)]
     if not later or any(_REMOVES.search(f"{each.method} {each.path} {each.request_body}") for each in worked):
         return False
     return all(

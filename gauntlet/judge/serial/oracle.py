@@ -5,25 +5,27 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gauntlet.judge.checks import any_succeeded
-from gauntlet.judge.races import racing
+from gauntlet.judge.races import as_answered, racing
 from gauntlet.judge.serial.blind_spots import blind_spot
 from gauntlet.judge.serial.masking import Mask
 from gauntlet.judge.serial.outcome import Fields, Outcome, Reader, shows_nothing
-from gauntlet.judge.serial.schedules import Skipped, as_answered, racers_in, schedules_for, shape_of
+from gauntlet.judge.serial.schedules import SerialRules, Skipped, racers_in, schedules_for, shape_of
 from gauntlet.judge.serial.sharing import SharedLists
 from gauntlet.judge.verdicts import Ruling, undecided
+from gauntlet.plan import effort
 from gauntlet.plan.freshness import can_repeat, starts_fresh
 from gauntlet.plan.jsonvalue import same
 from gauntlet.plan.patterns import Undecidable
-from gauntlet.plan.program import Program, Schedule, SerialRules
+from gauntlet.plan.program import Program, Schedule
 from gauntlet.trace.model import Exchange, Round, Trace
+from gauntlet.trace.served import is_served
 
 _NOT_FRESH = "so the state is not fresh each round. Create what is raced in `steps`, with {$unique}"
 _ABSENT = "<absent>"
 _MOST_SHAPES = 256
 _MOST_ABORTS_TO_CHOOSE_AMONG = 3
 _MOST_GUESSES = 5
+_MOST_LISTED = 40
 
 
 @dataclass(slots=True)
@@ -78,7 +80,7 @@ class Oracle:
         return {
             "orders": len(self._base.schedules),
             "sampled": any(group.sampled for group in self._groups.values() if group.runs),
-            "masked": list(dict.fromkeys(".".join(path) for path in masked)),
+            "masked": list(dict.fromkeys(".".join(path) for path in masked))[:_MOST_LISTED],
             "statuses_only": not any(
                 each.bodies or each.observed for runs in self._base.runs.values() for each in runs
             ),
@@ -87,8 +89,8 @@ class Oracle:
     def rule(self, record: Round) -> Ruling:
         if record.halt:
             return undecided(record.halt.message)
-        if not any_succeeded(self._raced(record)):
-            return undecided("no racer got a 2xx or 3xx, so the race tested nothing")
+        if not self._any_served(record):
+            return undecided("no racer was served, so the race tested nothing")
         if self._flaw:
             return undecided(self._flaw)
         try:
@@ -157,6 +159,9 @@ class Oracle:
     def _raced(self, record: Round) -> list[Exchange]:
         return [exchange for race in self._program.races for exchange in racing(race, record)]
 
+    def _any_served(self, record: Round) -> bool:
+        return any(is_served(each, self._rules.aborts) for each in self._raced(record))
+
     def _group(self, skipped: Skipped) -> _Group:
         shape = shape_of(self._racers, skipped)
         if shape not in self._groups:
@@ -166,6 +171,7 @@ class Oracle:
         return self._groups[shape]
 
     def _fields(self, outcome: Outcome, group: _Group) -> Fields:
+        effort.check()
         return outcome.statuses | (outcome.tally if group.sampled else {}) | outcome.state(self._mask)
 
     def _learn(self, trace: Trace) -> None:
@@ -176,7 +182,7 @@ class Oracle:
             self._admit(control, every - set(control.schedule))
         self._learn_noise()
         self._blind_spot = blind_spot(self._program, self._rules, trace.controls)
-        if self._base.runs and not any(any_succeeded(self._raced(control)) for control in trace.controls):
+        if self._base.runs and not any(map(self._any_served, trace.controls)):
             raise Undecidable(f"no request of the race succeeded in the serial controls, {_NOT_FRESH}")
         if (noise := self._mask.noise()) and not starts_fresh(self._program.plan):
             raise Undecidable(f"{'.'.join(noise[0])} differs between serial runs (`ignore` it if it may), {_NOT_FRESH}")
@@ -194,11 +200,13 @@ class Oracle:
     def _learn_noise(self) -> None:
         every = [runs for group in self._groups.values() for runs in group.runs.values()]
         for outcome in itertools.chain(*every):
+            effort.check()
             self._shared.learn(outcome.bodies)
         self._mask.hidden |= self._shared.unusable
         for runs in every:
             runs[:] = [outcome.without_other_rounds(self._shared) for outcome in runs]
             for later in runs[1:]:
+                effort.check()
                 self._mask.learn(runs[0].tree, later.tree)
 
     def _admit(self, control: Round, skipped: Skipped) -> None:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.judge.serial.masking import MASKED, TIME, Mask, Names, Times, annotate
-from gauntlet.judge.serial.schedules import Racer, Skipped
+from gauntlet.judge.serial.schedules import Racer, SerialRules, Skipped
 from gauntlet.judge.serial.sharing import SharedLists
+from gauntlet.plan import effort
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import is_present
-from gauntlet.plan.program import Program, SerialRules, calls_of
+from gauntlet.plan.program import Program, calls_of
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Exchange, Round, Trace
 
@@ -68,6 +69,7 @@ class Reader:
 
     def read(self, record: Round, skipped: Skipped) -> Outcome:
         """Raises Undecidable."""
+        effort.check()
         exchanges = [each for each in record.exchanges if each.phase == "steps"]
         names = self._names(record, exchanges)
         before: list[str] = []
@@ -99,7 +101,9 @@ class Reader:
         return Outcome(sorted(before), statuses, dict(tally), bodies, observed)
 
     def _observe(self, exchange: Exchange, names: Names) -> Any:
-        found = {path: selector(exchange.response) for path, selector in self._rules.observe if exchange.response}
+        found = {
+            path: selector.or_missing(exchange.response) for path, selector in self._rules.observe if exchange.response
+        }
         return {
             path: annotate(value, path.rpartition(".")[2], names, self._times)
             for path, value in found.items()

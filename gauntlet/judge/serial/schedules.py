@@ -6,15 +6,21 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from gauntlet.judge.races import racing
 from gauntlet.plan import orders
 from gauntlet.plan.program import Program, Schedule, Turn
+from gauntlet.plan.selectors import Selector
 from gauntlet.plan.templates import names_in
-from gauntlet.trace.model import Round
 
 MOST_ORDERS = 24
 # Racing requests that count as never sent.
 Skipped = frozenset[Turn]
+
+
+@dataclass(frozen=True, slots=True)
+class SerialRules:
+    aborts: frozenset[int]
+    ignore: tuple[tuple[str, ...], ...]
+    observe: tuple[tuple[str, Selector], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,17 +89,3 @@ def schedules_for(racers: list[Racer], skipped: Skipped) -> tuple[list[Schedule]
             tuple(next(queue[lane]) for queue, order in zip(queues, choice, strict=True) for lane in order)
         )
     return schedules, sampled
-
-
-def as_answered(program: Program, record: Round, skipped: Skipped = frozenset()) -> Schedule:
-    """The best guess at the order in which the service took a raced round."""
-    exchanges = [exchange for race in program.races for exchange in racing(race, record)]
-    exchanges.sort(key=lambda exchange: exchange.first_byte_ns or exchange.finished_ns)
-    return (*record.schedule, *(each.turn for each in exchanges if each.turn not in skipped))
-
-
-def least_controls(program: Program) -> int:
-    if not any(check.serial for check in program.checks):
-        return 0
-    schedules, sampled = schedules_for(racers_in(program), frozenset())
-    return len(schedules) * (1 if sampled else 2)

@@ -1,0 +1,63 @@
+"""What every kind of check has. The judge knows checks through this class alone."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from gauntlet.judge.evidence import Case, Evidence
+from gauntlet.judge.observation import Observation
+from gauntlet.judge.verdicts import Ruling
+from gauntlet.plan.assertions import Assertion
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.program import Claim, Program, Schedule
+
+A = TypeVar("A", bound=Assertion)
+LONGEST_REASON = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """What a check makes of a trace."""
+
+    # One for each round.
+    rulings: list[Ruling]
+    # The controls that it needs before it can decide.
+    wanted: list[Schedule] = field(default_factory=list)
+    # Parts of the result that it fills in, by their name there.
+    reports: dict[str, Any] = field(default_factory=dict)
+
+
+class Check(ABC, Generic[A]):
+    # True if a violation needs concurrency by its nature, so that no control has to show that.
+    finds_only_races: ClassVar[bool] = False
+    # True if it judges how long requests took, so that nothing else may delay them.
+    judges_time: ClassVar[bool] = False
+
+    def __init__(self, claim: Claim, program: Program) -> None:
+        self.claim, self.program = claim, program
+        self.assertion = cast(A, claim.assertion)
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Compiles what the assertion has. The plan's compiler has refused all that could fail here."""
+
+    @abstractmethod
+    def judge(self, case: Case) -> Opinion: ...
+
+    def least_controls(self) -> int:
+        """How many controls it is sure to ask for."""
+        return 0
+
+    def named_statuses(self, evidence: Evidence) -> set[int]:
+        """The statuses that the assertion spells out, as against those that a class or a bound lets in."""
+        return set()
+
+    def breaks_on(self, answers: list[Observation], evidence: Evidence) -> bool:
+        """Whether these answers, had they been all that it reads, would have violated it."""
+        return False
+
+    @classmethod
+    def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
+        """A decisive ruling, for a person."""
+        because = f" ({reason[:LONGEST_REASON]})" if reason else ""
+        return f"expected {brief(expected, 160)}, got {brief(actual, 160)}{because}"

@@ -1,0 +1,114 @@
+"""A CEL expression over the round's steps and variables is true."""
+
+from typing import Any
+
+from gauntlet.judge.checks.tallied import TalliedCheck
+from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.observation import GARBLED, REDACTED, Observation
+from gauntlet.judge.verdicts import Ruling
+from gauntlet.plan import assertions
+from gauntlet.plan.cel import Counted, Step, Unknown, compile_expression
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.program import Place
+from gauntlet.trace.load import Tally
+from gauntlet.trace.redaction import FINGERPRINT
+
+_Steps = dict[str, Step | list[Step] | Counted]
+
+
+class ExpressionCheck(TalliedCheck[assertions.Expression]):
+    judges_each = False
+    observes_in_shards = False
+
+    def prepare(self) -> None:
+        self._expression = compile_expression(self.assertion.expr)
+
+    def reads_statuses_only(self, place: Place) -> bool:
+        block = self.program.stress_at(place)
+        names = [name for name, each in self.claim.places.items() if each.step_index == place.step_index]
+        return block is not None and all(map(self._expression.only_counts, names))
+
+    def named_statuses(self, evidence: Evidence) -> set[int]:
+        return set(self._expression.integers)
+
+    def observe(self, tally: Tally, answer: Observation) -> bool:
+        """An answer comes twice if the expression names both a lane and its race."""
+        call, exchange = answer.call, answer.exchange
+        strand = exchange.strand if exchange else -1
+        tally.kept[call.phase, call.step_index, call.lane, strand, call.lane_step, answer.response.status] = answer
+        return False
+
+    def merge(self, tally: Tally, other: Tally) -> None:
+        tally.add(other)
+        tally.kept |= other.kept
+
+    def rule(self, tally: Tally, evidence: Evidence) -> Ruling:
+        if tally.unknown:
+            raise Undecidable
+        expression, answers = self._expression, [tally.kept[key] for key in sorted(tally.kept)]
+        scope = evidence.variables.at_the_end() if expression.variables else {}
+        variables = {name: scope[name] for name in expression.variables if name in scope}
+        known = _without_secrets(variables) if evidence.case.redacted else variables
+        views = [(answer, _step(answer)) for answer in answers]
+        if not expression.evaluate(self._steps(views), known):
+            shown: dict[str, Any] = {"steps": self._shown(views)}
+            return Ruling("violated", expression.text, shown | ({"vars": variables} if variables else {}))
+        if any("body" in view.parts_read() and answer.response.garbled for answer, view in views):
+            # What is also true of empty bodies is about absence.
+            blanked = [(answer, _step(answer, blank=answer.response.garbled)) for answer in answers]
+            if expression.evaluate(self._steps(blanked), known):
+                raise Undecidable(GARBLED)
+        return Ruling("held", expression.text, True)
+
+    @classmethod
+    def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
+        return "it is true" if held else f"it is false for {brief(actual, 240)}"
+
+    def _steps(self, views: list[tuple[Observation, Step]]) -> _Steps:
+        steps: _Steps = {}
+        for name, place in self.claim.places.items():
+            own = [(view, answer.times) for answer, view in views if place.covers(answer.call)]
+            if self.reads_statuses_only(place):
+                steps[name] = Counted(own)
+            else:
+                steps[name] = [view for view, _ in own] if place.many else own[0][0]
+        return steps
+
+    def _shown(self, views: list[tuple[Observation, Step]]) -> dict[str, Any]:
+        """Each answer's status, and the other parts that the expression read."""
+        shown: dict[str, Any] = {}
+        for name, place in self.claim.places.items():
+            counted = self.reads_statuses_only(place)
+            own = [
+                {part: _part(answer, part) for part in ("status", *view.parts_read())}
+                | ({"times": answer.times} if counted else {})
+                for answer, view in views
+                if place.covers(answer.call)
+            ]
+            shown[name] = own if place.many else own[0]
+        return shown
+
+
+def _step(answer: Observation, blank: bool = False) -> Step:
+    def read(part: str) -> Any:
+        value = "" if blank and part == "body" else _part(answer, part)
+        return _without_secrets(value) if answer.redacted else value
+
+    return Step(read)
+
+
+def _part(answer: Observation, part: str) -> Any:
+    response = answer.response
+    if part == "headers":
+        names = {spelling for name, _ in response.headers for spelling in (str(name), name.lower())}
+        return {name: ", ".join(response.header_values(name)) for name in sorted(names)}
+    return response.whole_body() if part == "body" else response.status if part == "status" else answer.call.user
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return Unknown(REDACTED) if isinstance(value, str) and FINGERPRINT.search(value) else value

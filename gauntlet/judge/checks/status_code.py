@@ -1,0 +1,20 @@
+"""Each answer has a matching status."""
+
+from gauntlet.judge.checks.matching import MatchingCheck
+from gauntlet.judge.evidence import Evidence
+from gauntlet.plan.assertions import StatusCode
+from gauntlet.plan.matchers import compile_status_matcher
+from gauntlet.plan.program import Place
+from gauntlet.plan.selectors import Selector
+
+
+class StatusCheck(MatchingCheck[StatusCode]):
+    def prepare(self) -> None:
+        status = Selector(lambda response: response.status, reads_body=False)
+        self.expect(status, compile_status_matcher(self.assertion.expected))
+
+    def reads_statuses_only(self, place: Place) -> bool:
+        return not self.templated
+
+    def named_statuses(self, evidence: Evidence) -> set[int]:
+        return evidence.statuses_in(self.matcher)

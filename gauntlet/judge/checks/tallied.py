@@ -1,0 +1,158 @@
+"""A check that takes answers one at a time.
+
+It has three parts: `observe` adds an answer to a tally, `merge` joins two tallies, and `rule` reads one. An ordinary
+round is observed here, from the trace. A stress block keeps too little for that, so each of its shards observes as
+the answers arrive, and the trace has their merged tally. An assertion that a finding adds later has no such tally:
+it observes the exchanges that were kept, and the rest count as unknown. All three end in the same `rule`.
+"""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from gauntlet.judge.checks.base import A, Check, Opinion
+from gauntlet.judge.evidence import UNSAMPLED, Case, Evidence
+from gauntlet.judge.observation import Observation
+from gauntlet.judge.verdicts import Ruling, undecided
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.program import Place
+from gauntlet.plan.templates import Unrenderable
+from gauntlet.trace.load import Counts, Tally
+from gauntlet.trace.model import Exchange
+
+# For each assertion, so that one which always breaks cannot crowd out another's only violation.
+_MOST_KEPT_VIOLATIONS = 10
+
+
+class TalliedCheck(Check[A]):
+    # True if an answer that breaks it does so whatever the others were. Then it can be violated in a step that was
+    # stopped halfway, where a total cannot.
+    judges_each: ClassVar[bool] = True
+    # False if what it observes cannot be stored, so that it needs a stress block's counts or all of its exchanges.
+    observes_in_shards: ClassVar[bool] = True
+    # Whether `observe` reads the observation's scope.
+    templated = False
+
+    @abstractmethod
+    def observe(self, tally: Tally, answer: Observation) -> bool:
+        """True if the exchange is worth keeping. It may raise Undecidable, but only before it changes the tally."""
+
+    def merge(self, tally: Tally, other: Tally) -> None:
+        tally.add(other)
+
+    @abstractmethod
+    def rule(self, tally: Tally, evidence: Evidence) -> Ruling:
+        """It may raise Undecidable. `held` is withdrawn if any exchange was unknown."""
+
+    def reads_statuses_only(self, place: Place) -> bool:
+        """Then a stress block's counts decide it, at no cost for each request."""
+        return False
+
+    def take(self, tally: Tally, answer: Observation) -> bool:
+        """`observe`, for an answer that may turn out to be unknown."""
+        try:
+            return self.observe(tally, answer)
+        except (Undecidable, Unrenderable) as doubt:
+            tally.miss(doubt, answer.times)
+            return tally.unknown == 1
+
+    @staticmethod
+    def note(tally: Tally, holds: bool, expected: Any, actual: Any, times: int = 1) -> bool:
+        """For `observe`: counts one answer as sound or broken, and says whether it is worth keeping."""
+        if tally.example is None or not (holds or tally.broken):
+            tally.example = [expected, actual]
+        if holds:
+            return False
+        tally.broken += times
+        return tally.broken <= _MOST_KEPT_VIOLATIONS
+
+    def counts(self, evidence: Evidence) -> Counts:
+        """For an assertion about one step: how that step was answered."""
+        (place,) = self.claim.places.values()
+        return evidence.counts(place)
+
+    def judge(self, case: Case) -> Opinion:
+        last_step = self.program.last_step_read(self.claim)
+        return Opinion([self._judge_round(evidence, last_step) for evidence in case.rounds])
+
+    def breaks_on(self, answers: list[Observation], evidence: Evidence) -> bool:
+        tally = Tally()
+        for answer in answers:
+            if self.templated and answer.exchange:
+                answer = replace(answer, scope=evidence.variables.seen_from(answer.exchange))
+            if any(place.covers(answer.call) for place in self.claim.places.values()):
+                self.take(tally, answer)
+        return self._ruled(tally, evidence).verdict == "violated"
+
+    def _judge_round(self, evidence: Evidence, last_step: int) -> Ruling:
+        halt = evidence.round.halt
+        if halt and not self._can_break_despite(evidence, last_step):
+            return undecided(halt.message)
+        tally, witness = Tally(), None
+        for name, place in dict.fromkeys(self.claim.places.items()):
+            if not evidence.counts(place).requests:
+                return undecided(halt.message if halt else f"the step {name} was never sent")
+            witness = self._feed(tally, place, evidence)
+        ruling = self._ruled(tally, evidence)
+        if (
+            ruling.verdict == "held"
+            and halt
+            and any(self._is_stopped(each, evidence) for each in self.claim.places.values())
+        ):
+            return undecided(halt.message)
+        return replace(ruling, exchange=witness) if self.judges_each and ruling.verdict != "inconclusive" else ruling
+
+    def _feed(self, tally: Tally, place: Place, evidence: Evidence) -> Exchange | None:
+        """Gives the exchange that the tally's example comes from, if it is known."""
+        counts, load = evidence.counts(place), evidence.round.load_at(place)
+        if counts.unanswered:
+            tally.miss(evidence.loss(place), counts.unanswered)
+        if load and self.reads_statuses_only(place):
+            answers = evidence.by_status(place)
+        elif load and self.claim.signature in load.tallies:
+            self.merge(tally, load.tallies[self.claim.signature])
+            return None
+        else:
+            # An iteration's own variables are not stored.
+            answers = [] if load and self.templated else evidence.observations(place, self.templated)
+            if unkept := counts.statuses.total() - len(answers):
+                tally.miss(UNSAMPLED, unkept)
+        witness = None
+        for answer in answers:
+            example = tally.example
+            self.take(tally, answer)
+            witness = witness if tally.example is example else answer.exchange
+        return witness
+
+    def _ruled(self, tally: Tally, evidence: Evidence) -> Ruling:
+        try:
+            ruling = self.rule(tally, evidence)
+        except (Undecidable, Unrenderable) as doubt:
+            return undecided(tally.doubt or doubt)
+        return undecided(tally.doubt) if tally.unknown and ruling.verdict == "held" else ruling
+
+    @staticmethod
+    def _is_stopped(place: Place, evidence: Evidence) -> bool:
+        halt = evidence.round.halt
+        return halt is not None and place.phase == "steps" and place.step_index >= halt.step_index
+
+    def _can_break_despite(self, evidence: Evidence, last_step: int) -> bool:
+        """Whether what it reads of a round that was stopped can still show a violation."""
+        halt = evidence.round.halt
+        assert halt
+        stopped = [place for place in self.claim.places.values() if self._is_stopped(place, evidence)]
+        if not stopped:
+            # Where a variable is extracted twice, the later value is the one that a total is compared with.
+            return self.judges_each or last_step < halt.step_index
+        if any(place.step_index > halt.step_index for place in stopped):
+            return False
+        if evidence.round.load_at(stopped[0]):
+            return self.judges_each
+        # After an offset, a request may rely on one that was lost. Simultaneous ones cannot.
+        if halt.cause == "precondition" or any(
+            burst.has_offsets for burst in evidence.round.bursts if burst.step_index == halt.step_index
+        ):
+            return False
+        race = evidence.race_at(halt.step_index)
+        all_sent = all(len(lane.calls) == 1 for lane in race.lanes) if race else not stopped[0].many
+        return self.judges_each or (all_sent and last_step <= halt.step_index)

@@ -1,0 +1,61 @@
+"""One answer as a check sees it, and the rules for reading a value out of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gauntlet.plan.jsonvalue import canonical
+from gauntlet.plan.matchers import Matcher
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.program import Call
+from gauntlet.plan.selectors import MISSING, NotJson, Selector, Untyped
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.model import Exchange
+from gauntlet.trace.redaction import FINGERPRINT
+from gauntlet.trace.response import Response
+
+REDACTED = "it needs a value that was redacted. Put the assertion in the plan and execute it again"
+GARBLED = "the body is not readable text, so nothing can be shown to be absent from it"
+
+
+@dataclass(slots=True)
+class Observation:
+    call: Call
+    response: Response
+    # The variables as the request saw them; empty for a check that has no templates.
+    scope: Scope
+    served: bool
+    # How many answers it stands for: a stress block's counts give one observation for each status.
+    times: int = 1
+    exchange: Exchange | None = None
+    # Whether it comes from a stored trace, in which secrets are fingerprints.
+    redacted: bool = False
+
+    def select(self, selector: Selector) -> Any:
+        """The value, or MISSING. Raises Undecidable, and NotJson only for an answer that was served."""
+        try:
+            return selector(self.response)
+        except NotJson:
+            if self.served:
+                raise
+            return MISSING
+
+    def test(self, selector: Selector, matcher: Matcher) -> tuple[bool, Any]:
+        """Whether the selected value matches, and the value. Raises Undecidable or Unrenderable.
+
+        A matcher that would hold on nothing is about absence, which only a body that can be read can show.
+        """
+        value = self.select(selector)
+        if self.redacted:
+            _refuse_fingerprints([matcher.shown(self.scope), MISSING if matcher.only_presence else value])
+        holds = matcher.holds(value, self.scope)
+        if holds and value is MISSING:
+            selector(self.response)  # raises NotJson for a refusal's page too
+        from_text = value is MISSING or isinstance(value, Untyped)
+        if holds and from_text and selector.reads_body and self.response.garbled and matcher.test(MISSING, self.scope):
+            raise Undecidable(GARBLED)
+        return holds, value
+
+
+def _refuse_fingerprints(values: list[Any]) -> None:
+    if FINGERPRINT.search(canonical([value for value in values if value is not MISSING])):
+        raise Undecidable(REDACTED)

@@ -1,0 +1,191 @@
+"""Whether a round is evidence at all, and whether one that is not may have hit the bug.
+
+Assertions say what must not happen, so they are all true of a round in which nothing happened: every racer was
+refused, or the token had expired. Such a round can be violated, but it cannot hold, unless the refusal is the very
+thing that the plan asserts. To tell that, the refusal is swapped for a success, and an assertion must then break.
+
+An execution may hold with one round in ten that is no evidence. That allowance is for rounds that never got to the
+test. One that got there and then went wrong may be the one that hit, and nothing outweighs it.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from gauntlet.judge import races
+from gauntlet.judge.checks.base import Check
+from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.observation import Observation
+from gauntlet.plan.freshness import READS
+from gauntlet.plan.jsonvalue import canonical
+from gauntlet.plan.program import Call, Place, Program, Race, Stress, Wait
+from gauntlet.trace import credentials
+from gauntlet.trace.response import Response
+
+# Each says that the request never reached its handler.
+_TURNED_AWAY = {
+    401: "Check the users' credentials",
+    429: "Raise the service's rate limit, or send less",
+    307: "Use the path that it redirects to, or set follow_redirects",
+    308: "Use the path that it redirects to, or set follow_redirects",
+}
+_GONE = (404, 410)
+_SUCCESS = re.compile(r"\b[23](?:\d\d|xx)\b", re.IGNORECASE)
+
+
+class Standing:
+    def __init__(self, program: Program, checks: Sequence[Check[Any]]) -> None:
+        self._program, self._checks = program, checks
+        self._steps = [Place("steps", each.step_index) for each in program.steps if not isinstance(each, Wait)]
+        self._blocks: list[Race | Stress] = [*program.races, *program.stresses]
+        judged = [
+            place.step_index for each in program.claims for place in each.places.values() if place.phase == "steps"
+        ]
+        blocks = [block.step_index for block in (*self._blocks, *filter(None, [program.interleave]))]
+        self._test_begins = min([*judged, *blocks], default=1)
+
+    def lack_of_evidence(self, evidence: Evidence) -> str | None:
+        """Why the round cannot hold, whatever its assertions say."""
+        halt = evidence.round.halt
+        if halt is None and (reason := self._turned_away(evidence)):
+            return reason
+        for block in self._blocks:
+            if halt and halt.step_index <= block.step_index:
+                continue
+            if reason := self._idle(block, evidence):
+                return reason
+            if isinstance(block, Race) and races.failed_to_overlap(block, evidence.round):
+                return "the race never had two lanes in flight together"
+        return None
+
+    def may_have_hit(self, evidence: Evidence, lacks_evidence: bool) -> bool:
+        """For a round that was stopped, or in which an assertion could not be decided."""
+        halt = evidence.round.halt
+        tested = [place for place in self._steps if place.step_index >= self._test_begins]
+        answers = [each for place in tested for each in evidence.by_status(place)]
+        statuses = {each.response.status for each in answers}
+        if any(each.response.status >= 500 or each.response.cut or each.response.unread for each in answers):
+            return True
+        if halt is None:
+            return not lacks_evidence and statuses.isdisjoint(_TURNED_AWAY)
+        if halt.cause == "no_response":
+            return halt.step_index >= self._test_begins
+        after_a_block = any(block.step_index < halt.step_index for block in self._blocks)
+        return after_a_block and not evidence.counts(Place("steps", halt.step_index)).statuses.keys().isdisjoint(_GONE)
+
+    def _idle(self, block: Race | Stress, evidence: Evidence) -> str | None:
+        acting = acting_calls(block)
+        if any(evidence.served(call.place) for call in acting):
+            return None
+        place = Place("steps", block.step_index)
+        answers = evidence.by_status(place)
+        if self._refusals_are_asserted([each for each in answers if each.call in acting], answers, evidence):
+            return None
+        counts = evidence.counts(place)
+        inside = ", with an error in the body" if counts.refused_in_body.total() else ""
+        sender = "racer" if isinstance(block, Race) else "request"
+        return (
+            f"no {sender} in {block.label} was served ({counts.answers}{inside}), so it tested nothing. "
+            "Mend the request; or if all must be refused, assert that status on this step"
+        )
+
+    def _turned_away(self, evidence: Evidence) -> str | None:
+        """All requests were; or all that one assertion reads, and all else of the same users."""
+        if evidence.statuses.isdisjoint(_TURNED_AWAY):
+            return None
+        answers = [each for place in self._steps for each in evidence.by_status(place)]
+        let_in = {each.call.user for each in answers if each.response.status not in _TURNED_AWAY}
+        if not let_in:
+            status = self._unexpected_of_all(answers, evidence)
+            return _explain("every answer was", status) if status else None
+        if evidence.round.number == 0:
+            let_in.update(each.user for each in evidence.case.trace.setup.exchanges)
+        for check in self._checks:
+            read = [each for each in answers if _reads(check, each.call)]
+            if not read or any(each.call.user in let_in or self._is_named(each, evidence) for each in read):
+                continue
+            # Without the user's own credentials, a 401 is what the plan set out to get.
+            if all(each.response.status != 401 or _credentials(each, own_only=True) for each in read):
+                return _explain(f"every answer to {read[0].call.user} was", read[0].response.status)
+        return None
+
+    def _unexpected_of_all(self, answers: list[Observation], evidence: Evidence) -> int | None:
+        statuses = {each.response.status for each in answers}
+        named = statuses & {status for check in self._checks for status in check.named_statuses(evidence)}
+        if named - {401}:
+            return None
+        with_credentials = [each for each in answers if each.response.status == 401 and _credentials(each)]
+        if named:
+            # Naming 401 for an intruder does not make it expected for the owner too.
+            return None if all(self._is_named(each, evidence) for each in with_credentials) else 401
+        if statuses == {401} and not with_credentials and self._refusals_are_asserted(answers, answers, evidence):
+            return None
+        return max(statuses)
+
+    def _is_named(self, answer: Observation, evidence: Evidence) -> bool:
+        """By an assertion about its step, or by the step's `require`."""
+        status, require = answer.response.status, answer.call.require
+        if require and status in evidence.statuses_in(require):
+            return True
+        return any(_reads(check, answer.call) and status in check.named_statuses(evidence) for check in self._checks)
+
+    def _refusals_are_asserted(
+        self, refused: list[Observation], answers: list[Observation], evidence: Evidence
+    ) -> bool:
+        """`answers` has all that the steps of those refusals got."""
+        for one in {(each.call.place, each.response.status): each for each in refused}.values():
+            if one.response.status >= 500 and not self._is_named(one, evidence):
+                return False
+            rest = [replace(one, times=one.times - 1) if each is one else each for each in answers]
+            rest = [each for each in rest if each.times]
+            # An assertion that also reads a later step breaks on the swap for that reason alone.
+            if not any(
+                _reads(check, one.call)
+                and self._program.last_step_read(check.claim) <= max(each.call.step_index for each in answers)
+                and all(check.breaks_on([*rest, _as_served(one, status)], evidence) for status in _successes(check))
+                for check in self._checks
+            ):
+                return False
+        return bool(refused)
+
+
+def acting_calls(block: Race | Stress) -> list[Call]:
+    """The requests that do a block's work: in each lane, its writes from the barrier on, or else its reads."""
+    lanes = [lane.calls[lane.barrier_at :] for lane in block.lanes] if isinstance(block, Race) else [block.calls]
+    return [call for calls in lanes for call in [each for each in calls if each.request.method not in READS] or calls]
+
+
+def _explain(who: str, status: int) -> str:
+    mend = f"{_TURNED_AWAY[status]}; or if {status} is right, name it in an assertion"
+    return f"{who} {status}, so nothing was tested. {mend}"
+
+
+def _reads(check: Check[Any], call: Call) -> bool:
+    return any(place.covers(call) for place in check.claim.places.values())
+
+
+def _successes(check: Check[Any]) -> set[int]:
+    """The statuses that success would have: those that the assertion mentions, since it may allow 201 and not 200."""
+    written = canonical(check.assertion.model_dump(exclude={"name"}, exclude_unset=True))
+    mentioned = {int(each.lower().replace("xx", "00")) for each in _SUCCESS.findall(written)}
+    return mentioned.difference(_TURNED_AWAY) or {200}
+
+
+def _as_served(answer: Observation, status: int) -> Observation:
+    response = Response(status, answer.response.headers, "{}", 2)
+    return replace(answer, response=response, served=True, times=1)
+
+
+def _credentials(answer: Observation, own_only: bool = False) -> bool:
+    """Whether the request bore its user's credentials; or, unless `own_only`, some that its step wrote."""
+    if (exchange := answer.exchange) is None:
+        return True
+    written = answer.call.request.header_names
+    for name, value in exchange.request_headers:
+        if name.lower() in written:
+            if not own_only and credentials.is_secret_name(name):
+                return True
+        elif name.lower() not in credentials.HARMLESS_HEADERS and (name, value) != ("X-User", exchange.user):
+            return True
+    return not own_only and credentials.in_text(exchange.path, lambda _: "") != exchange.path
