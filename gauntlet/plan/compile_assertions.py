@@ -84,6 +84,11 @@ class Site:
             self.places |= self._named(key, step_id)
             if step_id in review.stress_ids and not expression.only_counts(step_id):
                 review.read_one_by_one.append((location, review.places[step_id].step_index))
+        for step_id, place in self.places.items():
+            if place.many and step_id in expression.read_as_one:
+                self.refuse(key, f"steps.{step_id} is a list. Write steps.{step_id}.all(r, ...) or steps.{step_id}[0].")
+            elif not place.many and step_id in expression.indexed:
+                self.refuse(key, f"steps.{step_id} is one exchange, not a list. Remove the index.")
         self.variables.update(expression.variables)
         for name in expression.variables:
             if name not in review.declared:

@@ -36,7 +36,17 @@ async def test_a_stored_run_is_read_judged_replayed_and_exported(project, twin, 
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-async def test_an_audit_log_is_read_whole(folder):
-    done = await gauntlet("chaos", "audit", folder / "audit.jsonl", "--json")
-    assert json.loads(done.stdout) == [json.loads(line) for line in (folder / "audit.jsonl").read_text().splitlines()]
-    assert "executed twice" in (await gauntlet("chaos", "audit", folder / "audit.jsonl", "--kind", "damage")).stdout
+async def test_a_stored_load_is_judged_from_its_tallies(project, folder):
+    shutil.copy(folder / "load.sqlite3", project / ".gauntlet" / "store.sqlite3")
+    with Project(project) as opened, opened.database.reading() as connection:
+        (stored,) = connection.execute("SELECT id FROM executions").fetchone()
+        judged = judge(compile_plan(opened.executions.plan(stored), opened.config()), opened.executions.trace(stored))
+    assert [each.verdict for each in judged.checks] == ["held", "violated", "held", "held", "violated", "held"]
+    assert (await gauntlet("report", stored)).returncode == 1
+
+
+@pytest.mark.parametrize("log", sorted(Path(__file__).parent.glob("v*/audit.jsonl")), ids=lambda log: log.parent.name)
+async def test_an_audit_log_is_read_whole(log):
+    done = await gauntlet("chaos", "audit", log, "--json")
+    assert json.loads(done.stdout) == [json.loads(line) for line in log.read_text().splitlines()]
+    assert "executed twice" in (await gauntlet("chaos", "audit", log, "--kind", "damage")).stdout

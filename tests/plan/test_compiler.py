@@ -38,6 +38,8 @@ def race(**fields):
         (asserting(kind="expression", expr="vars.k == 1"), ["only constants"]),
         (asserting(kind="expression", expr="steps.a.body.id != '{x}'"), ["vars.x"]),
         (asserting(kind="expression", expr="steps.a.status =="), ["expr", "not CEL"]),
+        (asserting(kind="expression", expr="steps.a[0].status == 200"), ["expr", "not a list"]),
+        (plan(race(id="a"), assertions=[{"kind": "expression", "expr": "steps.a.status == 200"}]), ["is a list"]),
         (plan(step(body=float("nan"))), ["JSON values"]),
         (plan(step(text="x" * (1 << 20))), ["max_plan_bytes"]),
         ('{"name": "\ud800"}', ["name"]),
@@ -92,3 +94,25 @@ def test_any_json_anywhere_gives_a_program_or_a_refusal(value):
             assert compile_plan(written, Config()).plan.as_written()["name"] == "test"
         except InputError as error:
             assert str(error).encode()
+
+
+@pytest.mark.parametrize(
+    ("assertion", "said"),
+    [
+        ({"kind": "bdy", "expected": 1}, r'kind: there is no kind "bdy". Did you mean "body"'),
+        ({"kind": "body", "expectd": 1}, r'expectd: unknown key. Did you mean "expected"'),
+        ({"kind": "latency", "expected": {"max": 1}}, "percentile: is missing, and kind latency needs it"),
+        ({"kind": "latency", "expected": {"max": 1}, "percentile": 101}, r"assertions\[0\].percentile: .* 100"),
+        ({"expected": 200, "path": "id"}, "path: kind status_code does not take it.*body or distinct"),
+        ({"kind": "expression", "expr": "bool('maybe') && steps.a.status == 200"}, "expr: .*maybe"),
+        ({"kind": "expression", "expr": "timestamp(steps.a.body.at).getHours('Mars/Base') == 1"}, "expr: .*Mars"),
+    ],
+)
+def test_an_assertion_is_checked_as_its_kind(assertion, said):
+    with pytest.raises(InputError, match=said):
+        compile_plan(asserting(**assertion), Config())
+
+
+def test_null_for_another_kinds_key_means_that_it_is_not_given():
+    written = asserting(expected=200, path=None, where=None, expr=None, name=None)
+    assert compile_plan(written, Config()).plan.as_written()["assertions"] == [{"expected": 200}]

@@ -55,3 +55,58 @@ async def test_supplied_credentials_are_judged_and_then_hidden(execute, serve, p
     assert result.verdict == "held"
     assert FINGERPRINT.sub("*", result.steps[0]["response"]["body"]) == "/* for *"
     assert_hidden(result, project)
+
+
+KEY = "sk_live_zq23456789abcdefXYZ"
+
+
+@pytest.mark.parametrize("under_load", [False, True])
+@pytest.mark.parametrize(
+    ("selector", "piece"),
+    [
+        (r"regex:Bearer (\w{20})", KEY[:20]),
+        (r"regex:live_(\w{6})", "zq2345"),
+        (r"regex:(Bearer \w{10})", "sk_live_zq"),
+        (r"regex:(\w{3})\W+$", "XYZ"),
+        (r'regex:"password": "(\w{5})', "zqpas"),
+        (r"regex:(?<=seen )\w{14}", KEY[:14]),
+    ],
+)
+async def test_what_is_cut_from_a_secret_is_a_secret(execute, serve, project, selector, piece, under_load):
+    async def handler(request):
+        given = request.headers["Authorization"]
+        return web.json_response({"password": "zqpassword", "log": f"seen {given[7:22]}...", "said": given})
+
+    steps = [step(id="it", extract={"part": selector}), step(path="/next/{part}", query={"q": "{part}"}, require=204)]
+    if under_load:
+        steps = [{"stress": {"steps": steps, "iterations": 3}}]
+    written = plan(*steps, assertions=[{"kind": "body", "step": "it", "path": selector, "expected": 1}])
+    result = await execute(await serve(handler), written, {"alice": {"Authorization": f"Bearer {KEY}"}})
+    assert result.verdict == "violated"
+    assert FINGERPRINT.search(result.summary)
+    stored = b"".join(path.read_bytes() for path in project.rglob("*") if path.is_file())
+    assert piece not in result.model_dump_json()
+    assert piece.encode() not in stored
+
+
+async def test_a_value_that_is_also_part_of_a_secret_stays_if_the_answer_shows_it_anyway(execute, serve):
+    async def handler(request):
+        return web.json_response({"name": "alice", "password": "alice-pw-12345"})
+
+    result = await execute(
+        await serve(handler), plan(step(), assertions=[{"kind": "body", "path": "name", "expected": 1}])
+    )
+    assert result.assertions[0].detail.actual == "alice"
+
+
+async def test_every_field_of_a_result_is_redacted_and_its_own_words_stay(execute, serve, configure, monkeypatch):
+    async def handler(request):
+        return web.Response()
+
+    monkeypatch.setenv("LONG", LONG)
+    monkeypatch.setenv("WEAK", "held")
+    configure("vars: {long: '${LONG}', weak: '${WEAK}'}")
+    written = plan({"id": LONG, "race": [step(copies=2, id="one")]}, name=f"as {LONG}", category=LONG)
+    result = await execute(await serve(handler), written)
+    assert result.verdict == "held"
+    assert LONG not in result.model_dump_json()

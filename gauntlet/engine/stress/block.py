@@ -53,7 +53,7 @@ class StressRunner:
             show(0)
             for tally in load.tallies.values():
                 tally.kept.clear()
-        if halt := _halt(load, record):
+        if halt := halt_after(load, record):
             raise Halted(halt)
 
     async def _here(
@@ -152,7 +152,7 @@ class StressRunner:
         ]
 
 
-def _halt(load: Load, record: Round) -> Halt | None:
+def halt_after(load: Load, record: Round) -> Halt | None:
     total = total_of(load.steps)
     if total.errors:
         note = next(

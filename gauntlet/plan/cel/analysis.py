@@ -28,6 +28,21 @@ def names_read(root: str, visits: list[Visit]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for name, _ in _reads(root, visits)))
 
 
+def steps_read_as_one(visits: list[Visit]) -> frozenset[str]:
+    """The steps from which a part is taken directly, as it cannot be from a list of exchanges."""
+    return frozenset(step_id for step_id, step in _reads("steps", visits) if _field_taken(step))
+
+
+def steps_indexed(visits: list[Visit]) -> frozenset[str]:
+    """The steps of which one exchange is taken by its number."""
+    found = set()
+    for step_id, step in _reads("steps", visits):
+        match step.parent and step.parent.node:
+            case Operation("[]", (container, Literal(int()))) if container is step.node:
+                found.add(step_id)
+    return frozenset(found)
+
+
 def compared_integers(visits: list[Visit]) -> frozenset[int]:
     found: set[int] = set()
     for visit in visits:

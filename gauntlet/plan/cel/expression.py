@@ -21,6 +21,9 @@ class Expression:
     variables: tuple[str, ...]
     # The integer literals on either side of `==`, or in a list literal after `in`.
     integers: frozenset[int]
+    # The steps that it takes to be one exchange, and those that it takes to be a list.
+    read_as_one: frozenset[str]
+    indexed: frozenset[str]
     _needed_whole: frozenset[str] = field(repr=False)
     _code: Code = field(repr=False, compare=False)
 
@@ -52,5 +55,12 @@ def compile_expression(text: str) -> Expression:
     with interruptible():
         code = compile_tree(tree)
     return Expression(
-        text, steps, variables, analysis.compared_integers(visits), analysis.steps_needed_whole(visits), code
+        text,
+        steps,
+        variables,
+        analysis.compared_integers(visits),
+        analysis.steps_read_as_one(visits),
+        analysis.steps_indexed(visits),
+        analysis.steps_needed_whole(visits),
+        code,
     )
