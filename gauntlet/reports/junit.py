@@ -1,7 +1,8 @@
 """JUnit XML. Inconclusive is an error, not a failure; as a skip, CI would take it for a pass."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -26,12 +27,14 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> str:
     root = ElementTree.Element(
         "testsuites", name="gauntlet", attrib=_counts([each for cases in suites.values() for each in cases])
     )
+    keys = _told_apart(
+        [(_text(f"gauntlet.{name}"), _text(case.name)) for name, cases in suites.items() for case in cases]
+    )
     for name, cases in suites.items():
         suite = ElementTree.SubElement(root, "testsuite", name=_text(name), skipped="0", attrib=_counts(cases))
         for case in cases:
-            element = ElementTree.SubElement(
-                suite, "testcase", name=_text(case.name), classname=_text(f"gauntlet.{name}"), time="0"
-            )
+            classname, case_name = next(keys)
+            element = ElementTree.SubElement(suite, "testcase", name=case_name, classname=classname, time="0")
             if tag := _ELEMENTS.get(case.verdict):
                 ElementTree.SubElement(element, tag, type=case.verdict, message=_text(case.message)).text = _text(
                     case.detail or case.message
@@ -69,6 +72,20 @@ def cases_of(assessment: Assessment) -> list[Case]:
             Case(f"finding {each.index}", verdict, message, f"{finding.rationale}\nExecution {finding.execution_id}")
         )
     return cases
+
+
+def _told_apart(keys: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Numbers each repeat of a (classname, name), since a CI that keys on them can hide a failure behind a pass."""
+    given, numbers = set(keys), Counter[tuple[str, str]]()
+    for key in keys:
+        classname, name = key
+        numbers[key] += 1
+        if numbers[key] == 1:
+            yield key
+            continue
+        while (numbered := (classname, f"{name} ({numbers[key]})")) in given:
+            numbers[key] += 1
+        yield numbered
 
 
 def _counts(cases: Sequence[Case]) -> dict[str, str]:

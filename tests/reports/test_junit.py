@@ -3,6 +3,10 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from gauntlet.reports.junit import Case, junit
 from tests.support.command import gauntlet
 from tests.support.loop import BLOCKERS, HELD, TOKEN, UNDECIDED, VIOLATED, finding, playing, service
@@ -10,6 +14,42 @@ from tests.support.loop import BLOCKERS, HELD, TOKEN, UNDECIDED, VIOLATED, findi
 
 def outcomes(path):
     return {case.get("name"): case[0].tag for case in ElementTree.parse(path).iter("testcase")}
+
+
+def keys(suites, verdict="held"):
+    written = junit({suite: [Case(name, verdict, "") for name in names] for suite, names in suites.items()})
+    return [(case.get("classname"), case.get("name")) for case in ElementTree.fromstring(written).iter("testcase")]
+
+
+@pytest.mark.parametrize(
+    ("suites", "names"),
+    [
+        ({"s": ["a", "b", "a", "a"]}, ["a", "b", "a (2)", "a (3)"]),
+        ({"s": ["a", "a", "a (2)", "a"]}, ["a", "a (3)", "a (2)", "a (4)"]),
+        ({"s": ["a (2)", "a", "a", "a (2)"]}, ["a (2)", "a", "a (3)", "a (2) (2)"]),
+        ({"s": ["\x1b", r"\x1b"]}, [r"\x1b", r"\x1b (2)"]),
+        ({"\x1b": ["a"], r"\x1b": ["a"]}, ["a", "a (2)"]),
+        ({"s": ["a"], "t": ["a"]}, ["a", "a"]),
+    ],
+)
+def test_only_a_repeated_name_is_numbered(suites, names):
+    assert [name for _, name in keys(suites)] == names
+
+
+ALIKE = st.lists(st.sampled_from(["a", " (2)", " (3)", "\r", r"\r", "\n", "\t", " "]), max_size=2).map("".join)
+
+
+@given(st.dictionaries(ALIKE, st.lists(ALIKE, max_size=20), max_size=3))
+def test_cases_are_told_apart_whatever_their_verdicts(suites):
+    found = keys(suites)
+    assert len(set(found)) == sum(map(len, suites.values()))
+    assert keys(suites, "violated") == found
+
+
+async def test_a_failure_is_not_hidden_by_a_pass_of_the_same_name(project, serve):
+    (project / "plans.json").write_text(json.dumps([each | {"name": "same"} for each in (HELD, VIOLATED, HELD)]))
+    await gauntlet("run", "plans.json", "--url", await serve(service), "--junit", "junit.xml")
+    assert outcomes(project / "junit.xml") == {"same": "system-out", "same (2)": "failure", "same (3)": "system-out"}
 
 
 def test_hostile_text_stays_text():
