@@ -29,7 +29,7 @@ def run_demo() -> int:
     console = output.console()
     with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
         console.print(Rule("A task and wallet service with ordinary bugs"))
-        run, attacks = output.with_progress_bar("Attacking", functools.partial(_play_run, project, False))
+        run, attacks, _ = output.with_progress_bar("Attacking", functools.partial(_play_run, project, False))
         for result in attacks:
             terminal.print_result(console, result)
         before = _report(console, project, run, attacks)
@@ -39,8 +39,8 @@ def run_demo() -> int:
         terminal.print_replays(console, replays)
 
         console.print(Rule("A new run against the twin"))
-        run, twin_attacks = output.with_progress_bar("Attacking", functools.partial(_play_run, project, True))
-        for result in twin_attacks:
+        run, twin_attacks, holdouts = output.with_progress_bar("Attacking", functools.partial(_play_run, project, True))
+        for result in [*twin_attacks, *holdouts]:
             if result.verdict != "held":
                 terminal.print_result(console, result)
         after = _report(console, project, run, twin_attacks)
@@ -55,9 +55,11 @@ def run_demo() -> int:
     return 1 if surprises else 0
 
 
-async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[Run, list[Result]]:
+async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[Run, list[Result], list[Result]]:
+    """The run, with the results of its attacks and of its holdouts."""
     run = Ledger(project).start(project.weapons(str(WEAPONS)).choose(None))
     blockers = [(weapon.id, index) for weapon in run.weapons.values() for index in range(len(weapon.blockers))]
+    # On the tester's own event loop, the service cannot run in the middle of a burst, however busy the machine is.
     async with running(fixed=fixed) as url:
         # One at a time where timelines will be shown, so that each has its own race undisturbed.
         concurrency = None if fixed else 1
@@ -74,7 +76,7 @@ async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[
     for (weapon_id, index), result in zip(blockers, holdouts, strict=True):
         holdout = HoldoutResult(blocker_index=index, execution_id=result.execution_id)
         recording.record_holdout(project, run.id, weapon_id, holdout)
-    return run, attacks
+    return run, attacks, holdouts
 
 
 def _finding(result: Result) -> Finding:

@@ -1,6 +1,5 @@
-"""Pages, whose views are counted in memory and written to the database a few times a second."""
+"""Pages, whose views are counted in memory and written to the database in batches."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -9,7 +8,8 @@ from aiohttp import web
 from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of
 from gauntlet.demo.storage import Row, Table
 
-_FLUSH_AFTER_S = 0.25
+# A count and not a time, so that the same load meets the same writes on a machine of any speed.
+_VIEWS_IN_A_BATCH = 100
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Pages:
         self.pages = Table[Page]()
         self.batches = Table[Batch]()
         self._unsaved = Counter[int]()
-        self._flush_at: dict[int, float] = {}
+        self._received = Counter[int]()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -52,10 +52,10 @@ class Pages:
             return answer(replace(page, views=page.views + self._unsaved[page.id]))
 
     async def view(self, request: web.Request) -> web.Response:
-        page, now = await get_or_404(self.pages, request), time.monotonic()
+        page = await get_or_404(self.pages, request)
         self._unsaved[page.id] += 1
-        if now >= self._flush_at.setdefault(page.id, now + _FLUSH_AFTER_S):
-            del self._flush_at[page.id]
+        self._received[page.id] += 1
+        if self._received[page.id] % _VIEWS_IN_A_BATCH == 0:
             await self._flush(page.id)
         return web.Response(status=204)
 
@@ -68,7 +68,7 @@ class Pages:
             self._forget(batch)
 
     def _forget(self, saved: Batch) -> None:
-        # Bug: this also drops the views that came during the write. A burst is over before any write begins.
+        # Bug: this also drops the views that came during the write. A burst is too small to fill a batch.
         del self._unsaved[saved.page_id]
 
 

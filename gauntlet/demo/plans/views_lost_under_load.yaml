@@ -10,7 +10,7 @@ steps:
   - id: views
     stress:
       workers: 20
-      duration_s: 0.8
+      iterations: 1500
       steps:
         - {user: bob, request: {method: POST, path: "/pages/{page_id}/views"}}
   - {id: after, user: alice, request: {method: GET, path: "/pages/{page_id}"}, require: 200}

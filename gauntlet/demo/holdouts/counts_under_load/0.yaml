@@ -4,7 +4,7 @@ steps:
   - id: load
     stress:
       workers: 16
-      duration_s: 0.6
+      iterations: 600
       steps:
         - {user: carol, request: {method: POST, path: "/pages/{page}/views"}}
         - {user: dave, request: {method: POST, path: "/pages/{page}/views"}}

@@ -9,4 +9,3 @@ steps:
         - {user: dave, request: {method: POST, path: "/pages/{page}/views"}}
 assertions:
   - {step: load, expected: 204}
-  - {kind: latency, step: load, percentile: 50, expected: {max: 500}}
