@@ -19,11 +19,6 @@ FILE = Path(__file__).parent / "doors" / "plans.yaml"
 PLANS = {plan["name"]: plan for plan in yaml.safe_load(FILE.read_text())}
 VERDICTS = {name: name.partition("_")[0] for name in PLANS}
 LONG_INTEGER = 2**64 + 1
-KNOWN_FAULTS = {
-    "violated_long_integers_in_an_expression": pytest.mark.xfail(
-        strict=True, raises=AssertionError, reason="expressions round integers of more than 64 bits to floats"
-    )
-}
 
 
 async def by_command(project, url, *options):
@@ -86,7 +81,7 @@ def test_the_plans_use_every_feature():
     assert sorted(all_features() - used) == [], f"use these in {FILE.name}"
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=KNOWN_FAULTS.get(name, ())) for name in PLANS])
+@pytest.mark.parametrize("name", PLANS)
 def test_every_door_gives_the_right_verdicts(doors, name):
     for door, results in doors.results.items():
         result = results[name]

@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from time import perf_counter_ns
 
+from gauntlet.drone import extraction
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.burst_history import BurstHistory
+from gauntlet.drone.extraction import Extraction
 from gauntlet.drone.failures import FAILURES, Refused, Unfinished, classify
 from gauntlet.drone.senders import send_through_session
 from gauntlet.drone.target import Target
@@ -15,7 +17,6 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Call
 from gauntlet.plan.request import Rendered
-from gauntlet.plan.selectors import MISSING, NotJson, extracted_value
 from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.model import Exchange, Halt, Round
 from gauntlet.trace.response import Response
@@ -131,7 +132,8 @@ class Client:
         self._charge(pending, response)
         # Extraction comes first so that cleanup can use what even a failed step created.
         if call.extract:
-            exchange.extracted = self.extract(call, pending.scope, response)
+            exchange.extracted, doubts = await self.extract(call, pending.scope, response)
+            exchange.unextracted = doubts or None
         if call.require or call.session_headers:
             self.enforce(call, pending.scope, exchange.path, response)
 
@@ -193,23 +195,18 @@ class Client:
             response.size + headers + len(pending.outgoing.content or b"") + _EXCHANGE_OVERHEAD_BYTES
         )
 
-    def extract(self, call: Call, scope: Scope, response: Response) -> dict[str, object]:
-        extracted: dict[str, object] = {}
-        for name, selector in call.extract:
-            try:
-                value = extracted_value(selector.select(response))
-            except Undecidable as error:
-                if response.status < 300 or not isinstance(error, NotJson):
-                    self.warnings[f"{{{name}}} could not be extracted: {error}."] = None
-                value = MISSING
-            if value is MISSING:
-                if response.status < 300:
-                    self.warnings[f"A successful answer to {_name(call)} had no value for {{{name}}}."] = None
-                scope.pop(name, None)  # an older value would aim the next request at the wrong thing
-                extracted[name] = None
-            else:
-                scope[name] = extracted[name] = value
-        return extracted
+    async def extract(self, call: Call, scope: Scope, response: Response) -> Extraction:
+        values, doubts = await extraction.extract(call.extract, response)
+        for name, value in values.items():
+            if value is not None:
+                scope[name] = value
+                continue
+            scope.pop(name, None)  # an older value would aim the next request at the wrong thing
+            if name in doubts:
+                self.warnings[f"{{{name}}} could not be extracted: {doubts[name]}."] = None
+            elif response.status < 300:
+                self.warnings[f"A successful answer to {_name(call)} had no value for {{{name}}}."] = None
+        return values, doubts
 
     async def follow(
         self, pending: Pending, response: Response, send: Callable[[Outgoing], Awaitable[Answer]]

@@ -194,7 +194,7 @@ class Shard:
             counts.refused_in_body[status] += 1
         answered = call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished
         if call.extract:
-            client.extract(call, scope, response)
+            await client.extract(call, scope, response)
         if observe := self._observers[call.lane_step]:
             wanted, later = observe(response, scope, not refused and says_served(status, self._aborts))
             notable |= wanted

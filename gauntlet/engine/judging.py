@@ -4,8 +4,8 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from gauntlet.drone.offload import Moment, Overdue, in_child
 from gauntlet.engine.conclusion import Conclusion, Secrets, conclude
-from gauntlet.engine.offload import Moment, Overdue, in_child
 from gauntlet.judge.judgement import Judgement, judge
 from gauntlet.plan import effort
 from gauntlet.plan.patterns import Undecidable

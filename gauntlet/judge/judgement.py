@@ -111,7 +111,7 @@ def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing) 
         return _JudgedRound(rulings, verdict)
     # What stopped a round often follows from its idle race, which is then the thing to mend.
     reasons = [lack, halt.message if halt else None, *doubts, "the plan has no assertions, so nothing was checked"]
-    may_have_hit = bool(halt or doubts) and standing.may_have_hit(evidence, lacks_evidence=lack is not None)
+    may_have_hit = standing.may_have_hit(evidence, lacks_evidence=lack is not None, is_undecided=bool(doubts))
     return _JudgedRound(rulings, "inconclusive", next(filter(None, reasons)), may_have_hit)
 
 

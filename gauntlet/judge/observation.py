@@ -7,14 +7,14 @@ from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import Matcher
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Call
-from gauntlet.plan.selectors import MISSING, NotJson, Selector, Untyped
+from gauntlet.plan.selectors import MISSING, NotJson, Selector
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.redaction import FINGERPRINT
 from gauntlet.trace.response import Response
 
 REDACTED = "it needs a value that was redacted. Put the assertion in the plan and execute it again"
-GARBLED = "the body is not readable text, so nothing can be shown to be absent from it"
+GARBLED = "the body is not readable text, or repeats a key, so nothing can be shown to be absent from it"
 
 
 @dataclass(slots=True)
@@ -32,8 +32,10 @@ class Observation:
 
     def select(self, selector: Selector) -> Any:
         """The value, or MISSING. Raises Undecidable, and NotJson only for an answer that was served."""
+        if self.redacted and selector.inspects_values and FINGERPRINT.search(self.response.text):
+            raise Undecidable(REDACTED)
         try:
-            return selector(self.response)
+            return selector.select(self.response)
         except NotJson:
             if self.served:
                 raise
@@ -50,8 +52,7 @@ class Observation:
         holds = matcher.holds(value, self.scope)
         if holds and value is MISSING:
             selector(self.response)  # raises NotJson for a refusal's page too
-        from_text = value is MISSING or isinstance(value, Untyped)
-        if holds and from_text and selector.reads_body and self.response.garbled and matcher.test(MISSING, self.scope):
+        if holds and selector.reads_body and matcher.test(MISSING, self.scope) and self.response.garbled:
             raise Undecidable(GARBLED)
         return holds, value
 

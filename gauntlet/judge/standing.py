@@ -39,11 +39,10 @@ class Standing:
         self._program, self._checks = program, checks
         self._steps = [Place("steps", each.step_index) for each in program.steps if not isinstance(each, Wait)]
         self._blocks: list[Race | Stress] = [*program.races, *program.stresses]
-        judged = [
-            place.step_index for each in program.claims for place in each.places.values() if place.phase == "steps"
-        ]
+        self._judged = list(dict.fromkeys(place for claim in program.claims for place in program.places_read(claim)))
+        judged = [place for claim in program.claims for place in claim.places.values() if place.phase == "steps"]
         blocks = [block.step_index for block in (*self._blocks, *filter(None, [program.interleave]))]
-        self._test_begins = min([*judged, *blocks], default=1)
+        self._test_begins = min([*(place.step_index for place in judged), *blocks], default=1)
 
     def lack_of_evidence(self, evidence: Evidence) -> str | None:
         """Why the round cannot hold, whatever its assertions say."""
@@ -59,20 +58,29 @@ class Standing:
                 return "the race never had two lanes in flight together"
         return None
 
-    def may_have_hit(self, evidence: Evidence, lacks_evidence: bool) -> bool:
-        """For a round that was stopped, or in which an assertion could not be decided."""
+    def may_have_hit(self, evidence: Evidence, lacks_evidence: bool, is_undecided: bool) -> bool:
+        """For a round that did not hold. `is_undecided` says that some check could not rule on it."""
         halt = evidence.round.halt
         tested = [place for place in self._steps if place.step_index >= self._test_begins]
         answers = [each for place in tested for each in evidence.by_status(place)]
         statuses = {each.response.status for each in answers}
+        if not halt and not is_undecided:
+            # A 503 for all is a service that sheds load, and any other 5xx may be one that crashed in the race.
+            return any(status >= 500 and status != 503 for status in statuses)
         if any(each.response.status >= 500 or each.response.cut or each.response.unread for each in answers):
             return True
         if halt is None:
             return not lacks_evidence and statuses.isdisjoint(_TURNED_AWAY)
         if halt.cause == "no_response":
             return halt.step_index >= self._test_begins
-        after_a_block = any(block.step_index < halt.step_index for block in self._blocks)
-        return after_a_block and not evidence.counts(Place("steps", halt.step_index)).statuses.keys().isdisjoint(_GONE)
+        first_block = min((block.step_index for block in self._blocks), default=halt.step_index)
+        # Stopped for want of something that should have been there after the race.
+        return any(
+            (each.call.step_index == halt.step_index and each.response.status in _GONE)
+            or (each.served and each.exchange is not None and None in (each.exchange.extracted or {}).values())
+            for each in answers
+            if each.call.step_index > first_block
+        )
 
     def _idle(self, block: Race | Stress, evidence: Evidence) -> str | None:
         acting = acting_calls(block)
@@ -91,7 +99,7 @@ class Standing:
         )
 
     def _turned_away(self, evidence: Evidence) -> str | None:
-        """All requests were; or all that one assertion reads, and all else of the same users."""
+        """All requests were; or all at one place that an assertion reads, and all else of the same users."""
         if evidence.statuses.isdisjoint(_TURNED_AWAY):
             return None
         answers = [each for place in self._steps for each in evidence.by_status(place)]
@@ -101,8 +109,8 @@ class Standing:
             return _explain("every answer was", status) if status else None
         if evidence.round.number == 0:
             let_in.update(each.user for each in evidence.case.trace.setup.exchanges)
-        for check in self._checks:
-            read = [each for each in answers if _reads(check, each.call)]
+        for place in self._judged:
+            read = [each for each in answers if place.covers(each.call)]
             if not read or any(each.call.user in let_in or self._is_named(each, evidence) for each in read):
                 continue
             # Without the user's own credentials, a 401 is what the plan set out to get.

@@ -29,6 +29,13 @@ class Variables:
     def at_the_end(self) -> Scope:
         return self._scope(self._last, self._round.unique)
 
+    def doubt_about(self, name: str) -> str | None:
+        """Why it is not known whether a variable that has no value should have one."""
+        if self._last.get(name) is not None:
+            return None
+        exchanges = (each for lanes in self._lanes.values() for lane in lanes.values() for each in lane)
+        return next(filter(None, ((each.unextracted or {}).get(name) for each in exchanges)), None)
+
     def seen_from(self, exchange: Exchange) -> Scope:
         """As the exchange saw them. One that had no value by then has its last."""
         step = exchange.phase, exchange.step_index

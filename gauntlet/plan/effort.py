@@ -3,9 +3,8 @@
 Such work calls `check` as it goes. Whoever starts it gives the clock, so that nothing here or in the judge has one.
 """
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 
 # Gives the seconds that are left. Once there are none it raises, and what it raises ends the work.
@@ -19,10 +18,16 @@ def check() -> float:
     return _allowance.get()()
 
 
-@contextlib.contextmanager
-def within(allowance: Allowance) -> Iterator[None]:
-    token = _allowance.set(allowance)
-    try:
-        yield
-    finally:
-        _allowance.reset(token)
+class within:
+    """`with within(allowance):`. A class, since a generator's manager would cost too much for each request."""
+
+    __slots__ = ("_allowance", "_token")
+
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance = allowance
+
+    def __enter__(self) -> None:
+        self._token = _allowance.set(self._allowance)
+
+    def __exit__(self, *_: object) -> None:
+        _allowance.reset(self._token)

@@ -1,5 +1,6 @@
 """Matchers: a scalar is equality, a list is any-of, and an object combines operators."""
 
+import json
 import math
 import operator
 import re
@@ -14,6 +15,7 @@ from gauntlet.plan.selectors import MISSING, Nodes, Untyped, WholeList
 from gauntlet.plan.templates import REFERENCE, Scope, ValueTemplate, compile_text, compile_value, names_in
 
 Test = Callable[[Any, Scope], bool]
+_ESCAPES = re.compile(r'(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))+')
 _OPERATORS = ("equals", "not", "in", "min", "max", "contains", "matches", "length", "exists")
 
 
@@ -231,12 +233,20 @@ def _pattern(operand: Any) -> Test:
         raise ValueError(f"`matches` takes a regular expression; got {brief(operand)}.")
     patterns.compile_pattern(REFERENCE.sub(lambda found: found[0][1:] if found[1] else "x", operand))
     pattern = compile_text(operand, lambda value: f"(?:{re.escape(as_text(value))})")
-    return _each(lambda value, scope: patterns.search(pattern(scope), as_text(value)) is not None)
+    return _each(lambda value, scope: any(patterns.search(pattern(scope), text) for text in _spellings(value)))
+
+
+def _spellings(value: Any) -> list[str]:
+    """The value as text. A structure, or a body such as a stream of JSON lines, also goes without JSON's escapes."""
+    text = as_text(value)
+    if "\\" not in text or type(value) is str:
+        return [text]
+    return [text, _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)]
 
 
 def _contains(value: Any, wanted: Any) -> bool:
     if isinstance(value, str):
-        return as_text(wanted) in value
+        return any(as_text(wanted) in text for text in _spellings(value))
     if isinstance(value, WholeList) and _is_searchable(wanted):
         return _anywhere(value, wanted)
     if isinstance(value, list):

@@ -200,10 +200,13 @@ class Program:
         stage = {"setup": self.setup, "steps": self.steps, "cleanup": self.cleanup}[place.phase][place.step_index - 1]
         return [call for call, _ in calls_of((stage,)) if place.covers(call)]
 
-    def last_step_read(self, claim: Claim) -> int:
-        """The index of the last step in `steps` that the claim reads, or whose extraction it reads; or 0."""
+    def places_read(self, claim: Claim) -> list[Place]:
+        """Those in `steps` that the claim reads, or whose extractions it reads."""
         sources = [call.place for call, _ in calls_of(self.steps) if claim.variables.intersection(dict(call.extract))]
-        return max((each.step_index for each in (*sources, *claim.places.values()) if each.phase == "steps"), default=0)
+        return [place for place in (*claim.places.values(), *sources) if place.phase == "steps"]
+
+    def last_step_read(self, claim: Claim) -> int:
+        return max((place.step_index for place in self.places_read(claim)), default=0)
 
     @property
     def interleave(self) -> Interleave | None:

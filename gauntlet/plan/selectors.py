@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, Protocol
 
 from gauntlet.plan import patterns
@@ -57,6 +57,12 @@ class Selector:
     select: _Select
     reads_body: bool = True
     needs_json: bool = False
+    # Whether what it selects depends on other values in the body, as with a filter or a pattern.
+    inspects_values: bool = False
+    text: str | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile_selector, (self.text,)
 
     def __call__(self, response: Selectable) -> Any:
         return self.select(response)
@@ -72,6 +78,10 @@ class Selector:
 @functools.lru_cache(maxsize=256)
 def compile_selector(text: str | None) -> Selector:
     """Raises ValueError."""
+    return replace(_compile(text), text=text)
+
+
+def _compile(text: str | None) -> Selector:
     if not text:
         return Selector(_whole_body)
     # Taken literally it would select nothing, and then `exists: false` would hold.
@@ -87,10 +97,12 @@ def compile_selector(text: str | None) -> Selector:
             raise ValueError(f"{brief(text)} needs a name after the colon, as in header:ETag.")
         return Selector(_header(name) if kind == "header" else _cookie(name), reads_body=False)
     if colon and kind == "regex":
-        return Selector(_regex(rest))
+        return Selector(_regex(rest), inspects_values=True)
     if text == "$":
         return Selector(_whole_body)
-    return Selector(_json_path(text) if text.startswith("$") else _dotted(text), needs_json=True)
+    if text.startswith("$"):
+        return Selector(_json_path(text), needs_json=True, inspects_values="?" in text)
+    return Selector(_dotted(text), needs_json=True)
 
 
 def extracted_value(selected: Any) -> Any:

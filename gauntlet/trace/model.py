@@ -49,6 +49,8 @@ class Exchange:
     control: bool = False
     # In a stress block, where `copy` is the worker.
     iteration: int | None = None
+    # For each variable of which the body could not tell whether it had a value: why not.
+    unextracted: dict[str, str] | None = None
 
     @property
     def turn(self) -> Turn:

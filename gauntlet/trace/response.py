@@ -60,8 +60,10 @@ class Response:
 
     @property
     def garbled(self) -> bool:
-        """Whether the bytes are not text in their character set, so that `text` may hide what they say."""
-        return not self.is_json and ("\ufffd" in self.body or "\0" in self.body)
+        """Whether `body` may hide what was sent: the bytes are not text in their character set, or a key repeats."""
+        if self.is_json:
+            return self.text.count('":') > jsonvalue.dumps(self.body).count(b'":')
+        return "\ufffd" in self.body or "\0" in self.body
 
     def replace_text(self, text: str) -> None:
         self.content, self._body, self._is_json = text, _UNPARSED, False

@@ -146,7 +146,7 @@ async def test_a_new_kind_of_assertion_is_its_model_and_one_file(project, tmp_pa
     assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["held", "violated"] * 3
     schema = json.loads((await command.gauntlet("schema", "plan", env=changed)).stdout)["$defs"]["Assertion"]
     assert "size" in schema["properties"]["kind"]["enum"]
-    assert schema["properties"]["most_bytes"]["minimum"] == 0
+    assert schema["properties"]["most_bytes"]["description"] == "For size: the limit."
 
 
 @each("config")

@@ -7,7 +7,8 @@ import pytest
 from aiohttp import web
 
 import gauntlet
-from gauntlet.engine import judging, offload
+from gauntlet.drone import offload
+from gauntlet.engine import judging
 from gauntlet.engine.stress import observers
 from gauntlet.store.project import Project
 from tests.support.loop import playing
@@ -22,6 +23,11 @@ ENDLESS = [
     },
     {"kind": "body", "step": "it", "path": "$.rows[?count($.rows[?count($.rows[*]) > 0]) > 0]", "expected": {"min": 0}},
 ]
+# Had the slow work run on the loop, one of these requests would have waited for all of it.
+TIMED = plan(
+    {"stress": {"steps": [step(path="/wait")], "workers": 2, "duration_s": 1}},
+    assertions=[{"kind": "latency", "percentile": 100, "expected": {"max": 900}}],
+)
 
 
 async def rows(request):
@@ -37,10 +43,7 @@ async def test_an_endless_judgement_breaks_no_other_plan_and_ends_in_time(serve,
     configure("limits: {max_seconds: 2}")
     subject = {"stress": {"steps": [step()], "iterations": 2}} if under_load else {"race": [step(copies=2)]}
     slow = plan(subject | {"id": "it"}, assertions=[assertion, {"step": "it", "expected": 200}])
-    # Had the judgement run on the loop, one of these would have waited for all of it.
-    bound = {"kind": "latency", "percentile": 100, "expected": {"max": 900}}
-    timed = plan({"stress": {"steps": [step(path="/wait")], "workers": 2, "duration_s": 1}}, assertions=[bound])
-    judged, beside = await gauntlet.execute_plans(await serve(rows), [slow, timed])
+    judged, beside = await gauntlet.execute_plans(await serve(rows), [slow, TIMED])
     assert beside.verdict == "held", beside.summary
     assert (judged.verdict, judged.cut_short, judged.assertions[0].verdict) == ("inconclusive", True, "inconclusive")
     assert "max_seconds" in judged.summary
@@ -151,3 +154,18 @@ async def test_a_clearance_asked_for_at_once_has_the_cancelled_attack(project):
         assert await loop.outcome() == "pass"
         await service.cancel_when_hanging(loop.attack(endless("/bad") | {"cleanup": [{"wait_ms": 200}]}))
         assert await loop.outcome() == "conditional"
+
+
+@pytest.mark.parametrize("under_load", [False, True])
+async def test_an_endless_extraction_breaks_no_other_plan_and_ends_in_time(serve, configure, under_load):
+    configure("limits: {max_seconds: 2}")
+    taking = step(extract={"x": ENDLESS[1]["path"]})
+    slow = plan({"stress": {"steps": [taking], "iterations": 2}} if under_load else taking)
+    stuck, beside = await gauntlet.execute_plans(await serve(rows), [slow, TIMED])
+    assert (stuck.verdict, stuck.cut_short, beside.verdict) == ("inconclusive", True, "held")
+
+
+async def test_a_value_is_extracted_from_a_large_body(execute, serve):
+    steps = step(query={"pad": 300_000, "n": 7}, extract={"n": "n", "none": "absent"}), step(query={"n": "{n}"})
+    result = await execute(await serve(rows), plan(*steps))
+    assert (result.steps[0]["extracted"], result.steps[1]["response"]["body"]["n"]) == ({"n": 7, "none": None}, 7)

@@ -153,6 +153,9 @@ async def test_requests_that_were_turned_away(run, steps, assertions, headers, v
         ("race", 429, "held"),
         ("after", 429, "held"),
         ("race", 500, "inconclusive"),
+        ("race without require", 503, "held"),
+        ("race without require", 500, "inconclusive"),
+        ("extraction", "other shape", "inconclusive"),
         ("race", "drop", "inconclusive"),
         ("after", 503, "inconclusive"),
         ("after", "drop", "inconclusive"),
@@ -162,15 +165,23 @@ async def test_requests_that_were_turned_away(run, steps, assertions, headers, v
 )
 async def test_one_round_that_may_have_hit_is_not_outweighed(execute, serve, where, fault, verdict):
     async def handler(request):
-        if request.path != f"/{where}/7":
+        if request.path != f"/{where.split()[0]}/7":
             return web.json_response({"n": 1})
         if fault == "drop":
             request.transport.abort()
         return web.json_response({}, status=fault if isinstance(fault, int) else 200)
 
     before, racer, after = (step("POST", f"/{each}/{{$round}}", require=200) for each in ("before", "race", "after"))
+    if where == "race without require":
+        del racer["require"]
+    lookup = [step(path="/extraction/{$round}", extract={"n": "n"}), step(path="/{n}")]
     written = plan(
-        before, race(racer), after | {"id": "after"}, rounds=20, assertions=[expression("steps.after.body.n == 1")]
+        before,
+        race(racer),
+        *lookup,
+        after | {"id": "after"},
+        rounds=20,
+        assertions=[expression("steps.after.body.n == 1")],
     )
     result = await execute(await serve(handler), written)
     assert (result.verdict, result.rounds.held, result.witness_round) == (verdict, 19, 7), result.summary
@@ -201,6 +212,9 @@ def body(expected, path=None):
         (asking(200, ""), body({"exists": False}, "secret"), "held"),
         (asking(200, "<p>fine</p>"), body({"not": {"contains": "secret"}}), "held"),
         (asking(500, "<p>oops</p>"), body(1, "n"), "violated"),
+        (asking(200, {"said": 'say "hi"'}), body({"not": {"matches": 'say "hi"'}}), "violated"),
+        (asking(200, '{ "a": "le\\u0061k" }\n{ "a": 1 }'), NO_LEAK, "violated"),
+        (asking(200, '{ "a": "leak", "a": 1 }'), NO_LEAK, "inconclusive"),
         (asking(200, [["a leak here"]]), NO_LEAK, "violated"),
         (asking(200, ["a leak here"]), body({"not": {"contains": "leak"}}, "$"), "violated"),
         (asking(200, {"tags": ["a leak here"]}), body({"not": {"contains": "leak"}}, "tags"), "held"),
@@ -298,3 +312,34 @@ async def test_a_plan_that_held_says_that_it_saw_a_5xx(run, crash, seen):
     result = await run([crash, asking(200, id="it")], status(200))
     assert result.verdict == "held"
     assert f"saw {seen} with a 5xx, to POST /500" in result.summary
+
+
+@pytest.mark.parametrize("first", [asking(200, '{ "secret": 1 } oops'), asking(429, user="bob")])
+async def test_a_variable_is_not_absent_because_its_answer_could_not_tell(run, first):
+    steps = [asking(200), first | {"extract": {"v": "secret"}}]
+    assert (await run(steps, expression("!has(vars.v)"))).verdict == "inconclusive"
+    assert (await run([asking(200, extract={"v": "secret"})], expression("!has(vars.v)"))).verdict == "held"
+
+
+async def test_reading_a_served_step_too_does_not_make_a_401_evidence(run):
+    both = expression("steps.first.status == 201 && steps.it.status != 200")
+    assert (await run([asking(201, id="first"), THIEF], both, headers=TOKENS)).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("block", [race, load])
+@pytest.mark.parametrize(("answer", "verdict"), [(201, "inconclusive"), (302, "inconclusive"), (200, "held")])
+async def test_a_limit_on_a_success_that_never_comes(run, block, answer, verdict):
+    assert (await run([block(asking(answer))], count(200, {"max": 12}), count(500, {"max": 1}))).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("expected", "verdict"), [({"max": 1}, "violated"), (11, "inconclusive"), (20, "inconclusive")]
+)
+async def test_a_count_under_a_load_that_was_stopped_breaks_if_more_cannot_mend_it(execute, serve, expected, verdict):
+    async def handler(request):
+        if request.path == "/3":
+            request.transport.abort()
+        return web.Response()
+
+    written = plan(load(step(path="/{$iteration}")), assertions=[count(200, expected)])
+    assert (await execute(await serve(handler), written)).verdict == verdict

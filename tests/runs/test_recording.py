@@ -86,6 +86,7 @@ async def test_an_attack_names_its_weapon_where_there_are_several(project):
         ({"kind": "expression", "expr": "steps.read.body.balance == 6"}, None),
         ({"kind": "body", "path": "balance", "expected": 5}, "hold on the trace"),
         ({"kind": "body", "path": "access_token", "expected": TOKEN}, "redacted"),
+        ({"kind": "body", "path": "$[?length(@) == 23]", "expected": {"exists": True}}, "redacted"),
         ({"kind": "count", "where": {"path": "access_token", "expected": TOKEN}, "expected": 1}, "redacted"),
         ({"kind": "expression", "expr": f"steps.read.body.access_token == '{TOKEN}'"}, "redacted"),
     ],

@@ -110,3 +110,14 @@ async def test_every_field_of_a_result_is_redacted_and_its_own_words_stay(execut
     result = await execute(await serve(handler), written)
     assert result.verdict == "held"
     assert LONG not in result.model_dump_json()
+
+
+async def test_an_expression_that_fails_does_not_quote_what_it_cut_from_a_secret(execute, serve, project):
+    async def handler(request):
+        return web.json_response({"said": request.headers["Authorization"]})
+
+    cutting = {"kind": "expression", "expr": "int(steps.it.body.said.split('.')[1]) == 1"}
+    headers = {"alice": {"Authorization": f"Bearer long-enough.{SHORT}"}}
+    result = await execute(await serve(handler), plan(step(id="it"), assertions=[cutting]), headers)
+    assert "cannot be read as an int" in result.summary
+    assert_hidden(result, project)

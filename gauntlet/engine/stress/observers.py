@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from gauntlet.drone.offload import Moment, Overdue, in_child
 from gauntlet.drone.stress import Later, Observer
-from gauntlet.engine.offload import Moment, Overdue, in_child
 from gauntlet.judge.checks import checks_of
 from gauntlet.judge.checks.tallied import TalliedCheck
 from gauntlet.judge.observation import Observation

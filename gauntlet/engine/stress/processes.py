@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gauntlet.drone import runtime
-from gauntlet.engine.children import child_command
+from gauntlet.drone.children import child_command
 from gauntlet.engine.stress.shard import Job, Summary, run_job
 from gauntlet.errors import GauntletError
 

@@ -44,9 +44,12 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
         tally.kept |= other.kept
 
     def rule(self, tally: Tally, evidence: Evidence) -> Ruling:
-        if tally.unknown:
+        if tally.doubt:
             raise Undecidable
         expression, answers = self._expression, [tally.kept[key] for key in sorted(tally.kept)]
+        for name in expression.variables:
+            if doubt := evidence.variables.doubt_about(name):
+                raise Undecidable(doubt)
         scope = evidence.variables.at_the_end() if expression.variables else {}
         variables = {name: scope[name] for name in expression.variables if name in scope}
         known = _without_secrets(variables) if evidence.case.redacted else variables
@@ -54,9 +57,9 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
         if not expression.evaluate(self._steps(views), known):
             shown: dict[str, Any] = {"steps": self._shown(views)}
             return Ruling("violated", expression.text, shown | ({"vars": variables} if variables else {}))
-        if any("body" in view.parts_read() and answer.response.garbled for answer, view in views):
+        if any("body" in view.parts_read() and _is_garbled_text(answer) for answer, view in views):
             # What is also true of empty bodies is about absence.
-            blanked = [(answer, _step(answer, blank=answer.response.garbled)) for answer in answers]
+            blanked = [(answer, _step(answer, blank=_is_garbled_text(answer))) for answer in answers]
             if expression.evaluate(self._steps(blanked), known):
                 raise Undecidable(GARBLED)
         return Ruling("held", expression.text, True)
@@ -88,6 +91,10 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
             ]
             shown[name] = own if place.many else own[0]
         return shown
+
+
+def _is_garbled_text(answer: Observation) -> bool:
+    return not answer.response.is_json and answer.response.garbled
 
 
 def _step(answer: Observation, blank: bool = False) -> Step:

@@ -18,15 +18,16 @@ from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Place
 from gauntlet.plan.templates import Unrenderable
 from gauntlet.trace.load import Counts, Tally
-from gauntlet.trace.model import Exchange
+from gauntlet.trace.model import Exchange, Halt
 
 # For each assertion, so that one which always breaks cannot crowd out another's only violation.
 _MOST_KEPT_VIOLATIONS = 10
+# How many requests a step that was stopped might have gone on to send.
+_ANY_NUMBER = 10**12
 
 
 class TalliedCheck(Check[A]):
-    # True if an answer that breaks it does so whatever the others were. Then it can be violated in a step that was
-    # stopped halfway, where a total cannot.
+    # True if one answer can break it, whatever the others and the round's last variables were.
     judges_each: ClassVar[bool] = True
     # False if what it observes cannot be stored, so that it needs a stress block's counts or all of its exchanges.
     observes_in_shards: ClassVar[bool] = True
@@ -86,20 +87,16 @@ class TalliedCheck(Check[A]):
 
     def _judge_round(self, evidence: Evidence, last_step: int) -> Ruling:
         halt = evidence.round.halt
-        if halt and not self._can_break_despite(evidence, last_step):
+        if halt and not self._can_break_despite(halt, evidence, last_step):
             return undecided(halt.message)
         tally, witness = Tally(), None
-        for name, place in dict.fromkeys(self.claim.places.items()):
+        for name, place in self.claim.places.items():
             if not evidence.counts(place).requests:
                 return undecided(halt.message if halt else f"the step {name} was never sent")
             witness = self._feed(tally, place, evidence)
+            if halt and self._is_stopped(place, evidence):
+                tally.miss(halt.message, 0 if self._all_were_sent(place, evidence) else _ANY_NUMBER)
         ruling = self._ruled(tally, evidence)
-        if (
-            ruling.verdict == "held"
-            and halt
-            and any(self._is_stopped(each, evidence) for each in self.claim.places.values())
-        ):
-            return undecided(halt.message)
         return replace(ruling, exchange=witness) if self.judges_each and ruling.verdict != "inconclusive" else ruling
 
     def _feed(self, tally: Tally, place: Place, evidence: Evidence) -> Exchange | None:
@@ -129,30 +126,26 @@ class TalliedCheck(Check[A]):
             ruling = self.rule(tally, evidence)
         except (Undecidable, Unrenderable) as doubt:
             return undecided(tally.doubt or doubt)
-        return undecided(tally.doubt) if tally.unknown and ruling.verdict == "held" else ruling
+        return undecided(tally.doubt) if tally.doubt and ruling.verdict == "held" else ruling
 
     @staticmethod
     def _is_stopped(place: Place, evidence: Evidence) -> bool:
         halt = evidence.round.halt
         return halt is not None and place.phase == "steps" and place.step_index >= halt.step_index
 
-    def _can_break_despite(self, evidence: Evidence, last_step: int) -> bool:
+    def _all_were_sent(self, place: Place, evidence: Evidence) -> bool:
+        race = evidence.race_at(place.step_index)
+        return all(len(lane.calls) == 1 for lane in race.lanes) if race else not place.many
+
+    def _can_break_despite(self, halt: Halt, evidence: Evidence, last_step: int) -> bool:
         """Whether what it reads of a round that was stopped can still show a violation."""
-        halt = evidence.round.halt
-        assert halt
         stopped = [place for place in self.claim.places.values() if self._is_stopped(place, evidence)]
-        if not stopped:
-            # Where a variable is extracted twice, the later value is the one that a total is compared with.
-            return self.judges_each or last_step < halt.step_index
         if any(place.step_index > halt.step_index for place in stopped):
             return False
-        if evidence.round.load_at(stopped[0]):
-            return self.judges_each
-        # After an offset, a request may rely on one that was lost. Simultaneous ones cannot.
-        if halt.cause == "precondition" or any(
-            burst.has_offsets for burst in evidence.round.bursts if burst.step_index == halt.step_index
-        ):
+        if not self.judges_each and self.claim.variables and last_step >= halt.step_index:
             return False
-        race = evidence.race_at(halt.step_index)
-        all_sent = all(len(lane.calls) == 1 for lane in race.lanes) if race else not stopped[0].many
-        return self.judges_each or (all_sent and last_step <= halt.step_index)
+        if not stopped or evidence.round.load_at(stopped[0]):
+            return True
+        # After an offset, a request may rely on one that was lost. Simultaneous ones cannot.
+        bursts = (burst for burst in evidence.round.bursts if burst.step_index == halt.step_index)
+        return halt.cause != "precondition" and not any(burst.has_offsets for burst in bursts)

@@ -10,8 +10,8 @@ from typing import Any
 
 from gauntlet.plan.cel import times
 from gauntlet.plan.cel.limits import MAX_DIGITS, bounded, too_many_digits
-from gauntlet.plan.cel.values import Duration, Timestamp, Uint
-from gauntlet.plan.jsonvalue import as_text, brief
+from gauntlet.plan.cel.values import BadValue, Duration, Timestamp, Uint
+from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.patterns import Undecidable
 
 _BOOLEANS = dict.fromkeys(("1", "t", "true", "True", "TRUE"), True)
@@ -80,4 +80,4 @@ def to_string(value: Any) -> str:
 
 
 def _refusal(value: Any, wanted: str) -> Undecidable:
-    return Undecidable(f"{brief(value)} cannot be read as {wanted}")
+    return BadValue(value, f"VALUE cannot be read as {wanted}")

@@ -10,7 +10,7 @@ from gauntlet.plan.cel.limits import interruptible
 from gauntlet.plan.cel.parsing import parse
 from gauntlet.plan.cel.scope import Code, Scope
 from gauntlet.plan.cel.syntax import walk
-from gauntlet.plan.cel.values import Counted, Step, described
+from gauntlet.plan.cel.values import BadValue, Counted, Step, described
 from gauntlet.plan.patterns import Undecidable
 
 
@@ -36,6 +36,10 @@ class Expression:
         try:
             with interruptible():
                 result = self._code(Scope({"steps": steps, "vars": variables}))
+        except BadValue as error:
+            if isinstance(error.value, str | bytes) and str(error.value) not in self.text:
+                raise Undecidable(error.without_value) from None
+            raise
         except RecursionError:
             raise Undecidable("the expression reads a value that is nested too deeply") from None
         if type(result) is not bool:

@@ -4,7 +4,7 @@ import functools
 import re
 
 from gauntlet.plan import patterns
-from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.cel.values import BadValue
 
 _ESCAPE = r"\\x\{[0-9a-fA-F]{1,6}\}|\\."
 _NAMED_CLASS = r"\[:\w+:\]"
@@ -49,7 +49,7 @@ def translated(pattern: str) -> str:
         patterns.compile_pattern(python)
     except Exception as error:  # not only ValueError: (?V0)(?V1) gives a KeyError
         cause = getattr(error.__context__, "msg", "it cannot be compiled")
-        raise patterns.Undecidable(f"{brief(pattern)} is not a regular expression: {cause[:100]}") from None
+        raise BadValue(pattern, f"VALUE is not a regular expression: {cause[:100]}") from None
     return python
 
 

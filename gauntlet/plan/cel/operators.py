@@ -14,6 +14,7 @@ from gauntlet.plan.cel.values import (
     MAPS,
     NUMBERS,
     PARTS,
+    BadValue,
     BoolKey,
     Duration,
     Step,
@@ -45,7 +46,7 @@ def has(mapping: Any, field: str) -> bool:
 
 
 def absent(key: Any) -> Undecidable:
-    return Undecidable(f"the expression needs {brief(key)}, which is not there. Guard it with has()")
+    return BadValue(key, "the expression needs VALUE, which is not there. Guard it with has()")
 
 
 def make_map(*keys_and_values: Any) -> dict[Any, Any]:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from gauntlet.plan.cel.limits import pace
-from gauntlet.plan.cel.values import Duration, Timestamp, mismatch, quotient
-from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.cel.values import BadValue, Duration, Timestamp, mismatch, quotient
 from gauntlet.plan.patterns import Undecidable
 
 _SECOND = 10**9
@@ -42,7 +41,7 @@ def to_timestamp(value: Timestamp | str | int) -> Timestamp:
 
 
 def _not_a_timestamp(text: str) -> Undecidable:
-    return Undecidable(f"{brief(text)} is not a timestamp, such as 2026-01-02T15:04:05Z")
+    return BadValue(text, "VALUE is not a timestamp, such as 2026-01-02T15:04:05Z")
 
 
 def to_duration(value: Duration | str) -> Duration:
@@ -58,7 +57,7 @@ def to_duration(value: Duration | str) -> Duration:
         total += int(whole + fraction) * _UNITS[unit] * 10 ** max(scale, 0) // 10 ** max(-scale, 0)
         if (position := found.end()) == len(value):
             return lasting(-total if value[0] == "-" else total)
-    raise Undecidable(f"{brief(value)} is not a duration, such as 1h30m, 1.5s or 200ms")
+    raise BadValue(value, "VALUE is not a duration, such as 1h30m, 1.5s or 200ms")
 
 
 def shifted(start: Timestamp, nanoseconds: int) -> Timestamp:
@@ -94,7 +93,7 @@ def time_zone(name: str) -> tzinfo:
             return zoneinfo.ZoneInfo(name)
         except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
             pass
-    raise Undecidable(f"{brief(name)} is not a known time zone, such as Europe/Paris or +01:00")
+    raise BadValue(name, "VALUE is not a known time zone, such as Europe/Paris or +01:00")
 
 
 def _offset_minutes(text: str) -> int | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 
 PARTS = ("status", "user", "body", "headers")
@@ -123,6 +124,14 @@ def described(value: Any) -> str:
     """The type of a value, for a message. For one that is not known, it raises the reason."""
     name = type_of(value).name
     return {"null_type": "null", "bytes": "bytes", "int": "an int"}.get(name, f"a {name}")
+
+
+class BadValue(Undecidable):
+    """Its message quotes the value. Expression.evaluate leaves out one that may have been cut from a secret."""
+
+    def __init__(self, value: Any, message: str) -> None:
+        super().__init__(message.replace("VALUE", brief(value), 1))
+        self.value, self.without_value = value, message.replace("VALUE", "a value that it worked out", 1)
 
 
 def mismatch(operation: str, *values: Any) -> Undecidable:

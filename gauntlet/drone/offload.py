@@ -1,4 +1,4 @@
-"""Runs judging in a child process, where it cannot delay a request.
+"""Runs heavy work, such as judging, in a child process, where it cannot delay a request.
 
 A thread would not do: it shares the interpreter's lock with the event loop, which then waits its turn for every
 response, and it cannot be stopped. A child costs a few tenths of a second to start, so one is kept for the next job,
@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gauntlet.engine.children import child_command
+from gauntlet.drone.children import child_command
 
 T = TypeVar("T")
 # Jobs that never end by themselves must not keep the others waiting, so this is more than most machines' share.

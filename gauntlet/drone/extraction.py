@@ -1,0 +1,43 @@
+"""Takes a step's variables out of its answer, without holding up other requests."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gauntlet.drone.offload import Moment, Overdue, in_child
+from gauntlet.plan import effort
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.selectors import MISSING, NotJson, Selector, extracted_value
+from gauntlet.trace.response import Response
+
+_MOST_SECONDS_IN_PLACE = 0.005
+_MOST_BYTES_IN_PLACE = 250_000
+
+Selectors = Sequence[tuple[str, Selector]]
+# Each variable's value, or None where there is none; and for some of those, why the body could not tell.
+Extraction = tuple[dict[str, Any], dict[str, str]]
+
+
+async def extract(selectors: Selectors, response: Response) -> Extraction:
+    is_large = response.size > _MOST_BYTES_IN_PLACE and any(selector.reads_body for _, selector in selectors)
+    if not is_large:
+        moment = Moment()
+        moment.start(_MOST_SECONDS_IN_PLACE)
+        try:
+            with effort.within(moment):
+                return _extract(selectors, response)
+        except Overdue:
+            pass
+    return await in_child(_extract, selectors, response)
+
+
+def _extract(selectors: Selectors, response: Response) -> Extraction:
+    values, doubts = {}, {}
+    for name, selector in selectors:
+        try:
+            value = extracted_value(selector.select(response))
+        except Undecidable as doubt:
+            value = MISSING
+            if response.status < 300 or not isinstance(doubt, NotJson):  # a refusal's page plainly has none
+                doubts[name] = str(doubt)
+        values[name] = None if value is MISSING else value
+    return values, doubts
