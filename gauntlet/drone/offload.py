@@ -8,6 +8,7 @@ and work that is small is tried in place first, for a moment.
 import asyncio
 import atexit
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -146,6 +147,7 @@ def _serve() -> None:
 
     if sys.platform != "win32":
         os.nice(_NICENESS)  # the service under test may be on this machine
+    gc.set_threshold(100_000)  # a trace is many objects and no garbage
     threading.Thread(target=receive, daemon=True).start()
     while True:
         function, arguments = jobs.get()

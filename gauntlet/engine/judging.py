@@ -1,8 +1,15 @@
-"""Decides where a trace is judged, and for how long, so that judging never stalls sending."""
+"""Decides where a trace is judged, and for how long, so that judging never stalls sending.
 
+A small trace is judged in place, unless requests are being timed. A larger one goes to a child process; or, while
+nothing else is being sent, to a thread, which saves the copying and gives way as soon as something is.
+"""
+
+import asyncio
 import contextlib
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from gauntlet.drone.offload import Moment, Overdue, in_child
 from gauntlet.engine.conclusion import Conclusion, Secrets, conclude
@@ -15,43 +22,61 @@ from gauntlet.trace.model import Trace
 # What may be judged in place. The seconds bound patterns, queries and expressions, and the bytes bound the rest.
 _MOST_SECONDS_IN_PLACE = 0.05
 _MOST_BYTES_IN_PLACE = 500_000
+# A thread cannot give way in the middle of the rest, so that must not take long.
+_MOST_BYTES_IN_A_THREAD = 20_000_000
 _BYTES_FOR_AN_EXCHANGE = 1_000
 _ASSERTIONS_IN_A_PASS = 8
 _OUT_OF_TIME = "judging ran out of time. Simplify the assertions, or raise limits.max_seconds"
 
-# One entry for each execution in this process whose requests are being timed.
-_timed: list[None] = []
+Decision = Conclusion | list[Schedule]
+
+# For each execution in this process that is sending: whether its requests are timed.
+_sending: list[bool] = []
+# The judgements in threads, each with the signal that tells it to give way.
+_in_threads: dict[Future[Decision | None], threading.Event] = {}
+_threads = ThreadPoolExecutor(thread_name_prefix="gauntlet-judge")
 
 
-@contextlib.contextmanager
-def timing() -> Iterator[None]:
-    """Meanwhile nothing is judged in place, however small."""
-    _timed.append(None)
+@contextlib.asynccontextmanager
+async def sending(timed: bool) -> AsyncIterator[None]:
+    _sending.append(timed)
     try:
+        for work, give_way in _in_threads.copy().items():
+            give_way.set()
+            await asyncio.wait([asyncio.wrap_future(work)])
         yield
     finally:
-        _timed.pop()
+        _sending.remove(timed)
 
 
-async def decide(
-    program: Program, trace: Trace, secrets: Secrets, until: float, *, last: bool
-) -> Conclusion | list[Schedule]:
+async def decide(program: Program, trace: Trace, secrets: Secrets, until: float, *, last: bool) -> Decision:
     """The conclusion; or, unless this is the `last` pass, the controls that the judge still needs.
 
     `until` is a reading of time.monotonic. What is undecided by then is inconclusive.
     """
-    if not _timed and _is_small(program, trace):
+    size = _size(program, trace)
+    if size <= _MOST_BYTES_IN_PLACE and not any(_sending):
         moment = Moment()
         moment.start(_MOST_SECONDS_IN_PLACE)
         with contextlib.suppress(Overdue):
             with effort.within(moment):
                 judgement = judge(program, trace)
             return _unless_controls_are_wanted(program, trace, judgement, secrets, last)
+    if (
+        size <= _MOST_BYTES_IN_A_THREAD
+        and not _sending
+        and (decision := await _in_thread(program, trace, secrets, until, last))
+    ):
+        return decision
     return await in_child(_decide, program, trace, secrets, until, last)
 
 
-def judge_until(program: Program, trace: Trace, until: float, redacted: bool = False) -> Judgement:
+def judge_until(
+    program: Program, trace: Trace, until: float, redacted: bool = False, give_way: threading.Event | None = None
+) -> Judgement:
     def seconds_left() -> float:
+        if give_way and give_way.is_set():
+            raise Overdue
         if (left := until - time.monotonic()) <= 0:
             trace.cut_short = trace.cut_short or _OUT_OF_TIME
             raise Undecidable(_OUT_OF_TIME)
@@ -61,23 +86,46 @@ def judge_until(program: Program, trace: Trace, until: float, redacted: bool = F
         return judge(program, trace, redacted=redacted)
 
 
-def _decide(program: Program, trace: Trace, secrets: Secrets, until: float, last: bool) -> Conclusion | list[Schedule]:
-    judgement = judge_until(program, trace, until)
+async def _in_thread(program: Program, trace: Trace, secrets: Secrets, until: float, last: bool) -> Decision | None:
+    """None if it gave way."""
+    give_way = threading.Event()
+
+    def work() -> Decision | None:
+        with contextlib.suppress(Overdue):
+            return _decide(program, trace, secrets, until, last, give_way)
+        return None
+
+    running = _threads.submit(work)
+    _in_threads[running] = give_way
+    try:
+        return await asyncio.shield(ending := asyncio.wrap_future(running))
+    except asyncio.CancelledError:
+        give_way.set()
+        if not isinstance(decision := await ending, Conclusion) or (task := asyncio.current_task()) is None:
+            raise
+        # The trace is redacted now, and cannot be judged again. The cancellation comes back at the next wait.
+        task.uncancel()
+        task.cancel()
+        return decision
+    finally:
+        del _in_threads[running]
+
+
+def _decide(
+    program: Program, trace: Trace, secrets: Secrets, until: float, last: bool, give_way: threading.Event | None = None
+) -> Decision:
+    judgement = judge_until(program, trace, until, give_way=give_way)
     return _unless_controls_are_wanted(program, trace, judgement, secrets, last or trace.cut_short is not None)
 
 
 def _unless_controls_are_wanted(
     program: Program, trace: Trace, judgement: Judgement, secrets: Secrets, last: bool
-) -> Conclusion | list[Schedule]:
+) -> Decision:
     if judgement.wanted_controls and not last:
         return judgement.wanted_controls
     return conclude(program, trace, judgement, secrets)
 
 
-def _is_small(program: Program, trace: Trace) -> bool:
-    room = _MOST_BYTES_IN_PLACE // (1 + len(program.claims) // _ASSERTIONS_IN_A_PASS)
-    for record in trace.all_rounds():
-        room -= sum(_BYTES_FOR_AN_EXCHANGE + (each.response.size if each.response else 0) for each in record.exchanges)
-        if room < 0:
-            return False
-    return True
+def _size(program: Program, trace: Trace) -> int:
+    sizes = (_BYTES_FOR_AN_EXCHANGE + (each.response.size if each.response else 0) for each in trace.exchanges())
+    return sum(sizes) * (1 + len(program.claims) // _ASSERTIONS_IN_A_PASS)

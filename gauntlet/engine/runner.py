@@ -1,7 +1,6 @@
 """Executes programs: the drone makes a trace, the judge rules on it, and the secrets are taken out."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
@@ -78,7 +77,7 @@ class Engine:
 
     async def _run_rounds(self, program: Program, drone: Drone) -> None:
         timed = program.stresses or any(class_for(each.assertion.kind).judges_time for each in program.claims)
-        with judging.timing() if timed else contextlib.nullcontext():
+        async with judging.sending(bool(timed)):
             await drone.set_up()
             while drone.can_continue and len(drone.trace.rounds) < program.rounds:
                 await drone.run_round()
@@ -96,10 +95,11 @@ class Engine:
             if isinstance(decided, Conclusion):
                 return decided
             passes += 1
-            for schedule in decided:
-                control = await drone.run_control(schedule)
-                if control.halt and control.halt.cause != "precondition":
-                    break
+            async with judging.sending(timed=False):
+                for schedule in decided:
+                    control = await drone.run_control(schedule)
+                    if control.halt and control.halt.cause != "precondition":
+                        break
 
     async def _keep_what_there_is(self, program: Program, drone: Drone, keep: Keep) -> None:
         decided = await self._decide(program, drone, time.monotonic() + _LEAST_SECONDS_TO_JUDGE, last=True)

@@ -25,6 +25,7 @@ class Case:
     # Whether the trace is a stored one, in which secrets are fingerprints.
     redacted: bool = False
     warnings: dict[str, None] = field(default_factory=dict)
+    _calls: dict[Place, dict[tuple[int, int], Call]] = field(default_factory=dict)
 
     @cached_property
     def rounds(self) -> list["Evidence"]:
@@ -33,6 +34,12 @@ class Case:
     @cached_property
     def aborts(self) -> frozenset[int]:
         return self.program.aborts
+
+    def calls_at(self, place: Place) -> dict[tuple[int, int], Call]:
+        """By lane and place in the lane."""
+        if place not in self._calls:
+            self._calls[place] = {(call.lane, call.lane_step): call for call in self.program.calls_at(place)}
+        return self._calls[place]
 
     def warn(self, warning: str) -> None:
         self.warnings[warning] = None
@@ -62,7 +69,11 @@ class Evidence:
     def exchanges(self, place: Place) -> list[Exchange]:
         """Of a stress block, only those that were kept."""
         source = self.case.trace.setup.exchanges if place.phase == "setup" else self._by_step.get(place.step_index, ())
-        return [exchange for exchange in source if place.covers(exchange)]
+        is_whole_step = place.phase == "steps" and place.lane is None
+        return list(source) if is_whole_step else [exchange for exchange in source if place.covers(exchange)]
+
+    def requests(self, place: Place) -> int:
+        return self.counts(place).requests if self.round.load_at(place) else len(self.exchanges(place))
 
     def counts(self, place: Place) -> Counts:
         if (counts := self._counts.get(place)) is None:
@@ -81,7 +92,7 @@ class Evidence:
     def observations(self, place: Place, templated: bool = False) -> list[Observation]:
         """One for each exchange that was kept and has an answer."""
         case = self.case
-        calls = {(call.lane, call.lane_step): call for call in case.program.calls_at(place)}
+        calls = case.calls_at(place)
         return [
             Observation(
                 calls[each.lane, each.lane_step],

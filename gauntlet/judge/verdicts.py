@@ -1,8 +1,7 @@
 """Three-valued verdicts, and how they combine. Nothing is averaged."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from gauntlet.trace.model import Exchange
 
@@ -10,8 +9,7 @@ Verdict = Literal["held", "violated", "inconclusive"]
 _RANK = {"held": 0, "inconclusive": 1, "violated": 2}
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(NamedTuple):
     """One assertion's verdict in one round."""
 
     verdict: Verdict

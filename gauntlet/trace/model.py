@@ -1,7 +1,8 @@
 """Exchanges, rounds and traces. They stand in plan order; the timestamps show what overlapped."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any, Literal
 
 from gauntlet.plan.program import Phase, Place, Schedule, Turn
@@ -52,6 +53,10 @@ class Exchange:
     # For each variable of which the body could not tell whether it had a value: why not.
     unextracted: dict[str, str] | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Several times quicker than a dataclass's own, and a large trace is pickled to be judged."""
+        return Exchange, _FIELDS(self)
+
     @property
     def turn(self) -> Turn:
         return Turn(self.step_index, self.lane, self.copy, self.lane_step)
@@ -83,6 +88,9 @@ class Exchange:
     def result(self) -> str:
         """The status, or what came instead."""
         return str(self.response.status) if self.response else self.ending
+
+
+_FIELDS = attrgetter(*(each.name for each in fields(Exchange)))
 
 
 @dataclass(slots=True)
@@ -118,9 +126,10 @@ class Round:
     loads: list[Load] = field(default_factory=list)
 
     def load_at(self, place: Place) -> Load | None:
-        return next(
-            (load for load in self.loads if ("steps", load.step_index) == (place.phase, place.step_index)), None
-        )
+        for load in self.loads:
+            if load.step_index == place.step_index and place.phase == "steps":
+                return load
+        return None
 
 
 @dataclass(slots=True)

@@ -75,6 +75,7 @@ def jobs(monkeypatch):
 @pytest.mark.parametrize(("pad", "moved"), [(0, []), (600_000, ["_decide"])])
 async def test_a_trace_is_moved_by_its_bytes(execute, serve, jobs, monkeypatch, pad, moved):
     monkeypatch.setattr(judging, "_MOST_SECONDS_IN_PLACE", 60)
+    monkeypatch.setattr(judging, "_MOST_BYTES_IN_A_THREAD", 0)
     written = plan(step(query={"pad": pad}), assertions=[{"kind": "body", "path": "n", "expected": 1}])
     result = await execute(await serve(rows), written, {"alice": {"Authorization": "Bearer a-long-secret"}})
     assert (result.verdict, result.assertions[0].detail.actual, jobs) == ("violated", 0, moved)
@@ -88,6 +89,21 @@ async def test_large_answers_under_load_are_judged_elsewhere_and_a_bad_one_is_ke
     assert [each.verdict for each in result.assertions] == ["violated", "held"]
     assert 31 in [each["copy"] for each in result.steps]
     assert "_observe_all" in jobs
+
+
+@pytest.mark.parametrize("cause", ["another plan", "cancellation"])
+async def test_a_judgement_in_a_thread_gives_way(execute, serve, jobs, project, cause):
+    url = await serve(rows)
+    written = plan({"id": "it", "race": [step(copies=2)]}, assertions=[ENDLESS[0], {"expected": 404}])
+    slow = asyncio.ensure_future(execute(url, written))
+    while not judging._in_threads:
+        await asyncio.sleep(0.01)
+    if cause == "another plan":
+        assert (await execute(url, plan(step()))).verdict == "held"
+        assert jobs == ["_decide"]
+    slow.cancel()
+    await asyncio.wait([slow])
+    assert [each["verdict"] for each in stored(project) if each["cut_short"]] == ["violated"]
 
 
 async def test_where_no_child_can_start_a_thread_does_the_work(monkeypatch):

@@ -26,9 +26,10 @@ class MatchingCheck(TalliedCheck[A]):
 
     def rule(self, tally: Tally, evidence: Evidence) -> Ruling:
         expected, actual = tally.example or (None, None)
-        path, requests = self.assertion.selector, self.counts(evidence).requests
+        path = self.assertion.selector
         reasons = [f"there is no {path}"] if tally.counts["absent"] and actual is None else []
         if tally.broken:
+            requests = self.counts(evidence).requests
             reasons += [f"{tally.broken:,} of {requests:,} exchanges broke it"] if requests > 1 else []
             return Ruling("violated", expected, actual, "; ".join(reasons) or None)
         if tally.counts["absent"] and not self.matcher.expects_absence:

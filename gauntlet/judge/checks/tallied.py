@@ -17,7 +17,7 @@ from gauntlet.judge.verdicts import Ruling, undecided
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Place
 from gauntlet.plan.templates import Unrenderable
-from gauntlet.trace.load import Counts, Tally
+from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Exchange, Halt
 
 # For each assertion, so that one which always breaks cannot crowd out another's only violation.
@@ -91,35 +91,44 @@ class TalliedCheck(Check[A]):
             return undecided(halt.message)
         tally, witness = Tally(), None
         for name, place in self.claim.places.items():
-            if not evidence.counts(place).requests:
+            if not evidence.requests(place):
                 return undecided(halt.message if halt else f"the step {name} was never sent")
             witness = self._feed(tally, place, evidence)
             if halt and self._is_stopped(place, evidence):
                 tally.miss(halt.message, 0 if self._all_were_sent(place, evidence) else _ANY_NUMBER)
         ruling = self._ruled(tally, evidence)
-        return replace(ruling, exchange=witness) if self.judges_each and ruling.verdict != "inconclusive" else ruling
+        return ruling._replace(exchange=witness) if self.judges_each and ruling.verdict != "inconclusive" else ruling
 
     def _feed(self, tally: Tally, place: Place, evidence: Evidence) -> Exchange | None:
         """Gives the exchange that the tally's example comes from, if it is known."""
-        counts, load = evidence.counts(place), evidence.round.load_at(place)
-        if counts.unanswered:
-            tally.miss(evidence.loss(place), counts.unanswered)
-        if load and self.reads_statuses_only(place):
-            answers = evidence.by_status(place)
-        elif load and self.claim.signature in load.tallies:
-            self.merge(tally, load.tallies[self.claim.signature])
-            return None
+        if (load := evidence.round.load_at(place)) is None:
+            answers = evidence.observations(place, self.templated)
+            if lost := evidence.requests(place) - len(answers):
+                tally.miss(evidence.loss(place), lost)
         else:
-            # An iteration's own variables are not stored.
-            answers = [] if load and self.templated else evidence.observations(place, self.templated)
-            if unkept := counts.statuses.total() - len(answers):
-                tally.miss(UNSAMPLED, unkept)
+            answers = self._under_load(tally, place, load, evidence)
         witness = None
         for answer in answers:
             example = tally.example
             self.take(tally, answer)
             witness = witness if tally.example is example else answer.exchange
         return witness
+
+    def _under_load(self, tally: Tally, place: Place, load: Load, evidence: Evidence) -> list[Observation]:
+        """Adds to the tally what the shards saw or lost, and gives what is left to observe."""
+        counts = evidence.counts(place)
+        if counts.unanswered:
+            tally.miss(evidence.loss(place), counts.unanswered)
+        if self.reads_statuses_only(place):
+            return evidence.by_status(place)
+        if self.claim.signature in load.tallies:
+            self.merge(tally, load.tallies[self.claim.signature])
+            return []
+        # An iteration's own variables are not stored.
+        answers = [] if self.templated else evidence.observations(place)
+        if unkept := counts.statuses.total() - len(answers):
+            tally.miss(UNSAMPLED, unkept)
+        return answers
 
     def _ruled(self, tally: Tally, evidence: Evidence) -> Ruling:
         try:
