@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from gauntlet.plan.program import Phase
+
 
 @dataclass(slots=True)
 class BurstHistory:
@@ -12,5 +14,7 @@ class BurstHistory:
     refused_http2: bool = False
     # Racers connected too late, as they do when they overflow a short listen queue.
     had_late_racers: bool = False
+    # By phase and step: the seconds that each racer took when all last started together.
+    durations: dict[tuple[Phase, int], list[float]] = field(default_factory=dict)
     # By phase and step: the bursts for which `sync: auto` had a choice.
-    auto_bursts: Counter[tuple[str, int]] = field(default_factory=Counter)
+    auto_bursts: Counter[tuple[Phase, int]] = field(default_factory=Counter)

@@ -31,10 +31,6 @@ class Halted(Exception):
         self.halt = halt
 
 
-class TurnedAway(Halted):
-    """The service said that it did not process the request."""
-
-
 @dataclass(slots=True)
 class Pending:
     """A request that is rendered and recorded, but not yet answered."""
@@ -69,7 +65,7 @@ class Client:
         user, rendered, outgoing = self.prepare(call, scope)
         now = perf_counter_ns()
         exchange = self.record(call, scope, rendered, outgoing, now, now)
-        exchange.round, exchange.control = record.number, record.control
+        exchange.round, exchange.control = record.number, record.control is not None
         record.exchanges.append(exchange)
         return Pending(call, scope, user, rendered, outgoing, exchange)
 
@@ -164,7 +160,7 @@ class Client:
             if not self.bursts.refused_http2:
                 self.warnings[f"In {_name(pending.call)}, {error}. Any later burst used last_byte."] = None
             self.bursts.refused_http2 = True
-            return TurnedAway(Halt(step_index, "precondition", f"{exchange.label} was not processed: {error}"))
+            return Halted(Halt(step_index, "not_processed", f"{exchange.label} was not processed: {error}"))
         if isinstance(error, Unfinished):
             exchange.response = error.answer[0]
             pending.user.take_cookies(exchange.response, pending.outgoing.path)

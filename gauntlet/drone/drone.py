@@ -2,17 +2,19 @@
 
 import asyncio
 import contextlib
+import math
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import assert_never
 
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import Client, Halted
 from gauntlet.drone.one_at_a_time import take_turns
-from gauntlet.drone.race import run_race
+from gauntlet.drone.race import race_itself, run_race
 from gauntlet.drone.target import Target
-from gauntlet.plan.program import Call, Interleave, Program, Race, Schedule, Stage, Stress, Wait
+from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control, last_reads, pause_between_racers
+from gauntlet.plan.program import Call, Interleave, Program, Race, Stage, Stress, Wait
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 
@@ -22,6 +24,8 @@ _MOST_SILENT_ROUNDS = 3
 _CANCELLED = "the call was cancelled"
 # A stress block is judged as it runs, so it comes from the layer that knows the judge.
 RunStress = Callable[[Stress, Client, Scope, Round], Awaitable[None]]
+# Asked when a round's steps are done, and after each look: whether to send its last reads once more.
+WantsALook = Callable[[Round], Awaitable[bool]]
 
 
 def new_unique() -> str:
@@ -35,6 +39,9 @@ class Drone:
         self._scope = Scope(program.constants)
         self._step_index = 0
         self._silent_rounds = 0
+        self._last_reads = last_reads(program)
+        # The round or control that ran last.
+        self.latest: Round | None = None
         started_at = datetime.now(UTC).isoformat(timespec="microseconds")
         self.trace = Trace(client.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
 
@@ -47,42 +54,59 @@ class Drone:
 
     async def set_up(self) -> None:
         self._scope.update({"$unique": self.trace.setup.unique, "$round": 0, "$copy": 0})
-        await self._run(self._program.setup, self._scope, self.trace.setup)
+        await self._run(self._run_stages(self._program.setup, self._scope, self.trace.setup), self.trace.setup)
         self.trace.setup.exchanges.sort(key=lambda exchange: exchange.order)
 
-    async def run_round(self) -> None:
+    async def run_round(self, wants_a_look: WantsALook | None = None) -> Round:
         number, block = len(self.trace.rounds), self._program.interleave
         record = Round(number, new_unique(), schedule=block.schedules[number] if block else ())
         self.trace.rounds.append(record)
-        await self._play(record)
+        await self._play(record, self._program.steps, self._program.cleanup, wants_a_look)
         self._notice_silence(record)
-
-    async def run_control(self, schedule: Schedule) -> Round:
-        """One more round on fresh state, with the races' requests sent one at a time."""
-        record = Round(len(self.trace.rounds) + len(self.trace.controls), new_unique(), schedule=schedule, control=True)
-        self.trace.controls.append(record)
-        await self._play(record)
         return record
 
-    async def _play(self, record: Round) -> None:
+    async def run_control(self, control: Control) -> Round:
+        number = self._program.rounds + len(self.trace.controls)
+        record = Round(number, new_unique(), schedule=control.schedule, control=control)
+        self.trace.controls.append(record)
+
+        async def wants_a_look(record: Round) -> bool:
+            last = record.exchanges[-1]
+            was_put_off = any(
+                each.look == last.look and each.response and each.response.status in TRY_AGAIN
+                for each in record.exchanges
+                if each.step_index >= self._last_reads[0].step_index
+            )
+            return last.look < control.looks or was_put_off
+
+        if control.reads_only:
+            await self._play(record, self._last_reads, (), wants_a_look)
+        else:
+            await self._play(record, self._program.steps, self._program.cleanup, wants_a_look)
+        return record
+
+    async def _play(
+        self, record: Round, steps: Sequence[Stage], cleanup: Sequence[Stage], wants_a_look: WantsALook | None
+    ) -> None:
         scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
-        cleanup = iter(self._program.cleanup)  # cancelled halfway, it goes on from its next step
+        to_clean = iter(cleanup)  # cancelled halfway, it goes on from its next step
         try:
-            await self._run(self._program.steps, scope, record)
-            await self._clean_up(cleanup, scope, record, hurry=self.trace.cut_short is not None)
+            await self._run(self._run_stages(steps, scope, record), record)
+            if wants_a_look and self._reached_the_last_reads(record):
+                await self._run(self._look_again(scope, record, wants_a_look), record)
+            await self._clean_up(to_clean, scope, record, hurry=self.trace.cut_short is not None)
         except asyncio.CancelledError:
-            await self._clean_up(cleanup, scope, record, hurry=True)
+            await self._clean_up(to_clean, scope, record, hurry=True)
             raise
         finally:
             record.exchanges.sort(key=lambda exchange: exchange.order)
+            self.latest = record
 
-    async def _run(self, stages: tuple[Stage, ...], scope: Scope, record: Round) -> None:
+    async def _run(self, work: Awaitable[None], record: Round) -> None:
         budget = self.client.budget
         try:
             async with asyncio.timeout_at(budget.deadline):
-                for stage in stages:
-                    self._step_index = stage.step_index
-                    await self._run_stage(stage, scope, record)
+                await work
         except Halted as stop:
             record.halt = stop.halt
         except (TimeoutError, OutOfBudget) as stop:
@@ -92,6 +116,38 @@ class Drone:
             record.halt = Halt(self._step_index, "cut_short", _CANCELLED)
             raise
 
+    async def _run_stages(self, stages: Sequence[Stage], scope: Scope, record: Round) -> None:
+        for stage in stages:
+            self._step_index = stage.step_index
+            await self._run_stage(stage, scope, record)
+
+    def _reached_the_last_reads(self, record: Round) -> bool:
+        first = self._last_reads[0].step_index if self._last_reads else math.inf
+        return self.trace.cut_short is None and any(each.step_index >= first for each in record.exchanges[-1:])
+
+    async def _look_again(self, scope: Scope, record: Round, wants_a_look: WantsALook) -> None:
+        """A look that fails is evidence like any other, and does not stop the round."""
+        self._step_index = len(self._program.steps) + 1
+        for look, pause in enumerate(LOOK_PAUSES, 1):
+            if not await wants_a_look(record):
+                return
+            await asyncio.sleep(pause)
+            sent = len(record.exchanges)
+            try:
+                with contextlib.suppress(Halted):
+                    for call in self._last_reads:
+                        await self.client.call(call, scope, record)
+            finally:
+                for exchange in record.exchanges[sent:]:
+                    exchange.look = look
+
+    async def _run_control_race(self, race: Race, control: Control, scope: Scope, record: Round) -> None:
+        await take_turns(race, self.client, scope, record, pause_between_racers(self._program, race, control))
+        if control.alone and control.alone.step_index == race.step_index:
+            await race_itself(race, control.alone, self.client, scope, record)
+        if control.pause_s:
+            await asyncio.sleep(control.pause_s)
+
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         match stage:
             case Call():
@@ -100,9 +156,11 @@ class Drone:
                 await self._run_stress(stage, self.client, scope, record)
             case Wait():
                 await asyncio.sleep(stage.seconds)
-            case Race() if not record.control or stage.lanes[0].calls[0].phase != "steps":
+            case Race() if record.control and stage.phase == "steps":
+                await self._run_control_race(stage, record.control, scope, record)
+            case Race():
                 await run_race(stage, self.client, scope, record)
-            case Race() | Interleave():
+            case Interleave():
                 await take_turns(stage, self.client, scope, record)
             case _:
                 assert_never(stage)

@@ -1,5 +1,7 @@
 """Runs a block's lanes one request at a time, for an interleaving or a serial control."""
 
+import asyncio
+
 from gauntlet.drone.client import Client, Halted
 from gauntlet.drone.race import merge_variables
 from gauntlet.plan.program import Interleave, Race
@@ -7,19 +9,29 @@ from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Round
 
 
-async def take_turns(block: Race | Interleave, client: Client, scope: Scope, record: Round) -> None:
-    """Follows the round's schedule. A lane that halts stops, and the others go on, as they would in a race."""
+async def take_turns(block: Race | Interleave, client: Client, scope: Scope, record: Round, pause_s: float = 0) -> None:
+    """Follows the round's schedule. A lane that halts stops, and the others go on, as they would in a race.
+
+    `pause_s` comes between a request that writes and the next.
+    """
     copies = [(index, copy) for index, lane in enumerate(block.lanes) for copy in range(lane.copies)]
     scopes = {(index, copy): Scope(scope | {"$copy": copy}) for index, copy in copies}
     turns = [(index, copy, step) for index, copy in copies for step in range(block.lanes[index].barrier_at)]
     turns += [(turn.lane, turn.copy, turn.lane_step) for turn in record.schedule if turn.step_index == block.step_index]
     halts: dict[tuple[int, int], Halted] = {}
     try:
+        wrote = False
         for index, copy, step in turns:
             if (index, copy) in halts:
                 continue
+            call = block.lanes[index].calls[step]
+            if wrote and pause_s:
+                await asyncio.sleep(pause_s)
+            if isinstance(block, Race) and step == block.lanes[index].barrier_at:
+                client.users[call.user].close_idle_connections()  # like a racer, it may meet any worker
+            wrote = step >= block.lanes[index].barrier_at and not call.request.only_reads
             try:
-                await client.call(block.lanes[index].calls[step], scopes[index, copy], record)
+                await client.call(call, scopes[index, copy], record)
             except Halted as stop:
                 if stop.halt.cause == "no_response":
                     raise

@@ -7,11 +7,12 @@ from typing import Any
 
 from gauntlet.drone.barrier import Seat
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.client import Client, Halted, Pending, TurnedAway
+from gauntlet.drone.client import Client, Halted, Pending
 from gauntlet.drone.failures import Unfinished
 from gauntlet.drone.release import choose_release
 from gauntlet.drone.wire import Answer
-from gauntlet.plan.program import Call, Lane, Race
+from gauntlet.plan.experiments import automatic_offsets
+from gauntlet.plan.program import Call, Lane, Race, Turn
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Burst, Round
 
@@ -58,6 +59,12 @@ async def run_race(race: Race, client: Client, scope: Scope, record: Round) -> N
         merge_variables(race.lanes, race.step_index, scope, record)
 
 
+async def race_itself(race: Race, racer: Turn, client: Client, scope: Scope, record: Round) -> None:
+    """As many copies of one racer as the race has racers, all with the same variables."""
+    copies = [LaneCopy(race.lanes[racer.lane], Scope(scope | {"$copy": racer.copy})) for _ in range(race.width)]
+    await _burst(race, copies, client, record)
+
+
 async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Round) -> None:
     recorded = len(record.exchanges)
     try:
@@ -65,11 +72,10 @@ async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Rou
     except (Halted, OutOfBudget):
         del record.exchanges[recorded:]  # none of them was sent
         raise
-    stagger_ms = race.offset_ms(max(record.number, 0))
+    offsets = [0.0] * len(racers) if record.control else _offsets(race, racers, client, max(record.number, 0))
     seats = [
-        Seat(pending.user, pending.outgoing, pending.call.request.timeout_s, round(offset_ms * 1e6))
-        for index, (each, pending) in enumerate(zip(racers, requests, strict=True))
-        for offset_ms in [each.lane.delay_ms + index * stagger_ms]
+        Seat(pending.user, pending.outgoing, pending.call.request.timeout_s, round(offset * 1e9))
+        for pending, offset in zip(requests, offsets, strict=True)
     ]
     # An idle connection can occupy a server's only worker, and the racers' new ones would wait behind it.
     for user in client.users.values():
@@ -85,6 +91,9 @@ async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Rou
         await _together([*lanes, barrier.release()])
     finally:
         barrier.close()
+        if race.spreads and not record.control and not any(offsets):
+            durations = [(each.exchange.finished_ns - each.exchange.sent_ns) / 1e9 for each in requests]
+            client.bursts.durations[race.key] = durations
         client.bursts.had_late_racers |= any(seat.late for seat in seats)
         lateness = [seat.sent_ns - seat.offset_ns for seat in seats if seat.released]
         record.bursts.append(
@@ -96,6 +105,14 @@ async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Rou
                 late=sum(seat.late for seat in seats),
             )
         )
+
+
+def _offsets(race: Race, racers: list[LaneCopy], client: Client, round_number: int) -> list[float]:
+    """In seconds."""
+    if durations := client.bursts.durations.get(race.key):
+        return automatic_offsets(round_number, durations)
+    stagger_ms = race.offset_ms(round_number)
+    return [(each.lane.delay_ms + index * stagger_ms) / 1000 for index, each in enumerate(racers)]
 
 
 async def _stamped(sending: Awaitable[Answer], seat: Seat, pending: Pending, client: Client) -> Answer:
@@ -140,6 +157,5 @@ async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
 
 
 def _gravity(stop: Halted | OutOfBudget) -> int:
-    if isinstance(stop, TurnedAway):
-        return -1  # it must not hide a lost request that the service may have processed
-    return 2 if isinstance(stop, OutOfBudget) else int(stop.halt.cause == "precondition")
+    """A request that was never processed must not hide a lost one, which may have been."""
+    return 2 if isinstance(stop, OutOfBudget) else {"not_processed": -1, "precondition": 1}.get(stop.halt.cause, 0)

@@ -31,7 +31,7 @@ def _wants_single_packet(race: Race, seats: list[Seat], client: Client) -> bool:
     if race.sync != "auto" or not client.target.tls or any(seat.offset_ns for seat in seats):
         return race.sync == "single_packet"
     # One HTTP/2 connection reaches one worker, so every other burst has a connection for each racer.
-    bursts, place = client.bursts.auto_bursts, (race.lanes[0].calls[0].phase, race.step_index)
+    bursts, place = client.bursts.auto_bursts, race.key
     bursts[place] += 1
     return bursts[place] % 2 == 1
 

@@ -51,11 +51,10 @@ class Shard:
         scope: Scope,
         load: Load,
         observers: Sequence[Observer | None],
-        aborts: frozenset[int],
     ) -> None:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
         self._block, self._share, self._client, self._scope = block, share, client, scope
-        self._load, self._observers, self._aborts = load, observers, aborts
+        self._load, self._observers = load, observers
         # For each request, once it has been sent: the key under which a 200 would refuse it.
         self._error_keys: dict[int, str | None] = {}
         self.sample = Sample(block.keeps_whole)
@@ -196,7 +195,7 @@ class Shard:
         if call.extract:
             await client.extract(call, scope, response)
         if observe := self._observers[call.lane_step]:
-            wanted, later = observe(response, scope, not refused and says_served(status, self._aborts))
+            wanted, later = observe(response, scope, not refused and says_served(status))
             notable |= wanted
             if later:
                 await later(partial(self._keep, Scope(scope), answered, list(sources), True))

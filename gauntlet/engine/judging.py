@@ -8,16 +8,18 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from gauntlet.drone.offload import Moment, Overdue, in_child
 from gauntlet.engine.conclusion import Conclusion, Secrets, conclude
 from gauntlet.judge.judgement import Judgement, judge
 from gauntlet.plan import effort
+from gauntlet.plan.experiments import Control
 from gauntlet.plan.patterns import Undecidable
-from gauntlet.plan.program import Program, Schedule
-from gauntlet.trace.model import Trace
+from gauntlet.plan.program import Program
+from gauntlet.trace.model import Round, Trace
 
 # What may be judged in place. The seconds bound patterns, queries and expressions, and the bytes bound the rest.
 _MOST_SECONDS_IN_PLACE = 0.05
@@ -28,7 +30,8 @@ _BYTES_FOR_AN_EXCHANGE = 1_000
 _ASSERTIONS_IN_A_PASS = 8
 _OUT_OF_TIME = "judging ran out of time. Simplify the assertions, or raise limits.max_seconds"
 
-Decision = Conclusion | list[Schedule]
+T = TypeVar("T")
+Decision = Conclusion | list[Control]
 
 # For each execution in this process that is sending: whether its requests are timed.
 _sending: list[bool] = []
@@ -69,6 +72,27 @@ async def decide(program: Program, trace: Trace, secrets: Secrets, until: float,
     ):
         return decision
     return await in_child(_decide, program, trace, secrets, until, last)
+
+
+async def between_requests(runs: Sequence[Round], until: float, function: Callable[..., T], *arguments: Any) -> T:
+    """For what the judge must say while its execution goes on. `runs` are those whose bodies it reads."""
+    size = sum(each.response.size for record in runs for each in record.exchanges if each.response)
+    if size <= _MOST_BYTES_IN_PLACE and not any(_sending):
+        moment = Moment()
+        moment.start(_MOST_SECONDS_IN_PLACE)
+        with contextlib.suppress(Overdue), effort.within(moment):
+            return function(*arguments)
+    return await in_child(_call_until, until, function, *arguments)
+
+
+def _call_until(until: float, function: Callable[..., T], *arguments: Any) -> T:
+    def seconds_left() -> float:
+        if (left := until - time.monotonic()) <= 0:
+            raise Undecidable(_OUT_OF_TIME)
+        return left
+
+    with effort.within(seconds_left):
+        return function(*arguments)
 
 
 def judge_until(

@@ -45,6 +45,12 @@ class SerialReport(_Output):
     sampled: bool
     masked: list[str]
     statuses_only: bool
+    # For each field that differs between controls, the normaliser that took it.
+    normalisers: dict[str, str] = {}
+    # The violated rounds, by what went wrong in them.
+    anomalies: dict[str, int] = {}
+    # Differences that were no violation.
+    notes: list[str] = []
 
 
 class InterleavingReport(_Output):

@@ -12,17 +12,18 @@ from gauntlet.drone.target import Target, find_target
 from gauntlet.engine import judging
 from gauntlet.engine.admission import open_gate
 from gauntlet.engine.conclusion import Conclusion, Execution, Secrets
+from gauntlet.engine.experiments import MOST_PASSES, run_controls, run_rounds
 from gauntlet.engine.result import Result
 from gauntlet.engine.stress import cluster
 from gauntlet.engine.stress.block import StressRunner
 from gauntlet.judge.checks import class_for
 from gauntlet.plan.config import Config
-from gauntlet.plan.program import Program, Schedule, calls_of
+from gauntlet.plan.experiments import Control
+from gauntlet.plan.program import Program, calls_of
+from gauntlet.trace.model import Round
 
 Headers = Mapping[str, Mapping[str, str]]
 Keep = Callable[[Execution], Coroutine[Any, Any, None]]
-# Each pass asks for all the controls that it can foresee, so few are needed. This is for a service that never settles.
-_MOST_PASSES = 20
 # What was sent must be judged even when the time is up, or the call is cancelled.
 _LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE = 2, 0.1
 
@@ -79,34 +80,34 @@ class Engine:
         timed = program.stresses or any(class_for(each.assertion.kind).judges_time for each in program.claims)
         async with judging.sending(bool(timed)):
             await drone.set_up()
-            while drone.can_continue and len(drone.trace.rounds) < program.rounds:
-                await drone.run_round()
-                self.progress.done += 1
-                await asyncio.sleep(0)  # a round that sends nothing never yields
+            await run_rounds(program, drone, self._think, self._count_a_round)
         self.progress.done += program.rounds - len(drone.trace.rounds)
 
+    def _count_a_round(self) -> None:
+        self.progress.done += 1
+
+    async def _think(self, runs: Sequence[Round], function: Callable[..., Any], *arguments: Any) -> Any:
+        until = time.monotonic() + self.budget.deadline - asyncio.get_running_loop().time()
+        return await judging.between_requests(runs, until, function, *arguments)
+
     async def _judge_with_controls(self, program: Program, drone: Drone) -> Conclusion:
-        """Controls count against the limits, and stay in the trace."""
         left = self.budget.deadline - asyncio.get_running_loop().time()
         grace = max(_LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE * self.config.limits.max_seconds)
         until, passes = time.monotonic() + left + grace, 0
         while True:
-            decided = await self._decide(program, drone, until, last=passes == _MOST_PASSES or not drone.can_continue)
+            decided = await self._decide(program, drone, until, last=passes == MOST_PASSES or not drone.can_continue)
             if isinstance(decided, Conclusion):
                 return decided
             passes += 1
             async with judging.sending(timed=False):
-                for schedule in decided:
-                    control = await drone.run_control(schedule)
-                    if control.halt and control.halt.cause != "precondition":
-                        break
+                await run_controls(drone, decided)
 
     async def _keep_what_there_is(self, program: Program, drone: Drone, keep: Keep) -> None:
         decided = await self._decide(program, drone, time.monotonic() + _LEAST_SECONDS_TO_JUDGE, last=True)
         assert isinstance(decided, Conclusion)
         await keep(Execution(program, decided))
 
-    async def _decide(self, program: Program, drone: Drone, until: float, last: bool) -> Conclusion | list[Schedule]:
+    async def _decide(self, program: Program, drone: Drone, until: float, last: bool) -> Conclusion | list[Control]:
         drone.trace.warnings = [*drone.client.warnings, *self._strangers(program)]
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
         secrets = Secrets(

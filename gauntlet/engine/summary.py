@@ -71,9 +71,9 @@ def _server_errors(by_request: dict[str, int]) -> list[str]:
 
 def _violated(judgement: Judgement, result: Result) -> list[str]:
     broken = [assertion for assertion in result.assertions if assertion.verdict == "violated"]
-    first = next(assertion for assertion in broken if assertion.detail.round == judgement.witness)
+    first = next((each for each in broken if each.detail.round == judgement.witness), broken[0])
     share = f"{judgement.rounds.count('violated')} of {count_of(len(judgement.rounds), 'round')}"
-    sentences = [f"Violated in {share}. In round {judgement.witness}, “{first.name}”: {describe(first)}."]
+    sentences = [f"Violated in {share}. In round {first.detail.round}, “{first.name}”: {describe(first)}."]
     if result.interleaving:
         sentences.append(f"The order was: {result.interleaving.broken_orders[0]}.")
     if first.cause and not class_for(first.kind).finds_only_races:

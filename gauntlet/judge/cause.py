@@ -6,8 +6,8 @@ from typing import Any, Literal
 from gauntlet.judge.checks.base import Check
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.races import as_answered, racing
+from gauntlet.plan.experiments import Control
 from gauntlet.plan.freshness import can_repeat
-from gauntlet.plan.program import Schedule
 from gauntlet.trace.model import Round
 from gauntlet.trace.served import is_served
 
@@ -24,14 +24,14 @@ def cause_of(check: Check[Any], witness: Round, case: Case) -> Cause:
     return "plain_bug" if "violated" in verdicts else "race" if "held" in verdicts else "unknown"
 
 
-def control_for_the_cause(witness: Round, case: Case) -> list[Schedule]:
+def control_for_the_cause(witness: Round, case: Case) -> list[Control]:
     """The violated round's requests, one at a time, unless the trace has such a control or none can be run."""
     program = case.program
     if not program.races or program.stresses or not can_repeat(program.plan):
         return []
     schedule = as_answered(program, witness)
     tried = any(control.schedule == schedule for control in case.trace.controls)
-    return [] if tried or not schedule or _usable_controls(witness, case) else [schedule]
+    return [] if tried or not schedule or _usable_controls(witness, case) else [Control(schedule)]
 
 
 def _usable_controls(witness: Round, case: Case) -> list[Round]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.variables import Variables
+from gauntlet.plan.aborts import Aborts
 from gauntlet.plan.matchers import Matcher, named_numbers
 from gauntlet.plan.program import Call, Place, Program, Race
 from gauntlet.plan.templates import Scope, Unrenderable
@@ -32,7 +33,7 @@ class Case:
         return [Evidence(self, record) for record in self.trace.rounds]
 
     @cached_property
-    def aborts(self) -> frozenset[int]:
+    def aborts(self) -> Aborts:
         return self.program.aborts
 
     def calls_at(self, place: Place) -> dict[tuple[int, int], Call]:
@@ -53,7 +54,7 @@ class Evidence:
         self._counts: dict[Place, Counts] = {}
         self._by_step: dict[int, list[Exchange]] = {}
         for exchange in record.exchanges:
-            if exchange.phase == "steps":
+            if exchange.phase == "steps" and not exchange.look:
                 self._by_step.setdefault(exchange.step_index, []).append(exchange)
 
     @cached_property
@@ -80,14 +81,14 @@ class Evidence:
             if load := self.round.load_at(place):
                 counts = total_of(load.steps) if place.lane_step is None else load.steps[place.lane_step]
             else:
-                counts = _count(self.exchanges(place))
+                counts = _count(self.exchanges(place), self.case.aborts)
             self._counts[place] = counts
         return counts
 
     def served(self, place: Place) -> int:
         counts = self.counts(place)
         served = counts.statuses - counts.refused_in_body
-        return sum(times for status, times in served.items() if says_served(status, self.case.aborts))
+        return sum(times for status, times in served.items() if says_served(status))
 
     def observations(self, place: Place, templated: bool = False) -> list[Observation]:
         """One for each exchange that was kept and has an answer."""
@@ -138,15 +139,15 @@ class Evidence:
 
     def _unsampled(self, call: Call, status: int) -> Observation:
         response = Response(status, [], "", 0, unread=UNSAMPLED)
-        return Observation(call, response, Scope(), says_served(status, self.case.aborts))
+        return Observation(call, response, Scope(), says_served(status))
 
 
-def _count(exchanges: list[Exchange]) -> Counts:
+def _count(exchanges: list[Exchange], aborts: Aborts) -> Counts:
     counts = Counts()
     for each in exchanges:
         if each.response:
             counts.statuses[each.response.status] += 1
-            counts.refused_in_body[each.response.status] += refused_in_body(each)
+            counts.refused_in_body[each.response.status] += refused_in_body(each, aborts)
         if each.ending != "ok":
             counts.errors[each.ending] += 1
             counts.broken_off += each.response is not None

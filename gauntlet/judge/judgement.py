@@ -10,11 +10,12 @@ from typing import Any
 from gauntlet.judge import races
 from gauntlet.judge.cause import Cause, cause_of, control_for_the_cause
 from gauntlet.judge.checks import checks_of
-from gauntlet.judge.checks.base import Check
+from gauntlet.judge.checks.base import Check, Guidance
 from gauntlet.judge.evidence import Case, Evidence
 from gauntlet.judge.standing import Standing, acting_calls
 from gauntlet.judge.verdicts import Ruling, Verdict, over_rounds, undecided, worst
-from gauntlet.plan.program import Claim, Program, Race, Schedule, Stress, calls_of
+from gauntlet.plan.experiments import Control
+from gauntlet.plan.program import Claim, Program, Race, Stress, calls_of
 from gauntlet.trace.model import SETUP_ROUND, Trace
 
 
@@ -49,7 +50,7 @@ class Judgement:
     warnings: list[str]
     # The parts of the result that checks fill in, and the controls that are still needed.
     reports: dict[str, Any]
-    wanted_controls: list[Schedule]
+    wanted_controls: list[Control]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +66,9 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     """`redacted` is for a stored trace, in which a fingerprint can decide nothing about its secret."""
     case, checks = Case(program, trace, redacted), checks_of(program)
     opinions, standing = [check.judge(case) for check in checks], Standing(program, checks)
+    halts_are_judged = any(check.judges_halts for check in checks)
     rounds = [
-        _judge_round([opinion.rulings[index] for opinion in opinions], evidence, standing)
+        _judge_round([opinion.rulings[index] for opinion in opinions], evidence, standing, halts_are_judged)
         for index, evidence in enumerate(case.rounds)
     ]
     verdicts = [each.verdict for each in rounds]
@@ -101,17 +103,29 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     )
 
 
-def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing) -> _JudgedRound:
+def guide(program: Program, trace: Trace) -> list[Guidance]:
+    case = Case(program, trace)
+    return [check.guide(case) for check in checks_of(program)]
+
+
+def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, halts_are_judged: bool) -> _JudgedRound:
     halt, lack = evidence.round.halt, standing.lack_of_evidence(evidence)
-    doubts = [ruling.reason for ruling in rulings if ruling.verdict == "inconclusive"]
+    doubts = [ruling for ruling in rulings if ruling.verdict == "inconclusive"]
     if lack:
         rulings = [undecided(lack) if ruling.verdict == "held" else ruling for ruling in rulings]
     verdict = worst(ruling.verdict for ruling in rulings)
-    if verdict == "violated" or (verdict == "held" and not halt):
+    if verdict == "violated" or (verdict == "held" and (halts_are_judged or not halt)):
         return _JudgedRound(rulings, verdict)
     # What stopped a round often follows from its idle race, which is then the thing to mend.
-    reasons = [lack, halt.message if halt else None, *doubts, "the plan has no assertions, so nothing was checked"]
-    may_have_hit = standing.may_have_hit(evidence, lacks_evidence=lack is not None, is_undecided=bool(doubts))
+    reasons = [
+        lack,
+        halt.message if halt else None,
+        *(each.reason for each in doubts),
+        "the plan has no assertions, so nothing was checked",
+    ]
+    may_have_hit = standing.may_have_hit(
+        evidence, lacks_evidence=lack is not None, is_undecided=not all(each.excusable for each in doubts)
+    )
     return _JudgedRound(rulings, "inconclusive", next(filter(None, reasons)), may_have_hit)
 
 
@@ -123,9 +137,14 @@ def _over_rounds(verdicts: list[Verdict], rounds: list[_JudgedRound], case: Case
 
 
 def _witness(verdicts: list[Verdict], rounds: list[_JudgedRound], wanted: Verdict) -> int:
-    """The first round with that verdict; but one that may have hit tells more than one that never ran."""
-    found = (index for index, verdict in enumerate(verdicts) if verdict == wanted)
-    return min(found, key=lambda index: wanted == "inconclusive" and not rounds[index].may_have_hit)
+    """The first of the gravest rounds with that verdict. One that may have hit tells more than one that never ran."""
+
+    def gravity(index: int) -> int:
+        if wanted == "violated":
+            return max(ruling.gravity for ruling in rounds[index].rulings)
+        return wanted == "inconclusive" and rounds[index].may_have_hit
+
+    return max((index for index, verdict in enumerate(verdicts) if verdict == wanted), key=gravity)
 
 
 def _check_verdict(

@@ -17,7 +17,6 @@ from gauntlet.judge import races
 from gauntlet.judge.checks.base import Check
 from gauntlet.judge.evidence import Evidence
 from gauntlet.judge.observation import Observation
-from gauntlet.plan.freshness import READS
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Call, Place, Program, Race, Stress, Wait
 from gauntlet.trace import credentials
@@ -71,8 +70,8 @@ class Standing:
             return True
         if halt is None:
             return not lacks_evidence and statuses.isdisjoint(_TURNED_AWAY)
-        if halt.cause == "no_response":
-            return halt.step_index >= self._test_begins
+        if halt.cause != "not_processed" and any(evidence.counts(place).errors for place in tested):
+            return True
         first_block = min((block.step_index for block in self._blocks), default=halt.step_index)
         # Stopped for want of something that should have been there after the race.
         return any(
@@ -161,7 +160,7 @@ class Standing:
 def acting_calls(block: Race | Stress) -> list[Call]:
     """The requests that do a block's work: in each lane, its writes from the barrier on, or else its reads."""
     lanes = [lane.calls[lane.barrier_at :] for lane in block.lanes] if isinstance(block, Race) else [block.calls]
-    return [call for calls in lanes for call in [each for each in calls if each.request.method not in READS] or calls]
+    return [call for calls in lanes for call in [each for each in calls if not each.request.only_reads] or calls]
 
 
 def _explain(who: str, status: int) -> str:

@@ -16,7 +16,7 @@ class Variables:
         self._constants, self._setup, self._round = constants, setup, record
         self._lanes: dict[_Step, _Lanes] = {}
         for exchange in setup.exchanges + record.exchanges:
-            if exchange.phase != "cleanup":
+            if exchange.phase != "cleanup" and not exchange.look:
                 lanes = self._lanes.setdefault((exchange.phase, exchange.step_index), {})
                 if exchange.extracted:
                     lanes.setdefault((exchange.lane, exchange.strand), []).append(exchange)

@@ -17,6 +17,10 @@ class Ruling(NamedTuple):
     actual: Any = None
     reason: str | None = None
     exchange: Exchange | None = None
+    # Of several violated rounds, one of the gravest is shown.
+    gravity: int = 0
+    # For an inconclusive ruling: the round never got to the test, so it cannot have hit the bug.
+    excusable: bool = False
 
 
 def undecided(reason: object) -> Ruling:

@@ -8,17 +8,19 @@ import copy
 import re
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, PlainValidator, SerializeAsAny, create_model
+from pydantic import Discriminator, Field, PlainValidator, SerializeAsAny, Tag, create_model
 from pydantic.fields import FieldInfo
 
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.matchers import compile_matcher, compile_number_matcher, compile_status_matcher
 from gauntlet.plan.problems import Strict, did_you_mean, problem_at
+from gauntlet.plan.templates import names_in
 
 if TYPE_CHECKING:
     from gauntlet.plan.compile_assertions import Site
 
 DEFAULT_KIND = "status_code"
+ORDER = "order:"
 _CLEAN_REFUSALS = (409, 412, 423, 429, 503)
 _MATCHER = (
     "A matcher: a scalar is equality, a list is any-of, and an object combines equals, not, in, min, max, "
@@ -42,6 +44,10 @@ class Where(Strict):
         return self.expected if "expected" in self.model_fields_set else {"exists": True}
 
 
+Abort = Annotated[
+    Annotated[int, Field(ge=100, le=999), Tag("<status>")] | Annotated[Where, Tag("<where>")],
+    Discriminator(lambda value: "<where>" if isinstance(value, dict | Where) else "<status>"),
+]
 Expected = Annotated[Any, Field(description=_MATCHER)]
 Narrowing = Annotated[Where | None, Field(description="For count and distinct: which exchanges to take.")]
 
@@ -52,6 +58,8 @@ class Assertion(Strict):
     takes_null: ClassVar[tuple[str, ...]] = ()
     # Whether it is about one step, which the plan must then name.
     has_subject: ClassVar[bool] = True
+    # Whether it compares rounds with controls, and so holds at any offset and finds out if a round can be repeated.
+    uses_controls: ClassVar[bool] = False
 
     name: str | None = Field(None, max_length=300, description="What it means, in a few words.")
     kind: str
@@ -68,9 +76,9 @@ class Assertion(Strict):
         return None
 
     @property
-    def refusals(self) -> frozenset[int]:
-        """Statuses that it declares to be refusals."""
-        return frozenset()
+    def refusals(self) -> list[int | Where]:
+        """The answers that it declares to be refusals."""
+        return []
 
     def review(self, site: "Site") -> None:
         """Has the site check every part that pydantic cannot, so that a bad one is refused before any request."""
@@ -190,19 +198,34 @@ class Serializable(Assertion):
     the race"""
 
     has_subject = False
+    uses_controls = True
 
     kind: Literal["serializable"] = "serializable"
-    aborts: list[Annotated[int, Field(ge=100, le=999)]] | None = Field(
-        None, description="For serializable: refusals that count as never sent. Default: 409, 412, 423, 429, 503."
+    aborts: list[Abort] | None = Field(
+        None,
+        description="For serializable: refusals that count as never sent, each a status or like `where`. "
+        "Default: 409, 412, 423, 429, 503, and GraphQL's and JSON-RPC's errors.",
     )
     ignore: list[str] | None = Field(None, description="For serializable: dotted paths of body fields to leave out.")
     observe: list[str] | None = Field(
-        None, description="For serializable: paths in the racers' own bodies to compare, where losers answer 200 too."
+        None,
+        description="For serializable: paths in the racers' own bodies to compare, where losers answer 200 too; "
+        "or order:STEP.PATH, for a list whose order counts.",
     )
 
     @property
-    def refusals(self) -> frozenset[int]:
-        return frozenset(_CLEAN_REFUSALS if self.aborts is None else self.aborts)
+    def refusals(self) -> list[int | Where]:
+        return list(_CLEAN_REFUSALS if self.aborts is None else self.aborts)
+
+    @property
+    def observed(self) -> list[str]:
+        """The selectors into the racers' own bodies."""
+        return [path for path in self.observe or () if not path.startswith(ORDER)]
+
+    @property
+    def ordered(self) -> list[str]:
+        """The lists after the race whose order counts."""
+        return [path.removeprefix(ORDER) for path in self.observe or () if path.startswith(ORDER)]
 
     @property
     def ignored(self) -> list[tuple[str, ...]]:
@@ -219,7 +242,13 @@ class Serializable(Assertion):
         if not all(self.ignored):
             site.refuse(("ignore",), "each entry names a field, such as version or node.index.")
         for index, path in enumerate(self.observe or ()):
-            site.selector(("observe", index), path)
+            if not path.startswith(ORDER):
+                site.selector(("observe", index), path)
+        for index, abort in enumerate(self.aborts or ()):
+            if isinstance(abort, Where):
+                site.where(abort, ("aborts", index))
+                if names_in(abort.model_dump()) or (abort.status is None and not abort.selects):
+                    site.refuse(("aborts", index), "give `status`, `path` or both, without templates.")
 
     def default_name(self, steps: list[str]) -> str:
         return self.kind

@@ -69,12 +69,12 @@ class Site:
     def selector(self, key: Location, text: str | None) -> None:
         self._review.attempt((*self._location, *key), compile_selector, text)
 
-    def where(self, where: Where | None) -> None:
+    def where(self, where: Where | None, key: Location = ("where",)) -> None:
         if where and where.status is not None:
-            self.matcher(("where", "status"), compile_status_matcher, where.status)
+            self.matcher((*key, "status"), compile_status_matcher, where.status)
         if where and where.selects:
-            self.selector(("where", "path"), where.path)
-            self.matcher(("where", "expected"), compile_matcher, where.wanted)
+            self.selector((*key, "path"), where.path)
+            self.matcher((*key, "expected"), compile_matcher, where.wanted)
 
     def expression(self, key: Location, text: str) -> None:
         review, location = self._review, (*self._location, *key)

@@ -45,10 +45,11 @@ def _stage(step: model.Step, phase: Phase, index: int, review: Review) -> Stage 
 
 def _race(step: model.RaceStep, location: Location, place: Place, review: Review) -> Race:
     lanes = _lanes(step.race, (*location, "race"), place, step.id, review)
-    race = Race(place.step_index, step.id, lanes, step.sync, tuple(step.stagger_ms))
+    offsets = () if step.stagger_ms == "auto" else tuple(step.stagger_ms)
+    race = Race(place.step_index, step.id, lanes, step.sync, offsets, spreads=step.stagger_ms == "auto")
     if race.width < 2:
         review.refuse((*location, "race"), "one request cannot race. Add a lane, or give this one `copies: 2`.")
-    if race.sync == "single_packet" and (any(race.stagger_ms) or any(lane.delay_ms for lane in lanes)):
+    if race.sync == "single_packet" and (race.spreads or any(race.stagger_ms) or any(lane.delay_ms for lane in lanes)):
         review.refuse((*location, "sync"), "one packet cannot have offsets. Remove them, or use last_byte.")
     return race
 

@@ -13,7 +13,7 @@ from gauntlet.plan.compile_steps import compile_steps
 from gauntlet.plan.config import Config, Limits
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.problems import Source, refusal, validate
-from gauntlet.plan.program import Interleave, Program, Stress
+from gauntlet.plan.program import Interleave, Program, Race, Stress
 from gauntlet.plan.review import Review
 from gauntlet.plan.templates import names_in
 
@@ -49,14 +49,21 @@ def _compile(plan: model.Plan, constants: dict[str, Any], what: str, source: Sou
     steps = tuple(_keeping(stage, review) if isinstance(stage, Stress) else stage for stage in steps)
     if review.problems:
         raise refusal(what, review.problems, source)
-    rounds = plan.rounds or _default_rounds(plan)
+    controlled = [claim.assertion.uses_controls for claim in claims]
+    if controlled and all(controlled):
+        steps = tuple(_spreading(stage) if isinstance(stage, Race) else stage for stage in steps)
+    races = [stage for stage in steps if isinstance(stage, Race)]
+    is_fresh = bool(races) and starts_fresh(plan)
+    # Reads use nothing up, unless the service says otherwise by refusing them.
+    tentative = any(controlled) and not plan.rounds and not is_fresh and all(race.only_reads for race in races)
+    rounds = plan.rounds or (_FRESH_RACE_ROUNDS if is_fresh or tentative else 1)
     if block := next((stage for stage in steps if isinstance(stage, Interleave)), None):
         rounds = len(block.schedules)
         if plan.rounds not in (None, rounds):
             review.warnings.append(f"`rounds` is ignored: the interleaving runs one for each of its {rounds} orders.")
         if not starts_fresh(plan):
             review.warnings.append("Each order meets the state that the last one left. Create it with {$unique}.")
-    return Program(plan, constants, rounds, setup, steps, cleanup, claims, tuple(review.warnings))
+    return Program(plan, constants, rounds, setup, steps, cleanup, claims, tuple(review.warnings), tentative)
 
 
 def load_programs(path: Path, config: Config) -> list[Program]:
@@ -106,6 +113,6 @@ def _keeping(block: Stress, review: Review) -> Stress:
     return replace(block, keeps_whole=_MOST_KEPT_WHOLE) if readers else block
 
 
-def _default_rounds(plan: model.Plan) -> int:
-    races = any(isinstance(step, model.RaceStep) for step in plan.steps)
-    return _FRESH_RACE_ROUNDS if races and starts_fresh(plan) else 1
+def _spreading(race: Race) -> Race:
+    has_its_own_timing = race.stagger_ms or race.sync == "single_packet" or any(lane.delay_ms for lane in race.lanes)
+    return race if has_its_own_timing else replace(race, spreads=True)

@@ -123,15 +123,24 @@ Lane = Annotated[
 ]
 
 
+_Offsets = Annotated[list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Stagger = Annotated[
+    Annotated[_Offsets, Tag("<offsets>")] | Annotated[Literal["auto"], Tag("<auto>")],
+    Discriminator(lambda value: "<auto>" if value == "auto" else "<offsets>"),
+]
+
+
 class RaceStep(Strict):
     id: StepId | None = Field(None, description=_STEP_ID)
     race: list[Lane] = Field(min_length=1, description="Lanes that start together, released by a barrier.")
     sync: Literal["auto", "last_byte", "single_packet", "none"] = Field(
         "auto", description="auto is last_byte, in turn with single_packet (HTTP/2) where TLS offers that."
     )
-    stagger_ms: Annotated[
-        list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-    ] = Field([], description="Round r takes the next offset, and lane i starts i offsets late.")
+    stagger_ms: Stagger = Field(
+        [],
+        description="Round r takes the next offset, and lane i starts i offsets late. "
+        "auto starts the lanes apart in a quarter of the rounds.",
+    )
 
 
 class InterleaveStep(Strict):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, assert_never
 
+from gauntlet.plan.aborts import Aborts
 from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.matchers import Matcher
 from gauntlet.plan.model import Plan
@@ -88,6 +89,11 @@ class Lane:
     signature: str
     copies_differ: bool
 
+    @property
+    def only_reads(self) -> bool:
+        """From the barrier on."""
+        return all(call.request.only_reads for call in self.calls[self.barrier_at :])
+
 
 @dataclass(frozen=True, slots=True)
 class Race:
@@ -96,10 +102,24 @@ class Race:
     lanes: tuple[Lane, ...]
     sync: str
     stagger_ms: tuple[float, ...]
+    # Whether some rounds start the lanes apart, by offsets that come from their durations.
+    spreads: bool = False
 
     @property
     def label(self) -> str:
         return self.step or f"step {self.step_index}"
+
+    @property
+    def phase(self) -> Phase:
+        return self.lanes[0].calls[0].phase
+
+    @property
+    def key(self) -> tuple[Phase, int]:
+        return self.phase, self.step_index
+
+    @property
+    def only_reads(self) -> bool:
+        return all(lane.only_reads for lane in self.lanes)
 
     @property
     def width(self) -> int:
@@ -178,6 +198,8 @@ class Program:
     cleanup: tuple[Stage, ...]
     claims: tuple[Claim, ...]
     warnings: tuple[str, ...]
+    # Whether its rounds go on only as long as they are served.
+    tentative: bool = False
 
     @property
     def races(self) -> list[Race]:
@@ -192,9 +214,8 @@ class Program:
         return stage if isinstance(stage, Stress) else None
 
     @property
-    def aborts(self) -> frozenset[int]:
-        """The statuses that the assertions declare to be refusals."""
-        return frozenset(status for claim in self.claims for status in claim.assertion.refusals)
+    def aborts(self) -> Aborts:
+        return Aborts(each for claim in self.claims for each in claim.assertion.refusals)
 
     def calls_at(self, place: Place) -> list[Call]:
         stage = {"setup": self.setup, "steps": self.steps, "cleanup": self.cleanup}[place.phase][place.step_index - 1]

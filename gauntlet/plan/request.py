@@ -9,12 +9,14 @@ from urllib.parse import quote, urlencode
 
 from gauntlet.plan import jsonvalue
 from gauntlet.plan.fields import UNSAFE_IN_HEADER
+from gauntlet.plan.freshness import READS
 from gauntlet.plan.model import FilePart, Request
 from gauntlet.plan.templates import REFERENCE, Scope, Unrenderable, compile_text, compile_value, names_in
 
 Pairs = list[tuple[str, str]]
 # The body as the trace shows it, its bytes, and its media type.
 Body = tuple[Any, bytes, str]
+_GRAPHQL_QUERY = re.compile(r"\s*(?!.*\b(?:mutation|subscription)\b)(?:query\b.*|\{(?![$\w.-]+\}\s*$).*)", re.DOTALL)
 _NOT_FOR_A_REQUEST_LINE = re.compile(r"[^!$-~]")
 
 
@@ -36,6 +38,8 @@ class RequestTemplate:
             raise ValueError(f"{got} must start with /. The scheme and host come from the base URL alone.")
         self.method, self.path, self.timeout_s = request.method, request.path, request.timeout_s
         self.follow_redirects = request.follow_redirects
+        query = request.body.get("query") if isinstance(request.body, dict) else None
+        self.only_reads = request.method in READS or bool(isinstance(query, str) and _GRAPHQL_QUERY.fullmatch(query))
         self.header_names = frozenset(name.lower() for name in request.headers)
         self._path = compile_text(request.path)
         self._query = _compile_pairs(request.query) if request.query else None

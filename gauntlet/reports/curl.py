@@ -17,7 +17,7 @@ _SPLIT = re.compile(f"({FINGERPRINT.pattern})")
 def curl_script(exchanges: Sequence[Exchange], origin: str) -> str:
     """One round's requests. The lanes of a block run at once, each in its own order."""
     lines = []
-    for _, step in groupby(sorted(exchanges, key=lambda each: each.order), lambda each: each.order[:2]):
+    for _, step in groupby(sorted(exchanges, key=lambda each: each.order), lambda each: each.order[:3]):
         lanes = [[curl_line(each) for each in lane] for _, lane in groupby(step, lambda each: (each.lane, each.strand))]
         if len(lanes) == 1:
             lines += lanes[0]

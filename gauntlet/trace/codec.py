@@ -6,6 +6,7 @@ from dataclasses import fields as fields_of
 from typing import Any, TypeVar
 
 from gauntlet.plan import jsonvalue
+from gauntlet.plan.experiments import Control
 from gauntlet.plan.program import Turn
 from gauntlet.trace import format_1
 from gauntlet.trace.load import Counts, Load, Tally
@@ -67,7 +68,7 @@ def outline_of(trace: Trace) -> dict[str, Any]:
 
 def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
     decoded: dict[str, Any] = {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))}
-    decoded["controls"] = [replace(_round(each), control=True) for each in fields.get("controls", ())]
+    decoded["controls"] = list(map(_control, fields.get("controls", ())))
     trace = Trace(**fields | decoded)
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
@@ -81,6 +82,8 @@ def _outline(each: Round) -> dict[str, Any]:
         outline["bursts"] = [asdict(burst) for burst in each.bursts]
     if each.schedule:
         outline["schedule"] = [list(turn) for turn in each.schedule]
+    if control := each.control:
+        outline["control"] = control._asdict() | {"schedule": None, "alone": control.alone and list(control.alone)}
     if each.loads:
         outline["loads"] = [_load_outline(load) for load in each.loads]
     if each.halt:
@@ -100,6 +103,12 @@ def _round(outline: dict[str, Any]) -> Round:
         tuple(Turn(*turn) for turn in outline.get("schedule", ())),
         loads=[_load(each) for each in outline.get("loads", ())],
     )
+
+
+def _control(outline: dict[str, Any]) -> Round:
+    record, fields = _round(outline), outline.get("control", {})
+    alone = fields.get("alone") and Turn(*fields["alone"])
+    return replace(record, control=Control(**fields | {"schedule": record.schedule, "alone": alone}))
 
 
 def _load_outline(load: Load) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any, Literal
 
+from gauntlet.plan.experiments import Control
 from gauntlet.plan.program import Phase, Place, Schedule, Turn
 from gauntlet.trace.load import Load
 from gauntlet.trace.response import Response
@@ -52,6 +53,8 @@ class Exchange:
     iteration: int | None = None
     # For each variable of which the body could not tell whether it had a value: why not.
     unextracted: dict[str, str] | None = None
+    # From 1, for a read that was sent again to see whether its answer lasts.
+    look: int = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Several times quicker than a dataclass's own, and a large trace is pickled to be judged."""
@@ -71,9 +74,9 @@ class Exchange:
         return replace(self, sent_ns=sent_ns, first_byte_ns=first_byte_ns, finished_ns=finished_ns)
 
     @property
-    def order(self) -> tuple[bool, int, int, int, int]:
+    def order(self) -> tuple[bool, int, int, int, int, int]:
         """The key that sorts a round's exchanges."""
-        return self.phase == "cleanup", self.step_index, self.lane, self.strand, self.lane_step
+        return self.phase == "cleanup", self.look, self.step_index, self.lane, self.strand, self.lane_step
 
     @property
     def strand(self) -> int:
@@ -98,7 +101,7 @@ class Halt:
     """Why a round stopped before its last step."""
 
     step_index: int
-    cause: Literal["no_response", "precondition", "cut_short"]
+    cause: Literal["no_response", "not_processed", "precondition", "cut_short"]
     message: str
 
 
@@ -122,7 +125,7 @@ class Round:
     halt: Halt | None = None
     # The order in which blocks take turns: an interleaving's, and in a serial control the races' too.
     schedule: Schedule = ()
-    control: bool = False
+    control: Control | None = None
     loads: list[Load] = field(default_factory=list)
 
     def load_at(self, place: Place) -> Load | None:
@@ -140,7 +143,7 @@ class Trace:
     rounds: list[Round] = field(default_factory=list)
     cut_short: str | None = None
     warnings: list[str] = field(default_factory=list)
-    # Numbered on from the last round.
+    # Numbered on from the last round that was planned, although some run before the first.
     controls: list[Round] = field(default_factory=list)
 
     def all_rounds(self) -> list[Round]:

@@ -1,11 +1,12 @@
 """The one definition of being served: the service did what was asked, as far as its answer shows."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qs
 
 from gauntlet.plan import jsonvalue
+from gauntlet.plan.aborts import NO_ABORTS, Aborts
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
@@ -15,18 +16,21 @@ _SEND_ELSEWHERE = (307, 308)
 _GRAPHQL = re.compile(r"(\s|#.*\n)*+(\{|(query|mutation|subscription|fragment)\b)")
 
 
-def is_served(exchange: Exchange, aborts: Container[int] = ()) -> bool:
+def is_served(exchange: Exchange, aborts: Aborts = NO_ABORTS) -> bool:
     response = exchange.response
-    return response is not None and says_served(response.status, aborts) and not refused_in_body(exchange)
+    return response is not None and says_served(response.status) and not refused_in_body(exchange, aborts)
 
 
-def says_served(status: int, aborts: Container[int] = ()) -> bool:
-    return 200 <= status < 400 and status not in _SEND_ELSEWHERE and status not in aborts
+def says_served(status: int) -> bool:
+    return 200 <= status < 400 and status not in _SEND_ELSEWHERE
 
 
-def refused_in_body(exchange: Exchange) -> bool:
+def refused_in_body(exchange: Exchange, aborts: Aborts = NO_ABORTS) -> bool:
+    """Whether it is a refusal although its status says that it was served."""
+    if (response := exchange.response) is None or not says_served(response.status):
+        return False
     key = error_key(exchange.path, exchange.request_headers, exchange.request_body)
-    return exchange.response is not None and carries_error(exchange.response, key)
+    return carries_error(response, key) or aborts.fit(response)
 
 
 def error_key(path: str, headers: Iterable[tuple[str, str]], body: Any) -> str | None:

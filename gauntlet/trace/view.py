@@ -31,6 +31,7 @@ def view(exchange: Exchange) -> dict[str, Any]:
     occasional = {
         "phase": exchange.phase if exchange.phase != "steps" else None,
         "serial_control": exchange.control,
+        "look": exchange.look,
         "body_cut": response and response.cut,
         "body_unread": response and response.unread,
         "note": exchange.note,

@@ -145,7 +145,7 @@ def halts(monkeypatch):
 async def test_a_refusal_is_named_and_later_rounds_use_the_barrier(execute, start, halts, lane, react, named):
     peer = await start(react, h2.events.RequestReceived)
     result = await execute(peer.url, race(lane) | {"rounds": 3})
-    assert halts() == ["precondition", None, None]
+    assert halts() == ["not_processed", None, None]
     assert outcomes(result) == ["connection_reset"] * 3
     assert all(named in each["note"] for each in result.steps)
     assert [named in warning for warning in result.warnings if "HTTP/2" in warning] == [True]
@@ -168,7 +168,7 @@ async def test_another_reset_is_named_and_may_have_been_processed(execute, start
 
 @pytest.mark.parametrize("other_at", [1, 5])
 @pytest.mark.parametrize(
-    ("other", "cause"), [(answer, "precondition"), (resetting(ErrorCodes.INTERNAL_ERROR), "no_response")]
+    ("other", "cause"), [(answer, "not_processed"), (resetting(ErrorCodes.INTERNAL_ERROR), "no_response")]
 )
 async def test_a_refusal_does_not_hide_another_loss(execute, start, halts, other, cause, other_at):
     def react(connection, writer, stream_id):

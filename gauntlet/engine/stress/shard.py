@@ -72,7 +72,7 @@ async def run_shard(
 ) -> None:
     """Fills in the summary's load and exchanges, also if it is cancelled. Raises OutOfBudget."""
     observers = Observers(program, block, summary.load)
-    shard = Shard(block, share, client, scope, summary.load, list(map(observers.for_call, block.calls)), program.aborts)
+    shard = Shard(block, share, client, scope, summary.load, list(map(observers.for_call, block.calls)))
 
     async def run() -> None:
         async with observers.watching():

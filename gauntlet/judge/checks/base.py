@@ -1,6 +1,7 @@
 """What every kind of check has. The judge knows checks through this class alone."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -8,8 +9,10 @@ from gauntlet.judge.evidence import Case, Evidence
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.assertions import Assertion
+from gauntlet.plan.experiments import Control
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.plan.program import Claim, Program, Schedule
+from gauntlet.plan.program import Claim, Program
+from gauntlet.trace.model import Round
 
 A = TypeVar("A", bound=Assertion)
 LONGEST_REASON = 400
@@ -22,9 +25,21 @@ class Opinion:
     # One for each round.
     rulings: list[Ruling]
     # The controls that it needs before it can decide.
-    wanted: list[Schedule] = field(default_factory=list)
+    wanted: list[Control] = field(default_factory=list)
     # Parts of the result that it fills in, by their name there.
     reports: dict[str, Any] = field(default_factory=dict)
+
+
+# Given a round whose steps are done, and the run before it: whether to send its last reads again. It is pickled.
+Watch = Callable[[Round, Round | None], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Guidance:
+    """What a check needs before the next raced round."""
+
+    controls: list[Control] = field(default_factory=list)
+    watch: Watch | None = None
 
 
 class Check(ABC, Generic[A]):
@@ -32,6 +47,8 @@ class Check(ABC, Generic[A]):
     finds_only_races: ClassVar[bool] = False
     # True if it judges how long requests took, so that nothing else may delay them.
     judges_time: ClassVar[bool] = False
+    # True if it judges a step that failed as an outcome, so that a round which was stopped can hold.
+    judges_halts: ClassVar[bool] = False
 
     def __init__(self, claim: Claim, program: Program) -> None:
         self.claim, self.program = claim, program
@@ -43,6 +60,10 @@ class Check(ABC, Generic[A]):
 
     @abstractmethod
     def judge(self, case: Case) -> Opinion: ...
+
+    def guide(self, case: Case) -> Guidance:
+        """Asked before the first two rounds, and after any whose looks were used up, if its assertion uses controls."""
+        return Guidance()
 
     def least_controls(self) -> int:
         """How many controls it is sure to ask for."""

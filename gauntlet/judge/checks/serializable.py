@@ -7,6 +7,7 @@ from gauntlet.judge.evidence import Case
 from gauntlet.judge.serial.oracle import Oracle
 from gauntlet.judge.serial.schedules import SerialRules, racers_in, schedules_for
 from gauntlet.plan.assertions import Serializable
+from gauntlet.plan.experiments import Control
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.selectors import compile_selector
 
@@ -17,9 +18,15 @@ class SerializableCheck(Check[Serializable]):
     def judge(self, case: Case) -> Opinion:
         assertion = self.assertion
         observed = tuple((path, compile_selector(path)) for path in assertion.observe or ())
-        oracle = Oracle(self.program, SerialRules(assertion.refusals, tuple(assertion.ignored), observed), case.trace)
+        oracle = Oracle(
+            self.program, SerialRules(self.program.aborts.statuses, tuple(assertion.ignored), observed), case.trace
+        )
         rulings = [oracle.rule(record) for record in case.trace.rounds]
-        return Opinion(rulings, oracle.wanted, {"serial": {"controls": len(case.trace.controls)} | oracle.describe()})
+        return Opinion(
+            rulings,
+            list(map(Control, oracle.wanted)),
+            {"serial": {"controls": len(case.trace.controls)} | oracle.describe()},
+        )
 
     def least_controls(self) -> int:
         schedules, sampled = schedules_for(racers_in(self.program), frozenset())

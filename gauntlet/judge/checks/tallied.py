@@ -157,4 +157,4 @@ class TalliedCheck(Check[A]):
             return True
         # After an offset, a request may rely on one that was lost. Simultaneous ones cannot.
         bursts = (burst for burst in evidence.round.bursts if burst.step_index == halt.step_index)
-        return halt.cause != "precondition" and not any(burst.has_offsets for burst in bursts)
+        return halt.cause in ("no_response", "cut_short") and not any(burst.has_offsets for burst in bursts)

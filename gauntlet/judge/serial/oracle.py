@@ -160,7 +160,7 @@ class Oracle:
         return [exchange for race in self._program.races for exchange in racing(race, record)]
 
     def _any_served(self, record: Round) -> bool:
-        return any(is_served(each, self._rules.aborts) for each in self._raced(record))
+        return any(is_served(each) for each in self._raced(record))
 
     def _group(self, skipped: Skipped) -> _Group:
         shape = shape_of(self._racers, skipped)

@@ -34,10 +34,10 @@ def compare(result: Result, witness: Round, controls: list[Round]) -> Comparison
         if broken and isinstance(raced, dict) and isinstance(serial, dict):
             return _bounded(_rows(raced, serial), f"Round {each.detail.round}: {each.detail.reason}.")
     blocks = {each.step_index for each in result.races} | {each.step_index for each in result.stress}
-    if result.verdict != "violated" or not result.races or not controls:
+    if result.verdict != "violated" or not result.races or not any(each.schedule for each in controls):
         return None
     raced = _outcome(witness, blocks)
-    candidates = [(_rows(raced, _outcome(each, blocks)), each.number) for each in controls]
+    candidates = [(_rows(raced, _outcome(each, blocks)), each.number) for each in controls if each.schedule]
     rows, number = min(candidates, key=lambda each: sum(row.differs for row in each[0]))
     return _bounded(rows, f"Round {witness.number} beside control round {number}. Times and new ids may differ anyway.")
 
@@ -68,7 +68,7 @@ def _outcome(record: Round, blocks: set[int]) -> dict[str, Any]:
     statuses: dict[str, Counter[str]] = {}
     fields: dict[str, Any] = {}
     for each in record.exchanges:
-        if each.phase != "steps" or each.step_index < min(blocks):
+        if each.phase != "steps" or each.look or each.step_index < min(blocks):
             continue
         step = each.step or f"step {each.step_index}"
         statuses.setdefault(f"{step}: {each.user}'s {each.method}", Counter())[each.result] += 1

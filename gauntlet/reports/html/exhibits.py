@@ -50,7 +50,7 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
     witness = next((each for each in trace.rounds if each.number == result.witness_round), trace.setup)
     shown = _sample(witness.exchanges, {block.step_index for block in result.stress})
     setup = [] if witness is trace.setup else [each for each in trace.setup.exchanges if each.phase == "setup"]
-    script = curl_script(shown, trace.origin) if shown else ""
+    script = curl_script([each for each in shown if not each.look], trace.origin) if shown else ""
     if setup and script:
         script = f"{curl_script(setup, trace.origin)}\n{script.partition(chr(10))[2]}"
     return Exhibit(
@@ -70,12 +70,12 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
 
 def _sample(exchanges: list[Exchange], loads: set[int]) -> list[Exchange]:
     """Thins the widest steps, keeping one of each answer first, so that the reads after a race stay."""
-    steps: dict[tuple[bool, int], list[Exchange]] = {}
+    steps: dict[tuple[bool, int, int], list[Exchange]] = {}
     for each in exchanges:
-        steps.setdefault(each.order[:2], []).append(each)
+        steps.setdefault(each.order[:3], []).append(each)
     share = _MOST_EXCHANGES if len(exchanges) <= _MOST_EXCHANGES else max(2, _MOST_EXCHANGES // len(steps))
     kept: list[Exchange] = []
-    for (_, index), step in steps.items():
+    for (_, _, index), step in steps.items():
         step.sort(key=lambda each: each.sent_ns)
         firsts = {id(each) for each in {(each.user, each.result): each for each in reversed(step)}.values()}
         kept += sorted(step, key=lambda each: id(each) not in firsts)[: _MOST_OF_A_LOAD if index in loads else share]

@@ -1,0 +1,70 @@
+"""Runs a program's rounds, with the controls and the second looks that its checks ask for on the way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from gauntlet.drone.drone import Drone
+from gauntlet.judge.checks.base import Watch
+from gauntlet.judge.judgement import guide
+from gauntlet.judge.races import racing
+from gauntlet.plan.experiments import LOOK_PAUSES, Control
+from gauntlet.plan.program import Program
+from gauntlet.trace.model import Round
+from gauntlet.trace.served import is_served
+
+# Calls a function of the judge with these arguments, where it delays no request. First come the runs that it reads.
+Think = Callable[..., Awaitable[Any]]
+# Each pass asks for all the controls that it can foresee, so few are needed. This is for a service that never settles.
+MOST_PASSES = 20
+
+
+async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Callable[[], None]) -> None:
+    is_guided = any(claim.assertion.uses_controls for claim in program.claims)
+    watches: list[Watch] = []
+
+    async def wants_a_look(record: Round) -> bool:
+        return bool(await think([record], _any_wants_a_look, watches, record, drone.latest))
+
+    needs_guidance = is_guided
+    while drone.can_continue and len(drone.trace.rounds) < program.rounds:
+        if needs_guidance:
+            watches = await _follow_guidance(program, drone, think)
+            if not drone.can_continue or (program.tentative and _is_used_up(program, drone)):
+                return
+        record = await drone.run_round(wants_a_look if watches else None)
+        on_round()
+        if program.tentative and _is_used_up(program, drone):
+            return
+        looked_in_vain = any(each.look == len(LOOK_PAUSES) for each in record.exchanges)
+        needs_guidance = is_guided and (looked_in_vain or len(drone.trace.rounds) == 1)
+        await asyncio.sleep(0)  # a round that sends nothing never yields
+
+
+async def run_controls(drone: Drone, controls: Sequence[Control]) -> None:
+    """They count against the limits, and stay in the trace."""
+    for control in controls:
+        record = await drone.run_control(control)
+        if record.halt and record.halt.cause in ("no_response", "cut_short"):
+            return
+
+
+async def _follow_guidance(program: Program, drone: Drone, think: Think) -> list[Watch]:
+    trace = drone.trace
+    for _ in range(MOST_PASSES):
+        guidance = await think([*trace.controls, *trace.rounds[-1:]], guide, program, trace)
+        controls = next((each.controls for each in guidance if each.controls), None)
+        if not controls or not drone.can_continue:
+            break
+        await run_controls(drone, controls)
+    return [each.watch for each in guidance if each.watch]
+
+
+def _any_wants_a_look(watches: list[Watch], record: Round, previous: Round | None) -> bool:
+    return any(watch(record, previous) for watch in watches)
+
+
+def _is_used_up(program: Program, drone: Drone) -> bool:
+    """Whether the last run sent racers, and none of them was served."""
+    sent = [each for race in program.races for each in racing(race, drone.latest)] if drone.latest else []
+    return bool(sent) and not any(map(is_served, sent))
