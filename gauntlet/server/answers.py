@@ -29,7 +29,7 @@ def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
     answer: dict[str, Any] = plain(extra | result.model_dump(exclude={"steps"}))
     for key in ("serial", "interleaving"):
         if found := answer.pop(key):
-            answer[key] = clip(found, 20, 400 if key == "interleaving" else 100)
+            answer[key] = clip(found, 20, 400 if key == "interleaving" else 200)
     omitted = []
     answer["goal"], answer["summary"] = shorten(answer["goal"], 1_000), shorten(answer["summary"], 3_000)
     answer["warnings"] = [shorten(warning, 400) for warning in result.warnings[:_MOST_WARNINGS]]

@@ -2,38 +2,63 @@
 
 from typing import Any
 
-from gauntlet.judge.checks.base import Check, Opinion
+from gauntlet.judge.checks.base import Check, Guidance, Opinion
 from gauntlet.judge.evidence import Case
-from gauntlet.judge.serial.oracle import Oracle
-from gauntlet.judge.serial.schedules import SerialRules, racers_in, schedules_for
+from gauntlet.judge.serial.anomalies import ANOMALIES
+from gauntlet.judge.serial.oracle import Oracle, Watch
+from gauntlet.judge.serial.runs import Setting
+from gauntlet.judge.serial.schedules import racers_in, schedules_for
 from gauntlet.plan.assertions import Serializable
-from gauntlet.plan.experiments import Control
+from gauntlet.plan.experiments import LOOK_PAUSES, Control, last_reads
+from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.plan.selectors import compile_selector
+
+# Looks take time. After this many rounds in which they changed nothing, no more are taken.
+_MOST_ROUNDS_LOOKED_AT_IN_VAIN = 10
+_MOST_FIELDS_SHOWN = 4
+# The first order's two further runs before the rounds.
+_REPEATS = 2
 
 
 class SerializableCheck(Check[Serializable]):
     finds_only_races = True
+    judges_halts = True
+
+    def guide(self, case: Case) -> Guidance:
+        trace = case.trace
+        if not trace.rounds and not starts_fresh(self.program.plan):
+            # The state may be single-use, so a raced round goes first. Reads alone give it something to start from.
+            may_read = last_reads(self.program) and len(self.program.claims) == 1 and not trace.controls
+            return Guidance([Control(reads_only=True)] if may_read else [], Watch(None))
+        oracle = self._oracle(case)
+        looked_at = [each for each in trace.rounds if any(one.look == len(LOOK_PAUSES) for one in each.exchanges)]
+        is_violated = "violated" in [oracle.rule(record).verdict for record in looked_at]
+        is_done = is_violated or len(looked_at) >= _MOST_ROUNDS_LOOKED_AT_IN_VAIN or oracle.standard is None
+        return Guidance(oracle.wanted, None if is_done else Watch(oracle.standard))
 
     def judge(self, case: Case) -> Opinion:
-        assertion = self.assertion
-        observed = tuple((path, compile_selector(path)) for path in assertion.observe or ())
-        oracle = Oracle(
-            self.program, SerialRules(self.program.aborts.statuses, tuple(assertion.ignored), observed), case.trace
-        )
+        oracle = self._oracle(case)
         rulings = [oracle.rule(record) for record in case.trace.rounds]
-        return Opinion(
-            rulings,
-            list(map(Control, oracle.wanted)),
-            {"serial": {"controls": len(case.trace.controls)} | oracle.describe()},
-        )
+        oracle.close()
+        case.warnings |= dict.fromkeys(list(oracle.warnings)[:_MOST_FIELDS_SHOWN])
+        report = {"controls": len(case.trace.controls)} | oracle.describe()
+        return Opinion(rulings, oracle.wanted if case.trace.rounds else [], {"serial": report})
 
     def least_controls(self) -> int:
         schedules, sampled = schedules_for(racers_in(self.program), frozenset())
-        return len(schedules) * (1 if sampled else 2)
+        return _REPEATS + len(schedules) + (2 if sampled else len(schedules))
 
     @classmethod
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
-        if held:
+        if held or not isinstance(actual, dict) or not isinstance(expected, dict):
             return super().describe(held, expected, actual, reason)
-        return f"the race gave {brief(actual, 240)}, not {brief(expected, 240)}: {reason}"
+        anomaly = (reason or "").partition(":")[0]
+        fields = [
+            f"{name[-100:]} is {brief(value, 150)}, not {brief(expected.get(name), 150)}"
+            for name, value in list(actual.items())[:_MOST_FIELDS_SHOWN]
+        ]
+        more = f"; and {len(actual) - len(fields)} more" if len(actual) > len(fields) else ""
+        return f"{f'{anomaly}: ' if anomaly in ANOMALIES else ''}{'; '.join(fields)}{more}"
+
+    def _oracle(self, case: Case) -> Oracle:
+        return Oracle(Setting(self.program, self.assertion, case.trace.started_at), case.trace)

@@ -1,154 +1,218 @@
-"""A round's outcome: the racers' statuses, and the statuses and bodies of the steps after the race.
+"""A run's outcome: how its racers were answered, and the fields of all that the plan saw, free of noise."""
 
-Racers' bodies are left out, because a service may read again after it writes.
-"""
-
-import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from gauntlet.judge.serial.masking import MASKED, TIME, Mask, Names, Times, annotate
-from gauntlet.judge.serial.schedules import Racer, SerialRules, Skipped
-from gauntlet.judge.serial.sharing import SharedLists
+from gauntlet.judge.serial import structure
+from gauntlet.judge.serial.runs import Answer, Run, Setting
+from gauntlet.judge.serial.samples import EXACT, UNKNOWN, Path, Rule, Sample, Tokens, finish, key
+from gauntlet.judge.serial.schedules import Skipped
 from gauntlet.plan import effort
-from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.matchers import is_present
-from gauntlet.plan.program import Program, calls_of
-from gauntlet.plan.templates import Scope
-from gauntlet.trace.model import Exchange, Round, Trace
+from gauntlet.plan.program import Call
+from gauntlet.trace.model import Exchange
 
-# A field's name and its value.
-Fields = dict[str, Any]
-_NAME = re.compile(r"\{[\w$]+\}")
+# Each field's name, with its value as JSON.
+Fields = dict[str, bytes]
+ALL_RACERS = "all racers"
+LENGTH = " length"
+# What stands between a racer's name and the path of a field in its body.
+BODY = " body"
+_UNKNOWN = UNKNOWN.encode()
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    before: list[str]
-    statuses: Fields
-    tally: Fields
-    # Annotated trees, by step.
-    bodies: dict[str, Any]
-    # What `observe` adds, by racer: for each copy, its statuses and an annotated tree.
-    observed: dict[str, list[tuple[str, Any]]]
+@dataclass(slots=True)
+class Racing:
+    """The racers' part of an outcome. Racers that are alike share a name, and their values are pooled."""
 
-    @property
-    def tree(self) -> dict[str, Any]:
-        return self.bodies | {"observed": [tree for copies in self.observed.values() for _, tree in copies]}
+    answers: dict[str, Counter[tuple[Answer, ...]]] = field(default_factory=dict)
+    # The statuses, for a person; and those of the served racers alone.
+    statuses: Fields = field(default_factory=dict)
+    served_statuses: Fields = field(default_factory=dict)
+    # The bodies of racers that only read.
+    reads: Fields = field(default_factory=dict)
+    # What `observe` selects. With no step after the race, also which of the writers' generated values are equal.
+    observed: Fields = field(default_factory=dict)
+    # The writers' whole bodies. A service may read again after it writes, so they alone make no violation.
+    writes: Fields = field(default_factory=dict)
 
-    def without_other_rounds(self, shared: SharedLists) -> "Outcome":
-        return replace(self, bodies=shared.own_rows(self.bodies))
+    def count(self, answer: Answer, name: str = ALL_RACERS) -> int:
+        return sum(answers.count(answer) * times for answers, times in self.answers.get(name, {}).items())
 
-    def state(self, mask: Mask) -> Fields:
-        fields: Fields = {}
-        for step, body in self.bodies.items():
-            _flatten(mask.apply(body, (step,)), step, fields)
-        for name, copies in self.observed.items():
-            seen = [[statuses, mask.apply(tree, ("observed", "*"))] for statuses, tree in copies]
-            fields[f"{name} observed"] = sorted(seen, key=canonical)
-        if self.observed:
-            fields["all observed"] = sorted(
-                (each for name in self.observed for each in fields[f"{name} observed"]), key=canonical
-            )
-        return fields
+
+@dataclass(slots=True)
+class State:
+    """The steps after the race."""
+
+    fields: Fields = field(default_factory=dict)
+    # The order of each list's rows, which `fields` leaves out.
+    orders: Fields = field(default_factory=dict)
 
 
 class Reader:
-    """Reads outcomes out of one trace's rounds."""
+    """Reads outcomes by the rules that it learnt from controls."""
 
-    def __init__(self, program: Program, rules: SerialRules, racers: list[Racer], trace: Trace) -> None:
-        self._rules, self._racers = rules, racers
-        self._times = Times(trace.started_at, canonical([program.plan.as_written(), program.constants]))
-        self._uniques = {each.unique for each in (*trace.rounds, *trace.controls)}
-        self._first_race = program.races[0].step_index
-        self._barrier_at = {
-            (race.step_index, n): lane.barrier_at for race in program.races for n, lane in enumerate(race.lanes)
+    def __init__(self, setting: Setting, controls: Iterable[Run], look: int | None = None) -> None:
+        """It learns from that look of each control, or else from the first that was answered. Raises Undecidable."""
+        self.setting = setting
+        samples: dict[Path, list[Sample]] = {}
+        for run in controls:
+            steps = self._later_samples(run, run.first_answered_look if look is None else look)
+            for path, sample in (
+                *steps,
+                *((path, sample) for _, _, path, sample in self._racer_samples(run, run.racers)),
+            ):
+                samples.setdefault(path, []).append(sample)
+        self._rules: dict[Path, Rule] = {
+            path: structure.learn(some, (" ".join(path),)) for path, some in samples.items()
         }
-        self._keys = {name: key for call, _ in calls_of(program.steps) for name, key in call.source_keys.items()}
 
-    def read(self, record: Round, skipped: Skipped) -> Outcome:
-        """Raises Undecidable."""
-        effort.check()
-        exchanges = [each for each in record.exchanges if each.phase == "steps"]
-        names = self._names(record, exchanges)
-        before: list[str] = []
-        raced: dict[Any, Exchange] = {}
-        statuses: Fields = {}
-        bodies: dict[str, Any] = {}
-        for each in exchanges:
-            barrier_at = self._barrier_at.get((each.step_index, each.lane))
-            if barrier_at is not None and each.lane_step >= barrier_at:
-                raced[each.turn] = each
-            elif each.step_index <= self._first_race:
-                before.append(each.result)
-            elif barrier_at is None and each.response:
-                step = each.step or f"step {each.step_index}"
-                statuses[f"{step} status"] = each.result
-                bodies[step] = annotate(each.response.whole_body(), "", names, self._times)
-        by_name: dict[str, list[str]] = {}
-        observed: dict[str, list[tuple[str, Any]]] = {}
-        tally: Counter[str] = Counter()
-        for racer in self._racers:
-            own = [raced[turn] for turn in racer.turns(skipped) if turn in raced]
-            if own:
-                results = " then ".join(each.result for each in own)
-                by_name.setdefault(f"{racer.name} status", []).append(results)
-                tally.update(f"racers that got {each.result}" for each in own)
-                if self._rules.observe:
-                    observed.setdefault(racer.name, []).append((results, [self._observe(each, names) for each in own]))
-        statuses |= {name: _tallied(results) for name, results in by_name.items()}
-        return Outcome(sorted(before), statuses, dict(tally), bodies, observed)
-
-    def _observe(self, exchange: Exchange, names: Names) -> Any:
-        found = {
-            path: selector.or_missing(exchange.response) for path, selector in self._rules.observe if exchange.response
+    def explain(self) -> dict[str, str]:
+        """The normaliser that took each field of what is compared."""
+        later = {label_of(call) for call in self.setting.later}
+        readers = {
+            call.label
+            for race in self.setting.races.values()
+            for lane in race.lanes
+            if lane.only_reads
+            for call in lane.calls
         }
         return {
-            path: annotate(value, path.rpartition(".")[2], names, self._times)
-            for path, value in found.items()
-            if is_present(value)
+            ".".join(path): name
+            for root, rule in self._rules.items()
+            if root[0] in later | readers or len(root) > 1 or not later
+            for path, name in rule.explain()
         }
 
-    def _names(self, record: Round, exchanges: list[Exchange]) -> Names:
-        built_in = Scope({"$unique": record.unique})
-        extracted = [
-            (name, self._keys.get(name), value) for each in exchanges for name, value in (each.extracted or {}).items()
+    def state(self, run: Run, look: int) -> State:
+        """Raises Undecidable."""
+        state, exchanges, tokens = State(), run.later(look), Tokens()
+        for call in self.setting.later:
+            exchange = exchanges.get(call.step_index)
+            is_lost = exchange and self.setting.answer_to(exchange) == "no answer"
+            result = "not sent" if exchange is None else exchange.ending if is_lost else exchange.result
+            state.fields[f"{label_of(call)} status"] = key(result)
+        shown = [
+            (path[0], self._rules.get(path, EXACT).apply(sample, tokens))
+            for path, sample in self._later_samples(run, look)
         ]
-        values = [*((name, None, built_in[name]) for name in ("$unique", "$round_uuid")), *extracted]
-        return Names(values, record.unique, self._uniques)
+        for name, value in (each for step, body in shown for each in _flatten(step, body)):
+            if not isinstance(value, list):
+                state.fields[name] = key(finish(value, tokens))
+                continue
+            rows = finish(value, tokens, keep_order=True)
+            state.orders[name] = key(rows)
+            state.fields[name] = key(rows if name in self.setting.assertion.ordered else sorted(rows, key=key))
+            # Where the orders are a sample, the rows may differ between them while their number does not.
+            state.fields[name + LENGTH] = key(len(rows))
+        return state
+
+    def racing(self, run: Run, skipped: Skipped = frozenset(), only: list[Exchange] | None = None) -> Racing:
+        """Raises Undecidable."""
+        setting, outcome, tokens = self.setting, Racing(), Tokens()
+        sent = {each.turn: each for each in only or run.racers if each.turn not in skipped}
+        statuses: dict[str, Counter[str]] = {}
+        served: dict[str, list[str]] = {}
+        names: dict[Any, str] = {}
+        for racer in setting.racers:
+            own = [sent[turn] for turn in racer.turns(skipped) if turn in sent]
+            answers = tuple(map(setting.answer_to, own))
+            names |= {
+                each.turn: racer.name + (f" step {n + 1}" if len(racer.lane_steps) > 1 else "")
+                for n, each in enumerate(own)
+            }
+            for name in (racer.name, ALL_RACERS) if own else ():
+                outcome.answers.setdefault(name, Counter())[answers] += 1
+                statuses.setdefault(f"{name} status", Counter())[" then ".join(map(self._status, own))] += 1
+            served.setdefault(racer.name, []).extend(each.result for each in own if setting.answer_to(each) == "served")
+        outcome.statuses = {name: key(_tallied(counts)) for name, counts in statuses.items()}
+        outcome.served_statuses = {name: key(sorted(results)) for name, results in served.items()}
+        shown = [
+            (
+                part,
+                names[each.turn] + (f" {path[1]}" if len(path) > 1 else BODY),
+                self._rules.get(path, EXACT).apply(sample, tokens),
+            )
+            for part, each, path, sample in self._racer_samples(run, list(sent.values()))
+        ]
+        pooled: dict[tuple[str, str], list[Any]] = {}
+        for part, name, body in shown:
+            for field_name, value in _flatten(name, body):
+                pooled.setdefault((part, field_name), []).append(finish(value, tokens))
+        for (part, name), values in pooled.items():
+            getattr(outcome, part)[name] = key(values[0] if len(values) == 1 else sorted(values, key=key))
+        if not setting.later:
+            writing = {setting.call_of(each).label for each in sent.values() if not setting.only_reads(each)}
+            outcome.observed |= _equal_values(tokens, writing)
+        return outcome
+
+    def _status(self, exchange: Exchange) -> str:
+        answer = self.setting.answer_to(exchange)
+        if answer == "no answer":
+            return exchange.ending
+        return f"{exchange.result} refused" if answer == "refused" and exchange.result[0] == "2" else exchange.result
+
+    def _later_samples(self, run: Run, look: int) -> Iterator[tuple[Path, Sample]]:
+        exchanges = run.later(look)
+        for call in self.setting.later:
+            effort.check()
+            if (exchange := exchanges.get(call.step_index)) and self.setting.answer_to(exchange) != "no answer":
+                yield (label_of(call),), run.sample(exchange, label_of(call))
+
+    def _racer_samples(self, run: Run, racers: list[Exchange]) -> Iterator[tuple[str, Exchange, Path, Sample]]:
+        """Each with the part of `Racing` that it belongs to. Racers on one route share a rule."""
+        setting = self.setting
+        for exchange in racers:
+            effort.check()
+            answer, route = setting.answer_to(exchange), setting.call_of(exchange).label
+            if exchange.response is None or answer == "no answer":
+                continue
+            only_reads, is_whole = setting.only_reads(exchange), not (exchange.response.cut or exchange.response.unread)
+            if answer == "served" and (only_reads or is_whole):
+                yield "reads" if only_reads else "writes", exchange, (route,), run.sample(exchange, route)
+            for path, selector in setting.observed.items():
+                if is_present(selector.or_missing(exchange.response)):
+                    yield "observed", exchange, (route, path), run.sample(exchange, path, selector.or_missing)
 
 
-def shows_nothing(state: Fields) -> bool:
-    """Whether there were bodies to compare, and masking left nothing of them."""
-    leaves = [leaf for name, value in state.items() if not name.endswith(" length") for leaf in _leaves(value)]
-    hidden = [leaf for leaf in leaves if leaf in (MASKED, TIME)]
-    counts = any(name.endswith(" length") for name in state)
-    return bool(hidden) and not counts and all(map(_says_nothing, leaves))
+def label_of(call: Call) -> str:
+    return call.step or f"step {call.step_index}"
 
 
-def _says_nothing(leaf: Any) -> bool:
-    """An echo of the id that was asked for is the same whatever the race did."""
-    return leaf in (MASKED, TIME, "", None) or (isinstance(leaf, str) and bool(_NAME.fullmatch(leaf)))
+def differing(ours: Fields, theirs: Fields) -> list[str]:
+    """A field that either side could not work out does not differ."""
+    names = (name for name in ours | theirs if ours.get(name) != theirs.get(name))
+    return [name for name in names if not is_unknown(name, ours) and not is_unknown(name, theirs)]
 
 
-def _leaves(value: Any) -> list[Any]:
-    if isinstance(value, dict | list):
-        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)]
-    return [value]
+def is_unknown(name: str, fields: Fields) -> bool:
+    return _UNKNOWN in fields.get(name.removesuffix(LENGTH), b"")
 
 
-def _tallied(results: list[str]) -> str:
-    return (
-        results[0] if len(results) == 1 else ", ".join(f"{n} x {each}" for each, n in sorted(Counter(results).items()))
-    )
+def has_unknowns(fields: Fields) -> bool:
+    return any(_UNKNOWN in value for value in fields.values())
 
 
-def _flatten(value: Any, name: str, fields: Fields) -> None:
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict) and value:
-        for key, item in value.items():
-            _flatten(item, f"{name}.{key}", fields)
-        return
-    fields[name] = value
-    if isinstance(value, list):
-        fields[f"{name} length"] = len(value)
+        for own, item in value.items():
+            yield from _flatten(f"{name}.{own}", item)
+    else:
+        yield name, value
+
+
+def _equal_values(tokens: Tokens, routes: set[str]) -> Fields:
+    sizes: dict[Path, list[int]] = {}
+    for (path, _), times in tokens.items():
+        if path[0] in routes:
+            sizes.setdefault(path, []).append(times)
+    return {
+        f"{path[0]}: {'.'.join(path[1:]) or 'its body'}": key(f"{len(times)} different among {sum(times)}")
+        for path, times in sizes.items()
+    }
+
+
+def _tallied(counts: Counter[str]) -> str:
+    return ", ".join(each if counts.total() == 1 else f"{times} x {each}" for each, times in sorted(counts.items()))

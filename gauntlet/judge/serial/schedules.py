@@ -8,19 +8,11 @@ from dataclasses import dataclass
 
 from gauntlet.plan import orders
 from gauntlet.plan.program import Program, Schedule, Turn
-from gauntlet.plan.selectors import Selector
 from gauntlet.plan.templates import names_in
 
 MOST_ORDERS = 24
 # Racing requests that count as never sent.
 Skipped = frozenset[Turn]
-
-
-@dataclass(frozen=True, slots=True)
-class SerialRules:
-    aborts: frozenset[int]
-    ignore: tuple[tuple[str, ...], ...]
-    observe: tuple[tuple[str, Selector], ...]
 
 
 @dataclass(frozen=True, slots=True)

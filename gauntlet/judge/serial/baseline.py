@@ -1,0 +1,242 @@
+"""The controls in a trace: which of them are sound, what they show of the service, and which are still lacking."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+
+from gauntlet.judge.serial.outcome import Fields, Reader, differing, has_unknowns
+from gauntlet.judge.serial.runs import Run, Setting
+from gauntlet.judge.serial.schedules import Skipped, schedules_for, shape_of
+from gauntlet.judge.serial.standard import Group, Outcome, Standard, answer_fields
+from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.program import Schedule, Turn
+
+NOT_FRESH = "so the state is not fresh each round. Create what is raced in `steps`, with {$unique}"
+# For a service whose reads still change at the first or second look, and for one whose reads change later.
+_SHORT_PAUSE, _LONG_PAUSE = 0.25, 1.0
+_MOST_SPOILT = 8
+_MOST_GROUPS = 256
+
+
+class Baseline:
+    def __init__(self, setting: Setting, runs: list[Run]) -> None:
+        """Raises Undecidable."""
+        self.setting = setting
+        self._every = frozenset(turn for racer in setting.racers for turn in racer.turns(frozenset()))
+        self._schedules: dict[Hashable, tuple[list[Schedule], bool]] = {}
+        self._all = [run for run in runs if run.record.control and not run.record.control.reads_only]
+        usual = Counter(run.set_up for run in self._all if run.racers).most_common(1)
+        self.set_up = usual[0][0] if usual else None
+        # Why no further control is of any use.
+        self.flaw: str | None = None
+        # The fields that settle after their request is answered, and the seconds within which they did.
+        self.late: frozenset[str] = frozenset()
+        self.settles_within = 0.0
+        self.pause = 0.0
+        while True:
+            self.controls = self._sound([run for run in self._all if _control(run).pause_s == self.pause])
+            self._reader = Reader(setting, self.controls)
+            changes = self._changes_between_looks()
+            # After a pause, what changes at the very next look was changed by the read itself.
+            late = {name: look for name, look in changes.items() if not self.pause or look > 1}
+            if not late or self.pause == _LONG_PAUSE:
+                break
+            self.late |= late.keys()
+            self.settles_within = self.pause + sum(LOOK_PAUSES[: max(late.values())])
+            self.pause = _SHORT_PAUSE if self.settles_within <= _SHORT_PAUSE else _LONG_PAUSE
+        self.changed_by_reading = frozenset(changes)
+        self.late -= self.changed_by_reading
+
+    @cached_property
+    def standard(self) -> Standard:
+        """Raises Undecidable."""
+        standard = Standard(self._reader, {}, self.changed_by_reading, self._loose_fields())
+        by_shape: dict[Hashable, dict[Schedule, list[Outcome]]] = {}
+        for run in self.controls:
+            skipped, schedule = self._skipped_in(run), _control(run).schedule
+            outcome = Outcome(self._reader.racing(run), standard.state_of(run, run.first_answered_look), schedule)
+            if not has_unknowns(_compared(outcome)):
+                by_shape.setdefault(shape_of(self.setting.racers, skipped), {}).setdefault(schedule, []).append(outcome)
+                self.schedules(skipped)
+        for shape, by_schedule in by_shape.items():
+            schedules, sampled = self._schedules[shape]
+            outcomes = [outcome for some in by_schedule.values() for outcome in some]
+            if sampled or by_schedule.keys() >= set(schedules):
+                standard.groups[shape] = Group(outcomes, _varying(outcomes) if sampled else frozenset())
+        return standard
+
+    def explain(self) -> dict[str, str]:
+        return self._reader.explain()
+
+    def group(self, skipped: Skipped) -> Group | None:
+        return self.standard.groups.get(shape_of(self.setting.racers, skipped))
+
+    def schedules(self, skipped: Skipped = frozenset()) -> tuple[list[Schedule], bool]:
+        """The orders of the other racers, and whether they are only a sample. Raises Undecidable."""
+        shape = shape_of(self.setting.racers, skipped)
+        if shape not in self._schedules:
+            if len(self._schedules) >= _MOST_GROUPS:
+                raise Undecidable("too many different sets of racers were refused to control for each. Use fewer")
+            self._schedules[shape] = schedules_for(self.setting.racers, skipped)
+        return self._schedules[shape]
+
+    def all_but(self, racer: Turn) -> Skipped:
+        return frozenset(turn for turn in self._every if turn[:3] != racer[:3])
+
+    @property
+    def everyone(self) -> Skipped:
+        return self._every
+
+    def lacking(self, wanted: Iterable[Control], after: int = -1) -> list[Control]:
+        """Those of these controls that have not run soundly since that run. One with more looks will do."""
+        if self.flaw:
+            return []
+        have = sorted((_control(run) for run in (*self.controls, *self._alone) if run.index > after), key=_looks)
+        lacking = []
+        for control in sorted(
+            wanted := [each._replace(pause_s=self.pause) for each in wanted], key=_looks, reverse=True
+        ):
+            found = next(
+                (
+                    each
+                    for each in have
+                    if each.looks >= control.looks and each._replace(looks=control.looks) == control
+                ),
+                None,
+            )
+            if found is None:
+                lacking.append(control)
+            else:
+                have.remove(found)
+        # In the order asked for, without the first of each that has run.
+        in_order = []
+        for control in reversed(wanted):
+            if control in lacking:
+                lacking.remove(control)
+                in_order.append(control)
+        return in_order[::-1]
+
+    def one_more(self, skipped: Skipped) -> list[Control]:
+        """For a group that is not in the standard: each order that has no outcome yet, or only one that is not whole."""
+        schedules, _ = self.schedules(skipped)
+        times = Counter(_control(run).schedule for run in self.controls)
+        again = 1 + min(times[schedule] for schedule in schedules)
+        return self.lacking(Control(schedule) for schedule in schedules for _ in range(min(again, 3)))
+
+    @property
+    def had_a_lost_answer(self) -> bool:
+        return any(not each.response for run in self._all for each in run.record.exchanges if each.phase == "steps")
+
+    @cached_property
+    def _alone(self) -> list[Run]:
+        return [run for run in self._all if _control(run).alone and _control(run).pause_s == self.pause]
+
+    def _skipped_in(self, run: Run) -> Skipped:
+        return self._every - set(_control(run).schedule)
+
+    def _sound(self, controls: list[Run]) -> list[Run]:
+        """One that was throttled or failed is left out, unless its order never goes any other way.
+
+        Two that ran smoothly and were answered differently show that the state is used up. Nothing after that counts.
+        """
+        controls = [run for run in controls if not _control(run).alone]
+        whole = [run for run in controls if self._is_whole(run)]
+        by_schedule: dict[Schedule, list[Run]] = {}
+        for run in whole:
+            later = sorted((step, each.result) for step, each in run.later(run.first_answered_look).items())
+            answers = sorted((each.turn, self.setting.answer_to(each)) for each in run.racers)
+            run.cohort = _control(run).schedule, tuple(answers), tuple(later)
+            by_schedule.setdefault(_control(run).schedule, []).append(run)
+        sound: list[Run] = []
+        end = len(self._all) and self._all[-1].index + 1
+        for runs in by_schedule.values():
+            if smooth := [run for run in runs if _ran_smoothly(run)]:
+                sound += smooth
+                end = min([end, *(run.index for run in smooth if run.cohort != smooth[0].cohort)])
+            else:
+                usual, times = Counter(run.cohort for run in runs).most_common(1)[0]
+                sound += [run for run in runs if run.cohort == usual and times > 1]
+        if any(run.index >= end for run in sound):
+            self.flaw = f"two serial runs of one order got different statuses, {NOT_FRESH}"
+        elif (
+            len(controls) - len(sound) > _MOST_SPOILT + len(by_schedule)
+            or (controls and not whole and len(controls) > 2)
+            or sum(run.record.halt is not None and run.record.halt.cause == "no_response" for run in controls) > 1
+        ):
+            self.flaw = _why_spoilt(next(run for run in reversed(controls) if run not in sound))
+        return sorted((run for run in sound if run.index < end), key=lambda run: run.index)
+
+    def _is_whole(self, run: Run) -> bool:
+        halt = run.record.halt
+        if halt and (halt.cause != "precondition" or halt.step_index < min(self.setting.races)):
+            return False
+        return self.set_up in (None, run.set_up)
+
+    def _changes_between_looks(self) -> dict[str, int]:
+        """The fields that changed within a control, each with the look at which it first did."""
+        looked = [run for run in self.controls if run.last_look > run.first_answered_look]
+        if all(_bodies(run, run.first_answered_look) == _bodies(run, run.last_look) for run in looked):
+            return {}
+        # Work that is sometimes done by the first look passes for noise there, and not at the second.
+        settled = Reader(self.setting, [run for run in looked if not run.is_put_off(1)], look=1)
+        changes: dict[str, int] = {}
+        for run in looked:
+            first = run.first_answered_look
+            for look in (each for each in range(first + 1, run.last_look + 1) if not run.is_put_off(each)):
+                for reader in (self._reader, settled) if look == 1 and len(looked) > 2 else (self._reader,):
+                    for name in differing(reader.state(run, first).fields, reader.state(run, look).fields):
+                        changes[name] = min(look, changes.get(name, look))
+        return changes
+
+    def _loose_fields(self) -> frozenset[str]:
+        loose: set[str] = set()
+        for run in self._alone:
+            racer = _control(run).alone
+            assert racer
+            schedule = self.schedules(self.all_but(racer))[0][0]
+            for solo in [each for each in self.controls if _control(each).schedule == schedule][:1]:
+                usual = self._reader.racing(solo).reads
+                for each in (each for each in run.racers if self.setting.answer_to(each) == "served"):
+                    seen = self._reader.racing(run, only=[each]).reads
+                    loose.update(differing(seen, {name: usual[name] for name in seen.keys() & usual.keys()}))
+        return frozenset(loose)
+
+
+def _control(run: Run) -> Control:
+    assert run.record.control is not None
+    return run.record.control
+
+
+def _looks(control: Control) -> int:
+    return control.looks
+
+
+def _ran_smoothly(run: Run) -> bool:
+    exchanges = (*run.racers, *run.later(run.first_answered_look).values())
+    return not any(
+        each.response and (each.response.status in TRY_AGAIN or each.response.status >= 500) for each in exchanges
+    )
+
+
+def _why_spoilt(run: Run) -> str:
+    if run.record.halt:
+        return f"the serial controls keep failing: {run.record.halt.message}"
+    return "the serial controls keep being throttled, or get other statuses from run to run"
+
+
+def _bodies(run: Run, look: int) -> list[object]:
+    return [each.response and (each.response.status, each.response.content) for each in run.later(look).values()]
+
+
+def _compared(outcome: Outcome) -> Fields:
+    racing = outcome.racing
+    return answer_fields(racing) | racing.reads | racing.observed | (outcome.state.fields if outcome.state else {})
+
+
+def _varying(outcomes: list[Outcome]) -> frozenset[str]:
+    def fields(outcome: Outcome) -> Fields:
+        return _compared(outcome) | outcome.racing.writes | outcome.racing.served_statuses
+
+    first = fields(outcomes[0])
+    return frozenset(name for outcome in outcomes[1:] for name in differing(first, fields(outcome)))

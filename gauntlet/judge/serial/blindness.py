@@ -1,0 +1,92 @@
+"""Whether the plan can see what its racers do. If it cannot, agreeing with the controls proves nothing."""
+
+from gauntlet.judge.serial.baseline import Baseline
+from gauntlet.judge.serial.outcome import differing
+from gauntlet.judge.serial.standard import Outcome
+from gauntlet.plan.experiments import LOOK_PAUSES, Control
+from gauntlet.plan.matchers import is_present
+from gauntlet.plan.program import Turn
+
+
+def needs_a_blank(baseline: Baseline) -> bool:
+    setting = baseline.setting
+    return bool(setting.later) and not all(race.only_reads for race in setting.races.values())
+
+
+def blind_spot(baseline: Baseline) -> str | None:
+    """Raises Undecidable."""
+    setting, controls = baseline.setting, [run for run in baseline.controls if run.racers]
+    for path, selector in setting.observed.items():
+        if not any(
+            each.response and is_present(selector.or_missing(each.response)) for run in controls for each in run.racers
+        ):
+            return f"no racer's answer has {path}, so `observe` sees nothing. Check the path"
+    orders = _outcomes(baseline, frozenset())
+    for name in setting.assertion.ordered:
+        if not any(outcome.state and name in outcome.state.orders for outcome in orders):
+            return f"no step after the race has a list at {name}, so `observe` sees nothing. Check the path"
+    if all(run.record.halt and not run.first_answered_look for run in controls):
+        halt = controls[0].record.halt
+        return f"a step fails in every serial order: {halt and halt.message}"
+    if sees_state(baseline) or _shows_contention(baseline):
+        return None
+    statuses = sorted({each.result for run in controls for each in run.later(run.first_answered_look).values()})
+    masked = [name for name, how in baseline.standard.reader.explain().items() if how in ("masked", "steady rows")]
+    noise = f" {', '.join(masked[:3])} is masked, since it differs between serial runs." if masked else ""
+    return (
+        f"the plan is blind: the steps after the race ({', '.join(statuses)}) see the same with the racers as without.{noise} "
+        f"Read what {setting.races[min(setting.races)].lanes[0].calls[-1].label} changes, as a user who may, "
+        "or `observe` the racers' own answers. If the work is done later, add a wait_ms"
+    )
+
+
+def sees_state(baseline: Baseline) -> bool:
+    if not needs_a_blank(baseline):
+        return True
+    exchanges = (each for run in baseline.controls for each in run.later(run.first_answered_look).values())
+    if all(baseline.setting.answer_to(each) != "served" for each in exchanges):
+        return False
+    blanks = [outcome.state.fields for outcome in _outcomes(baseline, baseline.everyone) if outcome.state]
+    # Racers that undo each other leave the state as it was, so one of them alone is tried too.
+    groups = [baseline.group(frozenset()), baseline.group(baseline.all_but(_first_writer(baseline)))]
+    return bool(blanks) and any(
+        all(set(differing(outcome.state.fields, blank)) - group.varying for blank in blanks)
+        for group in groups
+        if group
+        for outcome in group.outcomes
+        if outcome.state
+    )
+
+
+def probes(baseline: Baseline) -> list[Control]:
+    """What to try before the plan is called blind: a longer look, one racer alone, and a second blank."""
+    first, alone = baseline.schedules()[0][0], baseline.schedules(baseline.all_but(_first_writer(baseline)))[0][0]
+    return [Control(first, looks=len(LOOK_PAUSES)), Control(alone), Control(), Control(alone), Control()]
+
+
+def _outcomes(baseline: Baseline, skipped: frozenset[Turn]) -> list[Outcome]:
+    group = baseline.group(skipped)
+    return group.outcomes if group else []
+
+
+def _first_writer(baseline: Baseline) -> Turn:
+    setting = baseline.setting
+    writers = (racer for racer in setting.racers if not setting.races[racer.step_index].lanes[racer.lane].only_reads)
+    return next(writers, setting.racers[0]).turns(frozenset())[0]
+
+
+def _shows_contention(baseline: Baseline) -> bool:
+    """Whether what a racer is told depends on who came before it, so that its own answer is evidence."""
+    setting, seen = baseline.setting, dict[object, set[object]]()
+    kinds = {turn: racer.kind for racer in setting.racers for turn in racer.turns(frozenset())}
+    reader = baseline.standard.reader
+    for run in baseline.controls:
+        for each in run.racers if len(run.racers) == len(kinds) else ():
+            own = reader.racing(run, only=[each])
+            told = each.result, setting.answer_to(each), *sorted((own.reads | own.observed).items())
+            seen.setdefault((kinds[each.turn], each.lane_step), set()).add(told)
+    observes_ids = any(
+        how == "generated" and any(f" {path}" in name for path in setting.observed)
+        for name, how in reader.explain().items()
+    )
+    return observes_ids or any(len(told) > 1 for told in seen.values())

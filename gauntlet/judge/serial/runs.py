@@ -1,0 +1,203 @@
+"""A round or a control as the oracle reads it: what came before the race, the racers, and what came after."""
+
+from collections.abc import Callable, Hashable
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from gauntlet.judge.serial.samples import Context, Sample, key
+from gauntlet.judge.serial.schedules import racers_in
+from gauntlet.judge.serial.values import LONG_VALUE
+from gauntlet.plan.assertions import Serializable
+from gauntlet.plan.experiments import TRY_AGAIN, last_reads
+from gauntlet.plan.program import Call, Program
+from gauntlet.plan.selectors import MISSING, compile_selector
+from gauntlet.plan.templates import Scope
+from gauntlet.trace.model import Exchange, Round, Trace
+from gauntlet.trace.response import Response
+from gauntlet.trace.served import is_served, refused_in_body
+
+Answer = Literal["served", "refused", "server error", "no answer"]
+_MOST_FOREIGN = 12
+
+
+class Setting:
+    """What is the same for all runs of one plan."""
+
+    def __init__(self, program: Program, assertion: Serializable, started_at: str) -> None:
+        self._arguments = program, assertion, started_at
+        self.program, self.assertion, self.aborts = program, assertion, program.aborts
+        self.epoch = datetime.fromisoformat(started_at).timestamp()
+        self.racers, self.ignored = racers_in(program), assertion.ignored
+        self.observed = {path: compile_selector(path) for path in assertion.observed}
+        self.races = {race.step_index: race for race in program.races}
+        self.later = [each for each in program.steps[min(self.races) :] if isinstance(each, Call)]
+        self.last_reads = {call.step_index for call in last_reads(program)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Setting, self._arguments
+
+    def call_of(self, racer: Exchange) -> Call:
+        return self.races[racer.step_index].lanes[racer.lane].calls[racer.lane_step]
+
+    def only_reads(self, racer: Exchange) -> bool:
+        return self.races[racer.step_index].lanes[racer.lane].only_reads
+
+    def answer_to(self, exchange: Exchange) -> Answer:
+        if exchange.response is None or (exchange.ending != "ok" and exchange.response.header_values("content-length")):
+            return "no answer"
+        if is_served(exchange, self.aborts):
+            return "served"
+        return "refused" if exchange.response.status < 500 or self.aborts.fit(exchange.response) else "server error"
+
+    def is_abort(self, exchange: Exchange) -> bool:
+        """Whether it may count as never sent."""
+        if exchange.response is None:
+            return False
+        return self.aborts.fit(exchange.response) or (self.assertion.aborts is None and refused_in_body(exchange))
+
+    def without_ignored(self, value: Any, keys: tuple[str, ...]) -> Any:
+        """A rule names the end of a path, so `version` and `node.version` both work."""
+        if not self.ignored:
+            return value
+        if isinstance(value, list):
+            return [self.without_ignored(item, keys) for item in value]
+        if not isinstance(value, dict):
+            return None if self._ignores(keys) else value
+        kept = (name for name in value if not self._ignores((*keys, name)))
+        return {name: self.without_ignored(value[name], (*keys, name)) for name in kept}
+
+    def _ignores(self, keys: tuple[str, ...]) -> bool:
+        return any(keys[-len(rule) :] == rule for rule in self.ignored)
+
+
+class Run:
+    def __init__(self, setting: Setting, record: Round, index: int = 0, previous: "Run | None" = None) -> None:
+        """`index` is its place in time among the execution's runs."""
+        self.setting, self.record, self.index, self.previous = setting, record, index, previous
+        self.cohort: Hashable = None
+        # The runs just before. While the first controls run, those are also the oldest.
+        self._foreign: tuple[str, ...] = (
+            (previous.record.unique, *previous._foreign)[:_MOST_FOREIGN] if previous else ()
+        )
+        self.before: list[Exchange] = []
+        self.racers: list[Exchange] = []
+        # For each look, from 0: the exchanges of the steps after the first race, by step.
+        self.looks: list[dict[int, Exchange]] = [{}]
+        first_race = min(setting.races)
+        for each in sorted(record.exchanges, key=lambda each: each.order):
+            race = setting.races.get(each.step_index)
+            if each.phase != "steps":
+                continue
+            if race and each.lane_step >= race.lanes[each.lane].barrier_at:
+                self.racers.append(each)
+            elif each.step_index <= first_race:
+                self.before.append(each)
+            elif race is None:
+                self.looks += [{} for _ in range(len(self.looks), each.look + 1)]
+                self.looks[each.look][each.step_index] = each
+
+    @cached_property
+    def set_up(self) -> tuple[Any, ...]:
+        """How the steps before the race were answered. Whether a reset found something to delete does not matter."""
+        answers = ((each, self.setting.answer_to(each)) for each in self.before)
+        return tuple(
+            "served" if each.method == "DELETE" and each.result == "404" else answer for each, answer in answers
+        )
+
+    @cached_property
+    def first_answered_look(self) -> int:
+        return next((look for look in range(len(self.looks)) if not self.is_put_off(look)), 0)
+
+    @property
+    def last_look(self) -> int:
+        """The last in which no read was put off."""
+        return next((look for look in reversed(range(len(self.looks))) if not self.is_put_off(look)), 0)
+
+    @property
+    def was_stopped_in_a_race(self) -> bool:
+        return self.record.halt is not None and self.record.halt.step_index in self.setting.races
+
+    def later(self, look: int) -> dict[int, Exchange]:
+        """The steps after the race, with the last reads as that look has them."""
+        if not look:
+            return self.looks[0]
+        return {step: each for step, each in self.looks[0].items() if step not in self.setting.last_reads} | self.looks[
+            look
+        ]
+
+    def is_put_off(self, look: int) -> bool:
+        return any(each.response and each.response.status in TRY_AGAIN for each in self.later(look).values())
+
+    def sample(self, exchange: Exchange, name: str, select: Callable[[Response], Any] | None = None) -> Sample:
+        """An answer's body, or what `select` takes from it. Raises Undecidable."""
+        assert exchange.response
+        setting, earlier = self.setting, self._earlier(exchange)
+        keys = tuple(name.split(".")) if select else (name,)
+
+        def value_in(response: Response) -> Any:
+            return setting.without_ignored(select(response) if select else _body(response), keys)
+
+        is_later = exchange.step_index not in setting.races
+        context = Context(
+            self.index,
+            self.cohort,
+            self._own_values(with_the_racers=is_later and earlier is None),
+            self._foreign,
+            setting.epoch + self._began_ns / 1e9,
+            setting.epoch + exchange.finished_ns / 1e9,
+            has_earlier=earlier is not None,
+        )
+        return Sample(value_in(exchange.response), value_in(earlier) if earlier else MISSING, context)
+
+    @cached_property
+    def _began_ns(self) -> int:
+        return min(each.sent_ns for each in self.record.exchanges)
+
+    def _own_values(self, with_the_racers: bool) -> dict[str, set[str]]:
+        """A count that a racer reported is no name: a later read that repeats it would hide a lost update."""
+        built_in = Scope({"$unique": self.record.unique})
+        own = {name: {built_in[name]} for name in ("$unique", "$round_uuid")}
+        for exchange in self.before + (self.racers if with_the_racers else []):
+            for name, value in (exchange.extracted or {}).items():
+                is_id = isinstance(value, str) and len(value) >= LONG_VALUE
+                if is_id or (exchange.step_index < min(self.setting.races) and type(value) in (int, str)):
+                    own.setdefault(name, set()).add(str(value))
+        return own
+
+    def _earlier(self, exchange: Exchange) -> Response | None:
+        """The last answer to the very same request before this one's step, in this run or else in the one before.
+
+        A racer's answer depends on the order, so it is never the earlier one.
+        """
+        if exchange.step_index in self.setting.races and not self.setting.only_reads(exchange):
+            return None
+        own = [each for each in (*self.before, *self.looks[0].values()) if each.step_index < exchange.step_index]
+        last = self.previous.later(self.previous.last_look).values() if self.previous else ()
+        wanted = _request_of(exchange)
+        found = next((each for each in reversed([*last, *own]) if _request_of(each) == wanted), None)
+        response = found.response if found and (is_served(found) or found.result == "404") else None
+        return None if response is None or response.cut or response.unread else response
+
+
+def runs_of(setting: Setting, trace: Trace) -> list[Run]:
+    """In the order in which they ran."""
+    records = [record for record in (*trace.rounds, *trace.controls) if record.exchanges]
+    runs: list[Run] = []
+    for record in sorted(records, key=lambda record: min(each.sent_ns for each in record.exchanges)):
+        runs.append(Run(setting, record, len(runs), runs[-1] if runs else None))
+    return runs
+
+
+def _request_of(exchange: Exchange) -> tuple[Any, ...]:
+    return exchange.path, exchange.method, exchange.user, key(exchange.request_body)
+
+
+def _body(response: Response) -> Any:
+    """Bytes that are not text are compared as they came, where the trace still has them."""
+    body = response.whole_body()
+    return (
+        response.content.decode("latin-1")
+        if not response.is_json and response.garbled and isinstance(response.content, bytes)
+        else body
+    )
