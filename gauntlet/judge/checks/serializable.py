@@ -5,9 +5,10 @@ from typing import Any
 from gauntlet.judge.checks.base import Check, Guidance, Opinion
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.serial.anomalies import ANOMALIES
-from gauntlet.judge.serial.oracle import Oracle, Watch
+from gauntlet.judge.serial.oracle import Oracle
 from gauntlet.judge.serial.runs import Setting
 from gauntlet.judge.serial.schedules import racers_in, schedules_for
+from gauntlet.judge.serial.watch import Watch
 from gauntlet.plan.assertions import Serializable
 from gauntlet.plan.experiments import LOOK_PAUSES, Control, last_reads
 from gauntlet.plan.freshness import starts_fresh

@@ -13,7 +13,7 @@ field is explained before it is masked. The result is a *rule*, which turns a bo
 
 A run's *outcome* is those fields, with how each racer was answered (outcome.py). The outcomes of the controls are the
 *standard* (standard.py), and a raced round holds if it meets one of them. Three doubts remain, and each is settled by
-a further experiment (baseline.py and oracle.py):
+a further experiment (blindness.py, baseline.py and violations.py):
 
 - The plan may see nothing of what the racers do. A blank control, which sends none, must then look different.
 - A difference may pass, since work can finish after its answer. The last reads are sent again, and it must last.

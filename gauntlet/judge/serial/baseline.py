@@ -13,10 +13,24 @@ from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Schedule, Turn
 
 NOT_FRESH = "so the state is not fresh each round. Create what is raced in `steps`, with {$unique}"
+NOT_ALL_RUN = "the serial controls were not all run"
 # For a service whose reads still change at the first or second look, and for one whose reads change later.
 _SHORT_PAUSE, _LONG_PAUSE = 0.25, 1.0
 _MOST_SPOILT = 8
 _MOST_GROUPS = 256
+
+
+class Lacking(Undecidable):
+    """These controls would decide it."""
+
+    def __init__(self, controls: list[Control]) -> None:
+        super().__init__(NOT_ALL_RUN)
+        self.controls = controls
+
+
+def require(controls: list[Control]) -> None:
+    if controls:
+        raise Lacking(controls)
 
 
 class Baseline:
@@ -118,11 +132,15 @@ class Baseline:
         return in_order[::-1]
 
     def one_more(self, skipped: Skipped) -> list[Control]:
-        """For a group that is not in the standard: each order that has no outcome yet, or only one that is not whole."""
+        """For a group that is not in the standard: each order that has no outcome yet, or none that is whole."""
         schedules, _ = self.schedules(skipped)
         times = Counter(_control(run).schedule for run in self.controls)
         again = 1 + min(times[schedule] for schedule in schedules)
         return self.lacking(Control(schedule) for schedule in schedules for _ in range(min(again, 3)))
+
+    @property
+    def serves_a_racer(self) -> bool:
+        return any(self.setting.answer_to(each) == "served" for run in self.controls for each in run.racers)
 
     @property
     def had_a_lost_answer(self) -> bool:
@@ -149,7 +167,7 @@ class Baseline:
             run.cohort = _control(run).schedule, tuple(answers), tuple(later)
             by_schedule.setdefault(_control(run).schedule, []).append(run)
         sound: list[Run] = []
-        end = len(self._all) and self._all[-1].index + 1
+        end = 1 + max((run.index for run in self._all), default=0)
         for runs in by_schedule.values():
             if smooth := [run for run in runs if _ran_smoothly(run)]:
                 sound += smooth

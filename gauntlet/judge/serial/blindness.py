@@ -34,8 +34,8 @@ def blind_spot(baseline: Baseline) -> str | None:
     masked = [name for name, how in baseline.standard.reader.explain().items() if how in ("masked", "steady rows")]
     noise = f" {', '.join(masked[:3])} is masked, since it differs between serial runs." if masked else ""
     return (
-        f"the plan is blind: the steps after the race ({', '.join(statuses)}) see the same with the racers as without.{noise} "
-        f"Read what {setting.races[min(setting.races)].lanes[0].calls[-1].label} changes, as a user who may, "
+        f"the plan is blind: the steps after the race ({', '.join(statuses)}) see the same with the racers as without."
+        f"{noise} Read what {setting.races[min(setting.races)].lanes[0].calls[-1].label} changes, as a user who may, "
         "or `observe` the racers' own answers. If the work is done later, add a wait_ms"
     )
 

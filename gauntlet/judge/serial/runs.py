@@ -186,7 +186,8 @@ def runs_of(setting: Setting, trace: Trace) -> list[Run]:
     runs: list[Run] = []
     for record in sorted(records, key=lambda record: min(each.sent_ns for each in record.exchanges)):
         runs.append(Run(setting, record, len(runs), runs[-1] if runs else None))
-    return runs
+    # A blank control sends nothing at all if the first step after the race needs a racer's variable.
+    return runs + [Run(setting, record) for record in trace.controls if not record.exchanges]
 
 
 def _request_of(exchange: Exchange) -> tuple[Any, ...]:

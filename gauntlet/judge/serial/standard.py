@@ -71,7 +71,8 @@ class Standard:
 
     def compare(self, run: Run) -> Comparison:
         """Raises Undecidable."""
-        state, gaps = self.state_of(run, run.last_look), []
+        state = self.state_of(run, run.last_look)
+        gaps: list[Gap] = []
         for skipped in ways_to_skip(run, [each.turn for each in run.racers if run.setting.is_abort(each)]):
             if (found := self.gaps(run, skipped, state)) is None:
                 return Comparison(sorted(gaps, key=_size), skipped)

@@ -263,7 +263,10 @@ def _paired(sample: Sample, rows: list[Any], keys: tuple[str, ...]) -> list[Samp
 
 def _steady_keys(cohorts: Cohorts) -> list[str]:
     counts = [[Counter(name for sample in run for name in sample.value) for run in runs] for runs in cohorts]
-    return [name for name in counts[0][0] if all(run[name] == runs[0][name] for runs in counts for run in runs)]
+    steady = [name for name in counts[0][0] if all(run[name] == runs[0][name] for runs in counts for run in runs)]
+    # The first run's own row is in every later answer too, and is no fixed field for that.
+    samples = [sample for run in cohorts[0] for sample in run]
+    return [name for name in steady if not any(_has_foreign([name, each.value.get(name)], each) for each in samples)]
 
 
 def _field(sample: Sample, name: str) -> Sample:

@@ -28,9 +28,9 @@ def counters(atomic):
 @pytest.mark.parametrize(
     ("observe", "after", "verdict", "says"),
     [
-        (["n"], [], "violated", "no serial order"),
+        (["n"], [], "violated", "n is [1, 1], not [1, 2]"),
         (["nn"], [], "inconclusive", "no racer's answer has nn"),
-        ([], [step(path="/countres/{$unique}")], "inconclusive", "never seen to work"),
+        ([], [step(path="/countres/{$unique}")], "inconclusive", "the steps after the race (404) see the same"),
     ],
 )
 async def test_a_misspelling_does_not_clear_a_racy_service(execute, serve, observe, after, verdict, says):

@@ -95,18 +95,19 @@ async def test_an_outcome_that_is_all_masked_is_inconclusive(run, view):
     result = await run(Counters(view, "none"))
 
     assert result.verdict == "inconclusive"
-    assert "all of the outcome is masked" in result.summary
+    assert "the plan is blind" in result.summary
 
 
 @pytest.mark.parametrize("before", [[], [CREATE | {"extract": {}, "request": {**CREATE["request"], "body": {}}}]])
-async def test_state_that_is_not_fresh_is_inconclusive(run, before):
+@pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
+async def test_state_that_carries_over_is_compared_by_its_change(run, before, lock, verdict):
     race = {"race": [step("POST", "/1", query={"by": "1"}, copies=2)]}
     written = plan(*before, race, step("GET", "/1"), setup=[CREATE], assertions=[{"kind": "serializable"}])
 
-    result = await run(Counters(), written)
+    result = await run(Counters(lock=lock), written | {"rounds": 5})
 
-    assert result.verdict == "inconclusive"
-    assert "not fresh" in result.summary
+    assert result.verdict == verdict, result.summary
+    assert result.serial.normalisers == {f"step {len(before) + 1}.n": "change"}
 
 
 @pytest.mark.parametrize(
@@ -123,12 +124,12 @@ async def test_many_distinct_racers_may_be_refused(run):
 
 
 async def test_ignored_and_noisy_fields_are_masked_and_listed(run):
-    service = Counters(lambda row, rows: row | {"nonce": uuid.uuid4().hex, "at": "2020-01-01T00:00:00Z"}, "none")
+    service = Counters(lambda row, rows: row | {"nonce": uuid.uuid4().hex, "is_used": row["n"] > 0}, "none")
 
     result = await run(service, racing(ignore=["n"]))
 
     assert result.verdict == "held", result.summary
-    assert set(result.serial.masked) == {"after.nonce", "after.at", "n"}
+    assert set(result.serial.masked) == {"after.nonce", "n"}
     assert "after.nonce" in result.summary
 
 
@@ -144,7 +145,7 @@ async def test_racers_bodies_count_only_when_observed(run):
 async def test_a_violation_is_confirmed_and_shows_the_nearest_outcome(run):
     held, violated = await run(Counters()), await run(Counters(lock="none"))
 
-    assert (held.serial.orders, held.serial.controls, violated.serial.controls) == (1, 2, 3)
+    assert (held.serial.orders, held.serial.controls, violated.serial.controls) == (1, 5, 13)
     detail = violated.assertions[0].detail
     assert (detail.expected, detail.actual) == ({"after.n": 2}, {"after.n": 1})
 
@@ -183,15 +184,15 @@ async def test_the_summary_tells_a_race_from_a_plain_bug(run, expected, cause, w
 
 
 async def test_controls_count_against_the_limits(run, configure):
-    configure("limits: {max_requests: 39}")
-    with pytest.raises(gauntlet.InputError, match="40 requests"):
+    configure("limits: {max_requests: 47}")
+    with pytest.raises(gauntlet.InputError, match="48 requests"):
         await run(Counters())
 
-    configure("limits: {max_requests: 40}")
+    configure("limits: {max_requests: 48}")
     service = Counters(lock="none")
     result = await run(service)
 
-    assert service.requests <= 40
+    assert service.requests <= 48
     assert result.verdict == "inconclusive"
 
 
@@ -203,7 +204,8 @@ async def test_the_stored_trace_has_the_controls_and_gets_the_same_verdict(run, 
         trace = opened.executions.trace(result.execution_id)
     judgement = judge(compile_plan(racing(), Config()), trace)
 
-    assert [len(each.exchanges) for each in trace.controls] == [2 + len(each.schedule) for each in trace.controls]
+    for control in trace.controls:
+        assert len(control.exchanges) == 2 + len(control.schedule) + control.control.looks
     assert len(trace.controls) == result.serial.controls
     assert (judgement.verdict, judgement.rounds.count("held")) == (result.verdict, result.rounds.held)
     assert not judgement.wanted_controls
