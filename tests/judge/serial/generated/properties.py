@@ -1,0 +1,64 @@
+"""What must be true of the oracle's verdicts, given the truth."""
+
+from typing import NamedTuple
+
+from tests.judge.serial.generated.example import Example, example_for
+from tests.judge.serial.generated.naming import deceptive_names, plain_names
+from tests.judge.serial.generated.trial import run_trial
+
+LEAST_DECISIVE_SHARE = 0.95
+
+
+class Fault(NamedTuple):
+    property: str
+    cause: str
+
+
+class Finding(NamedTuple):
+    example: Example
+    verdict: str
+    doubt: str | None
+    faults: list[Fault]
+
+
+def examine(seed):
+    example = example_for(seed)
+    plain, deceptive = run_trial(example, plain_names()), run_trial(example, deceptive_names(example))
+    faults = list(dict.fromkeys([*faults_of(plain), *faults_of(deceptive)]))
+    if plain.judgement.verdict != deceptive.judgement.verdict:
+        faults.append(Fault("renaming", f"{plain.judgement.verdict} became {deceptive.judgement.verdict}"))
+    return Finding(example, plain.judgement.verdict, plain.judgement.doubt, faults)
+
+
+def faults_of(trial):
+    example, verdict, damage = trial.example, trial.judgement.verdict, trial.damage.values()
+    seen = {each.anomaly for each in damage if each.was_read}
+    if unplanted := {each.anomaly for each in damage} - {example.anomaly} - _lesser_sides(example):
+        yield Fault("generator", f"{_listed(unplanted)} occurred, where {example.anomaly} was planted")
+    if verdict == "violated":
+        named = set(trial.judgement.reports["serial"].get("anomalies", ()))
+        if not damage or example.flaw:
+            yield Fault("false_alarm", f"violated as {_listed(named)}, with no damage to see")
+        elif named != (seen or {example.anomaly}):
+            yield Fault("naming", f"{example.anomaly} was named {_listed(named)}")
+    if verdict == "held" and seen:
+        yield Fault("false_hold", f"held, although the plan read {_listed(seen)}")
+    if verdict == "held" and example.flaw:
+        yield Fault("false_hold", f"held, although the plan is blind: {example.flaw}")
+    if example.needs_offsets and verdict != "violated":
+        yield Fault("offsets", f"{verdict}, and the window was {'hit' if damage else 'never hit'}")
+
+
+def decisive_share(findings):
+    well_formed = [each for each in findings if not each.example.flaw]
+    return sum(each.verdict != "inconclusive" for each in well_formed) / len(well_formed) if well_formed else 1
+
+
+def _lesser_sides(example):
+    """Where a scarce thing was given twice and the read was turned away, only the answers show it."""
+    is_possible = example.scarce and example.anomaly == "wrong_state" and "throttle" in example.noises
+    return {"extra_success"} if is_possible else set()
+
+
+def _listed(anomalies):
+    return " and ".join(sorted(anomalies)) or "nothing"
