@@ -1,7 +1,7 @@
 """The parts of an answer that say nothing about the raced state."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
 from tests.judge.serial.generated.states import started_at
@@ -21,13 +21,14 @@ class Noise:
         self._timespec = style.choice(("seconds", "milliseconds", "microseconds"))
         self._totals = Counter(opened_total=style.choice((0, 250)), serial_id=style.choice((0, 7000)))
         self._recent = []
-        self._stamps = {}
+        self._stamps = defaultdict(dict)
         self._was_contended = False
         # While set, whatever drifts with time shows its first value.
         self.is_frozen = False
 
     def note_opening(self, key):
         self._totals["opened_total"] += 1
+        self._stamps.pop(key, None)
         self._recent.append({"key": key, "serial_id": self._totals["opened_total"]})
 
     def note_write(self, key, rows):
@@ -42,13 +43,14 @@ class Noise:
 
     def stamps(self, key, rows):
         """Each row's own fields, which are fixed when it is written."""
-        seen, stamps = Counter(), []
+        known, seen, stamps = self._stamps[key], Counter(), []
         for row in rows:
             seen[row] += 1
-            if (key, row, seen[row]) not in self._stamps:
-                row_id = len(self._stamps) + 1 if self._has_serial_row_ids else self.token()
-                self._stamps[key, row, seen[row]] = self._chosen(row_id=row_id, row_clock=self._clock(self._row_clock))
-            stamps.append(self._stamps[key, row, seen[row]])
+            if (row, seen[row]) not in known:
+                self._totals["row_id"] += 1
+                row_id = self._totals["row_id"] if self._has_serial_row_ids else self.token()
+                known[row, seen[row]] = self._chosen(row_id=row_id, row_clock=self._clock(self._row_clock))
+            stamps.append(known[row, seen[row]])
         return stamps
 
     def on_any_answer(self):

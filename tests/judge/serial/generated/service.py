@@ -48,7 +48,8 @@ class Service:
 
     async def answer(self, request):
         if request.path == "/graphql":
-            return await self._race(request, **request.body["variables"])
+            variables = request.body["variables"]
+            return await self._race(request, str(variables["key"]), variables["argument"])
         key = "".join(request.path.split("/")[2:3])
         if request.stage == "race":
             return await self._race(request, key, request.body and request.body["argument"])
