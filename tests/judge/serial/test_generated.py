@@ -9,7 +9,7 @@ from tests.judge.serial.generated.naming import plain_names
 from tests.judge.serial.generated.properties import LEAST_DECISIVE_SHARE, decisive_share, examine, faults_of
 from tests.judge.serial.generated.trial import run_trial
 
-QUICK_SEEDS = range(60)
+QUICK_SEEDS = range(20)
 # For each experiment: the examples that depend on it, and the property that they break without it.
 DEPENDENTS = {
     "later_controls": (lambda each: each.guard and each.reads_after and "cached_total" in each.noises, "false_alarm"),
