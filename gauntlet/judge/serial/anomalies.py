@@ -21,12 +21,12 @@ _WORD = re.compile(r"<(?:masked|time|generated|changed|as before)[^<>]*>|[\w+/=.
 _STAND_IN = re.compile(r"<(masked|time|generated)")
 
 
-def name(run: Run, gaps: list[Gap], state_counts: bool) -> tuple[Anomaly, Gap]:
+def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     """With the control that shows it best. `gaps` also has those that leave out the racers which failed."""
     setting, whole = run.setting, [gap for gap in gaps if not gap.skipped]
     nearest, raced = min(gaps, key=lambda gap: gap.size), whole[0].ours.racing
     by_answers = min(whole, key=lambda gap: (len(gap.state), len(gap.answers)))
-    if state_counts and all(gap.state for gap in gaps):
+    if all(gap.state for gap in gaps):
         return "wrong_state", nearest
     if raced.count("served") > max(gap.theirs.racing.count("served") for gap in whole):
         return "extra_success", by_answers

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from itertools import pairwise
 
 from gauntlet.judge.serial.outcome import Fields, Reader, differing, has_unknowns
 from gauntlet.judge.serial.runs import Run, Setting
@@ -52,14 +53,14 @@ class Baseline:
             self.controls = self._sound([run for run in self._all if _control(run).pause_s == self.pause])
             self._reader = Reader(setting, self.controls)
             changes = self._changes_between_looks()
-            # After a pause, what changes at the very next look was changed by the read itself.
-            late = {name: look for name, look in changes.items() if not self.pause or look > 1}
+            # What still changes at every look after a pause is changed by the read itself.
+            self.changed_by_reading = self._changed_at_every_look() if self.pause and changes else frozenset[str]()
+            late = {name: look for name, look in changes.items() if name not in self.changed_by_reading}
+            self.late |= late.keys()
             if not late or self.pause == _LONG_PAUSE:
                 break
-            self.late |= late.keys()
             self.settles_within = self.pause + sum(LOOK_PAUSES[: max(late.values())])
             self.pause = _SHORT_PAUSE if self.settles_within <= _SHORT_PAUSE else _LONG_PAUSE
-        self.changed_by_reading = frozenset(changes)
         self.late -= self.changed_by_reading
 
     @cached_property
@@ -206,6 +207,14 @@ class Baseline:
                     for name in differing(reader.state(run, first).fields, reader.state(run, look).fields):
                         changes[name] = min(look, changes.get(name, look))
         return changes
+
+    def _changed_at_every_look(self) -> frozenset[str]:
+        changed: list[frozenset[str]] = []
+        for run in self.controls:
+            looks = run.answered_looks if len(run.looks) > 1 else []
+            states = [self._reader.state(run, look).fields for look in looks]
+            changed += (frozenset(differing(*pair)) for pair in pairwise(states))
+        return frozenset.intersection(*changed) if changed else frozenset()
 
     def _loose_fields(self) -> frozenset[str]:
         loose: set[str] = set()

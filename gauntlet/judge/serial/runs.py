@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from gauntlet.judge.serial.markup import tree_of
 from gauntlet.judge.serial.samples import Context, Sample, key
 from gauntlet.judge.serial.schedules import racers_in
 from gauntlet.judge.serial.values import LONG_VALUE
@@ -106,13 +107,17 @@ class Run:
         )
 
     @cached_property
+    def answered_looks(self) -> list[int]:
+        """Those in which no read was put off."""
+        return [look for look in range(len(self.looks)) if not self.is_put_off(look)]
+
+    @property
     def first_answered_look(self) -> int:
-        return next((look for look in range(len(self.looks)) if not self.is_put_off(look)), 0)
+        return min(self.answered_looks, default=0)
 
     @property
     def last_look(self) -> int:
-        """The last in which no read was put off."""
-        return next((look for look in reversed(range(len(self.looks))) if not self.is_put_off(look)), 0)
+        return max(self.answered_looks, default=0)
 
     @property
     def was_stopped_in_a_race(self) -> bool:
@@ -197,8 +202,9 @@ def _request_of(exchange: Exchange) -> tuple[Any, ...]:
 def _body(response: Response) -> Any:
     """Bytes that are not text are compared as they came, where the trace still has them."""
     body = response.whole_body()
-    return (
-        response.content.decode("latin-1")
-        if not response.is_json and response.garbled and isinstance(response.content, bytes)
-        else body
-    )
+    if response.is_json:
+        return body
+    if response.garbled and isinstance(response.content, bytes):
+        body = response.content.decode("latin-1")
+    is_page = any(each.lower().startswith("text/html") for each in response.header_values("content-type"))
+    return tree_of(body) if is_page and isinstance(body, str) and "<" in body else body

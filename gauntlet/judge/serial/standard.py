@@ -1,8 +1,8 @@
 """The outcomes that the controls gave, and how a raced round compares with them."""
 
 import itertools
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Container, Hashable, Iterator
+from dataclasses import dataclass, field, replace
 
 from gauntlet.judge.serial.outcome import Fields, Racing, Reader, State, differing
 from gauntlet.judge.serial.runs import Run
@@ -46,6 +46,10 @@ class Gap:
     def size(self) -> tuple[bool, int]:
         """An order whose racers were answered alike is nearer than any other."""
         return bool(self.answers), len(self.answers + self.state + self.reads + self.observed)
+
+    def without(self, names: Container[str]) -> "Gap":
+        state, reads = ([name for name in some if name not in names] for some in (self.state, self.reads))
+        return replace(self, state=state, reads=reads)
 
 
 @dataclass(slots=True)

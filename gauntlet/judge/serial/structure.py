@@ -1,12 +1,12 @@
 """Learns the rule for a whole body: it follows objects and lists down to the values that differ between controls."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any
 
+from gauntlet.judge.serial.forms import Guarded
 from gauntlet.judge.serial.samples import (
     EXACT,
     UNKNOWN,
@@ -105,8 +105,9 @@ class _Rows(Rule):
             chosen = [sample.of(rows, sample.earlier) for sample in samples if (rows := select(sample)) is not None]
             cohorts = cohorts_of(chosen)
             if cohorts and agree(cohorts, len) and any(each.value for each in chosen):
-                return cls._of(chosen, path, name, select)
-        return Masked(path)
+                rule = cls._of(chosen, path, name, select)
+                return Guarded.learn(samples, rule) if isinstance(select, _SteadyRows) else rule
+        return Guarded.learn(samples, Masked(path))
 
     @classmethod
     def _of(cls, lists: list[Sample], path: Path, name: str | None, select: Select) -> Rule:
@@ -144,7 +145,7 @@ class _Rows(Rule):
 
 @dataclass(frozen=True)
 class _Lines(Rule):
-    """Text that differs too much to go token by token, such as a page that grows, as a list of its lines."""
+    """Text that differs too much to go token by token, such as a log that grows, as a list of its lines."""
 
     rows: Rule
 
@@ -286,12 +287,7 @@ def _entries(sample: Sample, fields: dict[str, Rule]) -> Sample:
 
 def _lines(sample: Sample) -> Sample:
     def split(text: Any) -> Any:
-        # A page may be one long line of list items or table rows.
-        return (
-            [line for line in re.split(r"\n|(?=<(?:li|tr)[ >])", text) if line.strip()]
-            if isinstance(text, str)
-            else MISSING
-        )
+        return [line for line in text.split("\n") if line.strip()] if isinstance(text, str) else MISSING
 
     return sample.of(split(sample.value), split(sample.earlier))
 

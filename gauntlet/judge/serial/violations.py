@@ -1,0 +1,150 @@
+"""A round that meets no control is a violation only once every other explanation has been tried."""
+
+from collections import Counter
+
+from gauntlet.judge.races import as_answered
+from gauntlet.judge.serial import anomalies, blindness
+from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
+from gauntlet.judge.serial.outcome import LENGTH, differing, label_of
+from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.samples import MOVED
+from gauntlet.judge.serial.standard import Comparison, Gap, ways_to_skip
+from gauntlet.judge.verdicts import Ruling
+from gauntlet.plan.experiments import LOOK_PAUSES, Control
+from gauntlet.plan.freshness import can_repeat
+from gauntlet.plan.patterns import Undecidable
+from gauntlet.plan.program import Schedule
+from gauntlet.trace.model import Exchange
+
+# The orders run until this many controls in all have agreed, and each at least twice.
+_CONTROLS_TO_CONFIRM = 10
+_MOST_ORDERS_TO_CONFIRM = 6
+_MOST_GUESSES = 5
+_NEW = (
+    "changed in a raced round as in no control. It may be damage, or drift of its own: "
+    "read state that is new each round, or `ignore` it"
+)
+_NOT_READ_AGAIN = "differs, and was not read again. Add a wait_ms before the read"
+_UNSETTLED = "differs, but may not have settled. Add a wait_ms before the read"
+
+
+class Violations:
+    """Those of one execution. A doubt is raised as Undecidable, or as Lacking if controls can end it."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self._baseline, self._setting = baseline, baseline.setting
+        self._guesses: set[Schedule] = set()
+        # The fields of the state whose difference has been seen to last.
+        self._lasting: set[str] = set()
+        self.by_anomaly: Counter[str] = Counter()
+
+    def rule(self, run: Run, comparison: Comparison) -> Ruling:
+        nearest = comparison.gaps[0]
+        require(self._to_confirm(run, comparison))
+        self._check_that_controls_bracket(run)
+        gaps = comparison.gaps + self._without_the_failed(run, nearest)
+        doubts = self._doubts(run, gaps)
+        gaps = [gap.without(doubts) for gap in gaps]
+        for doubtful, sure in zip(comparison.gaps, gaps, strict=False):
+            if sure.size == (False, 0):
+                name = min(doubtful.state + doubtful.reads)
+                require(self._baseline.lacking(blindness.probes(self._baseline)) if doubts[name] is _NEW else [])
+                raise Undecidable(f"{name} {doubts[name]}")
+        sent = (*run.racers, *run.later(run.last_look).values())
+        if lost := next((each for each in sent if self._setting.answer_to(each) == "no answer"), None):
+            self._check_the_loss(lost)
+        anomaly, gap = anomalies.name(run, gaps)
+        require(self._baseline.lacking([Control(gap.theirs.schedule)] * 2))
+        expected, actual = anomalies.fields_that_differ(gap, anomaly)
+        if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
+            anomaly = "no_answer"
+        self.by_anomaly[anomaly] += 1
+        order = self._setting.program.spell(gap.theirs.schedule) or "no racer at all"
+        reason = f"{anomaly}: no serial order gives this; the nearest is {order}"
+        gravity = len(anomalies.ANOMALIES) - anomalies.ANOMALIES.index(anomaly)
+        return Ruling("violated", expected, actual, reason, gravity=gravity)
+
+    def _to_confirm(self, run: Run, comparison: Comparison) -> list[Control]:
+        """The controls that must still agree, since those so far may have done so by chance."""
+        baseline, nearest, wanted = self._baseline, comparison.gaps[0], []
+        for skipped in dict.fromkeys(gap.skipped for gap in comparison.gaps):
+            schedules, sampled = baseline.schedules(skipped)
+            if len(schedules) <= _MOST_ORDERS_TO_CONFIRM:
+                times = 2 if skipped else max(2, _CONTROLS_TO_CONFIRM // len(schedules))
+                wanted += [Control(schedule) for _ in range(times) for schedule in schedules]
+            if sampled and len(self._guesses) < _MOST_GUESSES:
+                # A sample may have missed the very order that the service took.
+                self._guesses.add(guess := as_answered(self._setting.program, run.record, skipped))
+                wanted.append(Control(guess))
+        first = baseline.schedules()[0][0]
+        lacking = Counter(baseline.lacking(wanted)) | Counter(baseline.lacking([Control(nearest.theirs.schedule)] * 3))
+        lacking |= Counter(baseline.lacking([Control(first)], after=run.index))
+        if nearest.state and self._setting.last_reads:
+            lacking += Counter(baseline.lacking([Control(first, looks=len(LOOK_PAUSES))]))
+        if nearest.reads:
+            lacking += Counter(baseline.lacking(self._reads_alone()))
+        return list(lacking.elements())
+
+    def _check_that_controls_bracket(self, run: Run) -> None:
+        baseline, setting = self._baseline, self._setting
+        is_followed = any(each.index > run.index for each in baseline.controls)
+        if not is_followed or (baseline.flaw and len(baseline.controls) < _CONTROLS_TO_CONFIRM):
+            raise Undecidable(NOT_ALL_RUN)
+        if any(each.racers and each.index < run.index for each in baseline.controls):
+            return
+        if not baseline.serves_a_racer:
+            raise Undecidable(f"no request of the race succeeded in the serial controls, {NOT_FRESH}")
+        is_repeatable = can_repeat(setting.program.plan) or all(race.only_reads for race in setting.races.values())
+        if baseline.pause or not is_repeatable:
+            raise Undecidable(
+                "a round that ran before any control differs from them, and may only have met other state. Add rounds"
+            )
+
+    def _reads_alone(self) -> list[Control]:
+        baseline, races = self._baseline, self._setting.races
+        readers = {
+            racer.name: racer for racer in self._setting.racers if races[racer.step_index].lanes[racer.lane].only_reads
+        }
+        turns = [racer.turns(frozenset())[0] for racer in list(readers.values())[:_MOST_ORDERS_TO_CONFIRM]]
+        solos = [Control(baseline.schedules(baseline.all_but(turn))[0][0]) for turn in turns]
+        return [*solos, *(Control(alone=turn) for turn in turns for _ in range(3))]
+
+    def _without_the_failed(self, run: Run, nearest: Gap) -> list[Gap]:
+        """A racer that crashed, or was wrongly refused, leaves the state intact if it is as without that racer."""
+        if not nearest.answers or nearest.ours.state is None:
+            return []
+        failed = [each.turn for each in run.racers if self._setting.answer_to(each) != "served"]
+        gaps: list[Gap] = []
+        for skipped in ways_to_skip(run, failed):
+            if (found := self._baseline.standard.gaps(run, skipped, nearest.ours.state)) is None:
+                require(self._baseline.one_more(skipped))
+            gaps += found or ()
+            if any(not gap.state for gap in gaps):
+                break
+        return gaps
+
+    def _doubts(self, run: Run, gaps: list[Gap]) -> dict[str, str]:
+        """The fields whose difference proves nothing, each with the reason."""
+        baseline, state = self._baseline, gaps[0].ours.state
+        fields = gaps[0].ours.racing.reads | (state.fields if state else {})
+        moved = {name for name, value in fields.items() if MOVED.encode() in value}
+        doubts = {name: _NEW for gap in gaps for name in gap.state + gap.reads if name.removesuffix(LENGTH) in moved}
+        reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
+        names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
+        if state is None or len(run.looks) <= len(LOOK_PAUSES):
+            return dict.fromkeys(names - self._lasting, _NOT_READ_AGAIN) | doubts
+        before = baseline.standard.state_of(run, run.answered_looks[-2]) if len(run.answered_looks) > 1 else None
+        unsettled = set(differing(before.fields, state.fields)) if before else set(names)
+        if baseline.settles_within * len(run.racers) > sum(LOOK_PAUSES):
+            unsettled |= baseline.late
+        self._lasting |= names - unsettled
+        return dict.fromkeys(names & unsettled, _UNSETTLED) | doubts
+
+    def _check_the_loss(self, lost: Exchange) -> None:
+        """It counts only if the missing answer is the race's doing."""
+        baseline = self._baseline
+        if baseline.had_a_lost_answer or lost.ending not in ("timeout", "connection_reset", "protocol_error"):
+            raise Undecidable(f"{lost.label} got no response: {lost.note}")
+        one_by_one = max(sum(each.finished_ns - each.sent_ns for each in run.racers) for run in baseline.controls)
+        if lost.ending == "timeout" and 2 * one_by_one > lost.finished_ns - lost.sent_ns:
+            raise Undecidable(f"{lost.label} timed out, but may only have waited its turn. Raise timeout_s")
