@@ -208,6 +208,7 @@
     - {id: single_packet, sync: single_packet, race: *two}
     - {id: none, sync: none, race: *two}
     - {id: staggered, stagger_ms: [0, 2], race: *two}
+    - {id: spread, stagger_ms: auto, race: *two}
   assertions:
     - {kind: body, step: auto, path: body, expected: 1}
     - {kind: body, step: last_byte, path: body, expected: 1}
