@@ -142,6 +142,8 @@ class Drone:
                     exchange.look = look
 
     async def _run_control_race(self, race: Race, control: Control, scope: Scope, record: Round) -> None:
+        if control.idle_s:
+            await asyncio.sleep(control.idle_s)
         await take_turns(race, self.client, scope, record, pause_between_racers(self._program, race, control))
         if control.alone and control.alone.step_index == race.step_index:
             await race_itself(race, control.alone, self.client, scope, record)

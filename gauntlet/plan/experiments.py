@@ -28,6 +28,8 @@ class Control(NamedTuple):
     alone: Turn | None = None
     # Whether only the last reads are sent, which leaves single-use state as it is.
     reads_only: bool = False
+    # How long to do nothing before the racers. A number that time moves, and not they, then takes another step.
+    idle_s: float = 0
 
 
 def last_reads(program: Program) -> list[Call]:

@@ -1,5 +1,7 @@
 """Whether the plan can see what its racers do. If it cannot, agreeing with the controls proves nothing."""
 
+from collections import Counter
+
 from gauntlet.judge.serial.baseline import Baseline
 from gauntlet.judge.serial.outcome import differing
 from gauntlet.judge.serial.standard import Outcome
@@ -49,19 +51,21 @@ def sees_state(baseline: Baseline) -> bool:
     blanks = [outcome.state.fields for outcome in _outcomes(baseline, baseline.everyone) if outcome.state]
     # Racers that undo each other leave the state as it was, so one of them alone is tried too.
     groups = [baseline.group(frozenset()), baseline.group(baseline.all_but(_first_writer(baseline)))]
-    return bool(blanks) and any(
-        all(set(differing(outcome.state.fields, blank)) - group.varying for blank in blanks)
-        for group in groups
-        if group
+    seen = Counter(
+        name
+        for group in filter(None, groups if blanks else ())
         for outcome in group.outcomes
         if outcome.state
+        for name in set.intersection(*(set(differing(outcome.state.fields, each)) for each in blanks)) - group.varying
     )
+    # Once may be rare noise.
+    return any(times > 1 for times in seen.values())
 
 
 def probes(baseline: Baseline) -> list[Control]:
-    """What to try before the plan is called blind: a longer look, one racer alone, and a second blank."""
+    """What to try before the plan is called blind: a longer look, and one racer alone."""
     first, alone = baseline.schedules()[0][0], baseline.schedules(baseline.all_but(_first_writer(baseline)))[0][0]
-    return [Control(first, looks=len(LOOK_PAUSES)), Control(alone), Control(), Control(alone), Control()]
+    return [Control(first, looks=len(LOOK_PAUSES)), Control(alone), Control(alone)]
 
 
 def _outcomes(baseline: Baseline, skipped: frozenset[Turn]) -> list[Outcome]:

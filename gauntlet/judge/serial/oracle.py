@@ -99,7 +99,7 @@ class Oracle:
         repeated = Control(first, looks=1)
         blank = [Control()] if blindness.needs_a_blank(baseline) else []
         # The first order runs thrice, since two steps must be seen before they can be called the same.
-        self.opening = baseline.lacking([repeated, repeated, *map(Control, others), *blank, repeated])
+        self.opening = baseline.lacking([repeated, repeated, *map(Control, others), *blank, repeated, *blank])
         if not self.opening and baseline.group(frozenset()) is None:
             self.opening = baseline.one_more(frozenset())
         if self.opening or baseline.group(frozenset()) is None:

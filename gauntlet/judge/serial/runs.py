@@ -155,6 +155,10 @@ class Run:
         )
         return Sample(value_in(exchange.response), value_in(earlier) if earlier else MISSING, context)
 
+    @property
+    def seconds(self) -> float:
+        return (max(each.finished_ns for each in self.record.exchanges) - self._began_ns) / 1e9
+
     @cached_property
     def _began_ns(self) -> int:
         return min(each.sent_ns for each in self.record.exchanges)

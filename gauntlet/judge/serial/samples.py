@@ -16,6 +16,8 @@ Path = tuple[str, ...]
 MASKED = "<masked>"
 # A field that is compared with an earlier read, in a run that has none.
 UNKNOWN = "<no earlier read>"
+# How a field begins that is compared by its step.
+STEP = "<changed by "
 # A field that no control changed, in a run that did.
 MOVED = "<changed>"
 

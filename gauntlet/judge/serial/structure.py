@@ -101,10 +101,15 @@ class _Rows(Rule):
 
     @classmethod
     def learn(cls, samples: list[Sample], path: Path) -> Rule:
-        for name, select in _selections(samples):
+        selections = _selections(samples)
+        # A list that no control adds to is compared by its new rows only if it has none of the round's own.
+        tries = [(*each, True) for each in selections[:-1]] + [
+            (*each, False) for each in selections[:2] if each[0] == "new rows"
+        ]
+        for name, select, needs_rows in [*tries, (*selections[-1], True)]:
             chosen = [sample.of(rows, sample.earlier) for sample in samples if (rows := select(sample)) is not None]
             cohorts = cohorts_of(chosen)
-            if cohorts and agree(cohorts, len) and any(each.value for each in chosen):
+            if cohorts and agree(cohorts, len) and (not needs_rows or any(each.value for each in chosen)):
                 rule = cls._of(chosen, path, name, select)
                 return Guarded.learn(samples, rule) if isinstance(select, _SteadyRows) else rule
         return Guarded.learn(samples, Masked(path))
@@ -245,7 +250,7 @@ def _steady_fields(rows: list[Sample]) -> tuple[str, ...]:
     return tuple(
         name
         for name, value in (objects[0].value.items() if cohorts else ())
-        if _kind(value) == "value" and agree(cohorts, methodcaller("get", name))
+        if _kind(value) != "list" and agree(cohorts, methodcaller("get", name))
     )
 
 

@@ -18,6 +18,7 @@ from gauntlet.judge.serial.samples import (
     EXACT,
     MASKED,
     MOVED,
+    STEP,
     UNKNOWN,
     Cohorts,
     Generated,
@@ -67,7 +68,7 @@ class Change(Rule):
     def apply(self, sample: Sample, tokens: Tokens) -> Any:
         if _decimal(sample.value) is None:
             return sample.value
-        return UNKNOWN if (step := _step(sample)) is None else f"<changed by {step:+f}>"
+        return UNKNOWN if (step := _step(sample)) is None else f"{STEP}{step:+f}>"
 
     def explain(self) -> Iterator[tuple[Path, str]]:
         yield self.path, "change"

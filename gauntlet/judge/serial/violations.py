@@ -1,5 +1,6 @@
 """A round that meets no control is a violation only once every other explanation has been tried."""
 
+import math
 from collections import Counter
 
 from gauntlet.judge.races import as_answered
@@ -7,7 +8,7 @@ from gauntlet.judge.serial import anomalies, blindness
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
 from gauntlet.judge.serial.outcome import LENGTH, differing, label_of
 from gauntlet.judge.serial.runs import Run
-from gauntlet.judge.serial.samples import MOVED
+from gauntlet.judge.serial.samples import MOVED, STEP
 from gauntlet.judge.serial.standard import Comparison, Gap, ways_to_skip
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
@@ -20,10 +21,12 @@ from gauntlet.trace.model import Exchange
 _CONTROLS_TO_CONFIRM = 10
 _MOST_ORDERS_TO_CONFIRM = 6
 _MOST_GUESSES = 5
+_LONGEST_IDLE_SECONDS = 10
 _NEW = (
     "changed in a raced round as in no control. It may be damage, or drift of its own: "
     "read state that is new each round, or `ignore` it"
 )
+_TOO_EARLY = "differs in a round that ran before any control. Add rounds"
 _NOT_READ_AGAIN = "differs, and was not read again. Add a wait_ms before the read"
 _UNSETTLED = "differs, but may not have settled. Add a wait_ms before the read"
 
@@ -54,7 +57,7 @@ class Violations:
         if lost := next((each for each in sent if self._setting.answer_to(each) == "no answer"), None):
             self._check_the_loss(lost)
         anomaly, gap = anomalies.name(run, gaps)
-        require(self._baseline.lacking([Control(gap.theirs.schedule)] * 2))
+        require(self._to_rule_out_noise(gap))
         expected, actual = anomalies.fields_that_differ(gap, anomaly)
         if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
             anomaly = "no_answer"
@@ -81,9 +84,16 @@ class Violations:
         lacking |= Counter(baseline.lacking([Control(first)], after=run.index))
         if nearest.state and self._setting.last_reads:
             lacking += Counter(baseline.lacking([Control(first, looks=len(LOOK_PAUSES))]))
-        if nearest.reads:
-            lacking += Counter(baseline.lacking(self._reads_alone()))
-        return list(lacking.elements())
+        return list((lacking | Counter(self._to_rule_out_noise(nearest))).elements())
+
+    def _to_rule_out_noise(self, gap: Gap) -> list[Control]:
+        baseline, theirs, wanted = self._baseline, gap.theirs, [Control(gap.theirs.schedule)] * 2
+        fields = theirs.racing.reads | theirs.racing.observed | (theirs.state.fields if theirs.state else {})
+        if any(STEP.encode() in fields.get(name, b"") for name in gap.state + gap.reads + gap.observed):
+            first = baseline.schedules()[0][0]
+            took = next(run.seconds for run in baseline.controls if run.racers)
+            wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), _LONGEST_IDLE_SECONDS)))
+        return baseline.lacking(wanted + (self._reads_alone() if gap.reads else []))
 
     def _check_that_controls_bracket(self, run: Run) -> None:
         baseline, setting = self._baseline, self._setting
@@ -129,6 +139,10 @@ class Violations:
         fields = gaps[0].ours.racing.reads | (state.fields if state else {})
         moved = {name for name, value in fields.items() if MOVED.encode() in value}
         doubts = {name: _NEW for gap in gaps for name in gap.state + gap.reads if name.removesuffix(LENGTH) in moved}
+        if not any(each.racers and each.index < run.index for each in baseline.controls):
+            # The rows that all controls have may be those of the first.
+            steady = {name for name, how in baseline.explain().items() if how == "steady rows"}
+            doubts |= {name + end: _TOO_EARLY for name in steady for end in ("", LENGTH)}
         reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
         names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
         if state is None or len(run.looks) <= len(LOOK_PAUSES):

@@ -22,7 +22,7 @@ class Noise:
         self._totals = Counter(opened_total=style.choice((0, 250)), serial_id=style.choice((0, 7000)))
         self._recent = []
         self._stamps = defaultdict(dict)
-        self._was_contended, self._last_read = False, -1
+        self._was_contended = False
         # While set, whatever drifts with time shows its first value.
         self.is_frozen = False
 
@@ -60,10 +60,8 @@ class Noise:
 
     def on_a_read(self):
         self._totals["views_total"] += 1
-        # The first read after a collision finds the cache cold, and a read that meets another waits for it.
-        now = asyncio.get_running_loop().time()
-        is_slow = self._was_contended or now - self._last_read < 0.002 or self._dice.random() < 0.05
-        self._was_contended, self._last_read = False, now
+        # A read is slow beside another, and after a collision, when it finds the cache cold.
+        is_slow, self._was_contended = self._was_contended or self._dice.random() < 0.05, False
         return self.on_any_answer() | self._chosen(
             took=self._dice.randint(2, 40) if is_slow else 1,
             cached_total=900 + 3 * int(self._elapsed() / self._refresh_s),

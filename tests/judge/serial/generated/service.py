@@ -98,7 +98,11 @@ class Service:
             return await self._write(key, race, racer, hits, self._seconds(example.work_ms))
 
     async def _racing_read(self, key, racer, hits):
-        await asyncio.sleep(self._seconds(self._example.work_ms) * self._timing.uniform(0.1, 1.5))
+        seconds = self._seconds(self._example.work_ms) * self._timing.uniform(0.1, 1.5)
+        with self._at_work((key, "reading"), seconds):
+            await asyncio.sleep(seconds)
+        if self._working[key, "reading"]:
+            self.noise.note_contention()
         state = self._states[key]
         if self._example.anomaly == "wrong_read" and hits and self._working[key]:
             state = self.kind.torn(state)
