@@ -14,8 +14,8 @@ from gauntlet.plan.experiments import LOOK_PAUSES, Control, last_reads
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.jsonvalue import brief
 
-# Looks take time. After this many rounds in which they changed nothing, no more are taken.
-_MOST_ROUNDS_LOOKED_AT_IN_VAIN = 10
+# Looks take time. None are taken after this many rounds with all of them, or this many that they left undecided.
+_MOST_ROUNDS_LOOKED_AT, _MOST_ROUNDS_LOOKED_AT_IN_VAIN = 40, 10
 _MOST_FIELDS_SHOWN = 4
 # The first order's two further runs before the rounds.
 _REPEATS = 2
@@ -33,8 +33,11 @@ class SerializableCheck(Check[Serializable]):
             return Guidance([Control(reads_only=True)] if may_read else [], Watch(None))
         oracle = self._oracle(case)
         looked_at = [each for each in trace.rounds if any(one.look == len(LOOK_PAUSES) for one in each.exchanges)]
-        is_violated = "violated" in [oracle.rule(record).verdict for record in looked_at]
-        is_done = is_violated or len(looked_at) >= _MOST_ROUNDS_LOOKED_AT_IN_VAIN or oracle.standard is None
+        verdicts = [oracle.rule(record).verdict for record in looked_at]
+        is_enough = (
+            len(verdicts) >= _MOST_ROUNDS_LOOKED_AT or verdicts.count("inconclusive") >= _MOST_ROUNDS_LOOKED_AT_IN_VAIN
+        )
+        is_done = is_enough or "violated" in verdicts or oracle.standard is None
         return Guidance(oracle.wanted, None if is_done else Watch(oracle.standard))
 
     def judge(self, case: Case) -> Opinion:

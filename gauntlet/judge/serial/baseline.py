@@ -40,8 +40,9 @@ class Baseline:
         self.setting = setting
         self._every = frozenset(turn for racer in setting.racers for turn in racer.turns(frozenset()))
         self._schedules: dict[Hashable, tuple[list[Schedule], bool]] = {}
-        self._all = [run for run in runs if run.record.control and not run.record.control.reads_only]
-        usual = Counter(run.set_up for run in self._all if run.racers).most_common(1)
+        # Every control; `controls` has the sound ones with the pause that proved long enough.
+        self.runs = [run for run in runs if run.record.control and not run.record.control.reads_only]
+        usual = Counter(run.set_up for run in self.runs if run.racers).most_common(1)
         self.set_up = usual[0][0] if usual else None
         # Why no further control is of any use.
         self.flaw: str | None = None
@@ -50,7 +51,7 @@ class Baseline:
         self.settles_within = 0.0
         self.pause = 0.0
         while True:
-            self.controls = self._sound([run for run in self._all if _control(run).pause_s == self.pause])
+            self.controls = self._sound([run for run in self.runs if _control(run).pause_s == self.pause])
             self._reader = Reader(setting, self.controls)
             changes = self._changes_between_looks()
             # What still changes at every look after a pause is changed by the read itself.
@@ -145,11 +146,11 @@ class Baseline:
 
     @property
     def had_a_lost_answer(self) -> bool:
-        return any(not each.response for run in self._all for each in run.record.exchanges if each.phase == "steps")
+        return any(not each.response for run in self.runs for each in run.record.exchanges if each.phase == "steps")
 
     @cached_property
     def _alone(self) -> list[Run]:
-        return [run for run in self._all if _control(run).alone and _control(run).pause_s == self.pause]
+        return [run for run in self.runs if _control(run).alone and _control(run).pause_s == self.pause]
 
     def _skipped_in(self, run: Run) -> Skipped:
         return self._every - set(_control(run).schedule)
@@ -168,7 +169,7 @@ class Baseline:
             run.cohort = _control(run).schedule, tuple(answers), tuple(later)
             by_schedule.setdefault(_control(run).schedule, []).append(run)
         sound: list[Run] = []
-        end = 1 + max((run.index for run in self._all), default=0)
+        end = 1 + max((run.index for run in self.runs), default=0)
         for runs in by_schedule.values():
             if smooth := [run for run in runs if _ran_smoothly(run)]:
                 sound += smooth

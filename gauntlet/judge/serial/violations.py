@@ -44,7 +44,7 @@ class Violations:
     def rule(self, run: Run, comparison: Comparison) -> Ruling:
         nearest = comparison.gaps[0]
         require(self._to_confirm(run, comparison))
-        self._check_that_controls_bracket(run)
+        self._check_that_controls_bracket(run, nearest)
         gaps = comparison.gaps + self._without_the_failed(run, nearest)
         doubts = self._doubts(run, gaps)
         gaps = [gap.without(doubts) for gap in gaps]
@@ -95,17 +95,21 @@ class Violations:
             wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), _LONGEST_IDLE_SECONDS)))
         return baseline.lacking(wanted + (self._reads_alone() if gap.reads else []))
 
-    def _check_that_controls_bracket(self, run: Run) -> None:
+    def _check_that_controls_bracket(self, run: Run, nearest: Gap) -> None:
         baseline, setting = self._baseline, self._setting
         is_followed = any(each.index > run.index for each in baseline.controls)
         if not is_followed or (baseline.flaw and len(baseline.controls) < _CONTROLS_TO_CONFIRM):
             raise Undecidable(NOT_ALL_RUN)
-        if any(each.racers and each.index < run.index for each in baseline.controls):
+        # Controls without pauses may leave work undone, which is only of concern to the fields that settle late.
+        may_be_late = not baseline.late.isdisjoint(nearest.state + nearest.reads)
+        if any(
+            each.racers and each.index < run.index for each in (baseline.controls if may_be_late else baseline.runs)
+        ):
             return
         if not baseline.serves_a_racer:
             raise Undecidable(f"no request of the race succeeded in the serial controls, {NOT_FRESH}")
         is_repeatable = can_repeat(setting.program.plan) or all(race.only_reads for race in setting.races.values())
-        if baseline.pause or not is_repeatable:
+        if may_be_late or not is_repeatable:
             raise Undecidable(
                 "a round that ran before any control differs from them, and may only have met other state. Add rounds"
             )

@@ -1,52 +1,17 @@
-import asyncio
 import hashlib
 import itertools
 import random
 import uuid
 
 import pytest
-from aiohttp import web
 
 import gauntlet
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.store.project import Project
+from tests.judge.serial.counters import CREATE, Counters, add, racing
 from tests.support.plans import plan, step
-
-CREATE = step("POST", "/new", body={"name": "n{$unique}"}, extract={"row": "id"})
-READ = step("GET", "/{row}", id="after")
-
-
-class Counters:
-    """`lock` is "atomic", "none" or a status for the loser of an optimistic lock. `view` shapes the read."""
-
-    def __init__(self, view=lambda row, rows: row, lock="atomic"):
-        self.view, self.lock, self.rows, self.requests = view, lock, [], 0
-
-    async def handle(self, request):
-        self.requests += 1
-        if request.path == "/new":
-            self.rows.append({"id": len(self.rows) + 1, "n": 0} | await request.json())
-            return web.json_response(self.rows[-1])
-        row = self.rows[int(request.path[1:]) - 1]
-        if request.method == "GET":
-            return web.json_response(self.view(row, self.rows))
-        seen = row["n"]
-        await asyncio.sleep(0.004)
-        if isinstance(self.lock, int) and seen != row["n"]:
-            return web.json_response({}, status=self.lock)
-        row["n"] = (seen if self.lock == "none" else row["n"]) + int(request.query["by"])
-        return web.json_response({"n": row["n"]})
-
-
-def add(by=1, **fields):
-    return step("POST", "/{row}", query={"by": str(by)}, **fields)
-
-
-def racing(*lanes, after=(READ,), rounds=8, **rules):
-    race = {"race": list(lanes) or [add(copies=2)]}
-    return plan(CREATE, race, *after, rounds=rounds, assertions=[{"kind": "serializable", **rules}])
 
 
 @pytest.fixture
@@ -145,7 +110,7 @@ async def test_racers_bodies_count_only_when_observed(run):
 async def test_a_violation_is_confirmed_and_shows_the_nearest_outcome(run):
     held, violated = await run(Counters()), await run(Counters(lock="none"))
 
-    assert (held.serial.orders, held.serial.controls, violated.serial.controls) == (1, 5, 13)
+    assert (held.serial.orders, held.serial.controls, violated.serial.controls) == (1, 6, 14)
     detail = violated.assertions[0].detail
     assert (detail.expected, detail.actual) == ({"after.n": 2}, {"after.n": 1})
 
