@@ -17,6 +17,7 @@ from gauntlet.trace.served import is_served
 Think = Callable[..., Awaitable[Any]]
 # Each pass asks for all the controls that it can foresee, so few are needed. This is for a service that never settles.
 MOST_PASSES = 20
+_SECONDS_OF_REST = 1
 
 
 async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Callable[[], None]) -> None:
@@ -43,8 +44,16 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
 
 async def run_controls(drone: Drone, controls: Sequence[Control]) -> None:
     """They count against the limits, and stay in the trace."""
+    throttled: set[tuple[int, int]] = set()
     for control in controls:
         record = await drone.run_control(control)
+        # If the same requests are throttled after a rest, another will not help.
+        before, throttled = (
+            throttled,
+            {(each.step_index, each.lane) for each in record.exchanges if each.result == "429"},
+        )
+        if throttled and throttled != before:
+            await asyncio.sleep(_SECONDS_OF_REST)
         if record.halt and record.halt.cause in ("no_response", "cut_short"):
             return
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from typing import Any, Literal, get_args
 
+from gauntlet.judge.serial.links import BESIDE
 from gauntlet.judge.serial.outcome import ALL_RACERS, LENGTH, Fields
 from gauntlet.judge.serial.runs import Run
 from gauntlet.judge.serial.samples import key
@@ -49,7 +50,9 @@ def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     return "extra_success" if any(gap.answers and not gap.state for gap in same_answers) else "wrong_state", nearest
 
 
-def fields_that_differ(gap: Gap, anomaly: Anomaly) -> tuple[dict[str, Any], dict[str, Any]]:
+def fields_that_differ(
+    gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The control's values and the round's. What the anomaly is about comes first."""
     ours, theirs = gap.ours, gap.theirs
     answers = [each for each in gap.answers if not each.startswith(ALL_RACERS)] or gap.answers
@@ -67,12 +70,16 @@ def fields_that_differ(gap: Gap, anomaly: Anomaly) -> tuple[dict[str, Any], dict
     expected, actual = {}, {}
     for names, serial, raced in parts:
         for each in names:
-            expected[each], actual[each] = _narrowed(_value(serial, each), _value(raced, each))
+            values = _value(serial, each), _value(raced, each)
+            narrowed, how = _narrowed(*values), normalisers.get(each, "")
+            part = "where it differs" if narrowed != values else how if how.endswith(" rows") else None
+            label = f"{each} ({part})" if part else each
+            expected[label], actual[label] = narrowed
     return expected, actual
 
 
 def _value(fields: Fields, field: str) -> Any:
-    return jsonvalue.loads(fields[field]) if field in fields else ABSENT
+    return jsonvalue.loads(fields[field]) if field in fields else "different" if BESIDE in field else ABSENT
 
 
 def _narrowed(serial: Any, raced: Any) -> tuple[Any, Any]:

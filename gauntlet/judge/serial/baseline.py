@@ -174,7 +174,7 @@ class Baseline:
             if smooth := [run for run in runs if _ran_smoothly(run)]:
                 sound += smooth
                 end = min([end, *(run.index for run in smooth if run.cohort != smooth[0].cohort)])
-            else:
+            elif not any(_was_throttled(run) for run in runs) or _is_a_fixed_limit(runs, whole):
                 usual, times = Counter(run.cohort for run in runs).most_common(1)[0]
                 sound += [run for run in runs if run.cohort == usual and times > 1]
         if any(run.index >= end for run in sound):
@@ -244,6 +244,18 @@ def _ran_smoothly(run: Run) -> bool:
     exchanges = (*run.racers, *run.later(run.first_answered_look).values())
     return not any(
         each.response and (each.response.status in TRY_AGAIN or each.response.status >= 500) for each in exchanges
+    )
+
+
+def _was_throttled(run: Run) -> bool:
+    return any(each.result == "429" for each in (*run.racers, *run.later(run.first_answered_look).values()))
+
+
+def _is_a_fixed_limit(runs: list[Run], controls: list[Run]) -> bool:
+    """Whether the 429s of one order are the answer to that order, as to a fourth try, and not to a busy second."""
+    is_always_alike = len({run.cohort for run in runs}) == 1
+    return is_always_alike and not any(
+        _ran_smoothly(run) and set(_control(run).schedule) > set(_control(runs[0]).schedule) for run in controls
     )
 
 

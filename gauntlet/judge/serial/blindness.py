@@ -33,8 +33,12 @@ def blind_spot(baseline: Baseline) -> str | None:
     if sees_state(baseline) or _shows_contention(baseline):
         return None
     statuses = sorted({each.result for run in controls for each in run.later(run.first_answered_look).values()})
-    masked = [name for name, how in baseline.standard.reader.explain().items() if how in ("masked", "steady rows")]
-    noise = f" {', '.join(masked[:3])} is masked, since it differs between serial runs." if masked else ""
+    masked = [
+        name
+        for name, how in baseline.standard.reader.explain().items()
+        if how not in ("name", "change", "new rows", "own rows")
+    ]
+    noise = f" That is apart from {', '.join(masked[:3])}, which differs between serial runs." if masked else ""
     return (
         f"the plan is blind: the steps after the race ({', '.join(statuses)}) see the same with the racers as without."
         f"{noise} Read what {setting.races[min(setting.races)].lanes[0].calls[-1].label} changes, as a user who may, "

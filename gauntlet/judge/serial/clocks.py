@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from gauntlet.judge.serial.samples import Path, Rule, Sample, Tokens, agree_under, cohorts_of
+from gauntlet.judge.serial.samples import STEP, UNKNOWN, Path, Rule, Sample, Tokens, agree_under, cohorts_of
 
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?(?:Z|UTC|GMT|[AP]M|[+-]\d\d(?::?\d\d)?)\b)?"
 TIME_AS_TEXT = re.compile(
     rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}|(?:\w{{3}}, )?\d\d? \w{{3}} \d{{4}} {_CLOCK}|\d{{8}}T\d{{6}}Z?"
     r"|\d\d:\d\d:\d\d(?:\.\d+)?"
 )
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"\d{1,20}(\.\d+)?")
 _UNITS_IN_A_SECOND = (1, 10**3, 10**6, 10**9)
 _YEARS_SECONDS = 10 * 366 * 86_400
@@ -70,6 +71,32 @@ class Time(Rule):
         return distance if distance is not None and abs(distance) < _YEARS_SECONDS else None
 
 
+@dataclass(frozen=True)
+class Postponed(Rule):
+    """A date that each control moves by the same step from an earlier read, as a renewal does."""
+
+    path: Path
+
+    @classmethod
+    def learn(cls, samples: list[Sample], path: Path) -> Rule | None:
+        steps = [step for sample in samples if (step := _days_moved(sample)) is not None]
+        return cls(path) if len(steps) >= max(2, len(samples) / 2) and any(steps) else None
+
+    def apply(self, sample: Sample, tokens: Tokens) -> Any:
+        if _parsed(sample.value) is None:
+            return sample.value
+        return UNKNOWN if (step := _days_moved(sample)) is None else f"{STEP}{step:+g} days>"
+
+    def explain(self) -> Iterator[tuple[Path, str]]:
+        yield self.path, "change"
+
+
+def _days_moved(sample: Sample) -> float | None:
+    """Too coarse for a clock to show in it."""
+    now, before = _parsed(sample.value), _parsed(sample.earlier)
+    return None if now is None or before is None else round((now - before) / 86_400, 2) + 0
+
+
 def _units_of_a_clock(samples: list[Sample]) -> int | None:
     """The units in which the numbers follow the clock, from any origin: each was read at some moment of its run."""
     numbers = [number for sample in samples if (number := _number(sample.value)) is not None]
@@ -98,7 +125,9 @@ def _number(value: Any) -> float | None:
     return value if type(value) in (int, float) and abs(value) < 1e30 else None
 
 
-def _parsed(text: str) -> float | None:
+def _parsed(text: Any) -> float | None:
+    if not (isinstance(text, str) and (TIME_AS_TEXT.fullmatch(text) or _DATE.fullmatch(text))):
+        return None
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with contextlib.suppress(ValueError, OverflowError):
             moment = parse(text)

@@ -5,7 +5,7 @@ from typing import Any
 
 from gauntlet.judge.serial import anomalies, blindness, remarks
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, Lacking, require
-from gauntlet.judge.serial.outcome import has_unknowns
+from gauntlet.judge.serial.outcome import LENGTH, has_unknowns, label_of
 from gauntlet.judge.serial.runs import Run, Setting, runs_of
 from gauntlet.judge.serial.standard import Gap, Standard
 from gauntlet.judge.serial.violations import Violations
@@ -75,6 +75,11 @@ class Oracle:
         schedules, sampled = baseline.schedules() if baseline else ([], False)
         normalisers = baseline.explain() if baseline else {}
         normalisers |= dict.fromkeys(standard.loose if standard else (), "masked")
+        if baseline and (group := baseline.group(frozenset()) if standard else None):
+            by_order = (
+                name for name in sorted(group.varying) if name.startswith(tuple(map(label_of, self._setting.later)))
+            )
+            normalisers |= dict.fromkeys((name for name in by_order if not name.endswith(LENGTH)), "masked")
         masked = [name for name, how in normalisers.items() if how in ("masked", "time", "generated", "steady rows")]
         compares_racers = self._setting.observed or any(
             lane.only_reads for race in self._setting.races.values() for lane in race.lanes

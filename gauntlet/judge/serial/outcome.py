@@ -1,11 +1,13 @@
 """A run's outcome: how its racers were answered, and the fields of all that the plan saw, free of noise."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from gauntlet.judge.serial import structure
+from gauntlet.judge.serial.links import equal_fields, learn_links
 from gauntlet.judge.serial.runs import Answer, Run, Setting
 from gauntlet.judge.serial.samples import EXACT, UNKNOWN, Path, Rule, Sample, Tokens, finish, key
 from gauntlet.judge.serial.schedules import Skipped
@@ -17,9 +19,11 @@ from gauntlet.trace.model import Exchange
 # Each field's name, with its value as JSON.
 Fields = dict[str, bytes]
 ALL_RACERS = "all racers"
+# Where the orders are a sample, a list or a text may differ between them while its length does not.
 LENGTH = " length"
 # What stands between a racer's name and the path of a field in its body.
 BODY = " body"
+_WORD = re.compile(r"\w+")
 _UNKNOWN = UNKNOWN.encode()
 
 
@@ -58,8 +62,10 @@ class Reader:
         """It learns from that look of each control, or else from the first that was answered. Raises Undecidable."""
         self.setting = setting
         samples: dict[Path, list[Sample]] = {}
+        states: list[tuple[Run, list[tuple[Path, Sample]]]] = []
         for run in controls:
-            steps = self._later_samples(run, run.first_answered_look if look is None else look)
+            steps = list(self._later_samples(run, run.first_answered_look if look is None else look))
+            states.append((run, steps))
             for path, sample in (
                 *steps,
                 *((path, sample) for _, _, path, sample in self._racer_samples(run, run.racers)),
@@ -68,6 +74,11 @@ class Reader:
         self._rules: dict[Path, Rule] = {
             path: structure.learn(some, (" ".join(path),)) for path, some in samples.items()
         }
+        generated = [(run.cohort, Tokens()) for run, _ in states]
+        for (_, steps), (_, tokens) in zip(states, generated, strict=True):
+            for path, sample in steps:
+                self._rules[path].apply(sample, tokens)
+        self._links = learn_links(generated)
 
     def explain(self) -> dict[str, str]:
         """The normaliser that took each field of what is compared."""
@@ -100,13 +111,15 @@ class Reader:
         ]
         for name, value in (each for step, body in shown for each in _flatten(step, body)):
             if not isinstance(value, list):
-                state.fields[name] = key(finish(value, tokens))
+                state.fields[name] = key(finished := finish(value, tokens))
+                if isinstance(finished, str) and (words := len(_WORD.findall(finished))) > 1:
+                    state.fields[name + LENGTH] = key(f"{words} words")
                 continue
             rows = finish(value, tokens, keep_order=True)
             state.orders[name] = key(rows)
             state.fields[name] = key(rows if name in self.setting.assertion.ordered else sorted(rows, key=key))
-            # Where the orders are a sample, the rows may differ between them while their number does not.
             state.fields[name + LENGTH] = key(len(rows))
+        state.fields |= dict.fromkeys(equal_fields(self._links, tokens), key("equal"))
         return state
 
     def racing(self, run: Run, skipped: Skipped = frozenset(), only: list[Exchange] | None = None) -> Racing:

@@ -209,6 +209,6 @@ def _body(response: Response) -> Any:
     if response.is_json:
         return body
     if response.garbled and isinstance(response.content, bytes):
-        body = response.content.decode("latin-1")
+        body = response.content.decode("latin-1").encode("unicode_escape").decode()
     is_page = any(each.lower().startswith("text/html") for each in response.header_values("content-type"))
     return tree_of(body) if is_page and isinstance(body, str) and "<" in body else body

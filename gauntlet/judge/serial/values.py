@@ -13,7 +13,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-from gauntlet.judge.serial.clocks import TIME_AS_TEXT, Time
+from gauntlet.judge.serial.clocks import TIME_AS_TEXT, Postponed, Time
 from gauntlet.judge.serial.samples import (
     EXACT,
     MASKED,
@@ -36,11 +36,12 @@ from gauntlet.plan.selectors import MISSING
 
 # An own value this long is no coincidence, wherever it stands.
 LONG_VALUE = 8
-_DECIMAL = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
+_GROUPED = r"\d{1,3}(?:,\d{3}){1,9}"
+_DECIMAL = re.compile(rf"-?(\d{{1,30}}|{_GROUPED})(\.\d{{1,30}})?")
 _DIGITS_OF_A_STEP = 6
 _SHORTEST_RANDOM_TOKEN = 6
 # Text is split into words that keep ids and nonces whole, and a word that differs is split again.
-_WORDS = re.compile(rf"({TIME_AS_TEXT.pattern}|[\w+/=.~%-]+)")
+_WORDS = re.compile(rf"({TIME_AS_TEXT.pattern}|-?{_GROUPED}(?:\.\d+)?(?![\w,])|[\w+/=.~%-]+)")
 _PART = r"[^\W_]+(?:\.\d+[^\W_]*)?"
 _PARTS = re.compile(f"({_PART})")
 _LONGEST_WORD_TO_FIT, _MOST_GAPS_TO_FIT = 200, 3
@@ -215,6 +216,7 @@ def _mask(samples: list[Sample], path: Path) -> Rule:
 
 
 _TABLE: tuple[Learn, ...] = (
+    Postponed.learn,
     Time.learn,
     Change.learn,
     Unchanged.learn,
@@ -222,7 +224,7 @@ _TABLE: tuple[Learn, ...] = (
     Unpredictable.learn,
     Unpredictable.learn_presence,
 )
-_FOR_A_WORD: tuple[Learn, ...] = (Time.learn, Change.learn, Unchanged.learn, Text.learn_parts, _mask)
+_FOR_A_WORD: tuple[Learn, ...] = (Postponed.learn, Time.learn, Change.learn, Unchanged.learn, Text.learn_parts, _mask)
 _FOR_A_PART: tuple[Learn, ...] = (Time.learn, Change.learn, Unchanged.learn, _mask)
 
 
@@ -336,7 +338,8 @@ def _is_something(value: Any) -> bool:
 
 def _decimal(value: Any) -> Decimal | None:
     is_number = type(value) is int or (type(value) is float and value - value == 0)
-    return Decimal(str(value)) if is_number or (isinstance(value, str) and _DECIMAL.fullmatch(value)) else None
+    is_number |= isinstance(value, str) and _DECIMAL.fullmatch(value) is not None
+    return Decimal(str(value).replace(",", "")) if is_number else None
 
 
 def _step(sample: Sample) -> Decimal | None:

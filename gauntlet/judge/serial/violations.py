@@ -7,6 +7,7 @@ from gauntlet.judge.races import as_answered
 from gauntlet.judge.serial import anomalies, blindness
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
 from gauntlet.judge.serial.outcome import LENGTH, differing, label_of
+from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
 from gauntlet.judge.serial.runs import Run
 from gauntlet.judge.serial.samples import MOVED, STEP
 from gauntlet.judge.serial.standard import Comparison, Gap, ways_to_skip
@@ -58,7 +59,7 @@ class Violations:
             self._check_the_loss(lost)
         anomaly, gap = anomalies.name(run, gaps)
         require(self._to_rule_out_noise(gap))
-        expected, actual = anomalies.fields_that_differ(gap, anomaly)
+        expected, actual = anomalies.fields_that_differ(gap, anomaly, self._baseline.explain())
         if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
             anomaly = "no_answer"
         self.by_anomaly[anomaly] += 1
@@ -144,9 +145,9 @@ class Violations:
         moved = {name for name, value in fields.items() if MOVED.encode() in value}
         doubts = {name: _NEW for gap in gaps for name in gap.state + gap.reads if name.removesuffix(LENGTH) in moved}
         if not any(each.racers and each.index < run.index for each in baseline.controls):
-            # The rows that all controls have may be those of the first.
-            steady = {name for name, how in baseline.explain().items() if how == "steady rows"}
-            doubts |= {name + end: _TOO_EARLY for name in steady for end in ("", LENGTH)}
+            # A list that carries over may have been empty, or its page not yet full.
+            carried = {name for name, how in baseline.explain().items() if how in (NEW_ROWS, STEADY_ROWS)}
+            doubts |= {name + end: _TOO_EARLY for name in carried for end in ("", LENGTH)}
         reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
         names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
         if state is None or len(run.looks) <= len(LOOK_PAUSES):

@@ -81,8 +81,8 @@ class Service:
         example, racer = self._example, Racer(argument)
         race = self.races.setdefault(request.run, RaceRecord(self._states[key], self._states[key]))
         race.racers.append(racer)
-        # With no later step, the numbers in the writers' answers are the state.
-        race.state_was_read |= example.state == "sequence" and not example.reads_after
+        # With no later step, the serial numbers in the writers' answers are the state. Counts from 1 need `observe`.
+        race.state_was_read |= example.state == "sequence" and not example.reads_after and self.kind.numbers_go_on
         hits = example.dice(f"hit {request.run}").random() < example.hit_rate
         if example.flaw == "racers_refused" or self._is_throttled():
             racer.ending = "aborted"

@@ -126,9 +126,12 @@ class Names(Rows):
 class Sequence(Rows):
     """The state is the next number, and those that were handed out."""
 
+    @property
+    def numbers_go_on(self):
+        return self.example.freshness == "shared" or self.example.dice("start").random() < 0.6
+
     def initial(self, last):
-        numbers_go_on = last and self.example.dice("start").random() < 0.6
-        return last[0] if numbers_go_on else self.example.dice("first").choice((1, 1001)), ()
+        return last[0] if last and self.numbers_go_on else self.example.dice("first").choice((1, 1001)), ()
 
     def argument(self, lane):
         return "issue"

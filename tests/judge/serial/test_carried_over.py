@@ -1,0 +1,72 @@
+"""State that outlives a round, values that must agree across fields, and a rate limit that does both."""
+
+import itertools
+import uuid
+from datetime import date, timedelta
+
+import pytest
+from aiohttp import web
+
+from tests.judge.serial.counters import READ, Counters, add, racing
+
+BEFORE = [READ | {"id": "before"}]
+TWINS = pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
+
+
+def total(rows):
+    return sum(each["n"] for each in rows)
+
+
+def used(row):
+    return {"name": row["name"], "is_used": row["n"] > 0}
+
+
+def invoices(row, rows):
+    if not row["n"]:
+        return {}
+    first = row.setdefault("first", uuid.uuid4().hex)
+    return {"a": first, "b": row.setdefault("second", uuid.uuid4().hex) if row["n"] > 1 else first}
+
+
+VIEWS = {
+    "a total with commas": lambda row, rows: used(row) | {"raised": f"${995 + total(rows):,}.00 so far"},
+    "a date": lambda row, rows: used(row) | {"until": str(date(2030, 1, 1) + timedelta(30 * total(rows)))},
+    "a row of the first run": lambda row, rows: [used(rows[0]) | {"sum": total(rows)}, *map(used, rows[1:])],
+    "equal values in two fields": invoices,
+}
+
+
+@TWINS
+@pytest.mark.parametrize("view", VIEWS)
+async def test_damage_is_seen_in(serve, execute, view, lock, verdict):
+    result = await execute(await serve(Counters(VIEWS[view], lock).handle), racing(before=BEFORE, rounds=3))
+
+    assert result.verdict == verdict, result.summary
+
+
+@TWINS
+async def test_a_text_keeps_its_length_where_the_orders_are_sampled(serve, execute, lock, verdict):
+    service = Counters(lambda row, rows: " ".join(row.get("log", ())[: row["n"].bit_count()]), lock)
+
+    async def handler(request):
+        if "by" in request.query:
+            service.rows[-1].setdefault("log", []).append(request.query["by"])
+        return await service.handle(request)
+
+    result = await execute(await serve(handler), racing(*(add(2**n) for n in range(5)), rounds=2))
+
+    assert (result.verdict, result.serial.masked) == (verdict, ["after"]), result.summary
+
+
+async def test_a_throttled_control_is_no_standard(serve, execute, monkeypatch):
+    monkeypatch.setattr("gauntlet.engine.experiments._SECONDS_OF_REST", 0)
+    service, writes = Counters(), itertools.count()
+
+    async def handler(request):
+        is_refused = "by" in request.query and 10 <= next(writes) < 34
+        return web.json_response({}, status=429) if is_refused else await service.handle(request)
+
+    result = await execute(await serve(handler), racing(add(copies=3), rounds=6))
+
+    assert result.verdict == "inconclusive"
+    assert "throttled" in result.summary
