@@ -27,7 +27,7 @@ def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     setting, whole = run.setting, [gap for gap in gaps if not gap.skipped]
     nearest, raced = min(gaps, key=lambda gap: gap.size), whole[0].ours.racing
     by_answers = min(whole, key=lambda gap: (len(gap.state), len(gap.answers)))
-    if all(gap.state for gap in gaps):
+    if all(gap.state for gap in gaps) or (not nearest.answers and all(gap.observed for gap in gaps)):
         return "wrong_state", nearest
     if raced.count("served") > max(gap.theirs.racing.count("served") for gap in whole):
         return "extra_success", by_answers

@@ -146,7 +146,8 @@ class Baseline:
 
     @property
     def had_a_lost_answer(self) -> bool:
-        return any(not each.response for run in self.runs for each in run.record.exchanges if each.phase == "steps")
+        serial = (run for run in self.runs if not _control(run).alone)
+        return any(not each.response for run in serial for each in run.record.exchanges if each.phase == "steps")
 
     @cached_property
     def _alone(self) -> list[Run]:

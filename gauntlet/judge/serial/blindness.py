@@ -7,7 +7,7 @@ from gauntlet.judge.serial.outcome import differing
 from gauntlet.judge.serial.standard import Outcome
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
 from gauntlet.plan.matchers import is_present
-from gauntlet.plan.program import Turn
+from gauntlet.plan.program import Schedule, Turn
 
 
 def needs_a_blank(baseline: Baseline) -> bool:
@@ -18,6 +18,8 @@ def needs_a_blank(baseline: Baseline) -> bool:
 def blind_spot(baseline: Baseline) -> str | None:
     """Raises Undecidable."""
     setting, controls = baseline.setting, [run for run in baseline.controls if run.racers]
+    if not controls:
+        return "no racer was sent in the serial controls. Mend the steps before the race"
     for path, selector in setting.observed.items():
         if not any(
             each.response and is_present(selector.or_missing(each.response)) for run in controls for each in run.racers
@@ -63,13 +65,24 @@ def sees_state(baseline: Baseline) -> bool:
         for name in set.intersection(*(set(differing(outcome.state.fields, each)) for each in blanks)) - group.varying
     )
     # Once may be rare noise.
-    return any(times > 1 for times in seen.values())
+    return any(times > 1 for times in seen.values()) or _changes_an_order(baseline)
 
 
 def probes(baseline: Baseline) -> list[Control]:
     """What to try before the plan is called blind: a longer look, and one racer alone."""
     first, alone = baseline.schedules()[0][0], baseline.schedules(baseline.all_but(_first_writer(baseline)))[0][0]
     return [Control(first, looks=len(LOOK_PAUSES)), Control(alone), Control(alone)]
+
+
+def _changes_an_order(baseline: Baseline) -> bool:
+    """Whether some list's order is steady in the controls, and another with the racers than without."""
+    orders: dict[str, set[tuple[Schedule, bytes]]] = {}
+    for outcome in _outcomes(baseline, frozenset()) + _outcomes(baseline, baseline.everyone):
+        for name, order in outcome.state.orders.items() if outcome.state else ():
+            orders.setdefault(name, set()).add((outcome.schedule, order))
+    first = baseline.schedules()[0][0]
+    steady = (by_schedule for seen in orders.values() if len(by_schedule := dict(seen)) == len(seen))
+    return any(() in each and first in each and each[first] != each[()] for each in steady)
 
 
 def _outcomes(baseline: Baseline, skipped: frozenset[Turn]) -> list[Outcome]:

@@ -72,7 +72,7 @@ async def test_state_that_carries_over_is_compared_by_its_change(run, before, lo
     result = await run(Counters(lock=lock), written | {"rounds": 5})
 
     assert result.verdict == verdict, result.summary
-    assert result.serial.normalisers == {f"step {len(before) + 1}.n": "change"}
+    assert result.serial.normalisers == {f"step {len(before) + 2}.n": "change"}
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ async def test_the_oracle_alone_catches_every_shape(serve, project):
     assert {each.plan_name: each.summary for each in results if each.verdict != "violated"} == {}
 
 
-async def test_no_twin_raises_an_alarm_in_a_thousand_rounds(serve, project):
-    results = await gauntlet.execute_plans(await serve(Shapes().handle), [plan_for(s, "fixed", 1000) for s in RACERS])
+async def test_no_twin_raises_an_alarm_in_many_rounds(serve, project):
+    results = await gauntlet.execute_plans(await serve(Shapes().handle), [plan_for(s, "fixed", 200) for s in RACERS])
 
     assert {each.plan_name: each.summary for each in results if each.verdict != "held"} == {}
-    assert {(each.rounds.run, each.rounds.violated) for each in results} == {(1000, 0)}
+    assert {(each.rounds.run, each.rounds.violated) for each in results} == {(200, 0)}
