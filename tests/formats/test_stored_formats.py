@@ -20,11 +20,16 @@ async def test_a_stored_run_is_read_judged_replayed_and_exported(project, twin, 
     shutil.copy(folder / "store.sqlite3", project / ".gauntlet")
     with Project(project) as opened, opened.database.reading() as connection:
         (run_id,) = connection.execute("SELECT id FROM runs").fetchone()
-        verdicts = [
-            judge(compile_plan(opened.executions.plan(each), opened.config()), opened.executions.trace(each)).verdict
-            for (each,) in connection.execute("SELECT id FROM executions ORDER BY number").fetchall()
+        raced, load = (each for (each,) in connection.execute("SELECT id FROM executions ORDER BY number").fetchall())
+        stored = [opened.executions.digest(each).verdict for each in (raced, load)]
+        # A finding's own assertions are judged on the stored trace.
+        edits = [{"kind": "body", "step": "after", "path": f, "expected": f"new {f}"} for f in ("title", "notes")]
+        plans = {raced: opened.executions.plan(raced) | {"assertions": edits}, load: opened.executions.plan(load)}
+        judged = [
+            judge(compile_plan(plan, opened.config()), opened.executions.trace(each)).verdict
+            for each, plan in plans.items()
         ]
-    assert verdicts == ["violated", "held"]
+    assert stored == judged == ["violated", "held"]
     async with in_memory(project) as host:
         final = await host.assemble_final_clearance(run_id=run_id)
         replays = await host.replay_findings(run_id=run_id, url=twin)

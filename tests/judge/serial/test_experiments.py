@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 import uuid
+from collections import Counter
 
 import pytest
 from aiohttp import web
@@ -131,3 +132,25 @@ async def test_a_race_of_reads_needs_no_fresh_state(run, is_shared, anomalies):
 
     assert (result.rounds.run, list(result.serial.anomalies)) == (20, anomalies)
     assert result.verdict == ("violated" if is_shared else "held")
+
+
+async def test_reads_that_hang_one_another_are_no_answer(run):
+    open_reads = Counter()
+
+    async def handler(request):
+        open_reads[request.path] += 1
+        await asyncio.sleep(0.01)
+        await asyncio.sleep(0.6 if open_reads[request.path] > 1 else 0)
+        open_reads[request.path] -= 1
+        return web.json_response({})
+
+    lane = {"user": "alice", "copies": 2, "request": {"method": "GET", "path": "/{$unique}", "timeout_s": 0.4}}
+    result = await run(handler, plan({"race": [lane]}, rounds=2, assertions=[{"kind": "serializable"}]))
+
+    assert list(result.serial.anomalies) == ["no_answer"], result.summary
+
+
+async def test_a_plan_that_sees_only_an_order_is_not_blind(run):
+    result = await run(Counters(lambda row, rows: ["a", "b"] if row["n"] else ["b", "a"]))
+
+    assert result.verdict == "held", result.summary
