@@ -126,7 +126,7 @@ Lane = Annotated[
 _Offsets = Annotated[list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Stagger = Annotated[
     Annotated[_Offsets, Tag("<offsets>")] | Annotated[Literal["auto"], Tag("<auto>")],
-    Discriminator(lambda value: "<auto>" if value == "auto" else "<offsets>"),
+    Discriminator(lambda value: "<auto>" if isinstance(value, str) and value[:1].isalpha() else "<offsets>"),
 ]
 
 
