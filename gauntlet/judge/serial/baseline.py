@@ -94,7 +94,9 @@ class Baseline:
         if shape not in self._schedules:
             if len(self._schedules) >= _MOST_GROUPS:
                 raise Undecidable("too many different sets of racers were refused to control for each. Use fewer")
-            self._schedules[shape] = schedules_for(self.setting.racers, skipped)
+            schedules, sampled = schedules_for(self.setting.racers, skipped)
+            # The first is read again, to find work that ends after its answer. A last racer that reads would hide it.
+            self._schedules[shape] = sorted(schedules, key=self._ends_in_a_read), sampled
         return self._schedules[shape]
 
     def all_but(self, racer: Turn) -> Skipped:
@@ -152,6 +154,9 @@ class Baseline:
     @cached_property
     def _alone(self) -> list[Run]:
         return [run for run in self.runs if _control(run).alone and _control(run).pause_s == self.pause]
+
+    def _ends_in_a_read(self, schedule: Schedule) -> bool:
+        return any(self.setting.races[turn.step_index].lanes[turn.lane].only_reads for turn in schedule[-1:])
 
     def _skipped_in(self, run: Run) -> Skipped:
         return self._every - set(_control(run).schedule)

@@ -6,7 +6,7 @@ from collections import Counter
 from gauntlet.judge.races import as_answered
 from gauntlet.judge.serial import anomalies, blindness
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
-from gauntlet.judge.serial.outcome import LENGTH, differing, label_of
+from gauntlet.judge.serial.outcome import BODY, LENGTH, differing, label_of
 from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
 from gauntlet.judge.serial.runs import Run
 from gauntlet.judge.serial.samples import MOVED, STEP
@@ -63,6 +63,7 @@ class Violations:
         if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
             anomaly = "no_answer"
         self.by_anomaly[anomaly] += 1
+        self._lasting.update(gap.state if anomaly == "wrong_state" else ())
         order = self._setting.program.spell(gap.theirs.schedule) or "no racer at all"
         reason = f"{anomaly}: no serial order gives this; the nearest is {order}"
         gravity = len(anomalies.ANOMALIES) - anomalies.ANOMALIES.index(anomaly)
@@ -148,6 +149,10 @@ class Violations:
             # A list that carries over may have been empty, or its page not yet full.
             carried = {name for name, how in baseline.explain().items() if how in (NEW_ROWS, STEADY_ROWS)}
             doubts |= {name + end: _TOO_EARLY for name in carried for end in ("", LENGTH)}
+            reads = (name for gap in gaps for name in gap.reads)
+            doubts |= {
+                name: _TOO_EARLY for name in reads if any(each.endswith(name.partition(BODY)[2]) for each in carried)
+            }
         reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
         names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
         if state is None or len(run.looks) <= len(LOOK_PAUSES):
@@ -156,7 +161,6 @@ class Violations:
         unsettled = set(differing(before.fields, state.fields)) if before else set(names)
         if baseline.settles_within * len(run.racers) > sum(LOOK_PAUSES):
             unsettled |= baseline.late
-        self._lasting |= names - unsettled
         return dict.fromkeys(names & unsettled, _UNSETTLED) | doubts
 
     def _check_the_loss(self, lost: Exchange) -> None:

@@ -11,7 +11,26 @@ from tests.judge.serial.generated.trial import run_trial
 
 FIRST_SEEDS = 12
 # The first few, and some on which a normaliser or an experiment is easily got wrong.
-QUICK_SEEDS = [*range(FIRST_SEEDS), 20, 102, 108, 141, 172, 212, 249, 312, 334, 411, 420, 509, 732, 814, 1102]
+QUICK_SEEDS = [
+    *range(FIRST_SEEDS),
+    20,
+    102,
+    108,
+    141,
+    172,
+    212,
+    249,
+    312,
+    334,
+    411,
+    420,
+    509,
+    732,
+    814,
+    1102,
+    3162,
+    3442,
+]
 # For each experiment: the examples that depend on it, and the property that they break without it.
 DEPENDENTS = {
     "later_controls": (lambda each: each.guard and each.reads_after and "cached_total" in each.noises, "false_alarm"),

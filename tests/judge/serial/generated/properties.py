@@ -45,7 +45,7 @@ def faults_of(trial):
         yield Fault("false_hold", f"held, although the plan read {_listed(seen)}")
     if verdict == "held" and example.flaw:
         yield Fault("false_hold", f"held, although the plan is blind: {example.flaw}")
-    if example.needs_offsets and verdict != "violated":
+    if example.needs_offsets and verdict != "violated" and (seen or not damage):
         yield Fault("offsets", f"{verdict}, and the window was {'hit' if damage else 'never hit'}")
 
 
@@ -55,7 +55,12 @@ def decisive_share(findings):
 
 
 def _lesser_sides(example):
-    """Where a scarce thing was given twice and the read was turned away, only the answers show it."""
+    """Where a scarce thing was given twice and the read was turned away, only the answers show it.
+
+    And where no step follows the race, only a reading racer can show a wrong state.
+    """
+    if example.anomaly == "wrong_state" and example.reader and not example.reads_after:
+        return {"wrong_read"}
     is_possible = example.scarce and example.anomaly == "wrong_state" and "throttle" in example.noises
     return {"extra_success"} if is_possible else set()
 
