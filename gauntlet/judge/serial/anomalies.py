@@ -29,7 +29,9 @@ def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     by_answers = min(whole, key=lambda gap: (len(gap.state), len(gap.answers)))
     if all(gap.state for gap in gaps) or (not nearest.answers and all(gap.observed for gap in gaps)):
         return "wrong_state", nearest
-    if raced.count("served") > max(gap.theirs.racing.count("served") for gap in whole):
+    aborted = {each.turn for each in run.racers if setting.is_abort(each)}
+    without_aborts = [gap for gap in gaps if gap.skipped == aborted] or whole
+    if raced.count("served") > max(gap.theirs.racing.count("served") for gap in without_aborts):
         return "extra_success", by_answers
     reads = [set(gap.reads) & gap.ours.racing.reads.keys() for gap in gaps]
     if all(reads) or (not nearest.answers and nearest.reads):
