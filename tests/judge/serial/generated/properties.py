@@ -37,9 +37,11 @@ def faults_of(trial):
         yield Fault("generator", f"{_listed(unplanted)} occurred, where {example.anomaly} was planted")
     if verdict == "violated":
         named = set(trial.judgement.reports["serial"].get("anomalies", ()))
+        # The truth follows the raced state alone, and a reading racer also sees the totals beside it.
+        by_a_side = _lesser_sides(example) if any(not each.was_read for each in damage) else set()
         if not damage or example.flaw:
             yield Fault("false_alarm", f"violated as {_listed(named)}, with no damage to see")
-        elif named != (seen or {example.anomaly}):
+        elif named != (seen or {example.anomaly}) and not (seen <= named and named - seen <= by_a_side):
             yield Fault("naming", f"{example.anomaly} was named {_listed(named)}")
     if verdict == "held" and seen:
         yield Fault("false_hold", f"held, although the plan read {_listed(seen)}")
@@ -55,14 +57,13 @@ def decisive_share(findings):
 
 
 def _lesser_sides(example):
-    """Where a scarce thing was given twice and the read was turned away, only the answers show it.
-
-    And where no step follows the race, only a reading racer can show a wrong state.
-    """
-    if example.anomaly == "wrong_state" and example.reader and not example.reads_after:
-        return {"wrong_read"}
-    is_possible = example.scarce and example.anomaly == "wrong_state" and "throttle" in example.noises
-    return {"extra_success"} if is_possible else set()
+    """Where no step read a wrong state, a reading racer may still show it, or a scarce thing that was given twice."""
+    is_throttled = "throttle" in example.noises
+    sides = {
+        "wrong_read": example.reader and (is_throttled or not example.reads_after),
+        "extra_success": example.scarce and is_throttled,
+    }
+    return {side for side, is_possible in sides.items() if is_possible and example.anomaly == "wrong_state"}
 
 
 def _listed(anomalies):
