@@ -28,6 +28,7 @@ _NEW = (
     "read state that is new each round, or `ignore` it"
 )
 _TOO_EARLY = "differs in a round that ran before any control. Add rounds"
+_NOISY_LATER = "differs, but is noise when it is read after the race. `ignore` it"
 _NOT_READ_AGAIN = "differs, and was not read again. Add a wait_ms before the read"
 _UNSETTLED = "differs, but may not have settled. Add a wait_ms before the read"
 
@@ -153,6 +154,7 @@ class Violations:
             doubts |= {
                 name: _TOO_EARLY for name in reads if any(each.endswith(name.partition(BODY)[2]) for each in carried)
             }
+        doubts |= dict.fromkeys(self._masked_when_read_later(gaps), _NOISY_LATER)
         reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
         names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
         if state is None or len(run.looks) <= len(LOOK_PAUSES):
@@ -162,6 +164,16 @@ class Violations:
         if baseline.settles_within * len(run.racers) > sum(LOOK_PAUSES):
             unsettled |= baseline.late
         return dict.fromkeys(names & unsettled, _UNSETTLED) | doubts
+
+    def _masked_when_read_later(self, gaps: list[Gap]) -> set[str]:
+        """Fields of reading racers that are noise in a later step's answer to the same request."""
+        setting, normalisers = self._setting, self._baseline.explain()
+        routes = {call.label for race in setting.races.values() for lane in race.lanes for call in lane.calls}
+        steps = [label_of(call) for call in setting.later if call.label in routes]
+        names = (name for gap in gaps for name in gap.reads)
+        return {
+            name for name in names if any(normalisers.get(step + name.partition(BODY)[2]) == "masked" for step in steps)
+        }
 
     def _check_the_loss(self, lost: Exchange) -> None:
         """It counts only if the missing answer is the race's doing."""
