@@ -114,8 +114,12 @@ class _Rows(Rule):
         grouped: dict[bytes, list[Sample]] = {}
         for row in rows if pooled is not EXACT else ():
             grouped.setdefault(kinds.of(row.value), []).append(row)
-        # Only the largest cohort spans the execution. A kind that it lacks may have been seen within one second.
-        usual = {each[0].context.cohort for each in cohorts_of(rows)[0]} if grouped else set()
+        # A kind that only controls in a row have had may have been seen within one second.
+        usual = {
+            runs[0][0].context.cohort
+            for place, runs in enumerate(cohorts_of(rows) if grouped else ())
+            if place == 0 or runs[-1][0].context.run - runs[0][0].context.run > len(runs)
+        }
         by_kind = {
             kind: learn(some, (*path, "*"))
             for kind, some in grouped.items()

@@ -30,6 +30,7 @@ QUICK_SEEDS = [
     1102,
     2256,
     3162,
+    3313,
     3442,
 ]
 # For each experiment: the examples that depend on it, and the property that they break without it.
