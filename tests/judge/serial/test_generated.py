@@ -9,11 +9,11 @@ from tests.judge.serial.generated.naming import plain_names
 from tests.judge.serial.generated.properties import LEAST_DECISIVE_SHARE, decisive_share, examine, faults_of
 from tests.judge.serial.generated.trial import run_trial
 
-FIRST_SEEDS = 12
+# With fewer, a single inconclusive plan would be more than the share allows.
+FIRST_SEEDS = 40
 # The first few, and some on which a normaliser or an experiment is easily got wrong.
 QUICK_SEEDS = [
     *range(FIRST_SEEDS),
-    20,
     102,
     108,
     141,
