@@ -1,5 +1,6 @@
 """Takes a step's variables out of its answer, without holding up other requests."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,13 +21,8 @@ Extraction = tuple[dict[str, Any], dict[str, str]]
 async def extract(selectors: Selectors, response: Response) -> Extraction:
     is_large = response.size > _MOST_BYTES_IN_PLACE and any(selector.reads_body for _, selector in selectors)
     if not is_large:
-        moment = Moment()
-        moment.start(_MOST_SECONDS_IN_PLACE)
-        try:
-            with effort.within(moment):
-                return _extract(selectors, response)
-        except Overdue:
-            pass
+        with contextlib.suppress(Overdue), effort.within(Moment(_MOST_SECONDS_IN_PLACE)):
+            return _extract(selectors, response)
     return await in_child(_extract, selectors, response)
 
 

@@ -39,10 +39,10 @@ class Overdue(BaseException):
 
 
 class Moment:
-    """An allowance for plan/effort.py that raises Overdue. It bounds nothing until it is started."""
+    """An allowance for plan/effort.py that raises Overdue. Without seconds, it bounds nothing until it is started."""
 
-    def __init__(self) -> None:
-        self._end = float("inf")
+    def __init__(self, seconds: float = float("inf")) -> None:
+        self.start(seconds)
 
     def start(self, seconds: float) -> None:
         self._end = time.perf_counter() + seconds

@@ -48,10 +48,8 @@ async def run_controls(drone: Drone, controls: Sequence[Control]) -> None:
     for control in controls:
         record = await drone.run_control(control)
         # If the same requests are throttled after a rest, another will not help.
-        before, throttled = (
-            throttled,
-            {(each.step_index, each.lane) for each in record.exchanges if each.result == "429"},
-        )
+        before = throttled
+        throttled = {(each.step_index, each.lane) for each in record.exchanges if each.result == "429"}
         if throttled and throttled != before:
             await asyncio.sleep(_SECONDS_OF_REST)
         if record.halt and record.halt.cause in ("no_response", "cut_short"):

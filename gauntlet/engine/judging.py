@@ -59,10 +59,8 @@ async def decide(program: Program, trace: Trace, secrets: Secrets, until: float,
     """
     size = _size(program, trace)
     if size <= _MOST_BYTES_IN_PLACE and not any(_sending):
-        moment = Moment()
-        moment.start(_MOST_SECONDS_IN_PLACE)
         with contextlib.suppress(Overdue):
-            with effort.within(moment):
+            with effort.within(Moment(_MOST_SECONDS_IN_PLACE)):
                 judgement = judge(program, trace)
             return _unless_controls_are_wanted(program, trace, judgement, secrets, last)
     if (
@@ -78,9 +76,7 @@ async def between_requests(runs: Sequence[Round], until: float, function: Callab
     """For what the judge must say while its execution goes on. `runs` are those whose bodies it reads."""
     size = sum(each.response.size for record in runs for each in record.exchanges if each.response)
     if size <= _MOST_BYTES_IN_PLACE and not any(_sending):
-        moment = Moment()
-        moment.start(_MOST_SECONDS_IN_PLACE)
-        with contextlib.suppress(Overdue), effort.within(moment):
+        with contextlib.suppress(Overdue), effort.within(Moment(_MOST_SECONDS_IN_PLACE)):
             return function(*arguments)
     return await in_child(_call_until, until, function, *arguments)
 

@@ -27,20 +27,20 @@ class _Condition:
 
 class Aborts:
     def __init__(self, written: Iterable[int | Where] = ()) -> None:
-        self._written = list(written)
-        self.statuses = frozenset(each for each in self._written if isinstance(each, int))
+        written = list(written)
+        self._statuses = frozenset(each for each in written if isinstance(each, int))
         self._conditions = [
             _Condition(
                 None if each.status is None else compile_status_matcher(each.status),
                 compile_selector(each.path),
                 compile_matcher(each.wanted) if each.selects else None,
             )
-            for each in self._written
+            for each in written
             if isinstance(each, Where)
         ]
 
     def fit(self, response: Selectable) -> bool:
-        return response.status in self.statuses or any(each.fits(response) for each in self._conditions)
+        return response.status in self._statuses or any(each.fits(response) for each in self._conditions)
 
 
 NO_ABORTS = Aborts()

@@ -38,7 +38,7 @@ class Baseline:
     def __init__(self, setting: Setting, runs: list[Run]) -> None:
         """Raises Undecidable."""
         self.setting = setting
-        self._every = frozenset(turn for racer in setting.racers for turn in racer.turns(frozenset()))
+        self.everyone = frozenset(turn for racer in setting.racers for turn in racer.turns(frozenset()))
         self._schedules: dict[Hashable, tuple[list[Schedule], bool]] = {}
         # Every control; `controls` has the sound ones with the pause that proved long enough.
         self.runs = [run for run in runs if run.record.control and not run.record.control.reads_only]
@@ -82,7 +82,8 @@ class Baseline:
                 standard.groups[shape] = Group(outcomes, _varying(outcomes) if sampled else frozenset())
         return standard
 
-    def explain(self) -> dict[str, str]:
+    @cached_property
+    def normalisers(self) -> dict[str, str]:
         return self._reader.explain()
 
     def group(self, skipped: Skipped) -> Group | None:
@@ -99,41 +100,24 @@ class Baseline:
             self._schedules[shape] = sorted(schedules, key=self._ends_in_a_read), sampled
         return self._schedules[shape]
 
-    def all_but(self, racer: Turn) -> Skipped:
-        return frozenset(turn for turn in self._every if turn[:3] != racer[:3])
+    def first_order(self, skipped: Skipped = frozenset()) -> Schedule:
+        return self.schedules(skipped)[0][0]
 
-    @property
-    def everyone(self) -> Skipped:
-        return self._every
+    def all_but(self, racer: Turn) -> Skipped:
+        return frozenset(turn for turn in self.everyone if turn[:3] != racer[:3])
 
     def lacking(self, wanted: Iterable[Control], after: int = -1) -> list[Control]:
         """Those of these controls that have not run soundly since that run. One with more looks will do."""
         if self.flaw:
             return []
         have = sorted((_control(run) for run in (*self.controls, *self._alone) if run.index > after), key=_looks)
-        lacking = []
-        for control in sorted(
-            wanted := [each._replace(pause_s=self.pause) for each in wanted], key=_looks, reverse=True
-        ):
-            found = next(
-                (
-                    each
-                    for each in have
-                    if each.looks >= control.looks and each._replace(looks=control.looks) == control
-                ),
-                None,
-            )
-            if found is None:
-                lacking.append(control)
-            else:
+        asked = [each._replace(pause_s=self.pause) for each in wanted]
+        lacking = asked.copy()
+        for control in sorted(asked, key=_looks, reverse=True):
+            if found := next((each for each in have if _will_do(each, control)), None):
                 have.remove(found)
-        # In the order asked for, without the first of each that has run.
-        in_order = []
-        for control in reversed(wanted):
-            if control in lacking:
                 lacking.remove(control)
-                in_order.append(control)
-        return in_order[::-1]
+        return lacking
 
     def one_more(self, skipped: Skipped) -> list[Control]:
         """For a group that is not in the standard: each order that has no outcome yet, or none that is whole."""
@@ -159,7 +143,7 @@ class Baseline:
         return any(self.setting.races[turn.step_index].lanes[turn.lane].only_reads for turn in schedule[-1:])
 
     def _skipped_in(self, run: Run) -> Skipped:
-        return self._every - set(_control(run).schedule)
+        return self.everyone - set(_control(run).schedule)
 
     def _sound(self, controls: list[Run]) -> list[Run]:
         """One that was throttled or failed is left out, unless its order never goes any other way.
@@ -208,8 +192,8 @@ class Baseline:
         settled = Reader(self.setting, [run for run in looked if not run.is_put_off(1)], look=1)
         changes: dict[str, int] = {}
         for run in looked:
-            first = run.first_answered_look
-            for look in (each for each in range(first + 1, run.last_look + 1) if not run.is_put_off(each)):
+            first, *others = run.answered_looks
+            for look in others:
                 for reader in (self._reader, settled) if look == 1 and len(looked) > 2 else (self._reader,):
                     for name in differing(reader.state(run, first).fields, reader.state(run, look).fields):
                         changes[name] = min(look, changes.get(name, look))
@@ -228,7 +212,7 @@ class Baseline:
         for run in self._alone:
             racer = _control(run).alone
             assert racer
-            schedule = self.schedules(self.all_but(racer))[0][0]
+            schedule = self.first_order(self.all_but(racer))
             for solo in [each for each in self.controls if _control(each).schedule == schedule][:1]:
                 usual = self._reader.racing(solo).reads
                 for each in (each for each in run.racers if self.setting.answer_to(each) == "served"):
@@ -246,15 +230,19 @@ def _looks(control: Control) -> int:
     return control.looks
 
 
+def _will_do(ran: Control, wanted: Control) -> bool:
+    return ran.looks >= wanted.looks and ran._replace(looks=wanted.looks) == wanted
+
+
 def _ran_smoothly(run: Run) -> bool:
-    exchanges = (*run.racers, *run.later(run.first_answered_look).values())
+    exchanges = run.from_the_race_on(run.first_answered_look)
     return not any(
         each.response and (each.response.status in TRY_AGAIN or each.response.status >= 500) for each in exchanges
     )
 
 
 def _was_throttled(run: Run) -> bool:
-    return any(each.result == "429" for each in (*run.racers, *run.later(run.first_answered_look).values()))
+    return any(each.result == "429" for each in run.from_the_race_on(run.first_answered_look))
 
 
 def _is_a_fixed_limit(runs: list[Run], controls: list[Run]) -> bool:

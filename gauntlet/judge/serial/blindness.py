@@ -36,9 +36,7 @@ def blind_spot(baseline: Baseline) -> str | None:
         return None
     statuses = sorted({each.result for run in controls for each in run.later(run.first_answered_look).values()})
     masked = [
-        name
-        for name, how in baseline.standard.reader.explain().items()
-        if how not in ("name", "change", "new rows", "own rows")
+        name for name, how in baseline.normalisers.items() if how not in ("name", "change", "new rows", "own rows")
     ]
     noise = f" That is apart from {', '.join(masked[:3])}, which differs between serial runs." if masked else ""
     return (
@@ -70,7 +68,7 @@ def sees_state(baseline: Baseline) -> bool:
 
 def probes(baseline: Baseline) -> list[Control]:
     """What to try before the plan is called blind: a longer look, and one racer alone."""
-    first, alone = baseline.schedules()[0][0], baseline.schedules(baseline.all_but(_first_writer(baseline)))[0][0]
+    first, alone = baseline.first_order(), baseline.first_order(baseline.all_but(_first_writer(baseline)))
     return [Control(first, looks=len(LOOK_PAUSES)), Control(alone), Control(alone)]
 
 
@@ -80,7 +78,7 @@ def _changes_an_order(baseline: Baseline) -> bool:
     for outcome in _outcomes(baseline, frozenset()) + _outcomes(baseline, baseline.everyone):
         for name, order in outcome.state.orders.items() if outcome.state else ():
             orders.setdefault(name, set()).add((outcome.schedule, order))
-    first = baseline.schedules()[0][0]
+    first = baseline.first_order()
     steady = (by_schedule for seen in orders.values() if len(by_schedule := dict(seen)) == len(seen))
     return any(() in each and first in each and each[first] != each[()] for each in steady)
 
@@ -108,6 +106,6 @@ def _shows_contention(baseline: Baseline) -> bool:
             seen.setdefault((kinds[each.turn], each.lane_step), set()).add(told)
     observes_ids = any(
         how == "generated" and any(f" {path}" in name for path in setting.observed)
-        for name, how in reader.explain().items()
+        for name, how in baseline.normalisers.items()
     )
     return observes_ids or any(len(told) > 1 for told in seen.values())

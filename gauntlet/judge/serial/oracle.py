@@ -73,7 +73,7 @@ class Oracle:
     def describe(self) -> dict[str, Any]:
         baseline, standard = self._baseline, self.standard
         schedules, sampled = baseline.schedules() if baseline else ([], False)
-        normalisers = baseline.explain() if baseline else {}
+        normalisers = dict(baseline.normalisers) if baseline else {}
         normalisers |= dict.fromkeys(standard.loose if standard else (), "masked")
         if baseline and (group := baseline.group(frozenset()) if standard else None):
             by_order = (
@@ -120,7 +120,7 @@ class Oracle:
         comparison = baseline.standard.compare(run)
         if comparison.matches:
             return self._held(run, baseline, comparison.matches)
-        if any(each.result == "401" for each in (*run.racers, *run.later(run.last_look).values())) and not any(
+        if any(each.result == "401" for each in run.from_the_race_on(run.last_look)) and not any(
             each.result == "401" for control in baseline.controls for each in control.record.exchanges
         ):
             raise Undecidable("a request got 401, as none did in the controls. Check the users' credentials")

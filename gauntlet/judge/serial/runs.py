@@ -127,9 +127,11 @@ class Run:
         """The steps after the race, with the last reads as that look has them."""
         if not look:
             return self.looks[0]
-        return {step: each for step, each in self.looks[0].items() if step not in self.setting.last_reads} | self.looks[
-            look
-        ]
+        sent_once = {step: each for step, each in self.looks[0].items() if step not in self.setting.last_reads}
+        return sent_once | self.looks[look]
+
+    def from_the_race_on(self, look: int) -> list[Exchange]:
+        return [*self.racers, *self.later(look).values()]
 
     def is_put_off(self, look: int) -> bool:
         return any(each.response and each.response.status in TRY_AGAIN for each in self.later(look).values())

@@ -47,6 +47,10 @@ class Gap:
         """An order whose racers were answered alike is nearer than any other."""
         return bool(self.answers), len(self.answers + self.state + self.reads + self.observed)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.answers or self.state or self.reads or self.observed)
+
     def without(self, names: Container[str]) -> "Gap":
         state, reads = ([name for name in some if name not in names] for some in (self.state, self.reads))
         return replace(self, state=state, reads=reads)
@@ -61,7 +65,7 @@ class Comparison:
 
     @property
     def matches(self) -> list[Gap]:
-        return [gap for gap in self.gaps if gap.size == (False, 0)]
+        return [gap for gap in self.gaps if gap.is_empty]
 
 
 @dataclass(slots=True)
@@ -81,7 +85,7 @@ class Standard:
             if (found := self.gaps(run, skipped, state)) is None:
                 return Comparison(sorted(gaps, key=_size), skipped)
             gaps += found
-            if any(gap.size == (False, 0) for gap in found):
+            if any(gap.is_empty for gap in found):
                 break
         return Comparison(sorted(gaps, key=_size))
 

@@ -51,16 +51,16 @@ class Violations:
         doubts = self._doubts(run, gaps)
         gaps = [gap.without(doubts) for gap in gaps]
         for doubtful, sure in zip(comparison.gaps, gaps, strict=False):
-            if sure.size == (False, 0):
+            if sure.is_empty:
                 name = min(doubtful.state + doubtful.reads)
                 require(self._baseline.lacking(blindness.probes(self._baseline)) if doubts[name] is _NEW else [])
                 raise Undecidable(f"{name} {doubts[name]}")
-        sent = (*run.racers, *run.later(run.last_look).values())
+        sent = run.from_the_race_on(run.last_look)
         if lost := next((each for each in sent if self._setting.answer_to(each) == "no answer"), None):
             self._check_the_loss(lost)
         anomaly, gap = anomalies.name(run, gaps)
         require(self._to_rule_out_noise(gap))
-        expected, actual = anomalies.fields_that_differ(gap, anomaly, self._baseline.explain())
+        expected, actual = anomalies.fields_that_differ(gap, anomaly, self._baseline.normalisers)
         if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
             anomaly = "no_answer"
         self.by_anomaly[anomaly] += 1
@@ -82,7 +82,7 @@ class Violations:
                 # A sample may have missed the very order that the service took.
                 self._guesses.add(guess := as_answered(self._setting.program, run.record, skipped))
                 wanted.append(Control(guess))
-        first = baseline.schedules()[0][0]
+        first = baseline.first_order()
         lacking = Counter(baseline.lacking(wanted)) | Counter(baseline.lacking([Control(nearest.theirs.schedule)] * 3))
         lacking |= Counter(baseline.lacking([Control(first)], after=run.index))
         if nearest.state and self._setting.last_reads:
@@ -93,7 +93,7 @@ class Violations:
         baseline, theirs, wanted = self._baseline, gap.theirs, [Control(gap.theirs.schedule)] * 2
         fields = theirs.racing.reads | theirs.racing.observed | (theirs.state.fields if theirs.state else {})
         if any(STEP.encode() in fields.get(name, b"") for name in gap.state + gap.reads + gap.observed):
-            first = baseline.schedules()[0][0]
+            first = baseline.first_order()
             took = next(run.seconds for run in baseline.controls if run.racers)
             wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), _LONGEST_IDLE_SECONDS)))
         return baseline.lacking(wanted + (self._reads_alone() if gap.reads else []))
@@ -123,7 +123,7 @@ class Violations:
             racer.name: racer for racer in self._setting.racers if races[racer.step_index].lanes[racer.lane].only_reads
         }
         turns = [racer.turns(frozenset())[0] for racer in list(readers.values())[:_MOST_ORDERS_TO_CONFIRM]]
-        solos = [Control(baseline.schedules(baseline.all_but(turn))[0][0]) for turn in turns]
+        solos = [Control(baseline.first_order(baseline.all_but(turn))) for turn in turns]
         return [*solos, *(Control(alone=turn) for turn in turns for _ in range(3))]
 
     def _without_the_failed(self, run: Run, nearest: Gap) -> list[Gap]:
@@ -148,7 +148,7 @@ class Violations:
         doubts = {name: _NEW for gap in gaps for name in gap.state + gap.reads if name.removesuffix(LENGTH) in moved}
         if not any(each.racers and each.index < run.index for each in baseline.controls):
             # A list that carries over may have been empty, or its page not yet full.
-            carried = {name for name, how in baseline.explain().items() if how in (NEW_ROWS, STEADY_ROWS)}
+            carried = {name for name, how in baseline.normalisers.items() if how in (NEW_ROWS, STEADY_ROWS)}
             doubts |= {name + end: _TOO_EARLY for name in carried for end in ("", LENGTH)}
             reads = (name for gap in gaps for name in gap.reads)
             doubts |= {
@@ -167,7 +167,7 @@ class Violations:
 
     def _masked_when_read_later(self, gaps: list[Gap]) -> set[str]:
         """Fields of reading racers that are noise in a later step's answer to the same request."""
-        setting, normalisers = self._setting, self._baseline.explain()
+        setting, normalisers = self._setting, self._baseline.normalisers
         routes = {call.label for race in setting.races.values() for lane in race.lanes for call in lane.calls}
         steps = [label_of(call) for call in setting.later if call.label in routes]
         names = (name for gap in gaps for name in gap.reads)
