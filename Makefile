@@ -10,11 +10,12 @@ require_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/d
 	echo "Gauntlet needs Python 3.11 or later, but $(1) is $$($(1) -V 2>/dev/null || echo 'not usable'). $(2)" >&2; \
 	exit 1; }
 
-.PHONY: help install demo test oracle lint bench
+.PHONY: help install demo test trials oracle lint bench
 
 help:
 	@echo 'make demo     find the bugs in the demo service'
 	@echo 'make test     run the tests (ARGS="-k barrier" goes to pytest)'
+	@echo 'make trials   run the long tests, and those against third-party programs'
 	@echo 'make oracle   check the serial oracle on 5,000 generated services (ARGS="200 1000": count, first seed)'
 	@echo 'make lint     check style, types and import layers'
 	@echo 'make bench    run the benchmarks (ARGS=burst picks one)'
@@ -26,7 +27,10 @@ demo: $(INSTALLED)
 	$(BIN)/gauntlet demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup -m 'not trial' $(ARGS)
+
+trials: $(INSTALLED)
+	$(BIN)/python -m pytest -n 2 -m trial $(ARGS)
 
 oracle: $(INSTALLED)
 	$(BIN)/python -m tests.judge.serial.generated.sweep $(ARGS)

@@ -59,6 +59,10 @@ async def through_every_door(project):
     return SimpleNamespace(project=project, results=results, traces=traces, terminal=as_text.stdout)
 
 
+# One worker runs them all, so that the doors are opened once.
+pytestmark = pytest.mark.xdist_group("doors")
+
+
 @pytest.fixture(scope="module")
 def doors(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

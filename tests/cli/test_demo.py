@@ -1,7 +1,10 @@
+import pytest
+
 from gauntlet.demo import PLANS
 from tests.support.command import gauntlet
 
 
+@pytest.mark.trial
 async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
     done = await gauntlet("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr

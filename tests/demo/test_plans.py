@@ -35,11 +35,13 @@ def test_no_plan_measures_the_machine():
     assert (timed, bounded) == ([], [])
 
 
+@pytest.mark.trial
 async def test_every_attack_finds_its_bug_when_starved(project, buggy, starved):
     results = await execute_plans(buggy, ATTACKS)
     assert [each.summary for each in results if each.verdict != "violated"] == []
 
 
+@pytest.mark.trial
 async def test_every_round_is_evidence_for_the_twin_when_starved(project, twin, starved):
     results = await execute_plans(twin, ALL)
     assert [each.summary for each in results if each.verdict != "held" or each.rounds.held < each.rounds.run] == []

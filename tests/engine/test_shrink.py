@@ -75,6 +75,7 @@ def paths(steps):
     [PAID | {"expected": {"max": 1}}, PAID | {"expected": 1}, {"kind": "serializable"}],
     ids=["at most one", "exactly one", "serializable"],
 )
+@pytest.mark.trial
 async def test_a_padded_race_shrinks_to_its_set_up_and_two_racers(shrunk, assertion):
     answer = await shrunk(padded(assertion))
     assert (answer["before"]["steps"], answer["before"]["racers"]) == (12, 20)

@@ -15,6 +15,8 @@ import yaml
 from gauntlet.server.roles import ROLES
 from tests.plugin.stage import DEMO, PREFIX, WEAPON
 
+pytestmark = pytest.mark.trial
+
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
 CLAUDE = TOOLS / "claude" / "node_modules" / ".bin" / "claude"

@@ -12,6 +12,8 @@ from mcp.client.stdio import stdio_client
 
 from gauntlet.chaos.pipeline.workspace import Workspace
 
+pytestmark = pytest.mark.trial
+
 expect = pytest.importorskip("playwright.async_api").expect
 PATIENCE_MS = 30_000
 MARKUP = '<img src="/x" onerror="document.title=1"><script>document.title=1</script> [a](/y) ![b](/z)'

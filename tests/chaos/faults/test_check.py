@@ -29,6 +29,7 @@ async def test_a_careless_agent_breaks_and_each_guard_contains_it(check, scripts
     assert [case.find("failure") is not None for case in cases] == [True, False] * 8
 
 
+@pytest.mark.trial
 async def test_a_careful_agent_survives(check, scripts):
     done, verdicts = await check(scripts / "agent.py", "careful")
     never_needed = {(fault, True): "survived" for fault in ("duplicate_call", "skip_approval", "tool_loop")}

@@ -41,6 +41,7 @@ def test_damage_fails_the_command(chaos):
     assert "Events booked: 2" in done.stdout
 
 
+@pytest.mark.trial
 def test_check_breaks_every_fault_and_every_guard_holds(chaos):
     done = chaos("check", "--json")
     verdicts = {(each["fault"], each["guard"]): each["verdict"] for each in json.loads(done.stdout)["results"]}

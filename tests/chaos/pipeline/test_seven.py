@@ -8,6 +8,8 @@ import pytest
 
 from gauntlet.chaos.pipeline.workspace import NPM_VERSIONS
 
+pytestmark = pytest.mark.trial
+
 REPOSITORY = Path(__file__).parents[3]
 INSTALLED = REPOSITORY / ".tools" / "mcp-servers"
 TOKEN = {"GITHUB_PERSONAL_ACCESS_TOKEN": "a-dummy-token"}

@@ -11,6 +11,8 @@ from mcp import MCPError, StdioServerParameters, types
 
 from tests.chaos.relay.support import HERE, cancel, hanging, names
 
+pytestmark = pytest.mark.trial
+
 TOOLS = HERE.parents[2] / ".tools"
 
 

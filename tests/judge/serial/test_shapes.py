@@ -1,3 +1,5 @@
+import pytest
+
 import gauntlet
 from tests.judge.serial.shapes import RACERS, Shapes, plan_for
 
@@ -8,6 +10,7 @@ async def test_the_oracle_alone_catches_every_shape(serve, project):
     assert {each.plan_name: each.summary for each in results if each.verdict != "violated"} == {}
 
 
+@pytest.mark.trial
 async def test_no_twin_raises_an_alarm_in_many_rounds(serve, project):
     results = await gauntlet.execute_plans(await serve(Shapes().handle), [plan_for(s, "fixed", 200) for s in RACERS])
 
