@@ -140,7 +140,7 @@ class Oracle:
         if halt and any(each.response is None or each.response.status >= 500 for each in run.looks[0].values()):
             raise Undecidable(halt.message)
         if has_unknowns(ours.state.fields | ours.racing.reads):
-            raise _Excusable(
+            raise Undecidable(
                 "a field is compared with an earlier read, and this round has none. Read it before the race too"
             )
         if baseline.flaw or self._blind_spot:

@@ -88,8 +88,9 @@ class Unchanged(Rule):
         return cls(path) if is_usual and all(key(each.value) == key(each.earlier) for each in known) else None
 
     def apply(self, sample: Sample, tokens: Tokens) -> Any:
-        is_same = sample.earlier is MISSING or key(sample.value) == key(sample.earlier)
-        return "<as before>" if is_same else MOVED
+        if sample.earlier is MISSING:
+            return UNKNOWN
+        return "<as before>" if key(sample.value) == key(sample.earlier) else MOVED
 
     def explain(self) -> Iterator[tuple[Path, str]]:
         yield self.path, "change"

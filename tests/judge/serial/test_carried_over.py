@@ -8,6 +8,7 @@ import pytest
 from aiohttp import web
 
 from tests.judge.serial.counters import READ, Counters, add, racing
+from tests.support.plans import step
 
 BEFORE = [READ | {"id": "before"}]
 TWINS = pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
@@ -70,3 +71,25 @@ async def test_a_throttled_control_is_no_standard(serve, execute, monkeypatch):
 
     assert result.verdict == "inconclusive"
     assert "throttled" in result.summary
+
+
+@pytest.mark.parametrize(
+    "view",
+    [lambda rows: {"total": total(rows)}, lambda rows: {"odd": sum(n["n"] == 1 for n in rows)}],
+    ids=["moved by each run", "moved by damage alone"],
+)
+async def test_a_round_with_no_earlier_read_may_be_the_one_that_hit(serve, execute, view):
+    service, throttled = Counters(), 13
+
+    async def handler(request):
+        if request.path != "/all":
+            service.lock = "none" if len(service.rows) == throttled + 1 else "atomic"
+            return await service.handle(request)
+        return web.json_response(
+            used(service.rows[-1]) | view(service.rows), status=429 if len(service.rows) == throttled else 200
+        )
+
+    result = await execute(await serve(handler), racing(after=[step("GET", "/all", id="after")], rounds=14))
+
+    assert result.verdict == "inconclusive"
+    assert "earlier read" in result.summary
