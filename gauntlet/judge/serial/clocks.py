@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Literal
 
 from gauntlet.judge.serial.samples import STEP, UNKNOWN, Path, Rule, Sample, Tokens, agree_under, cohorts_of
 
@@ -19,6 +19,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"\d{1,20}(\.\d+)?")
 _UNITS_IN_A_SECOND = (1, 10**3, 10**6, 10**9)
 _YEARS_SECONDS = 10 * 366 * 86_400
+_DAYS_IN_A_MONTH = 365.25 / 12
 _SLACK_SECONDS = 0.005
 # Two times this close, each counted from its own run, are the same time.
 _SAME_DISTANCE_SECONDS = 120
@@ -76,25 +77,35 @@ class Postponed(Rule):
     """A date that each control moves by the same step from an earlier read, as a renewal does."""
 
     path: Path
+    unit: Literal["days", "months"]
 
     @classmethod
     def learn(cls, samples: list[Sample], path: Path) -> Rule | None:
-        steps = [step for sample in samples if (step := _days_moved(sample)) is not None]
-        return cls(path) if len(steps) >= max(2, len(samples) / 2) and any(steps) else None
+        return cls(path, "days")._if_it_moves(samples)
+
+    @classmethod
+    def learn_months(cls, samples: list[Sample], path: Path) -> Rule | None:
+        return cls(path, "months")._if_it_moves(samples)
+
+    def _if_it_moves(self, samples: list[Sample]) -> Rule | None:
+        steps = [step for sample in samples if (step := self._step(sample)) is not None]
+        return self if len(steps) >= max(2, len(samples) / 2) and any(steps) else None
+
+    def _step(self, sample: Sample) -> float | None:
+        """Too coarse for a clock to show in it."""
+        now, before = _parsed(sample.value), _parsed(sample.earlier)
+        if now is None or before is None:
+            return None
+        days = round((now - before) / 86_400, 2) + 0
+        return days if self.unit == "days" else round(days / _DAYS_IN_A_MONTH)
 
     def apply(self, sample: Sample, tokens: Tokens) -> Any:
         if _parsed(sample.value) is None:
             return sample.value
-        return UNKNOWN if (step := _days_moved(sample)) is None else f"{STEP}{step:+g} days>"
+        return UNKNOWN if (step := self._step(sample)) is None else f"{STEP}{step:+g} {self.unit}>"
 
     def explain(self) -> Iterator[tuple[Path, str]]:
         yield self.path, "change"
-
-
-def _days_moved(sample: Sample) -> float | None:
-    """Too coarse for a clock to show in it."""
-    now, before = _parsed(sample.value), _parsed(sample.earlier)
-    return None if now is None or before is None else round((now - before) / 86_400, 2) + 0
 
 
 def _units_of_a_clock(samples: list[Sample]) -> int | None:

@@ -56,6 +56,7 @@ class Oracle:
             schedules, sampled = self._baseline.schedules()
             closing = map(Control, schedules[:2] if sampled else schedules)
             self._wanted |= Counter(self._baseline.lacking(closing, after=rounds[-1].index))
+            self._wanted = self._wanted or Counter(self._violations.to_rule_out_a_cycle(rounds))
 
     def rule(self, record: Round) -> Ruling:
         halt, run = record.halt, self._by_number.get(record.number)

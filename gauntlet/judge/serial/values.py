@@ -9,10 +9,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
+from gauntlet.judge.serial.amounts import WITH_SEPARATORS, amount_of, is_one_number, step_of
 from gauntlet.judge.serial.clocks import TIME_AS_TEXT, Postponed, Time
 from gauntlet.judge.serial.samples import (
     EXACT,
@@ -36,12 +36,9 @@ from gauntlet.plan.selectors import MISSING
 
 # An own value this long is no coincidence, wherever it stands.
 LONG_VALUE = 8
-_GROUPED = r"\d{1,3}(?:,\d{3}){1,9}"
-_DECIMAL = re.compile(rf"-?(\d{{1,30}}|{_GROUPED})(\.\d{{1,30}})?")
-_DIGITS_OF_A_STEP = 6
 _SHORTEST_RANDOM_TOKEN = 6
 # Text is split into words that keep ids and nonces whole, and a word that differs is split again.
-_WORDS = re.compile(rf"({TIME_AS_TEXT.pattern}|-?{_GROUPED}(?:\.\d+)?(?![\w,])|[\w+/=.~%-]+)")
+_WORDS = re.compile(rf"({TIME_AS_TEXT.pattern}|{WITH_SEPARATORS}|[\w+/=.~%-]+)")
 _PART = r"[^\W_]+(?:\.\d+[^\W_]*)?"
 _PARTS = re.compile(f"({_PART})")
 _LONGEST_WORD_TO_FIT, _MOST_GAPS_TO_FIT = 200, 3
@@ -57,19 +54,19 @@ class Change(Rule):
 
     @classmethod
     def learn(cls, samples: list[Sample], path: Path) -> Rule | None:
-        if any(_decimal(sample.value) is None for sample in samples):
+        if any(amount_of(sample.value) is None for sample in samples):
             return None
         for runs in cohorts_of(samples):
-            steps = [[_step(sample) for sample in run] for run in runs]
+            steps = [[step_of(sample) for sample in run] for run in runs]
             known = [each for each in steps if None not in each]
             if len(known) >= max(2, len(runs) / 2) and any(known[0]):
                 return cls(path)
         return None
 
     def apply(self, sample: Sample, tokens: Tokens) -> Any:
-        if _decimal(sample.value) is None:
+        if amount_of(sample.value) is None:
             return sample.value
-        return UNKNOWN if (step := _step(sample)) is None else f"{STEP}{step:+f}>"
+        return UNKNOWN if (step := step_of(sample)) is None else f"{STEP}{step:+f}>"
 
     def explain(self) -> Iterator[tuple[Path, str]]:
         yield self.path, "change"
@@ -143,7 +140,7 @@ class Text(Rule):
     @classmethod
     def learn_parts(cls, samples: list[Sample], path: Path) -> Rule | None:
         """For one word, such as a URL. A split that explains no part would only be a way to go wrong."""
-        rule = None if any(_decimal(each.value) is not None for each in samples) else cls._learn(samples, path, _PARTS)
+        rule = None if any(is_one_number(each.value) for each in samples) else cls._learn(samples, path, _PARTS)
         return (
             rule
             if rule and any(len(rules) > 1 and not all(map(_masks, rules)) for rules in rule.frames.values())
@@ -182,6 +179,8 @@ class Text(Rule):
     def explain(self) -> Iterator[tuple[Path, str]]:
         if any(not _masks(rule) for rules in self.frames.values() for rule in rules):
             yield self.path, "tokens"
+            if any(how == "masked" for rules in self.frames.values() for rule in rules for _, how in rule.explain()):
+                yield (*self.path[:-1], f"{self.path[-1]} (in part)"), "masked"
         else:
             yield self.path, "generated" if self.is_generated else "masked"
 
@@ -218,6 +217,7 @@ def _mask(samples: list[Sample], path: Path) -> Rule:
 
 _TABLE: tuple[Learn, ...] = (
     Postponed.learn,
+    Postponed.learn_months,
     Time.learn,
     Change.learn,
     Unchanged.learn,
@@ -225,7 +225,15 @@ _TABLE: tuple[Learn, ...] = (
     Unpredictable.learn,
     Unpredictable.learn_presence,
 )
-_FOR_A_WORD: tuple[Learn, ...] = (Postponed.learn, Time.learn, Change.learn, Unchanged.learn, Text.learn_parts, _mask)
+_FOR_A_WORD: tuple[Learn, ...] = (
+    Postponed.learn,
+    Postponed.learn_months,
+    Time.learn,
+    Change.learn,
+    Unchanged.learn,
+    Text.learn_parts,
+    _mask,
+)
 _FOR_A_PART: tuple[Learn, ...] = (Time.learn, Change.learn, Unchanged.learn, _mask)
 
 
@@ -335,17 +343,3 @@ def _split(sample: Sample, splitter: re.Pattern[str]) -> tuple[tuple[str, ...], 
 
 def _is_something(value: Any) -> bool:
     return value is not None and value != ""
-
-
-def _decimal(value: Any) -> Decimal | None:
-    is_number = type(value) is int or (type(value) is float and value - value == 0)
-    is_number |= isinstance(value, str) and _DECIMAL.fullmatch(value) is not None
-    return Decimal(str(value).replace(",", "")) if is_number else None
-
-
-def _step(sample: Sample) -> Decimal | None:
-    now, before = _decimal(sample.value), _decimal(sample.earlier)
-    if now is None or before is None:
-        return None
-    # Rounded, since a float's steps differ in their last digits as it grows.
-    return Decimal(f"{now - before:.{_DIGITS_OF_A_STEP}f}").normalize() + 0

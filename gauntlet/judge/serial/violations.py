@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
 
 from gauntlet.judge.races import as_answered
 from gauntlet.judge.serial import anomalies, blindness
@@ -22,6 +23,7 @@ from gauntlet.trace.model import Exchange
 _CONTROLS_TO_CONFIRM = 10
 _MOST_ORDERS_TO_CONFIRM = 6
 _MOST_GUESSES = 5
+_MOST_CONTROLS = 60
 _LONGEST_IDLE_SECONDS = 10
 _NEW = (
     "changed in a raced round as in no control. It may be damage, or drift of its own: "
@@ -42,6 +44,7 @@ class Violations:
         # The fields of the state whose difference has been seen to last.
         self._lasting: set[str] = set()
         self.by_anomaly: Counter[str] = Counter()
+        self._violated: list[int] = []
 
     def rule(self, run: Run, comparison: Comparison) -> Ruling:
         nearest = comparison.gaps[0]
@@ -64,11 +67,22 @@ class Violations:
         if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
             anomaly = "no_answer"
         self.by_anomaly[anomaly] += 1
+        self._violated.append(run.index)
         self._lasting.update(gap.state if anomaly == "wrong_state" else ())
         order = self._setting.program.spell(gap.theirs.schedule) or "no racer at all"
         reason = f"{anomaly}: no serial order gives this; the nearest is {order}"
         gravity = len(anomalies.ANOMALIES) - anomalies.ANOMALIES.index(anomaly)
         return Ruling("violated", expected, actual, reason, gravity=gravity)
+
+    def to_rule_out_a_cycle(self, rounds: list[Run]) -> list[Control]:
+        """A service may do something with every 25th order. Controls in a row must then span the gap between hits."""
+        baseline = self._baseline
+        if not self._violated or baseline.flaw:
+            return []
+        gap = min((later - earlier for earlier, later in pairwise(self._violated)), default=_MOST_CONTROLS)
+        in_a_row = sum(run.index > rounds[-1].index and bool(run.racers) for run in baseline.runs)
+        room = min(len(rounds), _MOST_CONTROLS) - len(baseline.runs)
+        return [Control(baseline.first_order(), pause_s=baseline.pause)] * min(gap + 1 - in_a_row, room)
 
     def _to_confirm(self, run: Run, comparison: Comparison) -> list[Control]:
         """The controls that must still agree, since those so far may have done so by chance."""

@@ -29,8 +29,19 @@ def invoices(row, rows):
     return {"a": first, "b": row.setdefault("second", uuid.uuid4().hex) if row["n"] > 1 else first}
 
 
+def months_later(months):
+    return str(date(2030 + months // 12, months % 12 + 1, 15))
+
+
+def german(amount):
+    return f"{amount:,.2f} EUR".translate(str.maketrans(",.", ".,"))
+
+
 VIEWS = {
+    "two columns": lambda row, rows: {"csv": f"{row['id'] ** 2},{row['n']}"},
     "a total with commas": lambda row, rows: used(row) | {"raised": f"${995 + total(rows):,}.00 so far"},
+    "a decimal comma": lambda row, rows: used(row) | {"raised": german(991 + total(rows) * 1.35)},
+    "calendar months": lambda row, rows: used(row) | {"until": months_later(total(rows))},
     "a date": lambda row, rows: used(row) | {"until": str(date(2030, 1, 1) + timedelta(30 * total(rows)))},
     "a row of the first run": lambda row, rows: [used(rows[0]) | {"sum": total(rows)}, *map(used, rows[1:])],
     "equal values in two fields": invoices,
@@ -93,3 +104,12 @@ async def test_a_round_with_no_earlier_read_may_be_the_one_that_hit(serve, execu
 
     assert result.verdict == "inconclusive"
     assert "earlier read" in result.summary
+
+
+async def test_what_happens_every_so_often_without_a_race_is_no_violation(serve, execute):
+    service = Counters(lambda row, rows: row | {"is_audited": row["id"] in (11, 24, 37)})
+
+    result = await execute(await serve(service.handle), racing(rounds=20))
+
+    assert result.verdict == "held", result.summary
+    assert result.serial.controls <= 20

@@ -42,6 +42,7 @@ async def test_the_result_names_the_normaliser_of_each_noisy_field(run):
         "after.total": "change",
         "after.nonce": "generated",
         "after.note": "tokens",
+        "after.note (in part)": "masked",
     }
 
 
