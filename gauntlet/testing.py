@@ -1,11 +1,12 @@
 """Plans as tests, for pytest or any other runner."""
 
 import io
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rich.console import Console
 
-from gauntlet.api import Folder, Headers, PlanLike, execute_plan
+from gauntlet.api import Folder, Headers, PlanLike, execute_plans
 from gauntlet.drone import runtime
 from gauntlet.engine.result import Result
 from gauntlet.reports.terminal import print_result
@@ -14,13 +15,24 @@ __all__ = ["assert_held", "assert_holds"]
 
 
 def assert_holds(
-    url: str, plan: PlanLike, user_headers: Headers | None = None, *, project: Folder | None = None
+    url: str,
+    plan: PlanLike,
+    user_headers: Headers | None = None,
+    *,
+    project: Folder | None = None,
+    replicas: Sequence[str] | None = None,
 ) -> Result:
-    """Executes a plan as `execute_plan` does, and fails with the evidence unless it held. It blocks."""
+    """Executes a plan as `execute_plan` does, and fails with the evidence unless it held. It blocks.
+
+    Of a plan with `for_each`, every combination must hold, and the first one's result is returned.
+    """
     __tracebackhide__ = True
     with ThreadPoolExecutor(1) as thread:  # the test's own thread may already have an event loop
-        result = thread.submit(lambda: runtime.run(execute_plan(url, plan, user_headers, project=project))).result()
-    return assert_held(result)
+        work = execute_plans(url, [plan], user_headers, concurrency=1, project=project, replicas=replicas)
+        results = thread.submit(runtime.run, work).result()
+    for result in results:
+        assert_held(result)
+    return results[0]
 
 
 def assert_held(result: Result) -> Result:

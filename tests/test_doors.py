@@ -18,6 +18,8 @@ from tests.support.mcp_client import over_stdio
 FILE = Path(__file__).parent / "doors" / "plans.yaml"
 PLANS = {plan["name"]: plan for plan in yaml.safe_load(FILE.read_text())}
 VERDICTS = {name: name.partition("_")[0] for name in PLANS}
+# They need local files, or give several results. tests/plan/test_loading.py has them.
+NOT_THROUGH_EVERY_DOOR = {"Request.file", "FilePart.file", "IncludeStep.include", "Plan.for_each"}
 LONG_INTEGER = 2**64 + 1
 
 
@@ -74,7 +76,7 @@ def answers(plan, exchanges):
     """Sorted, since racers finish in any order. Of a load, only a sample is kept, so there repeats do not count."""
     rows = []
     for each in exchanges:
-        if "phase" not in each:
+        if "phase" not in each and each["outcome"] != "hung_up":
             body = None if plan.get("category") == "random" else each["response"]["body"]
             rows.append((each["step_index"], each["response"]["status_code"], json.dumps(body, sort_keys=True)))
     return sorted(set(rows) if any("stress" in step for step in plan["steps"]) else rows)
@@ -82,6 +84,7 @@ def answers(plan, exchanges):
 
 def test_the_plans_use_every_feature():
     used = set().union(*map(features_of, PLANS.values()))
+    used |= NOT_THROUGH_EVERY_DOOR
     assert sorted(all_features() - used) == [], f"use these in {FILE.name}"
 
 

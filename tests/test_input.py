@@ -6,11 +6,10 @@ import pytest
 from aiohttp import web
 
 from gauntlet.errors import InputError
-from gauntlet.plan.compiler import load_programs
 from gauntlet.plan.config import Config, load_config
 from gauntlet.weapons.loader import load_weapons
 from tests.support.mcp_client import in_memory
-from tests.support.plans import plan, step
+from tests.support.plans import load_programs, plan, step
 
 PLAN = """\
 name: café

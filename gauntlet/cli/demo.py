@@ -21,7 +21,7 @@ from gauntlet.runs.attacks import attack
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
-from gauntlet.store.project import Project
+from gauntlet.store.project import Aim, Project
 
 
 def run_demo() -> int:
@@ -63,9 +63,9 @@ async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[
     async with running(fixed=fixed) as url:
         # One at a time where timelines will be shown, so that each has its own race undisturbed.
         concurrency = None if fixed else 1
-        attacks = await attack(project, run.id, url, files_in(PLANS), concurrency=concurrency, progress=progress)
+        attacks = await attack(project, run.id, Aim(url), files_in(PLANS), concurrency=concurrency, progress=progress)
         plans = [HOLDOUTS / weapon_id / f"{index}.yaml" for weapon_id, index in blockers]
-        holdouts = await project.execute(url, plans, progress=progress)
+        holdouts = await project.execute(Aim(url), plans, progress=progress)
     for index, result in enumerate(attacks):
         record = IterationRecord(
             spec=Spec(index=index, name=result.plan_name),
@@ -92,7 +92,7 @@ def _finding(result: Result) -> Finding:
 
 async def _replay(project: Project, run: Run, progress: Progress) -> list[replaying.Replayed]:
     async with running(fixed=True) as url:
-        return await replaying.replay(project, replaying.findings_of(project, run.id), url, progress=progress)
+        return await replaying.replay(project, replaying.findings_of(project, run.id), Aim(url), progress=progress)
 
 
 def _report(console: Console, project: Project, run: Run, attacks: list[Result]) -> str:

@@ -22,7 +22,9 @@ app = typer.Typer(
 
 app.add_typer(chaos.app, name="chaos")
 
-Url = Annotated[str, typer.Option(help="The service's base URL, such as http://127.0.0.1:8000.")]
+Urls = Annotated[
+    list[str], typer.Option(help="The service's base URL, such as http://127.0.0.1:8000. Repeat it for replicas.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 
@@ -60,16 +62,27 @@ def serve() -> None:
 @app.command()
 def run(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Plans, in YAML or JSON.")],
-    url: Url,
+    url: Urls,
     as_json: AsJson = False,
     concurrency: Annotated[int, typer.Option(min=1, help="How many plans run at once.")] = 1,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")] = None,
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a constant. May be repeated.")
+    ] = None,
+    rounds: Annotated[int | None, typer.Option(min=1, max=10**9, help="Run each plan this many rounds.")] = None,
+    pattern: Annotated[
+        str | None, typer.Option("-k", metavar="PATTERN", help="Only plans with this in their name. * is any text.")
+    ] = None,
+    wait_for: Annotated[
+        str | None, typer.Option(metavar="PATH", help="First wait up to 60 s for the service to answer there.")
+    ] = None,
 ) -> None:
     """Execute saved plans against a running service."""
-    from gauntlet.cli.run import run_plans
+    from gauntlet.cli.run import Choice, run_plans
 
-    raise typer.Exit(run_plans(paths, url, as_json, concurrency, {"junit": junit, "html": html}))
+    choice = Choice(paths, var or [], rounds, pattern)
+    raise typer.Exit(run_plans(choice, url, wait_for, as_json, concurrency, {"junit": junit, "html": html}))
 
 
 @app.command()
@@ -86,13 +99,13 @@ def init(
 
 @app.command()
 def replay(
-    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="The run whose findings to replay.")],
-    url: Url,
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="A run's id, or an execution's.")],
+    url: Urls,
     weapon: Annotated[list[str] | None, typer.Option(help="Only this weapon's findings. May be repeated.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, help="Most at once; 1 for shared fixed state.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay a run's findings on fresh state. Exits with 1 if any is reproduced."""
+    """Replay a run's findings, or one execution, on fresh state. Exits with 1 if any is reproduced."""
     from gauntlet.cli.replay import replay_run
 
     raise typer.Exit(replay_run(run_id, url, weapon, concurrency, as_json))

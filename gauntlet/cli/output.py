@@ -32,10 +32,10 @@ class _Stdout:
         try:
             written = sys.stdout.write(text)
             sys.stdout.flush()
-        except BrokenPipeError:
-            raise
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+            if isinstance(error, BrokenPipeError):
+                return len(text)  # the reader has all that it wants, and the exit status is still the verdict
             raise GauntletError(f"The output cannot be written: {error.strerror}.") from None
         return written
 

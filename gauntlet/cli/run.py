@@ -1,32 +1,101 @@
 """`gauntlet run`."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gauntlet.cli import output
 from gauntlet.cli.report import write_results
 from gauntlet.drone.budget import Progress
+from gauntlet.drone.readiness import wait_until_ready
 from gauntlet.engine.result import Result
-from gauntlet.plan.compiler import load_programs
+from gauntlet.errors import InputError
+from gauntlet.plan.config import Config
+from gauntlet.plan.documents import typed
+from gauntlet.plan.fields import NAME
+from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.loading import Loader, Overrides
+from gauntlet.plan.program import Program
 from gauntlet.reports import terminal
 from gauntlet.reports.exports import Format
-from gauntlet.store.project import Project
+from gauntlet.store.project import Aim, Project
+from gauntlet.trace import credentials
 
 
-def run_plans(paths: list[Path], url: str, as_json: bool, concurrency: int, files: dict[Format, Path | None]) -> int:
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Which plans run, and with what changes."""
+
+    paths: list[Path]
+    assignments: list[str]
+    rounds: int | None
+    pattern: str | None
+
+
+def run_plans(
+    choice: Choice,
+    urls: list[str],
+    wait_for: str | None,
+    as_json: bool,
+    concurrency: int,
+    files: dict[Format, Path | None],
+) -> int:
     with Project() as project:
-        config = project.config()
-        programs = [program for path in paths for program in load_programs(path, config)]
+        variables = _variables(choice.assignments)
+        config = project.config(variables)
+        programs = _load(choice, variables, project, config)
 
-        async def execute(progress: Progress) -> list[Result]:
-            engine = await project.aim(url, config, None, progress)
-            return await engine.execute_all(programs, concurrency, project.keep)
+        async def execute(progress: Progress) -> list[Result] | str:
+            aim = Aim(urls[0], replicas=urls[1:])
+            if wait_for is not None and (why_not := await wait_until_ready(urls, wait_for, config)):
+                return why_not
+            return await (await project.aim(aim, config, progress)).execute_all(programs, concurrency, project.keep)
 
         results = output.with_progress_bar("Running plans", execute)
-        _show(results, as_json)
-        for kind, path in files.items():
-            if path:
-                write_results(project, results, kind, path)
+        if isinstance(results, str):
+            output.print_error(results)
+            return output.exit_status(["inconclusive"])
+        try:
+            _show(results, as_json)
+        finally:
+            for kind, path in files.items():
+                if path:
+                    write_results(project, results, kind, path)
     return output.exit_status(result.verdict for result in results)
+
+
+def _variables(assignments: list[str]) -> dict[str, Any]:
+    """Typed as an unquoted value in a file is, but an empty one is text."""
+    variables = {}
+    for each in assignments:
+        name, equals, value = each.partition("=")
+        if not equals or not re.fullmatch(NAME, name) or len(name) > 80:
+            raise InputError("Each --var must be NAME=VALUE, with a name of letters, digits and _.")
+        variables[name] = typed(value) if value else ""
+    return variables
+
+
+def _load(choice: Choice, variables: dict[str, Any], project: Project, config: Config) -> list[Program]:
+    private = frozenset(
+        name for name, value in variables.items() if credentials.in_value(value, lambda _: "", name) != value
+    )
+    config.credentials.extend(str(variables[name]) for name in private)
+    overrides = Overrides(choice.rounds, variables, private) if variables or choice.rounds else None
+    programs = [each for plans in Loader(config, project.root, overrides).from_paths(choice.paths) for each in plans]
+    if variables:
+        text = str(
+            [config.model_dump(include={"logins"}), *(each.plan.model_dump(exclude={"vars"}) for each in programs)]
+        )
+        for name in (name for name in variables if not re.search(rf"[{{.\"']{re.escape(name)}\b", text)):
+            output.print_error(f"no plan or login uses --var {name}. Check the spelling.")
+    if choice.pattern is None:
+        return programs
+    pattern = re.compile(".*?".join(map(re.escape, choice.pattern.split("*"))), re.IGNORECASE)
+    if chosen := [each for each in programs if pattern.search(each.plan.name)]:
+        return chosen
+    names = ", ".join(brief(each.plan.name) for each in programs[:10])
+    raise InputError(f"No plan has {brief(choice.pattern)} in its name. There are {len(programs)}, such as {names}.")
 
 
 def _show(results: list[Result], as_json: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count, groupby
 from time import perf_counter_ns
 
-from gauntlet.drone.failures import FAILURES, Dropped, Unfinished, classify
+from gauntlet.drone.failures import FAILURES, Dropped, HungUp, Unfinished, classify
 from gauntlet.drone.senders import DirectLine
 from gauntlet.drone.user import User
 from gauntlet.drone.wire import Answer, Outgoing
@@ -30,6 +30,8 @@ class Seat:
     outgoing: Outgoing
     timeout_s: float
     offset_ns: int
+    read_for_s: float | None = None
+    hang_up_s: float | None = None
     sent_ns: int = field(default_factory=perf_counter_ns)
     released: bool = False
     late: bool = False
@@ -38,6 +40,14 @@ class Seat:
     # What is still held back.
     tail: bytes = b""
     deadline: asyncio.Timeout | None = None
+    is_sent: bool = False
+
+    def start_the_clock(self, now: float) -> None:
+        """Once the whole request is written."""
+        self.is_sent = True
+        if self.deadline and not self.deadline.expired():
+            patience = self.timeout_s + (self.read_for_s or 0) if self.hang_up_s is None else self.hang_up_s
+            self.deadline.reschedule(now + patience)
 
 
 async def sleep_until(due_ns: int) -> None:
@@ -94,12 +104,14 @@ class Barrier:
         seat.tail, line = b"", None
         try:
             async with asyncio.timeout(seat.timeout_s) as seat.deadline:
-                line = DirectLine(await seat.user.connect())
+                line = DirectLine(await seat.user.connect(seat.outgoing.replica))
                 self._begin(seat, line)
-                answer = await line.read(self._cap)
+                answer = await line.read(self._cap, seat.read_for_s)
         except BaseException as error:
             if line:
                 line.discard()
+                if seat.hang_up_s is not None and seat.is_sent and isinstance(error, TimeoutError):
+                    raise HungUp(line.incoming.unfinished(Dropped()).answer if line.incoming else None) from None
                 if line.incoming and isinstance(error, FAILURES):
                     raise line.incoming.unfinished(error) from error
             raise
@@ -120,6 +132,7 @@ class Barrier:
         seat.sent_ns = perf_counter_ns()
         if seat.released:
             line.write(head + content)
+            seat.start_the_clock(asyncio.get_running_loop().time())
             return
         ahead, tail = self._split(head, content)
         line.write(ahead)
@@ -171,6 +184,12 @@ class WholeRequests(Barrier):
         return b"", head + content
 
 
+async def send_alone(seat: Seat, cap: int) -> Answer:
+    """On a connection of its own."""
+    seat.released = True
+    return await Barrier([seat], cap).send(seat)
+
+
 def _release_together(seats: list[Seat]) -> None:
     staged = [seat for seat in seats if seat.line and _is_open(seat.line)]
     writes = [(seat.line.write, seat.tail) for seat in staged if seat.line]
@@ -183,8 +202,7 @@ def _release_together(seats: list[Seat]) -> None:
     now = asyncio.get_running_loop().time()
     for seat, sent_ns in zip(staged, stamps, strict=True):
         seat.sent_ns, seat.late, seat.tail = sent_ns, False, b""
-        if seat.deadline and not seat.deadline.expired():
-            seat.deadline.reschedule(now + seat.timeout_s)
+        seat.start_the_clock(now)
 
 
 def _offset(seat: Seat) -> int:

@@ -4,15 +4,21 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from time import perf_counter_ns
 
-from gauntlet.drone import extraction
+from gauntlet.drone import extraction, variables
+from gauntlet.drone.barrier import Seat, send_alone
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.burst_history import BurstHistory
+from gauntlet.drone.events import list_events
 from gauntlet.drone.extraction import Extraction
-from gauntlet.drone.failures import FAILURES, Refused, Unfinished, classify
+from gauntlet.drone.failures import FAILURES, HungUp, Refused, Unfinished, classify
+from gauntlet.drone.halting import Halted, RanOut, unmet
+from gauntlet.drone.polling import poll
 from gauntlet.drone.senders import send_through_session
 from gauntlet.drone.target import Target
 from gauntlet.drone.user import User
+from gauntlet.drone.users import Users, name_of
 from gauntlet.drone.wire import Answer, Outgoing
+from gauntlet.plan import jsonvalue
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Call
@@ -23,12 +29,12 @@ from gauntlet.trace.response import Response
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MOST_REDIRECTS = 10
+# aiohttp warns of a larger body.
+_MOST_BYTES_THROUGH_A_SESSION = 1 << 20
+_LEAST_SECONDS_IN_A_BLANK = 0.5
+# In a scope: the number of the replica to which its requests go.
+REPLICA = "$replica"
 _EXCHANGE_OVERHEAD_BYTES = 200
-
-
-class Halted(Exception):
-    def __init__(self, halt: Halt) -> None:
-        self.halt = halt
 
 
 @dataclass(slots=True)
@@ -41,44 +47,79 @@ class Pending:
     rendered: Rendered
     outgoing: Outgoing
     exchange: Exchange
+    record: Round | None = None
+
+    def seat(self, offset_s: float = 0) -> Seat:
+        request = self.call.request
+        timing = request.timeout_s, round(offset_s * 1e9), request.read_for_s, request.hang_up_s
+        return Seat(self.user, self.outgoing, *timing)
 
 
 class Client:
     def __init__(self, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget) -> None:
+        """A user who is not in `headers` is sent as X-User."""
         self.target, self.budget = target, budget
         self.cap = budget.limits.max_body_bytes
-        self.users = {name: User(target, own) for name, own in headers.items()}
+        self.users = Users(target, headers)
         self.session_headers: set[tuple[str, str]] = set()
         self.warnings: dict[str, None] = {}
         self.bursts = BurstHistory()
         self.epoch_ns = perf_counter_ns()
+        # For a `when` that reads one of its steps.
+        self.setup: Round | None = None
+        # Whose 401 may be a login that has lapsed.
+        self.logged_in: set[str] = set()
+        # How many replicas on the first racer starts.
+        self.rotation = 0
+        self._longest_polls: dict[Call, float] = {}
 
     async def close(self) -> None:
-        for user in self.users.values():
-            await user.close()
+        await self.users.close(list(self.users))
 
-    async def call(self, call: Call, scope: Scope, record: Round) -> None:
-        pending = self.begin(call, scope, record)
-        await self.finish(pending, self.send(pending))
+    def lane_scope(self, scope: Scope, copy: int, racer: int | None = None) -> Scope:
+        """Racers are dealt across the replicas, by their number in the race."""
+        replica = 0 if racer is None else (racer + self.rotation) % len(self.target.replicas)
+        return Scope(scope | {"$copy": copy, REPLICA: replica})
+
+    async def call(self, call: Call, scope: Scope, record: Round, polls: bool = True) -> None:
+        if not (call.lets_before or call.when) or await self.is_due(call, scope, record):
+            pending = self.begin(call, scope, record)
+            await self.finish(pending, self.send(pending), polls)
+        if call.lets_after:
+            await variables.assign(call.lets_after, scope, record.bindings)
+
+    async def is_due(self, call: Call, scope: Scope, record: Round) -> bool:
+        """Sets the variables that come before it, and asks its `when`. Raises Halted."""
+        await variables.assign(call.lets_before, scope, record.bindings)
+        if call.from_own_login:
+            self._enter(call, scope)
+        is_past_setup = self.setup is not None and self.setup is not record
+        return await variables.is_due(call, scope, [self.setup, record] if self.setup and is_past_setup else [record])
 
     def begin(self, call: Call, scope: Scope, record: Round) -> Pending:
         user, rendered, outgoing = self.prepare(call, scope)
         now = perf_counter_ns()
         exchange = self.record(call, scope, rendered, outgoing, now, now)
         exchange.round, exchange.control = record.number, record.control is not None
+        exchange.is_cut_off = call.request.closes
         record.exchanges.append(exchange)
-        return Pending(call, scope, user, rendered, outgoing, exchange)
+        return Pending(call, scope, user, rendered, outgoing, exchange, record)
 
     def prepare(self, call: Call, scope: Scope) -> tuple[User, Rendered, Outgoing]:
-        user = self.users[call.user]
-        scope["$user"] = call.user
+        user = self._enter(call, scope)
         try:
             rendered = call.request.render(scope)
             path = self.target.locate(rendered.path) if call.request.is_link else self.target.base_path + rendered.path
         except Unrenderable as error:
-            raise Halted(Halt(call.step_index, "precondition", f"{_name(call)} was not sent: {error}")) from None
+            raise unmet(call.step_index, f"{call.name} was not sent: {error}") from None
         self.budget.spend_request(call.phase)
-        return user, rendered, user.prepare(rendered, path)
+        return user, rendered, user.prepare(rendered, path, scope.get(REPLICA, 0))
+
+    def _enter(self, call: Call, scope: Scope) -> User:
+        name = scope["$user"] = name_of(call, scope) if call.user_template else call.user
+        for each in call.from_own_login:
+            variables.take_extractions(scope, {each: scope.get(f"{name}.{each}")}, {})
+        return self.users[name]
 
     def record(
         self, call: Call, scope: Scope, rendered: Rendered, outgoing: Outgoing, sent_ns: int, finished_ns: int
@@ -91,7 +132,7 @@ class Client:
             scope["$copy"],
             call.lane_step,
             call.step,
-            call.user,
+            name_of(call, scope) if call.user_template else call.user,
             outgoing.method,
             outgoing.path,
             outgoing.headers,
@@ -99,13 +140,40 @@ class Client:
             sent_ns=sent_ns - self.epoch_ns,
             finished_ns=finished_ns - self.epoch_ns,
             iteration=scope.get("$iteration"),
+            origin=self.target.replicas[outgoing.replica].origin if self.target.others else None,
         )
 
     def send(self, pending: Pending) -> Awaitable[Answer]:
+        if pending.call.request.closes or len(pending.outgoing.content or b"") > _MOST_BYTES_THROUGH_A_SESSION:
+            return send_alone(pending.seat(), self.cap)
         return send_through_session(pending.user, pending.outgoing, pending.call.request.timeout_s, self.cap)
 
-    async def finish(self, pending: Pending, sending: Awaitable[Answer]) -> None:
+    async def finish(self, pending: Pending, sending: Awaitable[Answer], polls: bool = True) -> None:
         """Raises Halted if the steps after this one would prove nothing."""
+        call, exchange, ran_out = pending.call, pending.exchange, None
+        try:
+            response = await self._exchange(pending, sending)
+            if call.until and polls:
+                response = await self._poll(pending, response)
+        except HungUp as hang_up:
+            exchange.ending, exchange.response = "hung_up", hang_up.answer and hang_up.answer[0]
+            return
+        except RanOut as stop:
+            assert exchange.response
+            response, ran_out = exchange.response, stop
+        self._charge(pending, response)
+        if call.request.hang_up_s is not None:
+            self.warnings[f"{call.name} was sometimes answered before its hang_up_ms, and so not interrupted."] = None
+        # Extraction comes first so that cleanup can use what even a failed step created.
+        if call.extract:
+            exchange.extracted, doubts = await self.extract(call, pending.scope, response)
+            exchange.unextracted = doubts or None
+        if ran_out:
+            raise ran_out
+        if call.require or call.session_headers:
+            self.enforce(call, pending.scope, exchange.path, response)
+
+    async def _exchange(self, pending: Pending, sending: Awaitable[Answer]) -> Response:
         call, exchange = pending.call, pending.exchange
         streams: list[Unfinished] = []
         try:
@@ -125,13 +193,34 @@ class Client:
         exchange.ending, exchange.response = "ok", response
         if streams and streams[-1].answer[0] is response:
             _note_failure(exchange, streams[-1])
-        self._charge(pending, response)
-        # Extraction comes first so that cleanup can use what even a failed step created.
-        if call.extract:
-            exchange.extracted, doubts = await self.extract(call, pending.scope, response)
-            exchange.unextracted = doubts or None
-        if call.require or call.session_headers:
-            self.enforce(call, pending.scope, exchange.path, response)
+        if call.request.read_for_s is not None:
+            list_events(response)
+        return response
+
+    async def _poll(self, pending: Pending, response: Response) -> Response:
+        """Each attempt takes the place of the one before in the exchange. Raises RanOut."""
+        call, exchange, began_ns = pending.call, pending.exchange, perf_counter_ns()
+        assert call.until
+
+        async def send_again() -> Response:
+            self.budget.spend_request(call.phase)
+            if exchange.response and exchange.response.status >= 500:
+                self.warnings[f"{call.name} got a 5xx while it polled. Only its last answer is judged."] = None
+            pending.outgoing = pending.user.prepare(pending.rendered, exchange.path, pending.outgoing.replica)
+            exchange.first_flight, exchange.attempts = exchange.flight, (exchange.attempts or 0) + 1
+            exchange.sent_ns, exchange.first_byte_ns = perf_counter_ns() - self.epoch_ns, None
+            exchange.ending, exchange.note, exchange.response = "timeout", None, None
+            return await self._exchange(pending, self.send(pending))
+
+        seconds, control = call.until.timeout_s, pending.record and pending.record.control
+        if control and not control.schedule and call in self._longest_polls:
+            # A blank control has no racers, whose work the step may be waiting for.
+            seconds = min(seconds, 3 * self._longest_polls[call] + _LEAST_SECONDS_IN_A_BLANK)
+        exchange.attempts, exchange.ran_out = 1, True
+        response = await poll(call, pending.scope, response, send_again, seconds, exchange.user in self.logged_in)
+        exchange.ran_out = False
+        self._longest_polls[call] = max(self._longest_polls.get(call, 0), (perf_counter_ns() - began_ns) / 1e9)
+        return response
 
     async def _receive(self, pending: Pending, sending: Awaitable[Answer], streams: list[Unfinished]) -> Answer:
         """One hop's answer. A body that may never have been meant to end counts as one, and joins `streams`."""
@@ -144,7 +233,7 @@ class Client:
                 raise
             streams.append(error)
             warning = (
-                f"The answer to {_name(pending.call)} did not end within timeout_s, "
+                f"The answer to {pending.call.name} did not end within timeout_s, "
                 "so only its status and headers are judged."
             )
             self.warnings[warning] = None
@@ -158,7 +247,7 @@ class Client:
         _note_failure(exchange, error)
         if isinstance(error, Refused):
             if not self.bursts.refused_http2:
-                self.warnings[f"In {_name(pending.call)}, {error}. Any later burst used last_byte."] = None
+                self.warnings[f"In {pending.call.name}, {error}. Any later burst used last_byte."] = None
             self.bursts.refused_http2 = True
             return Halted(Halt(step_index, "not_processed", f"{exchange.label} was not processed: {error}"))
         if isinstance(error, Unfinished):
@@ -166,8 +255,7 @@ class Client:
             pending.user.take_cookies(exchange.response, pending.outgoing.path)
             self._charge(pending, exchange.response)
         # Some servers close a kept-alive connection unannounced, or serve only one at a time.
-        for user in self.users.values():
-            user.stop_reusing_connections()
+        self.users.stop_reusing_connections()
         missing = "no whole response" if exchange.response else "no response"
         return Halted(Halt(step_index, "no_response", f"{exchange.label} got {missing}: {exchange.note}"))
 
@@ -176,32 +264,30 @@ class Client:
         try:
             if not call.require or call.require.test(response.status, scope):
                 if call.session_headers:
-                    self.users[call.user].set_headers(headers := call.session_headers(scope))
+                    self.users[scope["$user"]].set_headers(headers := call.session_headers(scope))
                     self.session_headers.update((name, value) for name, value in headers if value)
                 return
             message = f"and the step requires {brief(call.require.shown(scope))}"
         except (Unrenderable, Undecidable) as error:
             message = f"and {error}"
-        got = f"{call.user}'s {call.request.method} {path} got {response.status}"
-        raise Halted(Halt(call.step_index, "precondition", f"{got}, {message}"))
+        got = f"{scope['$user']}'s {call.request.method} {path} got {response.status}"
+        raise unmet(call.step_index, f"{got}, {message}")
 
     def _charge(self, pending: Pending, response: Response) -> None:
         headers = sum([len(value) for _, value in response.headers])
-        self.budget.trace_bytes_left -= (
-            response.size + headers + len(pending.outgoing.content or b"") + _EXCHANGE_OVERHEAD_BYTES
-        )
+        sent = len(pending.outgoing.content or b"")
+        if pending.call.request.is_binary:
+            sent = len(jsonvalue.dumps(pending.exchange.request_body))
+        self.budget.trace_bytes_left -= response.size + headers + sent + _EXCHANGE_OVERHEAD_BYTES
 
     async def extract(self, call: Call, scope: Scope, response: Response) -> Extraction:
         values, doubts = await extraction.extract(call.extract, response)
-        for name, value in values.items():
-            if value is not None:
-                scope[name] = value
-                continue
-            scope.pop(name, None)  # an older value would aim the next request at the wrong thing
+        variables.take_extractions(scope, values, doubts)
+        for name in (name for name, value in values.items() if value is None):
             if name in doubts:
                 self.warnings[f"{{{name}}} could not be extracted: {doubts[name]}."] = None
             elif response.status < 300:
-                self.warnings[f"A successful answer to {_name(call)} had no value for {{{name}}}."] = None
+                self.warnings[f"A successful answer to {call.name} had no value for {{{name}}}."] = None
         return values, doubts
 
     async def follow(
@@ -214,14 +300,14 @@ class Client:
             if path is None or len(hops) == _MOST_REDIRECTS:
                 cause = "it leads to another origin" if path is None else f"{_MOST_REDIRECTS} came before it"
                 exchange.note = f"the redirect was not followed: {cause}"
-                self.warnings[f"In {_name(pending.call)}, {exchange.note}."] = None
+                self.warnings[f"In {pending.call.name}, {exchange.note}."] = None
                 break
             hops.append((response.status, path))
             if _becomes_get(response.status, rendered.method):
                 headers = [pair for pair in rendered.headers if pair[0].lower() != "content-type"]
                 rendered = Rendered("GET", path, headers, None)
             self.budget.spend_request(pending.call.phase)
-            pending.outgoing = pending.user.prepare(rendered, path)
+            pending.outgoing = pending.user.prepare(rendered, path, pending.outgoing.replica)
             response, _ = await send(pending.outgoing)
             pending.user.take_cookies(response, path)
         return response
@@ -234,7 +320,3 @@ def _note_failure(exchange: Exchange, error: BaseException) -> None:
 
 def _becomes_get(status: int, method: str) -> bool:
     return (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST")
-
-
-def _name(call: Call) -> str:
-    return call.step or f"{'' if call.phase == 'steps' else call.phase + ' '}step {call.step_index}"

@@ -3,24 +3,29 @@
 import asyncio
 import contextlib
 import math
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import assert_never
 
 from gauntlet.drone.budget import Budget, OutOfBudget
-from gauntlet.drone.client import Client, Halted
+from gauntlet.drone.client import Client
+from gauntlet.drone.halting import Halted
+from gauntlet.drone.login_state import LoginState
 from gauntlet.drone.one_at_a_time import take_turns
 from gauntlet.drone.race import race_itself, run_race
+from gauntlet.drone.retries import Retries
+from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target
+from gauntlet.drone.variables import assign
 from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control, last_reads, pause_between_racers
-from gauntlet.plan.program import Call, Interleave, Program, Race, Stage, Stress, Wait
-from gauntlet.plan.templates import Scope
+from gauntlet.plan.program import Call, Interleave, Let, Program, Race, Stage, Stress, Wait
+from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 
 # Cleanup runs whatever happened, but a call that is cancelled or out of time must still end soon.
 _LAST_CLEANUP_SECONDS = 2
-_MOST_SILENT_ROUNDS = 3
+_MOST_SILENT_ROUNDS = _MOST_RUNS_THAT_RAN_OUT = 3
 _CANCELLED = "the call was cancelled"
 # A stress block is judged as it runs, so it comes from the layer that knows the judge.
 RunStress = Callable[[Stress, Client, Scope, Round], Awaitable[None]]
@@ -28,46 +33,59 @@ RunStress = Callable[[Stress, Client, Scope, Round], Awaitable[None]]
 WantsALook = Callable[[Round], Awaitable[bool]]
 
 
-def new_unique() -> str:
-    """Starts with a letter, so that no service takes it for a number."""
-    return "g" + secrets.token_hex(6)[1:]
-
-
 class Drone:
-    def __init__(self, program: Program, client: Client, run_stress: RunStress) -> None:
+    def __init__(
+        self, program: Program, client: Client, run_stress: RunStress, sessions: Sessions | None = None
+    ) -> None:
         self._program, self.client, self._run_stress = program, client, run_stress
         self._scope = Scope(program.constants)
         self._step_index = 0
-        self._silent_rounds = 0
-        self._last_reads = last_reads(program)
-        # The round or control that ran last.
+        self._silent_rounds = self._runs_that_ran_out = 0
+        self._last_reads, self._named_users = last_reads(program), set(program.users)
+        # The round or control that ran last, and its variables.
         self.latest: Round | None = None
+        self._latest_scope = self._scope
         started_at = datetime.now(UTC).isoformat(timespec="microseconds")
         self.trace = Trace(client.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
+        self.trace.replicas = [each.origin for each in client.target.others]
+        self._logins = LoginState(program, sessions, client, self.trace) if sessions and program.logins.users else None
+        self._retries = Retries(program, self, self._logins, self._scope) if self._logins else None
 
     @property
     def can_continue(self) -> bool:
         return self.trace.cut_short is None and self.trace.setup.halt is None
 
+    @property
+    def polls_in_vain(self) -> bool:
+        """Then the execution cannot hold, and each further round would take as long."""
+        return self._runs_that_ran_out >= _MOST_RUNS_THAT_RAN_OUT
+
     def note_cancellation(self) -> None:
         self.trace.cut_short = self.trace.cut_short or _CANCELLED
 
     async def set_up(self) -> None:
-        self._scope.update({"$unique": self.trace.setup.unique, "$round": 0, "$copy": 0})
-        await self._run(self._run_stages(self._program.setup, self._scope, self.trace.setup), self.trace.setup)
-        self.trace.setup.exchanges.sort(key=lambda exchange: exchange.order)
+        await self._logged_in(self._set_up)
 
-    async def run_round(self, wants_a_look: WantsALook | None = None) -> Round:
-        number, block = len(self.trace.rounds), self._program.interleave
-        record = Round(number, new_unique(), schedule=block.schedules[number] if block else ())
-        self.trace.rounds.append(record)
-        await self._play(record, self._program.steps, self._program.cleanup, wants_a_look)
-        self._notice_silence(record)
+    async def run_round(self, wants_a_look: WantsALook | None = None) -> Round | None:
+        """None, like `run_control`, if a login ended the execution."""
+        if record := await self._logged_in(partial(self._run_round, wants_a_look)):
+            self._notice_silence(record)
+            self._runs_that_ran_out = self._runs_that_ran_out + 1 if record.has_a_poll_that_ran_out else 0
         return record
 
-    async def run_control(self, control: Control) -> Round:
+    async def run_control(self, control: Control) -> Round | None:
+        record = await self._logged_in(partial(self.control_once, control))
+        if record and len(control.schedule) == self._program.racing_requests and not self.trace.rounds:
+            self._runs_that_ran_out = self._runs_that_ran_out + 1 if record.has_a_poll_that_ran_out else 0
+            if self.polls_in_vain and record.halt:
+                self.trace.cut_short = f"in the serial controls, {record.halt.message}"
+        return record
+
+    async def control_once(self, control: Control) -> Round:
         number = self._program.rounds + len(self.trace.controls)
         record = Round(number, new_unique(), schedule=control.schedule, control=control)
+        # What tells the replicas apart then differs between the controls of one order, and is known for noise.
+        self.client.rotation = sum(each.schedule == control.schedule for each in self.trace.controls)
         self.trace.controls.append(record)
 
         async def wants_a_look(record: Round) -> bool:
@@ -79,19 +97,43 @@ class Drone:
             )
             return last.look < control.looks or was_put_off
 
-        if control.reads_only:
-            await self._play(record, self._last_reads, (), wants_a_look)
-        else:
-            await self._play(record, self._program.steps, self._program.cleanup, wants_a_look)
+        await self._play(record, wants_a_look)
         return record
 
-    async def _play(
-        self, record: Round, steps: Sequence[Stage], cleanup: Sequence[Stage], wants_a_look: WantsALook | None
-    ) -> None:
-        scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
-        to_clean = iter(cleanup)  # cancelled halfway, it goes on from its next step
+    async def clean_up_again(self, record: Round) -> None:
+        """For the run that was last, with the logins as they are now."""
+        logins = {name: self._scope[name] for name in self._program.logins.variables if name in self._scope}
+        await self._clean_up(iter(self._program.cleanup), Scope(self._latest_scope | logins), record, hurry=False)
+
+    async def _logged_in(self, attempt: Callable[[], Awaitable[Round]]) -> Round | None:
+        return await (self._retries.run(attempt) if self._retries else attempt())
+
+    async def _set_up(self) -> Round:
+        record = self.client.setup = self.trace.setup
+        self._scope.update({"$unique": record.unique, "$round": 0, "$copy": 0})
+        record.bindings += self._logins.bindings(self._scope) if self._logins else []
+        await self._run(self._run_stages(self._program.setup, self._scope, record), record)
+        record.exchanges.sort(key=lambda exchange: exchange.order)
+        return record
+
+    async def _run_round(self, wants_a_look: WantsALook | None) -> Round:
+        number, block = len(self.trace.rounds), self._program.interleave
+        record = Round(number, new_unique(), schedule=block.schedules[number] if block else ())
+        self.trace.rounds.append(record)
+        self.client.rotation = number
+        await self._play(record, wants_a_look)
+        return record
+
+    async def _play(self, record: Round, wants_a_look: WantsALook | None) -> None:
+        scope = self._latest_scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
+        record.bindings += self._logins.bindings(scope) if self._logins else []
+        reads_only = record.control is not None and record.control.reads_only
+        to_clean = iter(() if reads_only else self._program.cleanup)  # cancelled halfway, it goes on from its next step
         try:
-            await self._run(self._run_stages(steps, scope, record), record)
+            steps = (
+                self._only_read(scope, record) if reads_only else self._run_stages(self._program.steps, scope, record)
+            )
+            await self._run(steps, record)
             if wants_a_look and self._reached_the_last_reads(record):
                 await self._run(self._look_again(scope, record, wants_a_look), record)
             await self._clean_up(to_clean, scope, record, hurry=self.trace.cut_short is not None)
@@ -101,6 +143,24 @@ class Drone:
         finally:
             record.exchanges.sort(key=lambda exchange: exchange.order)
             self.latest = record
+        if len(self.client.users) > len(self._named_users):
+            await self._dismiss_templated_users(record)
+
+    async def _only_read(self, scope: Scope, record: Round) -> None:
+        """Those of the last reads that need nothing from the steps before them."""
+        for stage in self._program.steps:
+            with contextlib.suppress(Halted):
+                if isinstance(stage, Let):
+                    await assign([stage], scope, record.bindings)
+                elif isinstance(stage, Call) and stage in self._last_reads:
+                    await self.client.call(stage, scope, record, polls=False)
+
+    async def _dismiss_templated_users(self, record: Round) -> None:
+        """Each round may name new ones, and their connections would add up."""
+        users = self.client.users
+        await users.close([name for name in users if record.unique in name])
+        for name in users.keys() - self._named_users:
+            users[name].close_idle_connections()
 
     async def _run(self, work: Awaitable[None], record: Round) -> None:
         budget = self.client.budget
@@ -136,7 +196,7 @@ class Drone:
             try:
                 with contextlib.suppress(Halted):
                     for call in self._last_reads:
-                        await self.client.call(call, scope, record)
+                        await self.client.call(call, scope, record, polls=False)
             finally:
                 for exchange in record.exchanges[sent:]:
                     exchange.look = look
@@ -156,6 +216,8 @@ class Drone:
                 await self.client.call(stage, scope, record)
             case Stress():
                 await self._run_stress(stage, self.client, scope, record)
+            case Let():
+                await assign([stage], scope, record.bindings)
             case Wait():
                 await asyncio.sleep(stage.seconds)
             case Race() if record.control and stage.phase == "steps":
@@ -182,7 +244,7 @@ class Drone:
     def _notice_silence(self, record: Round) -> None:
         if any(load.fell_over for load in record.loads) and len(self.trace.rounds) < self._program.rounds:
             self.trace.cut_short = "the service stopped answering under load"
-        silent = record.exchanges and not any(exchange.response for exchange in record.exchanges)
+        silent = record.exchanges and not any(each.response or each.ending == "hung_up" for each in record.exchanges)
         self._silent_rounds = self._silent_rounds + 1 if silent else 0
         if self._silent_rounds >= _MOST_SILENT_ROUNDS and len(self.trace.rounds) < self._program.rounds:
             self.trace.cut_short = f"the service answered nothing in {_MOST_SILENT_ROUNDS} rounds running"
@@ -190,12 +252,16 @@ class Drone:
 
 @contextlib.asynccontextmanager
 async def launch(
-    program: Program, target: Target, headers: Mapping[str, Mapping[str, str]], budget: Budget, run_stress: RunStress
+    program: Program,
+    target: Target,
+    headers: Mapping[str, Mapping[str, str]],
+    budget: Budget,
+    run_stress: RunStress,
+    sessions: Sessions,
 ) -> AsyncIterator[Drone]:
     """`headers` has an entry for each user whose headers were configured or supplied."""
-    client = Client(target, {name: headers.get(name, {"X-User": name}) for name in program.users}, budget)
-    drone = Drone(program, client, run_stress)
+    client = Client(target, headers, budget)
     try:
-        yield drone
+        yield Drone(program, client, run_stress, sessions)
     finally:
         await client.close()

@@ -1,11 +1,9 @@
 """Takes a step's variables out of its answer, without holding up other requests."""
 
-import contextlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from gauntlet.drone.offload import Moment, Overdue, in_child
-from gauntlet.plan import effort
+from gauntlet.drone.offload import briefly, in_child
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.selectors import MISSING, NotJson, Selector, extracted_value
 from gauntlet.trace.response import Response
@@ -13,17 +11,20 @@ from gauntlet.trace.response import Response
 _MOST_SECONDS_IN_PLACE = 0.005
 _MOST_BYTES_IN_PLACE = 250_000
 
+T = TypeVar("T")
 Selectors = Sequence[tuple[str, Selector]]
 # Each variable's value, or None where there is none; and for some of those, why the body could not tell.
 Extraction = tuple[dict[str, Any], dict[str, str]]
 
 
 async def extract(selectors: Selectors, response: Response) -> Extraction:
-    is_large = response.size > _MOST_BYTES_IN_PLACE and any(selector.reads_body for _, selector in selectors)
-    if not is_large:
-        with contextlib.suppress(Overdue), effort.within(Moment(_MOST_SECONDS_IN_PLACE)):
-            return _extract(selectors, response)
-    return await in_child(_extract, selectors, response)
+    return await reading(response, any(selector.reads_body for _, selector in selectors), _extract, selectors, response)
+
+
+async def reading(response: Response, reads_body: bool, function: Callable[..., T], *arguments: Any) -> T:
+    if reads_body and response.size > _MOST_BYTES_IN_PLACE:
+        return await in_child(function, *arguments)
+    return await briefly(_MOST_SECONDS_IN_PLACE, function, *arguments)
 
 
 def _extract(selectors: Selectors, response: Response) -> Extraction:

@@ -31,6 +31,13 @@ class Unfinished(Exception):
         self.is_stream = is_stream
 
 
+class HungUp(Exception):
+    """The plan closed the connection, as it meant to. `answer` is what had come."""
+
+    def __init__(self, answer: Answer | None) -> None:
+        self.answer = answer
+
+
 FAILURES = (Dropped, Unfinished, aiohttp.ClientError, HttpProcessingError, aiohttp.EofStream, OSError)
 _CLOSED = "the connection was closed before a whole response came"
 

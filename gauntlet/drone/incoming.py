@@ -1,5 +1,6 @@
 """A response whose head has come. Every sender turns its body into an answer here."""
 
+import asyncio
 from time import perf_counter_ns
 
 from aiohttp import StreamReader
@@ -41,6 +42,14 @@ class Incoming:
             self._chunks += stream._buffer
             raise
         return self.answer()
+
+    async def read_for(self, stream: StreamReader, seconds: float) -> Answer:
+        """What has come by then stands for the whole body."""
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.read(stream)
+        except TimeoutError:
+            return self._response(has_ended=False), self._first_byte_ns
 
     def answer(self) -> Answer:
         return self._response(has_ended=not self.is_full), self._first_byte_ns

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gauntlet.drone.children import child_command
+from gauntlet.plan import effort
 
 T = TypeVar("T")
 # Jobs that never end by themselves must not keep the others waiting, so this is more than most machines' share.
@@ -54,6 +55,13 @@ class Moment:
         if (left := self._end - time.perf_counter()) <= 0:
             raise Overdue
         return left
+
+
+async def briefly(seconds: float, function: Callable[..., T], *arguments: Any) -> T:
+    """In place, if it takes no longer than that."""
+    with contextlib.suppress(Overdue), effort.within(Moment(seconds)):
+        return function(*arguments)
+    return await in_child(function, *arguments)
 
 
 async def in_child(function: Callable[..., T], *arguments: Any) -> T:

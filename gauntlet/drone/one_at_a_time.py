@@ -2,8 +2,9 @@
 
 import asyncio
 
-from gauntlet.drone.client import Client, Halted
-from gauntlet.drone.race import merge_variables
+from gauntlet.drone.client import Client
+from gauntlet.drone.halting import Halted
+from gauntlet.drone.variables import merge_variables
 from gauntlet.plan.program import Interleave, Race
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Round
@@ -15,7 +16,10 @@ async def take_turns(block: Race | Interleave, client: Client, scope: Scope, rec
     `pause_s` comes between a request that writes and the next.
     """
     copies = [(index, copy) for index, lane in enumerate(block.lanes) for copy in range(lane.copies)]
-    scopes = {(index, copy): Scope(scope | {"$copy": copy}) for index, copy in copies}
+    scopes = {
+        (index, copy): client.lane_scope(scope, copy, racer if isinstance(block, Race) else None)
+        for racer, (index, copy) in enumerate(copies)
+    }
     turns = [(index, copy, step) for index, copy in copies for step in range(block.lanes[index].barrier_at)]
     turns += [(turn.lane, turn.copy, turn.lane_step) for turn in record.schedule if turn.step_index == block.step_index]
     halts: dict[tuple[int, int], Halted] = {}
@@ -25,11 +29,13 @@ async def take_turns(block: Race | Interleave, client: Client, scope: Scope, rec
             if (index, copy) in halts:
                 continue
             call = block.lanes[index].calls[step]
-            if wrote and pause_s:
+            if wrote and pause_s and not call.until:
                 await asyncio.sleep(pause_s)
             if isinstance(block, Race) and step == block.lanes[index].barrier_at:
-                client.users[call.user].close_idle_connections()  # like a racer, it may meet any worker
-            wrote = step >= block.lanes[index].barrier_at and not call.request.only_reads
+                for user in client.users.values():
+                    user.close_idle_connections()  # like a racer, it may meet any worker
+            is_racing = step >= block.lanes[index].barrier_at
+            wrote = (is_racing and not call.request.only_reads) or (wrote and call.until is not None)
             try:
                 await client.call(call, scopes[index, copy], record)
             except Halted as stop:

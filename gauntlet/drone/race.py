@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Coroutine, Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from gauntlet.drone.barrier import Seat
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.client import Client, Halted, Pending
+from gauntlet.drone.client import Client, Pending
 from gauntlet.drone.failures import Unfinished
+from gauntlet.drone.halting import Halted
 from gauntlet.drone.release import choose_release
+from gauntlet.drone.variables import assign, merge_variables
 from gauntlet.drone.wire import Answer
 from gauntlet.plan.experiments import automatic_offsets
 from gauntlet.plan.program import Call, Lane, Race, Turn
@@ -24,29 +27,18 @@ class LaneCopy:
     lane: Lane
     scope: Scope
 
+    @property
+    def call_at_the_barrier(self) -> Call:
+        return self.lane.calls[self.lane.barrier_at]
 
-def copies_of(lanes: Iterable[Lane], scope: Scope) -> list[LaneCopy]:
-    return [LaneCopy(lane, Scope(scope | {"$copy": copy})) for lane in lanes for copy in range(lane.copies)]
 
-
-def merge_variables(lanes: Iterable[Lane], step_index: int, scope: Scope, record: Round) -> None:
-    """After a block, the first lane in plan order that got a value supplies it."""
-    names = {name for lane in lanes for call in lane.calls for name, _ in call.extract}
-    if not names:
-        return
-    for name in names:
-        scope.pop(name, None)
-    phase = next(iter(lanes)).calls[0].phase
-    own: dict[tuple[int, int], dict[str, Any]] = {}
-    for exchange in record.exchanges:
-        if exchange.step_index == step_index and exchange.phase == phase and exchange.extracted:
-            own.setdefault((exchange.lane, exchange.copy), {}).update(exchange.extracted)
-    for _, values in sorted(own.items(), reverse=True):
-        scope.update({name: value for name, value in values.items() if value is not None})
+def copies_of(lanes: Iterable[Lane], client: Client, scope: Scope) -> list[LaneCopy]:
+    copies = [(lane, copy) for lane in lanes for copy in range(lane.copies)]
+    return [LaneCopy(lane, client.lane_scope(scope, copy, racer)) for racer, (lane, copy) in enumerate(copies)]
 
 
 async def run_race(race: Race, client: Client, scope: Scope, record: Round) -> None:
-    racers = copies_of(race.lanes, scope)
+    racers = copies_of(race.lanes, client, scope)
     try:
         # Nothing is staged until every lane is ready: a half-sent request could block another lane's set-up.
         await _together(
@@ -61,22 +53,24 @@ async def run_race(race: Race, client: Client, scope: Scope, record: Round) -> N
 
 async def race_itself(race: Race, racer: Turn, client: Client, scope: Scope, record: Round) -> None:
     """As many copies of one racer as the race has racers, all with the same variables."""
-    copies = [LaneCopy(race.lanes[racer.lane], Scope(scope | {"$copy": racer.copy})) for _ in range(race.width)]
+    copies = [LaneCopy(race.lanes[racer.lane], client.lane_scope(scope, racer.copy, n)) for n in range(race.width)]
     await _burst(race, copies, client, record)
 
 
-async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Round) -> None:
+async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: Round) -> None:
+    offsets = [0.0] * len(everyone) if record.control else _offsets(race, everyone, client, max(record.number, 0))
+    due = [await client.is_due(each.call_at_the_barrier, each.scope, record) for each in everyone]
+    racers, skipping = (
+        list(compress(everyone, due)),
+        [each for each, is_due in zip(everyone, due, strict=True) if not is_due],
+    )
     recorded = len(record.exchanges)
     try:
-        requests = [client.begin(each.lane.calls[each.lane.barrier_at], each.scope, record) for each in racers]
+        requests = [client.begin(each.call_at_the_barrier, each.scope, record) for each in racers]
     except (Halted, OutOfBudget):
         del record.exchanges[recorded:]  # none of them was sent
         raise
-    offsets = [0.0] * len(racers) if record.control else _offsets(race, racers, client, max(record.number, 0))
-    seats = [
-        Seat(pending.user, pending.outgoing, pending.call.request.timeout_s, round(offset * 1e9))
-        for pending, offset in zip(requests, offsets, strict=True)
-    ]
+    seats = [pending.seat(offset) for pending, offset in zip(requests, compress(offsets, due), strict=True)]
     # An idle connection can occupy a server's only worker, and the racers' new ones would wait behind it.
     for user in client.users.values():
         user.close_idle_connections()
@@ -84,14 +78,23 @@ async def _burst(race: Race, racers: list[LaneCopy], client: Client, record: Rou
 
     async def run_lane(racer: LaneCopy, pending: Pending, seat: Seat) -> None:
         await client.finish(pending, _stamped(barrier.send(seat), seat, pending, client))
+        await run_the_rest(racer)
+
+    async def run_the_rest(racer: LaneCopy) -> None:
+        await assign(racer.call_at_the_barrier.lets_after, racer.scope, record.bindings)
         await _calls(racer.lane.calls[racer.lane.barrier_at + 1 :], racer, client, record)
+
+    async def release() -> None:
+        await barrier.release()
+        if skipping:
+            await _together(map(run_the_rest, skipping))
 
     lanes = [run_lane(*each) for each in zip(racers, requests, seats, strict=True)]
     try:
-        await _together([*lanes, barrier.release()])
+        await _together([*lanes, release()])
     finally:
         barrier.close()
-        if race.spreads and not record.control and not any(offsets):
+        if race.spreads and not record.control and not any(offsets) and not skipping:
             durations = [(each.exchange.finished_ns - each.exchange.sent_ns) / 1e9 for each in requests]
             client.bursts.durations[race.key] = durations
         client.bursts.had_late_racers |= any(seat.late for seat in seats)

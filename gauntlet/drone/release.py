@@ -7,6 +7,8 @@ from gauntlet.drone.client import Client
 from gauntlet.drone.wire import Answer
 from gauntlet.plan.program import Race
 
+_APART = "one packet cannot reach several replicas"
+
 
 class Release(Protocol):
     sync: str
@@ -18,8 +20,8 @@ class Release(Protocol):
 
 async def choose_release(race: Race, seats: list[Seat], client: Client) -> Release:
     history = client.bursts
-    if not history.refused_http2 and _wants_single_packet(race, seats, client):
-        found = history.no_http2 or await _single_packet(race, seats, client)
+    if seats and not history.refused_http2 and _wants_single_packet(race, seats, client):
+        found = _APART if client.target.others else history.no_http2 or await _single_packet(race, seats, client)
         if not isinstance(found, str):
             return found
         if race.sync == "single_packet":
@@ -28,7 +30,8 @@ async def choose_release(race: Race, seats: list[Seat], client: Client) -> Relea
 
 
 def _wants_single_packet(race: Race, seats: list[Seat], client: Client) -> bool:
-    if race.sync != "auto" or not client.target.tls or any(seat.offset_ns for seat in seats):
+    needs_lines = any(seat.offset_ns or seat.read_for_s is not None or seat.hang_up_s is not None for seat in seats)
+    if race.sync != "auto" or not client.target.tls or needs_lines:
         return race.sync == "single_packet"
     # One HTTP/2 connection reaches one worker, so every other burst has a connection for each racer.
     bursts, place = client.bursts.auto_bursts, race.key

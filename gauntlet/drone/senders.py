@@ -26,7 +26,7 @@ async def send_through_session(user: User, outgoing: Outgoing, timeout_s: float,
             asyncio.timeout(timeout_s),
             user.session.request(
                 outgoing.method,
-                user.url(outgoing.path),
+                user.url(outgoing.path, outgoing.replica),
                 headers=outgoing.usual_headers + outgoing.headers,
                 data=outgoing.content,
                 allow_redirects=False,
@@ -76,7 +76,7 @@ class DirectLine:
             body.set_exception(error)
         self.protocol.set_exception(error)
 
-    async def read(self, cap: int) -> Answer:
+    async def read(self, cap: int, for_seconds: float | None = None) -> Answer:
         head, stream = await self.protocol.read()
         while head.code < 200 and head.code != 101:
             head, stream = await self.protocol.read()
@@ -86,7 +86,9 @@ class DirectLine:
             first_byte, content = perf_counter_ns(), stream.read_nowait()
             return Response(head.code, list(head.headers.items()), content, len(content)), first_byte
         self.incoming = Incoming(head.code, list(head.headers.items()), cap, is_encoded)
-        answer = await self.incoming.read(stream)
+        answer = await (
+            self.incoming.read(stream) if for_seconds is None else self.incoming.read_for(stream, for_seconds)
+        )
         if self.incoming.is_full:
             self.protocol.force_close()
         self.incoming = None

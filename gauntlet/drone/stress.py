@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from time import perf_counter_ns
 
+from gauntlet.drone import variables
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.client import Client, Halted, Pending
+from gauntlet.drone.client import REPLICA, Client, Pending
 from gauntlet.drone.failures import FAILURES, Unfinished, classify
+from gauntlet.drone.halting import Halted, RanOut
+from gauntlet.drone.polling import poll
 from gauntlet.drone.sampling import Sample
 from gauntlet.drone.stress_sender import StressSender
 from gauntlet.drone.wire import Outgoing
@@ -17,7 +20,7 @@ from gauntlet.plan.program import Call, Stress, Wait
 from gauntlet.plan.request import Rendered
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.load import TICK_SECONDS, Load, bucket
-from gauntlet.trace.model import Ending, Exchange
+from gauntlet.trace.model import Ending, Exchange, Round
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import carries_error, error_key, says_served
 
@@ -29,6 +32,7 @@ Observer = Callable[[Response, Scope, bool], tuple[bool, Later | None]]
 _Answered = tuple[Call, Rendered, Outgoing, Response, int, int, int, Unfinished | None]
 # Timers tick in milliseconds, so an arrival is late only well beyond that.
 _LATE_NS = 20_000_000
+_BINDINGS = "$bindings"
 _CHECKS_IN_A_TICK = 4
 _FEWEST_FAILURES_TO_STOP = 20
 _MOST_KEPT_OF_AN_ERROR = 5
@@ -112,7 +116,7 @@ class Shard:
 
     async def _work(self, worker: int, sender: StressSender) -> OutOfBudget | None:
         block, load, unique = self._block, self._load, self._scope["$unique"]
-        shared = self._scope | {"$copy": worker}
+        shared = self._scope | {"$copy": worker, REPLICA: worker % len(self._client.target.replicas)}
         for number in self._numbers:
             planned_ns = await self._arrive(number, block.rate) if block.rate else 0
             if self._stopped or (self._end_ns and perf_counter_ns() >= self._end_ns + (_LATE_NS if planned_ns else 0)):
@@ -127,12 +131,16 @@ class Shard:
                     if isinstance(stage, Wait):
                         await asyncio.sleep(stage.seconds)
                         planned_ns = planned_ns and planned_ns + int(stage.seconds * 1e9)
-                    elif await self._exchange(stage, scope, sender, planned_ns, sources):
+                        continue
+                    if not (stage.lets_before or stage.when) or await self._is_due(stage, scope):
+                        if not await self._exchange(stage, scope, sender, planned_ns, sources):
+                            break
                         planned_ns = 0
-                    else:
-                        break
+                    if stage.lets_after:
+                        await variables.assign(stage.lets_after, scope, scope.setdefault(_BINDINGS, []))
             except Halted as stop:
                 load.abandoned += 1
+                load.polls_ran_out += isinstance(stop, RanOut)
                 load.abandoned_because = load.abandoned_because or stop.halt.message
                 if not any(counts.requests for counts in load.steps):
                     self._stopped = True  # the first request cannot be built, and so it will stay
@@ -148,6 +156,35 @@ class Shard:
             await asyncio.sleep(min(max(early_ns / 1e9, 0.001), 1))
         return planned_ns
 
+    async def _is_due(self, call: Call, scope: Scope) -> bool:
+        # An iteration keeps no round, so its bindings go with the exchanges that are kept.
+        iteration = Round(scope["$round"], scope["$unique"], bindings=scope.setdefault(_BINDINGS, []))
+        if await self._client.is_due(call, scope, iteration):
+            return True
+        await asyncio.sleep(0)  # a worker that skips every step would never yield
+        return False
+
+    async def _follow(self, pending: Pending, response: Response, sender: StressSender) -> Response:
+        """Redirects, and then the attempts of a poll."""
+        call, user, first = pending.call, pending.user, pending.outgoing
+
+        async def to_the_end(response: Response) -> Response:
+            if not call.request.follow_redirects:
+                return response
+            return await self._client.follow(
+                pending, response, lambda hop: sender.send(user, hop, call.request.timeout_s)
+            )
+
+        async def send_again() -> Response:
+            self._client.budget.spend_request(call.phase)
+            pending.outgoing = user.prepare(pending.rendered, first.path, first.replica)
+            response, _ = await sender.send(user, pending.outgoing, call.request.timeout_s)
+            user.take_cookies(response, first.path)
+            return await to_the_end(response)
+
+        response = await to_the_end(response)
+        return await poll(call, pending.scope, response, send_again, call.until.timeout_s) if call.until else response
+
     async def _exchange(
         self, call: Call, scope: Scope, sender: StressSender, planned_ns: int, sources: list[_Answered]
     ) -> bool:
@@ -159,18 +196,18 @@ class Shard:
         try:
             response, first_byte_ns = await sender.send(user, outgoing, timeout_s)
             user.take_cookies(response, outgoing.path)
-            if call.request.follow_redirects:
+            if call.request.follow_redirects or call.until:
                 pending = Pending(
                     call, scope, user, rendered, outgoing, client.record(call, scope, rendered, outgoing, 0, 0)
                 )
-                response = await client.follow(pending, response, lambda hop: sender.send(user, hop, timeout_s))
+                response = await self._follow(pending, response, sender)
         except Unfinished as error:
             unfinished, (response, first_byte_ns) = error, error.answer
         except FAILURES as error:
             ending, note = classify(error)
             finished_ns = self._lose(ending, call, planned_ns or sent_ns)
             exchange = client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
-            exchange.ending, exchange.note = ending, note
+            exchange.ending, exchange.note, exchange.bindings = ending, note, scope.get(_BINDINGS)
             notable = counts.errors[ending] <= _MOST_KEPT_OF_AN_ERROR
             self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
             return False
@@ -219,6 +256,7 @@ class Shard:
         call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished = answered
         exchange = self._client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
         exchange.ending, exchange.note = classify(unfinished) if unfinished else ("ok", None)
+        exchange.bindings = scope.get(_BINDINGS)
         exchange.response, exchange.first_byte_ns = response, first_byte_ns - self._client.epoch_ns
         return exchange
 

@@ -27,7 +27,7 @@ class StressSender:
             if line:
                 self._lines.pop(user).hang_up()
             async with asyncio.timeout(timeout_s):
-                line = self._lines[user] = DirectLine(await user.connect())
+                line = self._lines[user] = DirectLine(await user.connect(outgoing.replica))
         self._busy = line
         try:
             line.expect(outgoing.method)

@@ -4,8 +4,8 @@ import asyncio
 import ipaddress
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
@@ -30,6 +30,12 @@ class Target:
     tls: ssl.SSLContext | None
     # The same trust, but offering HTTP/2, which aiohttp must never be given.
     tls_h2: ssl.SSLContext | None
+    # The same service at other origins.
+    others: tuple["Target", ...] = ()
+
+    @property
+    def replicas(self) -> tuple["Target", ...]:
+        return self, *self.others
 
     def locate(self, link: str) -> str:
         """The path for a link that the service gave."""
@@ -41,22 +47,34 @@ class Target:
         raise Unrenderable(f"the path {link} is not on {self.origin}, so it was not sent")
 
     def follow(self, path: str, location: str) -> str | None:
-        """The path that a Location leads to, or None if it leaves the origin."""
+        """The path that a Location leads to, or None if it is on none of the replicas."""
         try:
             there = URL(self.origin + path, encoded=True).join(
                 URL(escape_path(location.partition("#")[0]), encoded=True)
             )
-            ours = self.url.scheme, self.url.raw_host, self.url.port
+            ours = [(each.url.scheme, each.url.raw_host, each.url.port) for each in self.replicas]
             theirs = there.scheme, (there.raw_host or "").lower(), there.port
         except ValueError:
             return None
-        return there.raw_path_qs if theirs == ours and "@" not in there.raw_authority else None
+        return there.raw_path_qs if theirs in ours and "@" not in there.raw_authority else None
 
 
 async def system_resolve(host: str) -> list[str]:
     async with asyncio.timeout(_RESOLVE_SECONDS):
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(address[4][0]) for address in found))
+
+
+async def find_replicas(urls: Sequence[str], config: Config, resolve: Resolve = system_resolve) -> Target:
+    """The first, with the others. Each is checked against the scope."""
+    found = [await find_target(url, config, resolve) for url in urls]
+    first, *others = {each.origin + each.base_path: each for each in found}.values()
+    if odd := next((each for each in others if each.base_path != first.base_path), None):
+        raise InputError(
+            f"The replica {odd.origin}{odd.base_path} has another path than {first.origin}{first.base_path}. "
+            "Replicas may differ only in scheme, host and port."
+        )
+    return replace(first, others=tuple(others))
 
 
 async def find_target(text: str, config: Config, resolve: Resolve = system_resolve) -> Target:
@@ -91,6 +109,8 @@ def _parse(text: str) -> URL:
         usable = False
     if "@" in written.split("://")[-1].partition("/")[0]:
         raise InputError("The url has credentials in it. Give them as an Authorization header for a user instead.")
+    if written.lower().startswith(("ws://", "wss://")):
+        raise InputError(f"Gauntlet does not speak WebSocket. {example}")
     if not usable or any(character.isspace() or character == "\\" for character in written):
         raise InputError(f"The url {brief(text)} is not an http or https URL. {example}")
     if url.raw_query_string or url.raw_fragment:
@@ -139,12 +159,12 @@ def _tls_context(tls: Tls, protocols: list[str]) -> ssl.SSLContext:
 
 class PinnedResolver(AbstractResolver):
     def __init__(self, target: Target) -> None:
-        self._addresses = target.addresses
+        self._addresses = {each.url.raw_host: each.addresses for each in target.replicas}
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
-        if not self._addresses:
+        if not (addresses := self._addresses.get(host) or self._addresses.get(f"{host.rstrip('.')}.")):
             raise socket.gaierror(socket.EAI_NONAME, "the name does not resolve")
         return [
             ResolveResult(
@@ -155,7 +175,7 @@ class PinnedResolver(AbstractResolver):
                 proto=0,
                 flags=socket.AI_NUMERICHOST,
             )
-            for address in self._addresses
+            for address in addresses
         ]
 
     async def close(self) -> None:

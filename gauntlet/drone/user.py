@@ -23,6 +23,8 @@ from gauntlet.plan.request import Pairs, Rendered
 from gauntlet.trace.response import Response
 
 _AGENT = f"gauntlet/{metadata.version('gauntlet-mcp')}"
+_USUAL = [("Accept", "*/*"), ("Accept-Encoding", "gzip, deflate"), ("User-Agent", _AGENT)]
+_USUAL_NAMES = frozenset(["host", *(name.lower() for name, _ in _USUAL)])
 _SET_COOKIE_LENGTH = len("set-cookie")
 _MOST_HEADER_SETS = 64
 _COOKIE_CACHE_NS = 10_000_000
@@ -61,7 +63,9 @@ class _Protocol(ResponseHandler):
 
 class _Connector(aiohttp.TCPConnector):
     def __init__(self, target: Target) -> None:
-        super().__init__(limit=0, resolver=PinnedResolver(target), ssl=target.tls or True)
+        super().__init__(
+            limit=0, resolver=PinnedResolver(target), ssl=next((each.tls for each in target.replicas if each.tls), True)
+        )
         protocol: type[ResponseHandler] = _Protocol
         self._factory = partial(protocol, loop=self._loop)
 
@@ -88,17 +92,10 @@ class Identity:
 
 class User:
     def __init__(self, target: Target, headers: Mapping[str, str]) -> None:
-        self._target = target
         self._headers: dict[str, tuple[str, str]] = {}
         self._merged: dict[object, tuple[Pairs, Pairs, str]] = {}
         self.set_headers(headers.items())
-        self._usual = [
-            ("Host", target.url.host_port_subcomponent or ""),
-            ("Accept", "*/*"),
-            ("Accept-Encoding", "gzip, deflate"),
-            ("User-Agent", _AGENT),
-        ]
-        self._usual_names = frozenset(name.lower() for name, _ in self._usual)
+        self._replicas = target.replicas
         # The jar stands beside the session, so that every sender puts the same Cookie header on the wire.
         self._jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[target.url])
         self._cookie_spellings: dict[str, tuple[str, str]] = {}
@@ -106,7 +103,7 @@ class User:
         self._cookie_header: tuple[object, str] | None = None
         self._cookies_vary = False
         self._connector = _Connector(target)
-        self._connection_key: aiohttp.ClientRequest | None = None
+        self._connection_keys: dict[int, aiohttp.ClientRequest] = {}
         self.session = aiohttp.ClientSession(
             connector=self._connector,
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -122,23 +119,27 @@ class User:
         self._merged.clear()
         self._headers.update({name.lower(): (name, value) for name, value in headers if value is not None})
 
-    def url(self, path: str) -> URL:
-        return URL(self._target.origin + path, encoded=True)
+    def header(self, name: str) -> str | None:
+        return self._headers.get(name.lower(), (name, None))[1]
 
-    def prepare(self, request: Rendered, path: str) -> Outgoing:
+    def url(self, path: str, replica: int = 0) -> URL:
+        return URL(self._replicas[replica].origin + path, encoded=True)
+
+    def prepare(self, request: Rendered, path: str, replica: int = 0) -> Outgoing:
         if path[-1] == "?" and path.count("?") == 1:
             path = path[:-1]  # aiohttp drops an empty query, so every sender does
         body = request.body
         cookies = self._cookies(path, self._headers.get("cookie", ("", ""))[1]) if self._cookie_spellings else ""
-        key = body and body[2], cookies, *request.headers
+        key = body and body[2], cookies, replica, *request.headers
         if (merged := self._merged.get(key)) is None:
             if len(self._merged) > _MOST_HEADER_SETS:
                 self._merged.clear()
-            merged = self._merged[key] = self._merge_headers(request, cookies)
-        return Outgoing(request.method, path, merged[0], merged[1], body and body[1], merged[2])
+            merged = self._merged[key] = self._merge_headers(request, cookies, replica)
+        return Outgoing(request.method, path, merged[0], merged[1], body and body[1], merged[2], replica)
 
-    def _merge_headers(self, request: Rendered, cookies: str) -> tuple[Pairs, Pairs, str]:
-        headers, usual = dict(self._headers), self._usual
+    def _merge_headers(self, request: Rendered, cookies: str, replica: int) -> tuple[Pairs, Pairs, str]:
+        headers = dict(self._headers)
+        usual = [("Host", self._replicas[replica].url.host_port_subcomponent or ""), *_USUAL]
         if request.body:
             headers.setdefault("content-type", ("Content-Type", request.body[2]))
         if cookies:
@@ -149,7 +150,7 @@ class User:
                 usual = [pair for pair in usual if pair[0].lower() != name.lower() or pair[0] == "Host"]
             else:
                 headers[name.lower()] = name, value
-        if not self._usual_names.isdisjoint(headers):
+        if not _USUAL_NAMES.isdisjoint(headers):
             usual = [pair for pair in usual if pair[0].lower() not in headers]
         chosen = list(headers.values())
         return usual, chosen, as_lines(usual + chosen)
@@ -193,12 +194,13 @@ class User:
             pairs.append(f"{name}={spelling if value == cookie.value else cookie.value}")
         return "; ".join(pair for pair in pairs if not UNSAFE_IN_HEADER.search(pair))
 
-    async def connect(self) -> Connection:
+    async def connect(self, replica: int = 0) -> Connection:
         """A new connection. The idle ones are closed first, since a server may serve only one at a time."""
         self.close_idle_connections()
-        if self._connection_key is None:
-            self._connection_key = aiohttp.ClientRequest("GET", self._target.url, loop=asyncio.get_running_loop())
-        return await self._connector.connect(self._connection_key, [], _NO_TIMEOUT)
+        if replica not in self._connection_keys:
+            url, loop = self._replicas[replica].url, asyncio.get_running_loop()
+            self._connection_keys[replica] = aiohttp.ClientRequest("GET", url, loop=loop)
+        return await self._connector.connect(self._connection_keys[replica], [], _NO_TIMEOUT)
 
     def close_idle_connections(self) -> None:
         self._connector.close_idle()

@@ -23,6 +23,7 @@ class Outgoing:
     content: bytes | None
     # Both lists as lines. A user whose headers stay the same spells them only once.
     header_lines: str | None = None
+    replica: int = 0
 
     def all_headers(self) -> list[tuple[str, str]]:
         length = [("Content-Length", str(len(self.content or b"")))] if self._has_length() else []

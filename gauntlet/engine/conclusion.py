@@ -61,9 +61,9 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
     """Redacts the trace in place."""
     redactor = Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
     redactor.learn(program.constants)
-    redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks])
+    redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks], set(program.users))
     selectors = {claim.signature: claim.assertion.selector for claim in program.claims}
-    for load in (load for record in trace.rounds for load in record.loads):
+    for load in (load for record in trace.all_rounds() for load in record.loads):
         for signature, tally in load.tallies.items():
             tally.example = tally.example and redactor.selected(selectors[signature], *tally.example)
             tally.doubt, tally.example = redactor.value([tally.doubt, tally.example])
@@ -72,12 +72,14 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
     result.steps = [
         view(each) for record in trace.all_rounds() if record.number == judgement.witness for each in record.exchanges
     ]
+    if not result.steps and trace.asides:
+        result.steps = [view(each) for each in trace.asides[-1].exchanges]  # the login that failed
     result.summary = summarise(program, judgement, result, remarks)
     return Conclusion(
         result,
         digest_of(result, program, trace, judgement, secrets.users_with_headers),
         codec.encode(trace),
-        {(each.user, each.method, each.result) for each in trace.exchanges()},
+        {(each.user, each.method, each.result) for record in trace.judged_rounds() for each in record.exchanges},
     )
 
 

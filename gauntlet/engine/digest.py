@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
 from gauntlet.engine.result import Result
@@ -13,7 +13,7 @@ from gauntlet.plan.program import Place, Program, calls_of
 from gauntlet.trace.model import Exchange, Trace
 
 _AN_ID = re.compile(r"[0-9]+|(?=.*[0-9])[\w-]{12,}|[0-9a-f]{8,}|.*(\{.*\}|\[redacted:).*")
-_MOST_ROUTES = 200
+_MOST_ROUTES = _MOST_USERS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +38,17 @@ class Digest:
     routes: dict[str, list[float]]
     # The route on which the plan acts.
     focus: str | None
+    # The other origins of the same service.
+    replicas: list[str] = field(default_factory=list)
 
 
 def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
     """`known` has the users whose headers were configured or supplied."""
     templates = {call.place: call.request.path for call, _ in calls_of(program.stages)}
     by_call: dict[Place, list[Exchange]] = {}
-    for exchange in trace.exchanges():
+    judged = [each for record in trace.judged_rounds() for each in record.exchanges]
+    users = list(dict.fromkeys([*program.users, *(each.user for each in judged)]))[:_MOST_USERS]
+    for exchange in judged:
         if exchange.response and exchange.phase != "cleanup":
             by_call.setdefault(exchange.place, []).append(exchange)
     by_route: dict[str, list[Exchange]] = {}
@@ -66,12 +70,13 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         seconds=max((exchange.finished_ns for exchange in trace.exchanges()), default=0) / 1e9,
         mutant=bool(program.plan.mutant_of),
         concurrent=bool(program.races or program.interleave or program.stresses),
-        users=program.users,
-        users_with_headers=[user for user in program.users if user in known],
+        users=users,
+        users_with_headers=[user for user in users if user in known],
         any_success=judgement.any_served,
         idle_races=judgement.idle_races,
         routes={route: _figures(exchanges) for route, exchanges in list(by_route.items())[:_MOST_ROUTES]},
         focus=max(reversed(acting), key=lambda each: each[:2])[2] if acting else None,
+        replicas=trace.replicas,
     )
 
 

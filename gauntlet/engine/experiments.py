@@ -28,12 +28,13 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
         return bool(await think([record], _any_wants_a_look, watches, record, drone.latest))
 
     needs_guidance = is_guided
-    while drone.can_continue and len(drone.trace.rounds) < program.rounds:
+    while drone.can_continue and len(drone.trace.rounds) < program.rounds and not drone.polls_in_vain:
         if needs_guidance:
             watches = await _follow_guidance(program, drone, think)
             if not drone.can_continue or (program.tentative and _is_used_up(program, drone)):
                 return
-        record = await drone.run_round(wants_a_look if watches else None)
+        if (record := await drone.run_round(wants_a_look if watches else None)) is None:
+            return
         on_round()
         if program.tentative and _is_used_up(program, drone):
             return
@@ -46,7 +47,8 @@ async def run_controls(drone: Drone, controls: Sequence[Control]) -> None:
     """They count against the limits, and stay in the trace."""
     throttled: set[tuple[int, int]] = set()
     for control in controls:
-        record = await drone.run_control(control)
+        if (record := await drone.run_control(control)) is None or not drone.can_continue:
+            return
         # If the same requests are throttled after a rest, another will not help.
         before = throttled
         throttled = {(each.step_index, each.lane) for each in record.exchanges if each.result == "429"}

@@ -59,6 +59,10 @@ def _lacking_headers(now: Digest, original: Digest) -> str | None:
 
 def _doubt(replayed: Execution, original: Digest) -> str | None:
     now = replayed.digest
+    if original.replicas and not now.replicas and now.verdict == "held":
+        return (
+            f"The finding was made on {len(original.replicas) + 1} replicas, and one alone may hide it. Give them all."
+        )
     if set(now.idle_races) - set(original.idle_races):
         return "No racer succeeded, unlike in the finding, so the race tested nothing."
     if original.any_success and not now.any_success:

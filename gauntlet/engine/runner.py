@@ -8,7 +8,8 @@ from typing import Any
 
 from gauntlet.drone.budget import Budget, Progress
 from gauntlet.drone.drone import Drone, launch
-from gauntlet.drone.target import Target, find_target
+from gauntlet.drone.sessions import Sessions
+from gauntlet.drone.target import Target, find_replicas
 from gauntlet.engine import judging
 from gauntlet.engine.admission import open_gate
 from gauntlet.engine.conclusion import Conclusion, Execution, Secrets
@@ -19,13 +20,15 @@ from gauntlet.engine.stress.block import StressRunner
 from gauntlet.judge.checks import class_for
 from gauntlet.plan.config import Config
 from gauntlet.plan.experiments import Control
+from gauntlet.plan.logins import compile_logins
 from gauntlet.plan.program import Program, calls_of
-from gauntlet.trace.model import Round
+from gauntlet.trace.model import Round, Trace
 
 Headers = Mapping[str, Mapping[str, str]]
 Keep = Callable[[Execution], Coroutine[Any, Any, None]]
 # What was sent must be judged even when the time is up, or the call is cancelled.
 _LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE = 2, 0.1
+_ANONYMOUS = "anonymous"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,7 @@ class Engine:
     fingerprint_key: bytes
     budget: Budget
     progress: Progress
+    sessions: Sessions
 
     async def execute_all(self, programs: Sequence[Program], concurrency: int | None, keep: Keep) -> list[Result]:
         gate = open_gate(programs, self.config.limits, concurrency)
@@ -63,7 +67,7 @@ class Engine:
     async def execute(self, program: Program, keep: Keep | None = None) -> Execution:
         """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way."""
         run_stress = StressRunner(program, self.config, self.progress)
-        async with launch(program, self.target, self.headers, self.budget, run_stress) as drone:
+        async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
             try:
                 await self._run_rounds(program, drone)
                 execution = Execution(program, await self._judge_with_controls(program, drone))
@@ -108,20 +112,27 @@ class Engine:
         await keep(Execution(program, decided))
 
     async def _decide(self, program: Program, drone: Drone, until: float, last: bool) -> Conclusion | list[Control]:
-        drone.trace.warnings = [*drone.client.warnings, *self._strangers(program)]
+        drone.trace.warnings = [*drone.client.warnings, *self._strangers(program, drone.trace)]
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
         secrets = Secrets(
             self.fingerprint_key, supplied | drone.client.session_headers, self.config.credentials, list(self.headers)
         )
         return await judging.decide(program, drone.trace, secrets, until, last=last)
 
-    def _strangers(self, program: Program) -> list[str]:
-        logs_in = {call.user for call, _ in calls_of(program.stages) if call.session_headers}
+    def _strangers(self, program: Program, trace: Trace) -> list[str]:
+        calls = [call for call, _ in calls_of(program.stages)]
+        logs_in = {call.user for call in calls if call.session_headers}
+        names = {name: name for name in program.users}
+        if templated := {call.place: call.user for call in calls if call.user_template}:
+            unknown = (each for each in trace.exchanges() if each.place in templated and each.user not in self.headers)
+            names |= {
+                templated[each.place]: each.user for each in unknown if ("X-User", each.user) in each.request_headers
+            }
         return [
             f"The user {name} has no headers, unlike {', '.join(list(self.headers)[:10])}, and is sent as "
-            f"X-User: {name}. Check the spelling."
-            for name in program.users
-            if self.headers and name not in self.headers and name not in logs_in
+            f"X-User: {name}. Check the spelling; or to send no identity, give the user {{}} as headers."
+            for written, name in names.items()
+            if self.headers and name not in (*self.headers, _ANONYMOUS) and written not in logs_in
         ]
 
 
@@ -135,13 +146,16 @@ async def _to_its_end(work: Coroutine[Any, Any, None]) -> None:
         raise
 
 
-async def aim(url: str, config: Config, user_headers: Headers, key: bytes, progress: Progress | None) -> Engine:
-    target = await find_target(url, config)
+async def aim(
+    urls: Sequence[str], config: Config, user_headers: Headers, key: bytes, progress: Progress | None
+) -> Engine:
+    """`urls` are the service's replicas."""
+    target, known, budget = await find_replicas(urls, config), config.headers, Budget(config.limits)
     headers = {
-        name: _overlay(config.users.get(name, {}), user_headers.get(name, {}))
-        for name in {*config.users, *user_headers}
+        name: _overlay(known.get(name, {}), user_headers.get(name, {})) for name in sorted({*known, *user_headers})
     }
-    return Engine(target, config, dict(sorted(headers.items())), key, Budget(config.limits), progress or Progress())
+    sessions = Sessions(compile_logins(config.logins, config.vars), config.vars, target, headers, budget)
+    return Engine(target, config, headers, key, budget, progress or Progress(), sessions)
 
 
 def _overlay(lower: Mapping[str, str], higher: Mapping[str, str]) -> dict[str, str]:

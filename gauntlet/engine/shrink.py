@@ -13,7 +13,7 @@ from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.freshness import can_repeat
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Call, Program, calls_of
-from gauntlet.plan.steps import Written, requests_in
+from gauntlet.plan.steps import Written, lets_in, requests_in
 
 MOST_ATTEMPTS = 150
 _FEWEST_RACE_ROUNDS = 10
@@ -92,13 +92,15 @@ def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Writt
     def is_judged(call: Call) -> bool:
         if not claim.places and not claim.variables:
             return call.phase == "steps"
-        return any(name in claim.variables for name, _ in call.extract) or any(
+        return any(name in claim.variables for name in call.sets) or any(
             place.covers(call) for place in claim.places.values()
         )
 
-    steps = list(requests_in(plan.get("setup", []) + plan["steps"]))
+    written = plan.get("setup", []) + plan["steps"]
+    steps = requests_in(written)
     calls = calls_of(program.setup + program.steps)
-    return reduction.bystanders(steps, [step for step, (call, _) in zip(steps, calls, strict=True) if is_judged(call)])
+    judged = [step for step, (call, _) in zip(steps, calls, strict=True) if is_judged(call)]
+    return reduction.bystanders([*steps, *lets_in(written)], judged)
 
 
 def _rounds(best: Execution, hits: int) -> int | None:

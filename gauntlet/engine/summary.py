@@ -33,6 +33,11 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
         sentences = _violated(judgement, result)
     elif judgement.verdict == "held":
         sentences = _held(program, judgement) + _server_errors(remarks.server_errors)
+        sentences += [
+            f"“{shown.name}” passed over {count_of(each.rounds_passed_over, 'round')} in which its step was skipped."
+            for each, shown in zip(judgement.checks, result.assertions, strict=True)
+            if each.rounds_passed_over
+        ][:3]
         if doubt:
             sentences.append(f"{count_of(rounds.count('inconclusive'), 'round')} proved nothing: {doubt}.")
     else:

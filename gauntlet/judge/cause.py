@@ -41,7 +41,7 @@ def _usable_controls(witness: Round, case: Case) -> list[Round]:
     def served(record: Round) -> bool:
         return any(is_served(each, case.aborts) for race in races for each in racing(race, record))
 
-    whole = sum(lane.copies * (len(lane.calls) - lane.barrier_at) for race in races for lane in race.lanes)
+    whole = case.program.racing_requests
     return [
         control
         for control in case.trace.controls

@@ -1,6 +1,7 @@
 """A trace as checks see it: round by round, and alike for ordinary steps and for stress blocks."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from gauntlet.judge.observation import Observation
@@ -76,6 +77,18 @@ class Evidence:
     def requests(self, place: Place) -> int:
         return self.counts(place).requests if self.round.load_at(place) else len(self.exchanges(place))
 
+    def was_skipped(self, place: Place) -> bool:
+        """Whether the round got past it, and `when` kept all of its requests from being sent."""
+        halt, calls = self.round.halt, self.case.calls_at(place).values()
+        is_past = halt is None or place.phase == "setup" or halt.step_index > place.step_index
+        return all(call.when for call in calls) and is_past and not self.requests(place)
+
+    @property
+    def ended_at(self) -> float:
+        """In seconds since 1970."""
+        ended_ns = max((each.finished_ns for step in self._by_step.values() for each in step), default=0)
+        return datetime.fromisoformat(self.case.trace.started_at).timestamp() + ended_ns / 1e9
+
     def counts(self, place: Place) -> Counts:
         if (counts := self._counts.get(place)) is None:
             if load := self.round.load_at(place):
@@ -104,7 +117,7 @@ class Evidence:
                 redacted=case.redacted,
             )
             for each in self.exchanges(place)
-            if each.response
+            if each.response and not each.ran_out
         ]
 
     def by_status(self, place: Place) -> list[Observation]:
@@ -123,6 +136,10 @@ class Evidence:
     def loss(self, place: Place) -> str:
         """Why some of the requests have no answer."""
         counts, lost = self.counts(place), [each for each in self.exchanges(place) if not each.response]
+        if self.round.halt and any(each.ran_out for each in self.exchanges(place)):
+            return self.round.halt.message
+        if lost and lost[0].ending == "hung_up":
+            return f"the plan hung up on {lost[0].label}, so it has no answer to judge"
         if self.round.load_at(place) or not lost:
             return f"{counts.unanswered:,} of {counts.requests:,} requests got no response"
         return f"{lost[0].label} got no response: {lost[0].note}"

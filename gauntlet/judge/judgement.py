@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from gauntlet.judge import races
+from gauntlet.judge import coverage, races
 from gauntlet.judge.cause import Cause, cause_of, control_for_the_cause
 from gauntlet.judge.checks import checks_of
 from gauntlet.judge.checks.base import Check, Guidance
@@ -29,6 +29,7 @@ class CheckVerdict:
     rounds_violated: int
     # For a violation in a plan with a race.
     cause: Cause | None = None
+    rounds_passed_over: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,14 +68,19 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     case, checks = Case(program, trace, redacted), checks_of(program)
     opinions, standing = [check.judge(case) for check in checks], Standing(program, checks)
     halts_are_judged = any(check.judges_halts for check in checks)
+    rulings = [coverage.unless_passed_over(opinion.rulings, case) for opinion in opinions]
     rounds = [
-        _judge_round([opinion.rulings[index] for opinion in opinions], evidence, standing, halts_are_judged)
+        _judge_round([each[index] for each in rulings], evidence, standing, halts_are_judged)
         for index, evidence in enumerate(case.rounds)
     ]
+    if any(each.verdict == "held" for each in rounds) and (gap := coverage.gap_in(case)):
+        unproven = _JudgedRound([undecided(gap)] * len(checks), "inconclusive", gap)
+        rounds = [unproven if each.verdict == "held" else each for each in rounds]
     verdicts = [each.verdict for each in rounds]
     verdict = _over_rounds(verdicts, rounds, case)
     witness = _witness(verdicts, rounds, worst(verdicts)) if rounds else SETUP_ROUND
-    doubt = f"setup failed: {trace.setup.halt.message}" if trace.setup.halt else None
+    halt = trace.setup.halt
+    doubt = None if halt is None else f"setup failed: {halt.message}" if halt.step_index else halt.message
     if "inconclusive" in verdicts:
         doubt = rounds[_witness(verdicts, rounds, "inconclusive")].doubt
     wanted = next((opinion.wanted for opinion in opinions if opinion.wanted), [])
@@ -142,7 +148,9 @@ def _witness(verdicts: list[Verdict], rounds: list[_JudgedRound], wanted: Verdic
     def gravity(index: int) -> int:
         if wanted == "violated":
             return max(ruling.gravity for ruling in rounds[index].rulings)
-        return wanted == "inconclusive" and rounds[index].may_have_hit
+        if wanted == "held":
+            return -sum(ruling.passed_over for ruling in rounds[index].rulings)
+        return rounds[index].may_have_hit
 
     return max((index for index, verdict in enumerate(verdicts) if verdict == wanted), key=gravity)
 
@@ -156,12 +164,13 @@ def _check_verdict(
         return CheckVerdict(check.claim, verdict, None, undecided(doubt or "the execution was cut short"), 0)
     shown = _witness(verdicts, rounds, verdict)
     cause = cause_of(check, case.trace.rounds[shown], case) if verdict == "violated" and case.program.races else None
-    return CheckVerdict(check.claim, verdict, shown, rounds[shown].rulings[index], verdicts.count("violated"), cause)
+    ruling, passed_over = rounds[shown].rulings[index], sum(each.rulings[index].passed_over for each in rounds)
+    return CheckVerdict(check.claim, verdict, shown, ruling, verdicts.count("violated"), cause, passed_over)
 
 
 def _server_errors(case: Case) -> dict[str, int]:
     program, errors = case.program, Counter[str]()
-    for record in case.trace.all_rounds():
+    for record in case.trace.judged_rounds():
         loaded = {("steps", load.step_index) for load in record.loads}
         for load, block in zip(record.loads, program.stresses, strict=False):
             for call, counts in zip(block.calls, load.steps, strict=True):

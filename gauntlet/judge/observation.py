@@ -32,7 +32,7 @@ class Observation:
 
     def select(self, selector: Selector) -> Any:
         """The value, or MISSING. Raises Undecidable, and NotJson only for an answer that was served."""
-        if self.redacted and selector.inspects_values and FINGERPRINT.search(self.response.text):
+        if self.redacted and selector.inspects_values and FINGERPRINT.search(self._source_of(selector)):
             raise Undecidable(REDACTED)
         try:
             return selector.select(self.response)
@@ -40,6 +40,13 @@ class Observation:
             if self.served:
                 raise
             return MISSING
+
+    def _source_of(self, selector: Selector) -> str:
+        return self.response.text if selector.reads_body else str(self.response.headers)
+
+    @property
+    def user(self) -> str:
+        return self.exchange.user if self.exchange else self.call.user
 
     def test(self, selector: Selector, matcher: Matcher) -> tuple[bool, Any]:
         """Whether the selected value matches, and the value. Raises Undecidable or Unrenderable.

@@ -41,18 +41,23 @@ def racing(race: Race, record: Round) -> list[Exchange]:
 
 def as_answered(program: Program, record: Round, skipped: frozenset[Turn] = frozenset()) -> Schedule:
     """The best guess at the order in which the service took a raced round."""
-    exchanges = [exchange for race in program.races for exchange in racing(race, record)]
-    exchanges.sort(key=lambda exchange: exchange.first_byte_ns or exchange.finished_ns)
-    return (*record.schedule, *(each.turn for each in exchanges if each.turn not in skipped))
+    moves: list[tuple[int, int, list[Turn]]] = []
+    for race in program.races:
+        answered = {each.turn: each.first_byte_ns or each.finished_ns for each in racing(race, record)}
+        for index, lane in enumerate(race.lanes):
+            for copy in range(lane.copies):
+                at_ns = 0
+                for move in lane.moves:
+                    turns = [Turn(race.step_index, index, copy, lane_step) for lane_step in move]
+                    at_ns = max(at_ns, *(answered.get(turn, 0) for turn in turns))
+                    due = [turn for turn in turns if turn in answered or lane.calls[turn.lane_step].when]
+                    moves.append((race.step_index, at_ns, due))
+    return (*record.schedule, *(turn for *_, turns in sorted(moves) for turn in turns if turn not in skipped))
 
 
 def overlapped(race: Race, record: Round) -> bool:
     """A lane has one request out at a time, so any two that overlap are in different lanes."""
-    flights = sorted(
-        (exchange.sent_ns, exchange.first_byte_ns)
-        for exchange in racing(race, record)
-        if exchange.first_byte_ns is not None and not exchange.answered_early
-    )
+    flights = sorted(flight for each in racing(race, record) if (flight := each.flight) and not each.answered_early)
     return any(later[0] < earlier[1] for earlier, later in pairwise(flights))
 
 

@@ -18,7 +18,7 @@ from gauntlet.judge.checks.base import Check
 from gauntlet.judge.evidence import Evidence
 from gauntlet.judge.observation import Observation
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Call, Place, Program, Race, Stress, Wait
+from gauntlet.plan.program import Call, Let, Place, Program, Race, Stress, Wait
 from gauntlet.trace import credentials
 from gauntlet.trace.response import Response
 
@@ -36,7 +36,7 @@ _SUCCESS = re.compile(r"\b[23](?:\d\d|xx)\b", re.IGNORECASE)
 class Standing:
     def __init__(self, program: Program, checks: Sequence[Check[Any]]) -> None:
         self._program, self._checks = program, checks
-        self._steps = [Place("steps", each.step_index) for each in program.steps if not isinstance(each, Wait)]
+        self._steps = [Place("steps", each.step_index) for each in program.steps if not isinstance(each, Wait | Let)]
         self._blocks: list[Race | Stress] = [*program.races, *program.stresses]
         self._judged = list(dict.fromkeys(place for claim in program.claims for place in program.places_read(claim)))
         judged = [place for claim in program.claims for place in claim.places.values() if place.phase == "steps"]
@@ -46,6 +46,8 @@ class Standing:
     def lack_of_evidence(self, evidence: Evidence) -> str | None:
         """Why the round cannot hold, whatever its assertions say."""
         halt = evidence.round.halt
+        if halt and evidence.round.has_a_poll_that_ran_out:
+            return halt.message
         if halt is None and (reason := self._turned_away(evidence)):
             return reason
         for block in self._blocks:
@@ -60,6 +62,8 @@ class Standing:
     def may_have_hit(self, evidence: Evidence, lacks_evidence: bool, is_undecided: bool) -> bool:
         """For a round that did not hold. `is_undecided` says that some check could not rule on it."""
         halt = evidence.round.halt
+        if evidence.round.has_a_poll_that_ran_out:
+            return True
         tested = [place for place in self._steps if place.step_index >= self._test_begins]
         answers = [each for place in tested for each in evidence.by_status(place)]
         statuses = {each.response.status for each in answers}
@@ -70,7 +74,9 @@ class Standing:
             return True
         if halt is None:
             return not lacks_evidence and statuses.isdisjoint(_TURNED_AWAY)
-        if halt.cause != "not_processed" and any(evidence.counts(place).errors for place in tested):
+        if halt.cause != "not_processed" and any(
+            evidence.counts(place).errors.keys() - {"hung_up"} for place in tested
+        ):
             return True
         first_block = min((block.step_index for block in self._blocks), default=halt.step_index)
         # Stopped for want of something that should have been there after the race.
@@ -102,7 +108,7 @@ class Standing:
         if evidence.statuses.isdisjoint(_TURNED_AWAY):
             return None
         answers = [each for place in self._steps for each in evidence.by_status(place)]
-        let_in = {each.call.user for each in answers if each.response.status not in _TURNED_AWAY}
+        let_in = {each.user for each in answers if each.response.status not in _TURNED_AWAY}
         if not let_in:
             status = self._unexpected_of_all(answers, evidence)
             return _explain("every answer was", status) if status else None
@@ -110,11 +116,11 @@ class Standing:
             let_in.update(each.user for each in evidence.case.trace.setup.exchanges)
         for place in self._judged:
             read = [each for each in answers if place.covers(each.call)]
-            if not read or any(each.call.user in let_in or self._is_named(each, evidence) for each in read):
+            if not read or any(each.user in let_in or self._is_named(each, evidence) for each in read):
                 continue
             # Without the user's own credentials, a 401 is what the plan set out to get.
             if all(each.response.status != 401 or _credentials(each, own_only=True) for each in read):
-                return _explain(f"every answer to {read[0].call.user} was", read[0].response.status)
+                return _explain(f"every answer to {read[0].user} was", read[0].response.status)
         return None
 
     def _unexpected_of_all(self, answers: list[Observation], evidence: Evidence) -> int | None:

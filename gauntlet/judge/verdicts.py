@@ -21,6 +21,8 @@ class Ruling(NamedTuple):
     gravity: int = 0
     # For an inconclusive ruling: the round never got to the test, so it cannot have hit the bug.
     excusable: bool = False
+    # For a ruling that holds: what the assertion reads was skipped, so it was not exercised.
+    passed_over: bool = False
 
 
 def undecided(reason: object) -> Ruling:

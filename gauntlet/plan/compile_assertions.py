@@ -13,7 +13,7 @@ from gauntlet.plan.problems import Location, did_you_mean
 from gauntlet.plan.program import Claim, Place
 from gauntlet.plan.review import Review
 from gauntlet.plan.selectors import compile_selector
-from gauntlet.plan.templates import BUILT_IN, names_in
+from gauntlet.plan.templates import names_in
 
 
 def compile_assertion(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Claim:
@@ -26,7 +26,7 @@ def compile_assertion(assertion: Assertion, location: Location, plan: model.Plan
         assertion,
         assertion.name or assertion.default_name(list(site.places)),
         site.places,
-        frozenset(site.variables & review.extracted),
+        frozenset(review.with_sources(site.variables) & review.extracted),
         hashlib.sha256(asked.encode()).hexdigest()[:16],
     )
 
@@ -52,8 +52,9 @@ class Site:
             self.refuse((), "it names no step. Add `step` (an id) or `step_index` (from 1).")
         elif number > len(steps):
             self.refuse(("step_index",), f"there is no step {number}. Use 1 to {len(steps)}.")
-        elif isinstance(step := steps[number - 1], model.WaitStep):
-            self.refuse(("step_index",), f"step {number} is a pause. Name a step that sends a request.")
+        elif isinstance(step := steps[number - 1], model.WaitStep | model.LetStep | model.IncludeStep):
+            what = "a pause" if isinstance(step, model.WaitStep) else "a `let`"
+            self.refuse(("step_index",), f"step {number} is {what}. Name a step that sends a request.")
         else:
             return {step.id or f"step {number}": Place("steps", number, many=not isinstance(step, model.RequestStep))}
         return {}
@@ -90,15 +91,11 @@ class Site:
             elif not place.many and step_id in expression.indexed:
                 self.refuse(key, f"steps.{step_id} is one exchange, not a list. Remove the index.")
         self.variables.update(expression.variables)
-        for name in expression.variables:
-            if name not in review.declared:
-                self.refuse(key, f"vars.{name} is not declared. {did_you_mean(name, sorted(review.declared))}")
-        if not expression.steps and review.declared - review.extracted >= set(expression.variables):
+        review.check_variables(location, expression, review.declared)
+        if not expression.steps and not expression.variables:
+            self.refuse(key, "it reads no step and no variable, so it tests nothing. Use steps.ID or vars.NAME.")
+        elif not expression.steps and review.declared - review.extracted >= set(expression.variables):
             self.refuse(key, "it reads only constants, so it tests nothing. Read steps.ID or an extracted value.")
-        for name in dict.fromkeys(names_in(text)):
-            if name in review.declared or name in BUILT_IN:
-                mend = "Extract the value, and read it as vars.NAME." if name in BUILT_IN else f"Write vars.{name}."
-                self.refuse(key, f"{{{name}}} is not filled in within an expression. {mend}")
 
     def _named(self, key: Location, step_id: str) -> dict[str, Place]:
         places = self._review.places

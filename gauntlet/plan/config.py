@@ -1,19 +1,25 @@
-"""`.gauntlet/config.yaml`: scope, users, constants, TLS and limits."""
+"""`.gauntlet/config.yaml`: scope, users, logins, constants, TLS and limits."""
 
+import base64
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from gauntlet.errors import InputError
 from gauntlet.plan import documents
-from gauntlet.plan.fields import UserHeaders, VariableName
+from gauntlet.plan.fields import Text, UserHeaders, UserName, VariableName
+from gauntlet.plan.logins import compile_logins
+from gauntlet.plan.model import PlainStep
 from gauntlet.plan.problems import Location, Problem, Strict, refusal, validate
+from gauntlet.plan.steps import names_set
+from gauntlet.plan.templates import REFERENCE
 
 FOLDER = ".gauntlet"
 _FILE_NAMES = ("config.yaml", "config.yml")
+_EXPANDED = ("users", "logins", "basic_auth", "vars")
 _ENVIRONMENT_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-?=+]")
 
@@ -23,6 +29,7 @@ class Limits(Strict):
     max_requests: int = Field(1_000_000, ge=1, description="Requests sent by one call.")
     max_seconds: float = Field(300, gt=0, description="Time for one call. What is unfinished is cut short.")
     max_plan_bytes: int = Field(documents.MAX_BYTES, ge=1, description="Size of a plan.")
+    max_file_bytes: int = Field(10 << 20, ge=1, description="Binary bodies in one plan, together.")
     max_plan_depth: int = Field(documents.MAX_DEPTH, ge=1, le=100, description="Nesting of a plan.")
     max_body_bytes: int = Field(2 << 20, ge=1, description="How much of a response is read, after decompression.")
     max_trace_bytes: int = Field(256 << 20, ge=1, description="Bodies and headers that one call may keep.")
@@ -42,6 +49,12 @@ class Dask(Strict):
 class Config(Strict):
     allow_hosts: list[str] = Field([], description="Hosts beyond loopback that you own: `host` or `host:port`.")
     users: UserHeaders = Field({}, repr=False, description="Headers for each user. `${ENV}` is expanded.")
+    logins: dict[UserName, Annotated[list[PlainStep], Field(min_length=1)]] = Field(
+        {}, repr=False, description="For each user, steps that run before their first request. `${ENV}` is expanded."
+    )
+    basic_auth: dict[UserName, Annotated[list[Text], Field(min_length=2, max_length=2)]] = Field(
+        {}, repr=False, description="For each user, a name and a password. `${ENV}` is expanded."
+    )
     vars: dict[VariableName, Any] = Field({}, repr=False, description="Constants for plans. `${ENV}` is expanded.")
     tls: Tls = Field(default_factory=Tls, description="Certificates for an https service.")
     dask: Dask | None = Field(None, description="A cluster over which stress blocks are spread.")
@@ -59,26 +72,48 @@ class Config(Strict):
         """The values that came from the environment."""
         return self._from_environment
 
+    @property
+    def headers(self) -> dict[str, dict[str, str]]:
+        """For every user that the config knows."""
+        headers = {user: dict(self.users.get(user, {})) for user in (*self.users, *self.logins, *self.basic_auth)}
+        for user, pair in self.basic_auth.items():
+            own = {name: value for name, value in headers[user].items() if name.lower() != "authorization"}
+            encoded = base64.b64encode(":".join(pair).encode(errors="surrogatepass")).decode()
+            headers[user] = own | {"Authorization": f"Basic {encoded}"}
+        return headers
 
-def load_config(project: Path) -> Config:
+    @property
+    def login_variables(self) -> dict[str, list[str]]:
+        written = self.logins.items()
+        return {user: names_set([each.model_dump(exclude_unset=True) for each in steps]) for user, steps in written}
+
+
+def load_config(project: Path, variables: dict[str, Any] | None = None) -> Config:
+    """`variables` override its `vars`."""
     folder = project / FOLDER
     paths = [path for path in folder.glob("*") if path.name.lower() in _FILE_NAMES]
     if len(paths) > 1:
         raise InputError(f"{folder} has more than one config file. Keep config.yaml.")
-    found = documents.parse(documents.read_text(paths[0]), str(paths[0])) if paths else []
+    found = documents.read(paths[0]) if paths else []
     if not found:
-        return Config()
+        return Config(vars=variables or {})
     if len(found) > 1:
         raise documents.DocumentError(str(paths[0]), found[1].source.line(()), "a config is one document. Join them.")
     data, source = found[0].value, found[0].source
     secrets: list[str] = []
     problems: list[Problem] = []
     if isinstance(data, dict):
-        data |= {key: _expand(data[key], (key,), secrets, problems) for key in ("users", "vars") if key in data}
+        if variables and isinstance(own := data.get("vars") or {}, dict):
+            data["vars"] = {name: value for name, value in own.items() if name not in variables}
+        data |= {key: _expand(data[key], (key,), secrets, problems) for key in _EXPANDED if key in data}
     if problems:
         raise refusal("The config", problems, source)
     config = validate(Config, data, "The config", source, echo=False)
     config.credentials.extend(secrets)
+    config.vars |= variables or {}
+    compile_logins(config.logins, config.vars, source)
+    if user := next((user for user, (name, _) in config.basic_auth.items() if ":" in name), None):
+        raise refusal("The config", [Problem(("basic_auth", user), "a name cannot have a colon in it.")], source)
     for name in ("ca_file", "client_cert", "client_key"):
         if file := getattr(config.tls, name):
             try:
@@ -94,7 +129,9 @@ def _expand(value: Any, location: Location, secrets: list[str], problems: list[P
         if not (found := os.environ.get(reference[1], "")):
             problems.append(Problem(location, f"${{{reference[1]}}} is not set. Export it before Gauntlet starts."))
         secrets.append(found)
-        return found
+        # A password that looks like a template is still a password.
+        is_template = location[0] == "logins" and location[-1] not in ("expr", "when")
+        return REFERENCE.sub(r"\1\\{\2}", found) if is_template else found
 
     if isinstance(value, dict):
         return {key: _expand(item, (*location, key), secrets, problems) for key, item in value.items()}

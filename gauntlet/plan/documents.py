@@ -43,6 +43,10 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
+def read(path: Path, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> list[Document]:
+    return parse(read_text(path, max_bytes), str(path), max_bytes, max_depth)
+
+
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     try:
         with path.open("rb") as file:
@@ -132,7 +136,7 @@ class _Builder:
 
     def _scalar(self, event: Any) -> None:
         self._grow(len(event.value) + 1)
-        value = event.value if event.style or event.tag else _typed(event.value)
+        value = event.value if event.style or event.tag else typed(event.value)
         if event.anchor:
             self._anchors[event.anchor] = value, len(event.value) + 1
         if self._awaits_key():
@@ -225,7 +229,7 @@ class _Builder:
         return DocumentError(self._name, self._line, cause)
 
 
-def _typed(text: str) -> Any:
+def typed(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     return json.loads(text) if _NUMBER.fullmatch(text) else text

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gauntlet.plan.program import Call, Program, Race, Schedule, Turn, Wait
+from gauntlet.plan.program import Call, Let, Program, Race, Schedule, Turn, Wait
 
 # A run can send its last reads again. Each such *look* comes this long after the one before.
 LOOK_PAUSES = (0.05, 0.15, 0.4)
@@ -38,7 +38,7 @@ def last_reads(program: Program) -> list[Call]:
     for stage in reversed(program.steps):
         if isinstance(stage, Call) and stage.request.only_reads:
             reads.insert(0, stage)
-        elif not isinstance(stage, Wait):
+        elif not isinstance(stage, Wait | Let):
             break
     return reads
 

@@ -19,8 +19,12 @@ def _name(text: str) -> str:
     return text
 
 
+def is_user_name(text: str) -> bool:
+    return bool(text.strip()) and len(text) <= 80 and not UNSAFE_IN_HEADER.search(text)
+
+
 def _user_name(text: str) -> str:
-    if not text.strip() or len(text) > 80 or UNSAFE_IN_HEADER.search(text):
+    if not is_user_name(text):
         raise ValueError(f"{brief(text)} is not a user's name. Use a short one, such as alice.")
     return text
 

@@ -3,18 +3,24 @@
 from itertools import takewhile
 
 from gauntlet.plan import model
-from gauntlet.plan.steps import requests_in
+from gauntlet.plan.assignments import Assignment
+from gauntlet.plan.steps import lets_in, requests_in
 from gauntlet.plan.templates import names_in
 
 READS = ("GET", "HEAD", "OPTIONS")
-_NEW_EACH_ROUND = {"$unique", "$uuid", "$round_uuid"}
+NEW_EACH_ROUND = {"$unique", "$uuid", "$round_uuid"}
 
 
 def starts_fresh(plan: model.Plan) -> bool:
     """What setup extracted is the same in every round, so it does not count."""
-    steps = requests_in(plan.as_written()["steps"])
-    fresh = _NEW_EACH_ROUND.union(*(step.get("extract", ()) for step in steps))
-    return bool(plan.cleanup) or any(fresh.intersection(names_in(step["request"])) for step in steps)
+    fresh = set(NEW_EACH_ROUND)
+    written = plan.as_written()["steps"]
+    steps = requests_in(written)
+    fresh.update(*(step.get("extract", ()) for step in steps))
+    for name, value in (each for step in lets_in(written) for each in step["let"].items()):
+        if not fresh.isdisjoint(Assignment(name, value).reads):
+            fresh.add(name)
+    return bool(plan.cleanup) or any(fresh.intersection(names_in([step["request"], step["user"]])) for step in steps)
 
 
 def can_repeat(plan: model.Plan) -> bool:

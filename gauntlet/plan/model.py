@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_a
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from gauntlet.plan.assertions import Assertion, any_assertion
+from gauntlet.plan.assertions import Assertion, Where, any_assertion
 from gauntlet.plan.fields import TOKEN, HeaderName, HeaderValue, StepId, Text, UserName, VariableName
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import Strict, problem_at
 
-_BODY_KINDS = ("body", "form", "text", "multipart")
+_BODY_KINDS = ("body", "form", "text", "multipart", "base64", "file")
+_BASE64 = "Bytes, in base64."
+_FILE = "A file in the project, whose bytes are sent. Not through MCP: use base64."
 _STEP_ID = "A name by which assertions refer to this step."
 _LONGEST_PAUSE_MS = 86_400_000
 _MOST_REPEATS = 1_000_000_000
@@ -23,9 +25,17 @@ Milliseconds = Annotated[float, Field(ge=0, le=_LONGEST_PAUSE_MS)]
 
 
 class FilePart(Strict):
-    content: Text = Field(description="The part's content, as text.")
+    content: Text | None = Field(None, description="The part's content, as text.")
+    base64: str | None = Field(None, description=_BASE64)
+    file: str | None = Field(None, description=_FILE)
     filename: str | None = Field(None, description="Makes the part a file upload.")
     content_type: HeaderValue | None = Field(None, description="The part's media type.")
+
+    @model_validator(mode="after")
+    def _one_content(self) -> Self:
+        if sum(each is not None for each in (self.content, self.base64, self.file)) != 1:
+            raise problem_at("content", "give exactly one of `content`, `base64` and `file`.")
+        return self
 
 
 Part = Annotated[
@@ -40,17 +50,27 @@ class Request(Strict):
         "json": "Use `body`.",
         "data": "Use `body` for JSON, `form` for a form or `text`.",
         "params": "Use `query`.",
-    } | dict.fromkeys(("user", "id", "extract", "require", "copies"), "It belongs beside `request`, not in it.")
+    } | dict.fromkeys(
+        ("user", "id", "extract", "require", "copies", "until", "when"), "It belongs beside `request`, not in it."
+    )
 
     method: str = Field(description="Any HTTP method.")
     path: str = Field(description="Starts with /. Sent as written, after the base URL's own path.")
     query: dict[str, Values] = Field({}, description="Query parameters; a list repeats the name.")
     headers: dict[HeaderName, HeaderValue | None] = Field({}, description="Override the user's; null removes one.")
-    body: Any = Field(None, description="A JSON body. Give at most one of body, form, text and multipart.")
+    body: Any = Field(None, description="A JSON body. A request has one kind of body at most.")
     form: dict[str, Values] | None = Field(None, description="A URL-encoded form.")
     text: str | None = Field(None, description="A body sent as it is; text/plain unless a header says otherwise.")
     multipart: dict[str, Part] | None = Field(None, description="Form fields and files.")
+    base64: str | None = Field(None, description=_BASE64)
+    file: str | None = Field(None, description=_FILE)
     timeout_s: float = Field(10, gt=0, le=86_400, description="How long to wait for the whole response.")
+    read_for_ms: Milliseconds | None = Field(
+        None, description="Read a stream this long, and judge what came. Events become a list of {event, data, id}."
+    )
+    hang_up_ms: Milliseconds | None = Field(
+        None, description="Close the connection this long after sending. The round goes on."
+    )
     follow_redirects: bool = Field(False, description="Follow redirects, within the same origin only.")
 
     @field_validator("method")
@@ -74,19 +94,52 @@ class Request(Strict):
         return given or ("body" if sends_null else None)
 
 
+class Until(Where):
+    timeout_s: float = Field(10, gt=0, le=86_400, description="Past this, the round is inconclusive.")
+    every_ms: Milliseconds = Field(50, description="The pause between attempts.")
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if self.status is None and not self.selects:
+            raise problem_at("status", "say what to wait for: a `status`, or a `path` with `expected`.")
+        return self
+
+
+class LetStep(Strict):
+    misplaced: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("user", "request", "when"), "`let` is a step of its own. Put this in the next step."
+    )
+
+    id: StepId | None = Field(None, description="A label.")
+    let: dict[VariableName, Any] = Field(
+        min_length=1,
+        description="Sets variables in order, each to a template or to {expr: CEL over vars}, "
+        "with hmac_sha256(key, text), sha256(text), base64(text) and now().",
+    )
+
+
+class IncludeStep(Strict):
+    include: str = Field(description="A file in the project, whose steps stand here. Not through MCP.")
+
+
 class RequestStep(Strict):
     misplaced: ClassVar[Mapping[str, str]] = {
         "copies": "Only a lane has copies. Write {race: [{user, request, copies}]}.",
         "expect": "Use `require` for a precondition, or the plan's `assertions`.",
         "assertions": "Assertions stand at the top of the plan, and name their step.",
-    } | dict.fromkeys(("method", "path", "body", "headers", "query", "form"), "It belongs inside `request`.")
+    } | dict.fromkeys(
+        ("method", "path", "body", "headers", "query", "form", "read_for_ms", "hang_up_ms"),
+        "It belongs inside `request`.",
+    )
 
     id: StepId | None = Field(None, description=_STEP_ID)
-    user: UserName = Field(description="Who sends it. Each user has their own session and cookies.")
+    user: UserName = Field(description="Who sends it. Each has their own session. u{$copy} is one for each copy.")
     request: Request = Field(description="What to send. {name} templates work in every part but the method.")
     extract: dict[VariableName, str] = Field(
-        {}, description="Variable to selector: a.b.0, $.jsonpath, header:Name, cookie:name or regex:pattern."
+        {}, description="Variable to selector: a.b.0, $.jsonpath, header:Name, cookie:name, regex:RE or a.b | regex:RE."
     )
+    when: Text | None = Field(None, description="CEL. The step is skipped unless it is true, as in has(vars.job).")
+    until: Until | None = Field(None, description="Repeats the request until its answer fits.")
     require: Any = Field(None, description="A status matcher. If it is unmet, the round is inconclusive.")
     session_headers: dict[HeaderName, HeaderValue] = Field(
         {}, description='Headers for this user from now on, such as {"Authorization": "Bearer {token}"}.'
@@ -105,21 +158,34 @@ class _LaneOptions(Strict):
 
 
 class RequestLane(_LaneOptions, LaneStep):
-    pass
-
-
-class StepsLane(_LaneOptions):
-    id: StepId | None = Field(None, description=_STEP_ID)
-    steps: list[LaneStep] = Field(min_length=1, description="Requests that run in order within the lane.")
+    misplaced: ClassVar[Mapping[str, str]] = {
+        **RequestStep.misplaced,
+        **dict.fromkeys(("let", "include"), "It is a step, and not a lane. Write {steps: [...]}."),
+    }
 
 
 def _has(value: Any, key: str) -> bool:
     return key in value if isinstance(value, dict) else hasattr(value, key)
 
 
+def _one_of(*keys: str) -> Discriminator:
+    """A step is known by the key that holds its work."""
+    return Discriminator(lambda step: f"<{next((key for key in keys if _has(step, key)), 'request')}>")
+
+
+_Let = Annotated[LetStep, Tag("<let>")]
+_Include = Annotated[IncludeStep, Tag("<include>")]
+LanePart = Annotated[Annotated[LaneStep, Tag("<request>")] | _Let | _Include, _one_of("let", "include")]
+
+
+class StepsLane(_LaneOptions):
+    id: StepId | None = Field(None, description=_STEP_ID)
+    steps: list[LanePart] = Field(min_length=1, description="Steps that run in order within the lane.")
+
+
 Lane = Annotated[
     Annotated[RequestLane, Tag("<request>")] | Annotated[StepsLane, Tag("<steps>")],
-    Discriminator(lambda value: "<steps>" if _has(value, "steps") else "<request>"),
+    _one_of("steps"),
 ]
 
 
@@ -156,14 +222,14 @@ class WaitStep(Strict):
     wait_ms: Milliseconds = Field(description="A pause, for services that settle later.")
 
 
-StressPart = Annotated[
-    Annotated[RequestStep, Tag("<request>")] | Annotated[WaitStep, Tag("<wait_ms>")],
-    Discriminator(lambda value: "<wait_ms>" if _has(value, "wait_ms") else "<request>"),
+PlainStep = Annotated[
+    Annotated[RequestStep, Tag("<request>")] | Annotated[WaitStep, Tag("<wait_ms>")] | _Let | _Include,
+    _one_of("wait_ms", "let", "include"),
 ]
 
 
 class Stress(Strict):
-    steps: list[StressPart] = Field(
+    steps: list[PlainStep] = Field(
         min_length=1, description="One iteration. What it extracts is its own, and its {$unique} is new."
     )
     workers: int | None = Field(None, ge=1, description="Iterations at once. Default: 10, or 100 with `rate`.")
@@ -191,12 +257,11 @@ class StressStep(Strict):
     stress: Stress = Field(description="Sustained load. Every response is judged; only a sample is kept.")
 
 
-StepKind = Literal["race", "interleave", "stress", "wait_ms", "request"]
+StepKind = Literal["race", "interleave", "stress", "wait_ms", "let", "include", "request"]
 _STEP_KINDS: tuple[StepKind, ...] = get_args(StepKind)
 
 
 def step_kind(step: Any) -> StepKind:
-    """A step is known by the key that holds its work."""
     return next((key for key in _STEP_KINDS if _has(step, key)), "request")
 
 
@@ -205,8 +270,10 @@ Step = Annotated[
     | Annotated[RaceStep, Tag("<race>")]
     | Annotated[InterleaveStep, Tag("<interleave>")]
     | Annotated[StressStep, Tag("<stress>")]
-    | Annotated[WaitStep, Tag("<wait_ms>")],
-    Discriminator(lambda step: f"<{step_kind(step)}>"),
+    | Annotated[WaitStep, Tag("<wait_ms>")]
+    | _Let
+    | _Include,
+    _one_of(*_STEP_KINDS),
 ]
 
 
@@ -226,6 +293,9 @@ class Plan(Strict):
     weapon_id: str | None = Field(None, max_length=200, description="The weapon that it serves.")
     mutant_of: str | None = Field(None, max_length=200, description="Set by mutate_plans; leave it as it is.")
     vars: dict[VariableName, Any] = Field({}, description="Constants for templates.")
+    for_each: dict[VariableName, Annotated[list[Any], Field(min_length=1)]] = Field(
+        {}, description="For execute_plans: one plan for each combination of these constants."
+    )
     rounds: int | None = Field(
         None,
         ge=1,

@@ -44,8 +44,11 @@ def _behaviour(plan: Written) -> str:
 
 
 def _sets_up(step: Written) -> bool:
-    return any(
-        each.get("extract") or each.get("session_headers") or (each.get("require") and not _reads(each))
+    return "let" in step or any(
+        each.get("extract")
+        or each.get("until")
+        or each.get("session_headers")
+        or (each.get("require") and not _reads(each))
         for each in requests_in([step])
     )
 

@@ -28,6 +28,18 @@ class Source:
     name: str
     lines: Mapping[Location, int] = field(default_factory=dict)
     prefix: Location = ()
+    # Where the parts are from that an `include` brought in or moved.
+    moved: Mapping[Location, "Source"] = field(default_factory=dict)
+
+    def at(self, location: Location) -> "Source":
+        return Source(self.name, self.lines, self.prefix + location)
+
+    def place(self, location: Location = ()) -> str:
+        """To stand before a message."""
+        for length in range(len(location), 0, -1):
+            if origin := self.moved.get(location[:length]):
+                return origin.place(location[length:])
+        return f"{self.name}:{self.line(location)}: " if self.name else ""
 
     def line(self, location: Location) -> int:
         whole = self.prefix + location
@@ -80,7 +92,7 @@ def validate(model: type[Model], data: Any, what: str, source: Source | None = N
 def refusal(what: str, problems: Sequence[Problem], source: Source | None = None) -> InputError:
     lines = [f"{what} is not valid:"]
     for problem in problems[:_MOST_SHOWN]:
-        place = f"{source.name}:{source.line(problem.location)}: " if source else ""
+        place = source.place(problem.location) if source else ""
         lines.append(f"  {place}{spell(problem.location) or 'the top level'}: {problem.message}")
     if len(problems) > _MOST_SHOWN:
         lines.append(f"  and {len(problems) - _MOST_SHOWN} more")

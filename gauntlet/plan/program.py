@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, assert_never
 
 from gauntlet.plan.aborts import Aborts
 from gauntlet.plan.assertions import Assertion
+from gauntlet.plan.assignments import Assignment
+from gauntlet.plan.cel import Expression
 from gauntlet.plan.matchers import Matcher
 from gauntlet.plan.model import Plan
+from gauntlet.plan.polling import Poll
 from gauntlet.plan.request import RequestTemplate
 from gauntlet.plan.selectors import Selector
-from gauntlet.plan.templates import Scope
+from gauntlet.plan.templates import Scope, TextTemplate
 
-Phase = Literal["setup", "steps", "cleanup"]
+Phase = Literal["login", "setup", "steps", "cleanup"]
 _MOST_TURNS_SPELT = 12
 
 
@@ -54,6 +57,27 @@ class Positioned(Protocol):
     lane_step: int
 
 
+@dataclass(frozen=True, slots=True)
+class Let:
+    phase: Phase
+    step_index: int
+    assignments: tuple[Assignment, ...]
+    # In a lane: how many of its requests come before.
+    lane: int = 0
+    lane_step: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.assignments]
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    expression: Expression
+    # The earlier steps that it reads.
+    places: dict[str, Place]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Call:
     phase: Phase
@@ -66,8 +90,24 @@ class Call:
     extract: tuple[tuple[str, Selector], ...]
     require: Matcher | None
     session_headers: Callable[[Scope], list[tuple[str, str | None]]] | None
-    # For each extracted variable, the key that it comes from.
-    source_keys: dict[str, str]
+    until: Poll | None = None
+    when: Condition | None = None
+    # If `user` is a template.
+    user_template: TextTemplate | None = None
+    # The variables that it takes from its own user's login, since several logins have them.
+    from_own_login: tuple[str, ...] = ()
+    # In a lane or an iteration, a `let` goes with the request after it, or else with the last.
+    lets_before: tuple[Let, ...] = ()
+    lets_after: tuple[Let, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.step or f"{'' if self.phase == 'steps' else self.phase + ' '}step {self.step_index}"
+
+    @property
+    def sets(self) -> list[str]:
+        lets = self.lets_before + self.lets_after
+        return [*(name for name, _ in self.extract), *(name for let in lets for name in let.names)]
 
     @property
     def label(self) -> str:
@@ -93,6 +133,17 @@ class Lane:
     def only_reads(self) -> bool:
         """From the barrier on."""
         return all(call.request.only_reads for call in self.calls[self.barrier_at :])
+
+    @property
+    def moves(self) -> list[list[int]]:
+        """The places in `calls` from the barrier on. A polling step goes with the request before it."""
+        moves: list[list[int]] = []
+        for call in self.calls[self.barrier_at :]:
+            if call.until and moves:
+                moves[-1].append(call.lane_step)
+            else:
+                moves.append([call.lane_step])
+        return moves
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +222,7 @@ class Stress:
         return self.duration_s or ((self.iterations or 1) - 1) / (self.rate or math.inf)
 
 
-Stage = Call | Race | Interleave | Stress | Wait
+Stage = Call | Race | Interleave | Stress | Wait | Let
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +240,18 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True)
+class LoginUse:
+    """What a plan takes from the config's logins."""
+
+    # Every login, with the variables that it sets.
+    offered: dict[str, list[str]] = field(default_factory=dict)
+    # Those that must run.
+    users: tuple[str, ...] = ()
+    # For each of the plan's names: the user, and the name in that login.
+    variables: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Program:
     plan: Plan
     constants: dict[str, Any]
@@ -200,6 +263,7 @@ class Program:
     warnings: tuple[str, ...]
     # Whether its rounds go on only as long as they are served.
     tentative: bool = False
+    logins: LoginUse = field(default_factory=LoginUse)
 
     @property
     def races(self) -> list[Race]:
@@ -223,11 +287,12 @@ class Program:
 
     def places_read(self, claim: Claim) -> list[Place]:
         """Those in `steps` that the claim reads, or whose extractions it reads."""
-        sources = [call.place for call, _ in calls_of(self.steps) if claim.variables.intersection(dict(call.extract))]
+        sources = [call.place for call, _ in calls_of(self.steps) if claim.variables.intersection(call.sets)]
         return [place for place in (*claim.places.values(), *sources) if place.phase == "steps"]
 
     def last_step_read(self, claim: Claim) -> int:
-        return max((place.step_index for place in self.places_read(claim)), default=0)
+        lets = [each for each in self.steps if isinstance(each, Let) and claim.variables.intersection(each.names)]
+        return max([0, *(place.step_index for place in self.places_read(claim)), *(let.step_index for let in lets)])
 
     @property
     def interleave(self) -> Interleave | None:
@@ -248,7 +313,8 @@ class Program:
 
     @property
     def users(self) -> list[str]:
-        return list(dict.fromkeys(call.user for call, _ in calls_of(self.stages)))
+        """Those that are not templates."""
+        return list(dict.fromkeys(call.user for call, _ in calls_of(self.stages) if not call.user_template))
 
     @property
     def peak_in_flight(self) -> int:
@@ -259,6 +325,11 @@ class Program:
     def peak_connections(self) -> int:
         kept = [block.workers * len({call.user for call in block.calls}) for block in self.stresses]
         return max([self.peak_in_flight, *kept])
+
+    @property
+    def racing_requests(self) -> int:
+        """In one round, from the barriers on."""
+        return sum(lane.copies * (len(lane.calls) - lane.barrier_at) for race in self.races for lane in race.lanes)
 
     @property
     def requests_per_round(self) -> int:
@@ -283,7 +354,7 @@ def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
                 yield from ((call, stage.iterations or 1) for call in stage.calls)
             case Race() | Interleave():
                 yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
-            case Wait():
+            case Wait() | Let():
                 pass
             case _:
                 assert_never(stage)
@@ -292,4 +363,5 @@ def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
 def _pauses(stages: tuple[Stage, ...]) -> float:
     waits = sum(stage.seconds for stage in stages if isinstance(stage, Wait))
     delays = sum(max(lane.delay_ms for lane in stage.lanes) for stage in stages if isinstance(stage, Race))
-    return waits + delays / 1000 + sum(stage.least_seconds for stage in stages if isinstance(stage, Stress))
+    reads = sum(stage.request.read_for_s or 0 for stage in stages if isinstance(stage, Call))
+    return waits + reads + delays / 1000 + sum(stage.least_seconds for stage in stages if isinstance(stage, Stress))

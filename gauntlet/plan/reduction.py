@@ -7,7 +7,7 @@ from typing import Any
 
 from gauntlet.plan.assertions import DEFAULT_KIND, Assertion
 from gauntlet.plan.freshness import READS
-from gauntlet.plan.steps import Address, Written, requests_in, walk
+from gauntlet.plan.steps import Address, Written, lets_in, names_read, names_set, requests_in, walk
 from gauntlet.plan.templates import names_in
 
 _PRECONDITION = re.compile(r"version|revision|^_?rev$|etag|idempoten|^prev|^if[_-]|expected|^cas$", re.IGNORECASE)
@@ -41,7 +41,11 @@ def reductions(plan: Written, is_bystander: Callable[[Written], bool], controlle
         items = _at(plan, address)
         for length in sorted({max(1, len(items) - 2), max(1, len(items) // 2), 1}, reverse=True):
             for start in range(len(items) - length, -1, -length):  # later steps first: less depends on them
-                if address in free or all(map(is_bystander, items[start : start + length])):
+                dropped = items[start : start + length]
+                # Without its poll, a later step may see unfinished work, and a control may not by luck.
+                if address[-1] not in ("race", "interleave") and any(each.get("until") for each in dropped):
+                    continue
+                if address in free or all(map(is_bystander, dropped)):
                     yield _without_orphans(_changed(plan, address, items[:start] + items[start + length :]), plan)
     for address in free:
         for index, step in enumerate(_at(plan, address)):
@@ -68,12 +72,13 @@ def bystanders(steps: list[Written], judged: list[Written]) -> Callable[[Written
         elsewhere = specific and _things(step, request["path"]) and not involved & _things(step, step)
         return request["method"] in READS or bool(elsewhere)
 
-    return lambda step: "wait_ms" not in step and all(map(is_bystander, requests_in([step])))
+    return lambda step: "wait_ms" not in step and not lets_in([step]) and all(map(is_bystander, requests_in([step])))
 
 
 def _things(step: Written, part: Any) -> set[str]:
     """The variables that the step makes, and those that this part of it uses."""
-    return {name for name in names_in(part) if name[0] != "$"} | set(step.get("extract", ()))
+    used = names_read([step]) if part is step else names_in(part)
+    return {name for name in used if name[0] != "$"}.union(step.get("extract", ()), step.get("let", ()))
 
 
 def _lists(plan: Written, phase: str) -> list[Address]:
@@ -98,10 +103,10 @@ def _without_orphans(smaller: Written, plan: Written) -> Written:
     """Drops the cleanup of what is no longer created."""
 
     def made(one: Written) -> set[str]:
-        return {name for step in requests_in(one.get("setup", []) + one["steps"]) for name in step.get("extract", ())}
+        return set(names_set(one.get("setup", []) + one["steps"]))
 
     if gone := plan.get("cleanup") and made(plan) - made(smaller):
-        smaller["cleanup"] = [step for step in smaller["cleanup"] if not gone & set(names_in(step))]
+        smaller["cleanup"] = [step for step in smaller["cleanup"] if not gone & names_read([step])]
     return smaller
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from gauntlet.plan import jsonvalue
+from gauntlet.plan.blobs import Blob, compile_blob
 from gauntlet.plan.fields import UNSAFE_IN_HEADER
 from gauntlet.plan.freshness import READS
 from gauntlet.plan.model import FilePart, Request
@@ -16,6 +17,7 @@ from gauntlet.plan.templates import REFERENCE, Scope, Unrenderable, compile_text
 Pairs = list[tuple[str, str]]
 # The body as the trace shows it, its bytes, and its media type.
 Body = tuple[Any, bytes, str]
+_BYTES = "application/octet-stream"
 _GRAPHQL_QUERY = re.compile(r"\s*(?!.*\b(?:mutation|subscription)\b)(?:query\b.*|\{(?![$\w.-]+\}\s*$).*)", re.DOTALL)
 _NOT_FOR_A_REQUEST_LINE = re.compile(r"[^!$-~]")
 
@@ -38,6 +40,11 @@ class RequestTemplate:
             raise ValueError(f"{got} must start with /. The scheme and host come from the base URL alone.")
         self.method, self.path, self.timeout_s = request.method, request.path, request.timeout_s
         self.follow_redirects = request.follow_redirects
+        self.read_for_s = None if request.read_for_ms is None else request.read_for_ms / 1000
+        self.hang_up_s = None if request.hang_up_ms is None else request.hang_up_ms / 1000
+        # Whether it ends its connection by itself, and so needs one of its own.
+        self.closes = self.read_for_s is not None or self.hang_up_s is not None
+        self.is_binary = any(holder.base64 is not None for _, holder in binary_holders(request))
         query = request.body.get("query") if isinstance(request.body, dict) else None
         self.only_reads = request.method in READS or bool(isinstance(query, str) and _GRAPHQL_QUERY.fullmatch(query))
         self.header_names = frozenset(name.lower() for name in request.headers)
@@ -52,6 +59,12 @@ class RequestTemplate:
             path += ("&" if "?" in path else "?") + query
         headers = self._headers(scope) if self._headers else []
         return Rendered(self.method, path, headers, self._body(scope) if self._body else None)
+
+
+def binary_holders(request: Request) -> list[tuple[tuple[str, ...], Request | FilePart]]:
+    """What can have `base64` or `file`, each with its place in the request."""
+    parts = (request.multipart or {}).items()
+    return [((), request), *((("multipart", name), part) for name, part in parts if isinstance(part, FilePart))]
 
 
 def escape_path(path: str) -> str:
@@ -99,14 +112,21 @@ def _body_renderer(request: Request) -> Callable[[Scope], Body]:
     if request.text is not None:
         text = compile_text(request.text)
         return lambda scope: (shown := text(scope), _encode(shown), "text/plain; charset=utf-8")
+    if request.base64 is not None:
+        blob = compile_blob(request.base64)
+        return lambda scope: (*blob(scope), _BYTES)
     if request.multipart is not None:
         written = {
-            name: part.model_dump(exclude_none=True) if isinstance(part, FilePart) else part
+            name: part.model_dump(exclude_none=True, exclude={"base64"}) if isinstance(part, FilePart) else part
             for name, part in request.multipart.items()
         }
         parts = compile_value(written)
         files = [isinstance(part, dict) for part in written.values()]
-        return lambda scope: _multipart(parts(scope), files)
+        blobs = [
+            compile_blob(part.base64) if isinstance(part, FilePart) and part.base64 is not None else None
+            for part in request.multipart.values()
+        ]
+        return lambda scope: _multipart(parts(scope), files, [blob(scope) if blob else None for blob in blobs])
     value = compile_value(request.body)
     return lambda scope: (shown := value(scope), jsonvalue.dumps(shown), "application/json")
 
@@ -119,20 +139,23 @@ def _form(pairs: Pairs) -> Body:
     return shown, urlencode(pairs, errors="surrogatepass").encode(), "application/x-www-form-urlencoded"
 
 
-def _multipart(parts: dict[str, Any], files: list[bool]) -> Body:
+def _multipart(parts: dict[str, Any], files: list[bool], blobs: list[Blob | None]) -> Body:
+    parts = {
+        name: part | blob.shown if blob else part for (name, part), blob in zip(parts.items(), blobs, strict=False)
+    }
     # Derived from the content, which therefore cannot contain it.
     boundary = hashlib.sha256(jsonvalue.dumps(parts)).hexdigest()[:32]
-    lines = []
-    for (name, given), is_file in zip(parts.items(), files, strict=False):
+    lines: list[str | bytes] = []
+    for (name, given), is_file, blob in zip(parts.items(), files, blobs, strict=False):
         part = given if is_file else {"content": given}
         disposition = f'Content-Disposition: form-data; name="{_parameter(name)}"'
         if "filename" in part:
             disposition += f'; filename="{_parameter(part["filename"])}"'
         lines += [f"--{boundary}", disposition]
-        if media_type := part.get("content_type", "application/octet-stream" if "filename" in part else None):
+        if media_type := part.get("content_type", _BYTES if blob or "filename" in part else None):
             lines.append(f"Content-Type: {UNSAFE_IN_HEADER.sub('', jsonvalue.as_text(media_type))}")
-        lines += ["", jsonvalue.as_text(part["content"])]
-    content = _encode("\r\n".join([*lines, f"--{boundary}--", ""]))
+        lines += ["", blob.content if blob else jsonvalue.as_text(part["content"])]
+    content = b"\r\n".join(_encode(each) if isinstance(each, str) else each for each in [*lines, f"--{boundary}--", ""])
     return parts, content, f"multipart/form-data; boundary={boundary}"
 
 

@@ -8,10 +8,11 @@ from typing import Any, Final, Protocol
 
 from gauntlet.plan import patterns
 from gauntlet.plan.fields import TOKEN
-from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.jsonvalue import as_text, brief
 from gauntlet.plan.templates import names_in
 
 MISSING: Final = object()
+_THEN_A_REGEX = re.compile(r" ?\| *regex:")
 _UNICODE_CLASS = re.compile(r"\\[pPN]\{")
 
 
@@ -91,6 +92,8 @@ def _compile(text: str | None) -> Selector:
             "Select the list and use `contains` in `expected`, or write an expression."
         )
     kind, colon, rest = text.partition(":")
+    if kind != "regex" and len(parts := _THEN_A_REGEX.split(text, maxsplit=1)) == 2:
+        return _narrowed(_compile(parts[0].strip()), parts[1])
     if colon and kind in ("header", "cookie"):
         name = rest.strip()
         if not TOKEN.fullmatch(name):
@@ -147,13 +150,33 @@ def _cookie(name: str) -> _Select:
 
 
 def _regex(pattern: str) -> _Select:
-    group = min(1, patterns.compile_pattern(pattern).groups)
+    find = _finder(pattern)
+    return lambda response: find(response.whole_text())
+
+
+def _narrowed(first: Selector, pattern: str) -> Selector:
+    find = _finder(pattern)
+
+    def in_one(value: Any) -> Any:
+        return MISSING if value is MISSING or value is None else find(as_text(value))
 
     def select(response: Selectable) -> Any:
-        found = patterns.search(pattern, response.whole_text())
+        value = first(response)
+        if isinstance(value, Nodes):
+            return Nodes(found for found in map(in_one, value) if found is not MISSING)
+        return in_one(value)
+
+    return replace(first, select=select, inspects_values=True)
+
+
+def _finder(pattern: str) -> Callable[[str], Any]:
+    group = min(1, patterns.compile_pattern(pattern).groups)
+
+    def find(text: str) -> Any:
+        found = patterns.search(pattern, text)
         return Untyped(found[group]) if found and found[group] is not None else MISSING
 
-    return select
+    return find
 
 
 def _json_path(text: str) -> _Select:

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, assert_never
 
+from gauntlet.plan.assignments import expression_in
+from gauntlet.plan.cel import Expression, compile_expression
 from gauntlet.plan.model import step_kind
+from gauntlet.plan.templates import names_in
 
 # A plan or one of its parts, as plain JSON.
 Written = dict[str, Any]
@@ -24,10 +27,33 @@ def walk(steps: list[Written], address: Address = ()) -> Iterator[tuple[Address,
             case "request":
                 # A lane of several requests has `steps` where a lane of one has `request`.
                 yield from walk(step.get("steps", []), (*here, "steps"))
-            case "wait_ms":
+            case "wait_ms" | "let" | "include":
                 pass
             case _:
                 assert_never(kind)
+
+
+def lets_in(steps: list[Written]) -> list[Written]:
+    return [step for _, step in walk(steps) if "let" in step]
+
+
+def names_set(steps: list[Written]) -> list[str]:
+    """The variables that the steps extract or set, in plan order."""
+    return list(
+        dict.fromkeys(name for _, step in walk(steps) for name in (*step.get("extract", ()), *step.get("let", ())))
+    )
+
+
+def expressions_in(step: Written) -> list[Expression]:
+    """Its `when`, or those of its `let`."""
+    conditions = [] if step.get("when") is None else [compile_expression(step["when"])]
+    return [*conditions, *filter(None, map(expression_in, step.get("let", {}).values()))]
+
+
+def names_read(steps: list[Written]) -> set[str]:
+    """The variables that the steps read, in templates and in expressions."""
+    expressions = (expression for _, step in walk(steps) for expression in expressions_in(step))
+    return set(names_in(steps)).union(*(expression.variables for expression in expressions))
 
 
 def requests_in(steps: list[Written]) -> list[Written]:

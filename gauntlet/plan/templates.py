@@ -1,6 +1,7 @@
 """`{name}` templates, compiled once into functions of a scope."""
 
 import re
+import secrets
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,11 @@ from gauntlet.plan.jsonvalue import as_text
 
 BUILT_IN = ("$unique", "$round_uuid", "$uuid", "$round", "$copy", "$iteration", "$user")
 REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
+
+
+def new_unique() -> str:
+    """Starts with a letter, so that no service takes it for a number."""
+    return "g" + secrets.token_hex(6)[1:]
 
 
 class Unrenderable(Exception):

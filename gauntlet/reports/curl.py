@@ -4,37 +4,55 @@ import re
 import shlex
 from collections.abc import Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from gauntlet.plan import jsonvalue
+from gauntlet.plan.blobs import BASE64, FILE, SIZE
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.redaction import FINGERPRINT
 
 _SPLIT = re.compile(f"({FINGERPRINT.pattern})")
 
 
-def curl_script(exchanges: Sequence[Exchange], origin: str) -> str:
-    """One round's requests. The lanes of a block run at once, each in its own order."""
+def curl_script(exchanges: Sequence[Exchange], origin: str, replicas: Sequence[str] = ()) -> str:
+    """Setup's requests and one round's. The lanes of a block run at once, each in its own order."""
     lines = []
-    for _, step in groupby(sorted(exchanges, key=lambda each: each.order), lambda each: each.order[:3]):
-        lanes = [[curl_line(each) for each in lane] for _, lane in groupby(step, lambda each: (each.lane, each.strand))]
+    variables = {each: f"URL_{number}" for number, each in enumerate(replicas, 2)}
+    ordered = sorted(exchanges, key=lambda each: (each.phase != "setup", each.order))
+    for _, step in groupby(ordered, lambda each: (each.phase, each.order[:3])):
+        lanes = [
+            [_command(each, variables.get(each.origin or "", "URL")) for each in lane]
+            for _, lane in groupby(step, lambda each: (each.lane, each.strand))
+        ]
         if len(lanes) == 1:
             lines += lanes[0]
         else:
             lines += [f"{lane[0]} &" if len(lane) == 1 else f"({'; '.join(lane)}) &" for lane in lanes] + ["wait"]
     needed = dict.fromkeys(re.findall(r'"\$(SECRET_[0-9a-f]{8})"', "\n".join(lines)))
     guards = [f': "${{{name}:?set it to the credential that was taken out}}"' for name in needed]
-    return "\n".join([f'[ -n "$URL" ] || URL={_quote(origin)}', *guards, *lines])
+    urls = [f'[ -n "${name}" ] || {name}={_quote(url)}' for url, name in ({origin: "URL"} | variables).items()]
+    return "\n".join([*urls, *guards, *lines])
 
 
-def curl_line(exchange: Exchange) -> str:
+def _command(exchange: Exchange, variable: str) -> str:
+    """curl cannot tell when a poll fits, so it waits as long as the poll did."""
+    line = curl_line(exchange, variable)
+    if exchange.first_flight is None:
+        return line
+    return f"{line} >/dev/null; sleep {(exchange.sent_ns - exchange.first_flight[0]) / 1e9:.2f}; {line}"
+
+
+def curl_line(exchange: Exchange, variable: str = "URL") -> str:
     headers = exchange.request_headers
     media_type = next((value.lower() for name, value in headers if name.lower() == "content-type"), "")
     body, feed, data = exchange.request_body, "", []
     if isinstance(body, dict) and media_type.startswith("multipart/"):
         headers = [pair for pair in headers if pair[0].lower() != "content-type"]
         data = [_part(name, part) for name, part in body.items()]
+    elif isinstance(body, dict) and body.keys() in ({BASE64}, {FILE, SIZE}):
+        data = [f"--data-binary @{_bytes_of(body)}"]
     elif body is not None:
         text = _body_text(body, media_type)
         if "\0" in text:  # no argument can hold one
@@ -46,7 +64,9 @@ def curl_line(exchange: Exchange) -> str:
     if re.search(r"[\[\]{}]|/\.", exchange.path):
         words.append("--globoff --path-as-is")
     # Without the slash, a path such as @elsewhere would change the host.
-    words.append(f'"$URL"{_word("/" + exchange.path.removeprefix("/"))}')
+    words.append(f'"${variable}"{_word("/" + exchange.path.removeprefix("/"))}')
+    if exchange.is_cut_off:
+        words.append(f"--max-time {max(exchange.finished_ns - exchange.sent_ns, 1e6) / 1e9:.3f}")
     words += [f"-H {_word(f'{name}: {value}' if value else f'{name};')}" for name, value in headers]
     return feed + " ".join(words + data)
 
@@ -70,12 +90,21 @@ def _part(name: str, part: Any) -> str:
         """Unquoted, a leading @ or < would make curl read a file."""
         return '"' + re.sub(r'["\\]', r"\\\g<0>", jsonvalue.as_text(value)) + '"'
 
-    field = f"{name.replace('=', '%3D')}={quoted(part.get('content', ''))}"
-    if "filename" in part:
-        field += f";filename={quoted(part['filename'])}"
+    field, options = name.replace("=", "%3D"), f";filename={quoted(part['filename'])}" if "filename" in part else ""
     if media_type := re.match(r"[\w.+-]+/[\w.+-]+", str(part.get("content_type", ""))):
-        field += f";type={media_type[0]}"
-    return f"-F {_word(field)}"
+        options += f";type={media_type[0]}"
+    if BASE64 in part or FILE in part:
+        start = _word(f"{field}={'@' if 'filename' in part else '<'}")
+        return f"-F {start}{_bytes_of(part)}{_word(options) if options else ''}"
+    content = quoted(part.get("content", ""))
+    return f"-F {_word(f'{field}={content}{options}')}"
+
+
+def _bytes_of(blob: dict[str, Any]) -> str:
+    """A file's name, for bash."""
+    if BASE64 in blob:
+        return f"<(printf %s {_word(jsonvalue.as_text(blob[BASE64]))} | base64 -d)"
+    return _word(f"./{Path(str(blob[FILE])).name}")
 
 
 def _word(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 from gauntlet.errors import GauntletError
 from gauntlet.plan.config import FOLDER
 from gauntlet.reports.junit import Case, cases_of, junit
-from gauntlet.reports.plan_files import plan_file
+from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger, Run
@@ -42,13 +42,14 @@ def default_path(project: Project, name: str, kind: Format) -> Path:
     return folder / name / _NAMES[kind]
 
 
-def write(path: Path, text: str) -> Path:
+def write(path: Path, content: str | bytes) -> Path:
     """Whole or not at all, so that a full disk spoils no earlier export."""
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     draft = path.parent / f".{path.name}.draft"
     try:
         in_place = path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
         path.parent.mkdir(parents=True, exist_ok=True)
-        (path if in_place else draft).write_text(text, encoding="utf-8", errors="backslashreplace")
+        (path if in_place else draft).write_bytes(raw)
         if not in_place:
             draft.replace(path)
     except OSError as error:
@@ -67,7 +68,8 @@ def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:
     for weapon in run.weapons.values():
         for each in Ledger(project).findings(run, weapon):
             if each.confirmed:
-                plan = shield.cover(bundle_of(project, each.finding) | {"goal": each.finding.issue})
+                plan, files = detached(bundle_of(project, each.finding) | {"goal": each.finding.issue})
                 name = re.sub(r"^\.", "_", f"{weapon.id}_{each.index}")  # `gauntlet run` skips hidden files
-                paths.append(write(folder / f"{name}.yaml", plan_file(plan, config, name)))
-    return paths
+                paths.append(write(folder / f"{name}.yaml", plan_file(shield.cover(plan), config, name)))
+                paths += [write(folder / file, content) for file, content in files.items()]
+    return list(dict.fromkeys(paths))

@@ -7,8 +7,11 @@ from typing import Any
 
 import yaml
 
+from gauntlet.plan import blobs
+from gauntlet.plan.assignments import expression_in
+from gauntlet.plan.cel import compile_expression
 from gauntlet.plan.config import FOLDER, Config
-from gauntlet.plan.steps import Written, requests_in
+from gauntlet.plan.steps import Written, lets_in, requests_in
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.trace import credentials
 
@@ -43,13 +46,34 @@ def plan_file(plan: Written, config: Config, label: str) -> str:
     return (header if needed else "") + str(yaml.dump(plan, Dumper=_Dumper, sort_keys=False, width=120))
 
 
+def detached(plan: Written) -> tuple[Written, dict[str, bytes]]:
+    """With each large binary body as a `file`, since a plan file's size is limited. The files go by their names."""
+    plan, files = copy.deepcopy(plan), {}
+    for request in (step["request"] for step in requests_in(_all_steps(plan))):
+        for holder in (request, *(request.get("multipart") or {}).values()):
+            text = holder.get("base64") if isinstance(holder, dict) else None
+            if text and not names_in(text) and (name := (blob := blobs.decoded(text)).shown.get(blobs.FILE)):
+                del holder["base64"]
+                holder["file"], files[name] = name, blob.content
+                if holder is not request:
+                    holder.setdefault("filename", None)
+    return plan, files
+
+
+def _all_steps(plan: Written) -> list[Written]:
+    return [*plan.get("setup", []), *plan["steps"], *plan.get("cleanup", [])]
+
+
 class _Scrubber:
     """Puts a variable in place of each credential."""
 
     def __init__(self, plan: Written, config: Config, label: str) -> None:
         self._plan = plan
         self._prefix = f"secret_{re.sub(r'[^A-Za-z0-9]', '_', label)[-60:]}"
-        self._steps = list(requests_in([*plan.get("setup", []), *plan["steps"], *plan.get("cleanup", [])]))
+        self._steps = requests_in(_all_steps(plan))
+        self._lets = [step["let"] for step in lets_in(_all_steps(plan))]
+        signing = filter(None, (expression_in(value) for let in self._lets for value in let.values()))
+        self._keys = {name for expression in signing for name in expression.key_variables}
         self._constants: dict[str, Any] = plan.get("vars", {})
         self._removed: list[str] = []
         self._variables = {
@@ -59,7 +83,7 @@ class _Scrubber:
             if credentials.is_secret_name(name) or value in config.credentials
         }
         self._known = set(config.credentials)
-        for headers in config.users.values():
+        for headers in config.headers.values():
             for name, value in headers.items():
                 if name.lower() not in credentials.HARMLESS_HEADERS:
                     credentials.in_header(name, value, self._learn)
@@ -75,6 +99,8 @@ class _Scrubber:
             request |= credentials.in_value(parts, self._replace)
             for headers in (request.get("headers", {}), step.get("session_headers", {})):
                 headers |= {name: self._in_header(name, value) for name, value in headers.items() if value}
+        for let in self._lets:
+            let |= {name: self._in_assignment(name, value) for name, value in let.items()}
         self._scrub_echoes()
         text = str(self._plan)
         used = [name for name in self._variables.values() if f"{{{name}}}" in text or f"vars.{name}" in text]
@@ -108,14 +134,32 @@ class _Scrubber:
         assertions = self._plan.get("assertions", [])
         places = [(self._plan, "name"), (self._plan, "goal"), (self._plan, "mutant_of")]
         places += [(step, key) for step in self._steps for key in ("request", "session_headers")]
+        places += [(let, name) for let in self._lets for name in let if not expression_in(let[name])]
+        places += [(step.get("until") or {}, "expected") for step in self._steps]
         places += [(each, key) for each in assertions for key in ("name", "expected")]
         places += [(each.get("where") or {}, "expected") for each in assertions]
         for owner, key in places:
             if key in owner:
                 owner[key] = clean(owner[key])
-        for each in assertions:
-            if each.get("expr"):
-                each["expr"] = _CEL_STRING.sub(clean_literal, each["expr"])
+        expressions = [(value, "expr") for let in self._lets for value in let.values() if expression_in(value)]
+        expressions += [(each, "expr") for each in assertions] + [(step, "when") for step in self._steps]
+        for owner, key in expressions:
+            if isinstance(owner.get(key), str):
+                owner[key] = _CEL_STRING.sub(clean_literal, owner[key])
+
+    def _in_assignment(self, name: str, value: Any) -> Any:
+        """A signing key is a credential by its use."""
+        if (expression := expression_in(value)) is None:
+            is_a_key = isinstance(value, str) and name in self._keys
+            return self._replace(value) if is_a_key else credentials.in_value(value, self._replace, name)
+        for key in expression.key_variables & self._constants.keys():
+            self._remove(key)
+
+        def as_variable(literal: re.Match[str]) -> str:
+            text = compile_expression(literal[0]).value({}, {}, 0)
+            return f"vars.{self._name(text)}" if text and text in expression.key_texts else literal[0]
+
+        return {"expr": _CEL_STRING.sub(as_variable, expression.text)} if expression.key_texts else value
 
     def _in_header(self, name: str, value: str) -> str:
         if credentials.is_secret_name(name):

@@ -113,8 +113,12 @@ def print_totals(console: Console, results: Sequence[Result]) -> None:
 def print_replays(console: Console, replays: Sequence[Replayed]) -> None:
     for each in replays:
         rounds = count_of(each.result.rounds.run if each.result else 0, "round")
-        title = f"{each.weapon_id} {each.finding.index}: {each.finding.finding.issue} ({rounds})"
+        title = f"{each.finding.finding.issue} ({rounds})"
+        title = f"{each.weapon_id} {each.finding.index}: {title}" if each.weapon_id else title
         console.print(headline(each.replay.replace("_", " "), STYLES[REPLAY_VERDICTS[each.replay]], title))
+        if now := each.result and each.result.rounds:
+            hits = f"Hits: {each.finding.hits} of {each.rounds_before} before, {now.violated} of {now.run} now."
+            console.print(Padding(Text(hits, "dim"), (0, 0, 0, 2), expand=False))
         if each.note or each.replay != "not_reproduced":
             console.print(Padding(safe(each.summary), (0, 0, 0, 2), expand=False))
     if not replays:
@@ -152,6 +156,7 @@ def timeline(exchanges: list[dict[str, Any]], *, ascii_only: bool = False) -> Ta
         first, last = ((exchange[key] - start) * (_TIMELINE_WIDTH - 1) // span for key in ("sent_ns", "finished_ns"))
         bar = Text((" " * first + ("#" if ascii_only else "━") * max(1, last - first)).ljust(_TIMELINE_WIDTH), "cyan")
         body = brief(response["body"], 200) if response and response["body"] != "" else ""
+        status += f" after {exchange['attempts']}" if exchange.get("attempts", 1) > 1 else ""
         table.add_row(
             safe(exchange["user"][:12]),
             safe(_clip(f"{request['method']} {request['path']}", 32)),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gauntlet.runs.clearance import RECOMMENDATIONS, Clearance, clear
+from gauntlet.runs.clearance import RECOMMENDATIONS, Clearance, clear, services_among
 from gauntlet.runs.history import remember
 from gauntlet.runs.ledger import Dossier, Ledger, Run
 from gauntlet.runs.risk import LEVELS, risk_report
@@ -33,7 +33,7 @@ class Assessment:
 def assess(project: Project, run: Run, threshold: float, weapon_ids: list[str] | None = None) -> list[Assessment]:
     weapons = run.choose(weapon_ids)
     dossiers = Ledger(project).dossiers(run)
-    origins = {origin for dossier in dossiers.values() for origin in dossier.origins}
+    origins = services_among({target for dossier in dossiers.values() for target in dossier.targets})
     return [Assessment(dossiers[each.id], clear(dossiers[each.id], threshold, origins)) for each in weapons]
 
 

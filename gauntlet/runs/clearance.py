@@ -73,6 +73,15 @@ def decisive_attacks(dossier: Dossier) -> list[Digest]:
     return [each for each in dossier.attacks if holdout_verdict(each) != "inconclusive" and not each.mutant]
 
 
+def services_among(targets: Collection[tuple[str, ...]]) -> list[str]:
+    """One origin for each service. Origins that any execution used together are replicas of one."""
+    services: list[set[str]] = []
+    for target in targets:
+        apart = [each for each in services if each.isdisjoint(target)]
+        services = [*apart, set(target).union(*(each for each in services if each not in apart))]
+    return sorted(map(min, services))
+
+
 def clear(dossier: Dossier, threshold: float, origins: Collection[str]) -> Clearance:
     """`origins` are those of the whole run."""
     verdicts: list[list[Verdict]] = [[] for _ in dossier.weapon.blockers]

@@ -50,8 +50,9 @@ class Dossier:
     findings: list[RecordedFinding]
 
     @property
-    def origins(self) -> set[str]:
-        return {each.origin for each in self.attacks} | {each.origin for _, each in self.holdouts}
+    def targets(self) -> set[tuple[str, ...]]:
+        """Each execution's origin, with those of its replicas."""
+        return {(each.origin, *each.replicas) for each in (*self.attacks, *(each for _, each in self.holdouts))}
 
 
 class Ledger:

@@ -6,6 +6,7 @@ from typing import Any
 from gauntlet.engine.judging import judge_until
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.loading import Loader
 from gauntlet.runs.clearance import holdout_verdict
 from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord
@@ -122,10 +123,10 @@ def _hits(project: Project, finding: Finding, name: str, warnings: list[str]) ->
 
 
 def _valid_plans(project: Project, plans: list[dict[str, Any]], warnings: list[str]) -> list[dict[str, Any]]:
-    valid = []
+    valid, loader = [], Loader(project.config())
     for index, plan in enumerate(plans):
         try:
-            valid.append(compile_plan(plan, project.config(), what=f"plans[{index}]").plan.as_written())
+            valid += [each.plan.as_written() for each in loader.from_value(plan, what=f"plans[{index}]")]
         except InputError as error:
             warnings.append(f"Left out: {error}")
     return valid

@@ -15,17 +15,19 @@ from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program
 from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.recording import bundle_of
-from gauntlet.runs.records import RecordedFinding
-from gauntlet.store.project import Project
+from gauntlet.runs.records import Finding, RecordedFinding
+from gauntlet.store.project import Aim, Project
 
 
 @dataclass(slots=True)
 class Replayed:
-    weapon_id: str
+    # None for an execution that is replayed by itself.
+    weapon_id: str | None
     finding: RecordedFinding
     replay: Replay = "inconclusive"
     note: str | None = None
     result: Result | None = None
+    rounds_before: int = 0
 
     @property
     def summary(self) -> str:
@@ -38,6 +40,9 @@ class Replayed:
             "issue": self.finding.finding.issue,
             "replay": self.replay,
             "rounds": self.result.rounds.run if self.result else 0,
+            "hits": self.result.rounds.violated if self.result else 0,
+            "rounds_before": self.rounds_before,
+            "hits_before": self.finding.hits,
             "verdict": self.result.verdict if self.result else "inconclusive",
             "execution_id": self.result and self.result.execution_id,
             "summary": self.summary,
@@ -51,6 +56,14 @@ def findings_of(project: Project, run_id: str, weapon_ids: list[str] | None = No
     ]
 
 
+def of_an_execution(project: Project, execution_id: str) -> Replayed:
+    digest = project.executions.digest(execution_id)
+    finding = Finding.model_construct(
+        issue=digest.plan_name, severity="low", confidence=1, rationale="", execution_id=execution_id
+    )
+    return Replayed(None, RecordedFinding(0, finding, digest.rounds_violated))
+
+
 def one_finding(project: Project, run_id: str, weapon_id: str, index: int) -> Replayed:
     findings = findings_of(project, run_id, [weapon_id])
     if index >= len(findings):
@@ -61,14 +74,13 @@ def one_finding(project: Project, run_id: str, weapon_id: str, index: int) -> Re
 async def replay(
     project: Project,
     findings: list[Replayed],
-    url: str,
-    user_headers: Any = None,
+    aim: Aim,
     concurrency: int | None = None,
     progress: Progress | None = None,
 ) -> list[Replayed]:
     """Fills in each finding's outcome."""
     config = project.config()
-    engine = await project.aim(url, config, user_headers, progress)
+    engine = await project.aim(aim, config, progress)
     planned = await asyncio.to_thread(plan_all, project, findings, config, concurrency)
     by_program = {id(program): (each, original) for each, program, original in planned}
 
@@ -100,7 +112,9 @@ def plan_all(
             continue
         original = project.executions.digest(finding.execution_id or "")
         program, each.note = plan_replay(program, original, each.finding.hits, allowance)
+        each.rounds_before = original.rounds_run
         if not each.finding.confirmed:
             each.note = "The finding was never confirmed, so its plan showed no violation before either."
+            each.note = each.note if each.weapon_id else "The execution showed no violation before either."
         planned.append((each, program, original))
     return planned

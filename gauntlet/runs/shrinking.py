@@ -9,16 +9,14 @@ from gauntlet.engine.replay import outcome_of
 from gauntlet.errors import InputError
 from gauntlet.plan.program import Program
 from gauntlet.runs.replaying import Replayed, plan_all
-from gauntlet.store.project import Project
+from gauntlet.store.project import Aim, Project
 
 
-async def shrink_finding(
-    project: Project, finding: Replayed, url: str, user_headers: Any, progress: Progress
-) -> dict[str, Any]:
+async def shrink_finding(project: Project, finding: Replayed, aim: Aim, progress: Progress) -> dict[str, Any]:
     from gauntlet.engine.shrink import shrink  # it imports aiohttp
 
     config = project.config()
-    engine = await project.aim(url, config, user_headers, progress)
+    engine = await project.aim(aim, config, progress)
     planned = await asyncio.to_thread(plan_all, project, [finding], config, None)
     if not planned:
         raise InputError(finding.summary)

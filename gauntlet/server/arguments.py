@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, SkipValidation
 
 from gauntlet.plan import jsonvalue
 from gauntlet.plan.problems import Strict
+from gauntlet.store.project import Aim
 
 
 def _from_json_text(value: Any) -> Any:
@@ -39,3 +40,10 @@ class Aimed(Strict):
     user_headers: Annotated[SkipValidation[dict[str, dict[str, str]] | None], MaybeText] = Field(
         None, description='Headers for each user, such as {"alice": {"Authorization": "Bearer ..."}}.'
     )
+    replicas: Annotated[list[str] | None, MaybeText] = Field(
+        None, description="More base URLs of the same service. Racers are dealt across them and `url`."
+    )
+
+    @property
+    def aim(self) -> Aim:
+        return Aim(self.url, self.user_headers, self.replicas)

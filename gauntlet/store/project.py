@@ -4,15 +4,17 @@ import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
+
+from pydantic import Field
 
 from gauntlet.drone.budget import Progress
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.result import Result
 from gauntlet.errors import InputError, StoreError
-from gauntlet.plan.compiler import compile_plan, load_programs
 from gauntlet.plan.config import FOLDER, Config, load_config
 from gauntlet.plan.fields import UserHeaders
+from gauntlet.plan.loading import Loader
 from gauntlet.plan.problems import Strict, validate
 from gauntlet.plan.program import Program
 from gauntlet.store.database import Database
@@ -24,10 +26,20 @@ if TYPE_CHECKING:
     from gauntlet.engine.runner import Engine
 
 STORE_NAME = "store.sqlite3"
+_MOST_REPLICAS = 64
+
+
+class Aim(NamedTuple):
+    """Where a call sends its plans, and as whom. It is not checked yet."""
+
+    url: str
+    user_headers: Any = None
+    replicas: Any = None
 
 
 class _Supplied(Strict):
     user_headers: UserHeaders
+    replicas: Annotated[list[str], Field(max_length=_MOST_REPLICAS)]
 
 
 class Project:
@@ -42,46 +54,56 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def config(self) -> Config:
-        """Read for each call, so that an edit needs no restart."""
+    def config(self, variables: dict[str, Any] | None = None) -> Config:
+        """Read for each call, so that an edit needs no restart. `variables` override its `vars`."""
         if not self.root.is_dir():
             raise InputError(f"The project folder {self.root} does not exist.")
-        return load_config(self.root)
+        return load_config(self.root, variables)
 
     def weapons(self, weapons_path: str | None = None) -> Arsenal:
         return load_weapons(self.root, weapons_path)
 
-    def compile(self, plans: Sequence[Any], config: Config) -> list[Program]:
+    def compile(
+        self, plans: Sequence[Any], config: Config, *, single: bool = False, local: bool = False
+    ) -> list[Program]:
+        """Only `local` plans may name files: over MCP, an Attacker could read the blockers that way."""
         if not plans:
             raise InputError("There are no plans. Give at least one.")
-        programs = []
+        programs, loader = [], Loader(config, self.root if local else None)
         for index, plan in enumerate(plans):
             if not isinstance(plan, os.PathLike):
-                programs.append(compile_plan(plan, config, what=f"plans[{index}]" if len(plans) > 1 else "The plan"))
-            elif len(found := load_programs(Path(plan), config)) == 1:
-                programs += found
+                programs += loader.from_value(plan, what=f"plans[{index}]" if len(plans) > 1 else "The plan")
+            elif len(found := loader.from_paths([Path(plan)])) == 1:
+                programs += found[0]
             else:
                 raise InputError(f"{plan} holds {len(found)} plans, and one was expected. Give each its own file.")
+        if single and len(programs) > 1:
+            raise InputError(
+                f"The plan's for_each makes {len(programs)} plans, and this gives one result. Use execute_plans."
+            )
         return programs
 
-    async def aim(self, url: str, config: Config, user_headers: Any, progress: Progress | None = None) -> "Engine":
-        from gauntlet.engine.runner import aim  # aiohttp is slow to import, and the server must start quickly
+    async def aim(self, aim: Aim, config: Config, progress: Progress | None = None) -> "Engine":
+        from gauntlet.engine import runner  # aiohttp is slow to import, and the server must start quickly
 
-        supplied = validate(_Supplied, {"user_headers": user_headers or {}}, "The call", echo=False)
+        given = {"user_headers": aim.user_headers or {}, "replicas": aim.replicas or []}
+        supplied = validate(_Supplied, given, "The call", echo=False)
         key = await asyncio.to_thread(self.executions.fingerprint_key)
-        return await aim(url, config, supplied.user_headers, key, progress)
+        return await runner.aim([aim.url, *supplied.replicas], config, supplied.user_headers, key, progress)
 
     async def execute(
         self,
-        url: str,
+        aim: Aim,
         plans: Sequence[Any],
-        user_headers: Any = None,
         concurrency: int | None = None,
         progress: Progress | None = None,
+        *,
+        single: bool = False,
+        local: bool = False,
     ) -> list[Result]:
         config = self.config()
-        programs = self.compile(plans, config)
-        engine = await self.aim(url, config, user_headers, progress)
+        programs = self.compile(plans, config, single=single, local=local)
+        engine = await self.aim(aim, config, progress)
         return await engine.execute_all(programs, concurrency, self.keep)
 
     async def keep(self, execution: Execution) -> None:

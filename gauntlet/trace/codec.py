@@ -10,11 +10,12 @@ from gauntlet.plan.experiments import Control
 from gauntlet.plan.program import Turn
 from gauntlet.trace import format_1
 from gauntlet.trace.load import Counts, Load, Tally
-from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
+from gauntlet.trace.model import Binding, Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 
 Record = TypeVar("Record", Counts, Tally)
-_DEFAULTS = [(each.name, each.default) for each in fields_of(Exchange)]
+_DEFAULTS = [(each.name, each.default) for each in fields_of(Exchange) if each.name != "bindings"]
+_STORED_OF_A_BINDING = ("phase", "step_index", "lane", "copy", "lane_step", "name", "value")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,8 @@ def decode_exchange(raw: bytes) -> Exchange:
         fields = format_1.exchange(fields)
     if fields.get("response"):
         fields["response"] = Response(**fields["response"])
+    if fields.get("first_flight"):
+        fields["first_flight"] = tuple(fields["first_flight"])
     return Exchange(**fields)
 
 
@@ -63,12 +66,15 @@ def outline_of(trace: Trace) -> dict[str, Any]:
         "controls": [_outline(each) for each in trace.controls],
         "cut_short": trace.cut_short,
         "warnings": trace.warnings,
+        "replicas": trace.replicas,
+        "asides": [_outline(each) for each in trace.asides],
     }
 
 
 def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
     decoded: dict[str, Any] = {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))}
     decoded["controls"] = list(map(_control, fields.get("controls", ())))
+    decoded["asides"] = list(map(_round, fields.get("asides", ())))
     trace = Trace(**fields | decoded)
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
@@ -86,6 +92,8 @@ def _outline(each: Round) -> dict[str, Any]:
         outline["control"] = control._asdict() | {"schedule": None, "alone": control.alone and list(control.alone)}
     if each.loads:
         outline["loads"] = [_load_outline(load) for load in each.loads]
+    if each.bindings:
+        outline["bindings"] = [{name: getattr(one, name) for name in _STORED_OF_A_BINDING} for one in each.bindings]
     if each.halt:
         outline["halt"] = asdict(each.halt)
     return outline
@@ -102,6 +110,7 @@ def _round(outline: dict[str, Any]) -> Round:
         halt,
         tuple(Turn(*turn) for turn in outline.get("schedule", ())),
         loads=[_load(each) for each in outline.get("loads", ())],
+        bindings=[Binding(**each) for each in outline.get("bindings", ())],
     )
 
 

@@ -16,7 +16,7 @@ _SECRET_NAME = re.compile(
 )
 # A superset of what the patterns below can match: most bodies need no closer look.
 _HINTS = ("pass", "pwd", "secret", "token", "key", "session", "jwt", "authoriz", "credential", "cookie", "otp", "eyj")
-_JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
+JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _QUOTED_PAIR = re.compile(r'"([\w-]{3,60})"(\s*:\s*"|\s+(?:value|content)=")((?:[^"\\]|\\.)*)')
 _FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=(?!=)([^&;\s\"'<>#]+)")
 _ELEMENT = re.compile(r"(<([\w:-]{3,60})>)([^<\s]+)(?=</)")
@@ -72,7 +72,7 @@ def in_text(text: str, replace: Replace) -> str:
         return found[1] + found[2] + replace(found[3]) if is_secret_name(found[1]) else found[0]
 
     text = _COMPARISON.sub(compared, _ELEMENT.sub(element, text))
-    return _JWT.sub(lambda found: replace(found[0]), _FORM_PAIR.sub(form, _QUOTED_PAIR.sub(quoted, text)))
+    return JWT.sub(lambda found: replace(found[0]), _FORM_PAIR.sub(form, _QUOTED_PAIR.sub(quoted, text)))
 
 
 def in_value(value: Any, replace: Replace, name: str = "", inherited: bool = False) -> Any:

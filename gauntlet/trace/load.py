@@ -109,6 +109,7 @@ class Load:
     # Iterations that stopped at an unmet `require` or a missing variable, and why the first did.
     abandoned: int = 0
     abandoned_because: str | None = None
+    polls_ran_out: int = 0
     late_arrivals: int = 0
     missed_arrivals: int = 0
     seconds: float = 0
@@ -123,6 +124,7 @@ class Load:
         self.iterations += other.iterations
         self.abandoned += other.abandoned
         self.abandoned_because = self.abandoned_because or other.abandoned_because
+        self.polls_ran_out += other.polls_ran_out
         self.late_arrivals += other.late_arrivals
         self.missed_arrivals += other.missed_arrivals
         self.seconds = max(self.seconds, other.seconds)

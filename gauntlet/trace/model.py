@@ -19,8 +19,28 @@ Ending = Literal[
     "tls_error",
     "protocol_error",
     "other_error",
+    "hung_up",
 ]
 SETUP_ROUND = -1
+
+
+@dataclass(slots=True)
+class Binding:
+    """A value that a `let` gave a variable; or, at step 0, one that the round had from a login."""
+
+    phase: Phase
+    step_index: int
+    lane: int
+    copy: int
+    # How many of its lane's requests came before.
+    lane_step: int
+    name: str
+    # None if it was left without one.
+    value: Any
+    # These tell redaction whether it is a secret, and are not stored.
+    inputs: dict[str, Any] = field(default_factory=dict)
+    is_template: bool = False
+    secrets: list[Any] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -55,6 +75,18 @@ class Exchange:
     unextracted: dict[str, str] | None = None
     # From 1, for a read that was sent again to see whether its answer lasts.
     look: int = 0
+    # Of a step with `until`, which has only its last exchange: how often it was sent, and whether none fitted.
+    attempts: int | None = None
+    ran_out: bool = False
+    # When the first attempt was sent and answered.
+    first_flight: tuple[int, int] | None = None
+    # Where there are replicas.
+    origin: str | None = None
+    set_aside: bool = False
+    # Whether it has `read_for_ms` or `hang_up_ms`.
+    is_cut_off: bool = False
+    # In a stress block, whose round keeps none: those of its iteration. They are not stored.
+    bindings: list[Binding] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Several times quicker than a dataclass's own, and a large trace is pickled to be judged."""
@@ -82,6 +114,12 @@ class Exchange:
     def strand(self) -> int:
         """Tells apart the runs of one lane: its copies, or a stress block's iterations."""
         return self.copy if self.iteration is None else self.iteration
+
+    @property
+    def flight(self) -> tuple[int, int] | None:
+        """When it was first in the service's hands, if it ever was."""
+        end = self.finished_ns if self.ending == "hung_up" else self.first_byte_ns
+        return self.first_flight or (None if end is None else (self.sent_ns, end))
 
     @property
     def label(self) -> str:
@@ -127,6 +165,12 @@ class Round:
     schedule: Schedule = ()
     control: Control | None = None
     loads: list[Load] = field(default_factory=list)
+    bindings: list[Binding] = field(default_factory=list)
+
+    @property
+    def has_a_poll_that_ran_out(self) -> bool:
+        polled = (each.ran_out for each in self.exchanges if each.phase != "cleanup" and not each.look)
+        return any(polled) or any(load.polls_ran_out for load in self.loads)
 
     def load_at(self, place: Place) -> Load | None:
         for load in self.loads:
@@ -146,8 +190,22 @@ class Trace:
     # Numbered on from the last round that was planned, although some run before the first.
     controls: list[Round] = field(default_factory=list)
 
-    def all_rounds(self) -> list[Round]:
+    # The other origins of the same service.
+    replicas: list[str] = field(default_factory=list)
+    # Logins, and the runs that a lapsed login spoilt. They are numbered down from setup's, and are never judged.
+    asides: list[Round] = field(default_factory=list)
+
+    def judged_rounds(self) -> list[Round]:
         return [self.setup, *self.rounds, *self.controls]
+
+    def all_rounds(self) -> list[Round]:
+        return [*self.judged_rounds(), *self.asides]
+
+    def set_aside(self, record: Round) -> None:
+        record.number = SETUP_ROUND - 1 - len(self.asides)
+        for each in record.exchanges:
+            each.round, each.set_aside = record.number, each.phase != "login"
+        self.asides.append(record)
 
     def exchanges(self) -> Iterator[Exchange]:
         for each in self.all_rounds():

@@ -19,7 +19,7 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from pydantic import BaseModel
 
 from gauntlet.plan import jsonvalue
-from gauntlet.trace import credentials
+from gauntlet.trace import credentials, derived
 from gauntlet.trace.model import Exchange, Trace
 
 FINGERPRINT = re.compile(r"\[redacted:[0-9a-f]{8}\]")
@@ -55,9 +55,14 @@ class Redactor:
     def learn(self, value: Any) -> None:
         credentials.in_value(value, self._fingerprint)
 
-    def redact_trace(self, trace: Trace, selected: Iterable[Any] = ()) -> None:
-        """Changes the trace in place, so judge it first. `selected` has the values that assertions took from it."""
-        examples = [tally.example for each in trace.rounds for load in each.loads for tally in load.tallies.values()]
+    def redact_trace(self, trace: Trace, selected: Iterable[Any] = (), named_users: Container[str] = ()) -> None:
+        """Changes the trace in place, so judge it first. `selected` has the values that assertions took from it.
+
+        Any user but the `named_users` is from a template, which may have put a secret in the name.
+        """
+        examples = [
+            tally.example for each in trace.all_rounds() for load in each.loads for tally in load.tallies.values()
+        ]
         taken = _texts([*selected, *(example[1] for example in examples if example)])
         sources = [
             (each.response.headers, each.response.text, values)
@@ -67,9 +72,12 @@ class Redactor:
         for exchange in trace.exchanges():
             self._redact_fields(exchange)
         self._learn_cuts(sources)
+        self._redact_variables(trace)
         if self._echo_finder() or self._exact:
             for exchange in trace.exchanges():
                 self._redact_echoes(exchange)
+                if exchange.phase != "login" and exchange.user not in named_users:
+                    exchange.user = self._without_echoes(exchange.user)
         for each in trace.all_rounds():
             for load in each.loads:
                 load.abandoned_because = self.value(load.abandoned_because)
@@ -114,6 +122,25 @@ class Redactor:
                 cuts.update(value for value in found if value not in public)
         # One that holds a whole secret keeps that secret's fingerprint.
         cuts = {value for value in cuts if self._replace_echoes(credentials.in_text(value, self._fingerprint)) == value}
+        self._hide(cuts)
+
+    def _redact_variables(self, trace: Trace) -> None:
+        if not (bindings := derived.bindings_in(trace)):
+            return
+        for each in bindings:
+            self.learn([each.inputs, {each.name: each.value}])
+        found = derived.secrets_among(bindings, lambda name, value: self.value(value, name) != value)
+        # A shorter one, such as the id 7, cannot be told from any other 7.
+        self._hide({each for each in found if len(each) >= _SHORTEST_CUT})
+        for each in bindings:
+            each.value = self._whole(each.value) if each.secrets else self.value(each.value, each.name)
+        for exchange in (each for record in trace.asides for each in record.exchanges if each.phase == "login"):
+            exchange.extracted = exchange.extracted and {k: self._whole(v) for k, v in exchange.extracted.items()}
+
+    def _whole(self, secret: Any) -> str | None:
+        return None if secret is None else self._fingerprint(jsonvalue.as_text(secret))
+
+    def _hide(self, cuts: set[str]) -> None:
         for value in cuts:
             self._fingerprint(value)
         self._cuts |= cuts
@@ -191,7 +218,7 @@ class Redactor:
         if isinstance(value, list | tuple):
             items = [self._without_echoes(item) for item in value]
             return tuple(items) if isinstance(value, tuple) else items
-        if type(value) is int and abs(value) >= 10 ** (_SHORTEST_ECHO - 1):
+        if type(value) is int and (abs(value) >= 10 ** (_SHORTEST_ECHO - 1) or self._is_a_long_cut(value)):
             return self._fingerprints.get(str(value), value)
         if not isinstance(value, str):
             return value
@@ -202,6 +229,9 @@ class Redactor:
                 lambda found: self._fingerprints[found[0]] if found[0] in self._cuts else found[0], value
             )
         return self._scrub(value) if len(value) >= _SHORTEST_CUT else value
+
+    def _is_a_long_cut(self, number: int) -> bool:
+        return abs(number) >= 10 ** (_SHORTEST_CUT - 1) and str(number) in self._cuts
 
     def _has_echo(self, raw: bytes) -> bool:
         finders = [each for each in (self._echo_finder(), self._stretches) if each]

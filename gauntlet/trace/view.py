@@ -1,8 +1,9 @@
-"""An exchange as tools, the API and `--json` show it."""
+"""An exchange as tools, the API, `--json` and expressions see it."""
 
 from typing import Any
 
 from gauntlet.trace.model import Exchange
+from gauntlet.trace.response import Response
 
 
 def view(exchange: Exchange) -> dict[str, Any]:
@@ -32,6 +33,10 @@ def view(exchange: Exchange) -> dict[str, Any]:
         "phase": exchange.phase if exchange.phase != "steps" else None,
         "serial_control": exchange.control,
         "look": exchange.look,
+        "set_aside": exchange.set_aside,
+        "origin": exchange.origin,
+        "attempts": exchange.attempts,
+        "ran_out": exchange.ran_out,
         "body_cut": response and response.cut,
         "body_unread": response and response.unread,
         "note": exchange.note,
@@ -39,3 +44,11 @@ def view(exchange: Exchange) -> dict[str, Any]:
         "redirects": [list(hop) for hop in exchange.redirects or ()],
     }
     return shown | {key: value for key, value in occasional.items() if value}
+
+
+def part_of(response: Response, user: str, part: str) -> Any:
+    """For an expression's `steps.ID.PART`. Raises Undecidable."""
+    if part == "headers":
+        names = {spelling for name, _ in response.headers for spelling in (str(name), name.lower())}
+        return {name: ", ".join(response.header_values(name)) for name in sorted(names)}
+    return response.whole_body() if part == "body" else response.status if part == "status" else user

@@ -41,6 +41,8 @@ DEMO_URL = "http://127.0.0.1:8000"
 KINDS = {
     "config": ("yaml", r"\A# \.gauntlet/config\.yaml"),
     "weapon": ("yaml", r"^blockers:"),
+    # tests/shop/test_recipes.py runs these.
+    "recipe": ("yaml", r"\A# Shop: "),
     "plan": ("yaml", r"^steps:"),
     "source": ("python", r"\A# gauntlet/"),
     "python": ("python", ""),
@@ -205,7 +207,7 @@ def test_listed_python_names_and_signatures_are_the_real_ones():
 
 def test_listed_commands_and_flags_are_the_real_ones():
     real = {
-        name: {flag for each in command.params for flag in each.opts + each.secondary_opts if flag.startswith("--")}
+        name: {flag for each in command.params for flag in each.opts + each.secondary_opts if flag.startswith("-")}
         for name, command in commands("gauntlet", typer.main.get_command(app))
     }
     assert {name: names(cells[0]) for name, cells in table("interfaces.md", "Commands").items()} == real

@@ -345,3 +345,24 @@
     - {id: never, user: alice, request: {method: GET, path: /page}}
   assertions:
     - {step: never, expected: 200}
+
+- name: held_polls_conditions_and_bytes
+  steps:
+    - {id: sign, let: {key: "{$unique}", digest: {expr: "sha256('abc')"}}}
+    - user: alice
+      request: {method: POST, path: "/counter/{key}"}
+      until: {status: 200, path: count, expected: 3, timeout_s: 30, every_ms: 1}
+    - race:
+        - {user: "u{$copy}", copies: 2, request: {method: GET, path: "/counter/{key}"}, when: "true", until: {status: 200}}
+        - steps:
+            - {let: {tag: lane}}
+            - {user: bob, request: {method: GET, path: /page}, when: "vars.tag == 'lane'", until: {path: "regex:order"}}
+    - {id: bytes, user: alice, request: {method: POST, path: /echo, base64: aGk=, query: {sum: "{digest}"}}, when: has(vars.key)}
+    - {id: part, user: alice, request: {method: POST, path: /echo, multipart: {a: {base64: aGk=, filename: a.bin}}}}
+    - {id: stream, user: alice, request: {method: GET, path: /events, read_for_ms: 300}}
+    - {user: alice, request: {method: GET, path: /events, hang_up_ms: 5}}
+  assertions:
+    - {kind: body, step: bytes, path: body, expected: hi}
+    - {kind: body, step: bytes, path: "query.sum.0 | regex:^(.{8})", expected: ba7816bf}
+    - {kind: body, step: part, path: body.a.0.content, expected: hi}
+    - {kind: body, step: stream, expected: {equals: [{event: message, data: {word: ping}, id: "1"}]}}

@@ -54,6 +54,12 @@ class Service:
     async def moved(self, request, key):
         return web.Response(status=302, headers={"Location": "/page"})
 
+    async def events(self, request, key):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(b'id: 1\ndata: {"word": "ping"}\n\n')
+        await asyncio.sleep(60)
+
     async def status(self, request, key):
         return web.Response(status=int(key))
 

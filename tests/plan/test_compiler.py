@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gauntlet.errors import InputError
-from gauntlet.plan.compiler import compile_plan, load_programs
+from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
-from tests.support.plans import plan, step
+from tests.support.plans import load_programs, plan, step
 
 
 def asserting(**assertion):

@@ -22,6 +22,8 @@ HOSTILE = "@x '; touch made; ' $(touch made) `touch made` \"\\ ! é"
         {"text": HOSTILE + "\x001"},
         {"form": {"note": HOSTILE}},
         {"multipart": {"note": HOSTILE, "file": {"filename": "a.txt", "content": HOSTILE}}},
+        {"base64": "AP8KDQ=="},
+        {"multipart": {"a": {"base64": "AP8KDQ==", "filename": HOSTILE[3:12]}, "b": {"base64": "AP8="}}},
     ],
 )
 async def test_the_lines_send_what_gauntlet_sent(project, execute, serve, body):

@@ -6,7 +6,7 @@ from gauntlet.reports.html import executions_page, run_page
 from gauntlet.runs import attacks, recording
 from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
-from gauntlet.store.project import Project
+from gauntlet.store.project import Aim, Project
 from tests.support.browser import browser_page
 
 HOSTILE = "</pre></title><script>alert(1)</script><img src=x onerror=alert(1)>\"'\x1b[2J\u202e"
@@ -16,8 +16,8 @@ async def test_a_run_can_be_read_offline_by_keyboard_and_without_scripts(project
     with Project() as opened:
         run = Ledger(opened).start(opened.weapons(str(WEAPONS)).choose(["limit_overrun"]))
         plan = yaml.safe_load((PLANS / "double_spend.yaml").read_text()) | {"rounds": 4}
-        (attack,) = await attacks.attack(opened, run.id, buggy, [plan])
-        (holdout,) = await opened.execute(buggy, [HOLDOUTS / "limit_overrun" / "0.yaml"])
+        (attack,) = await attacks.attack(opened, run.id, Aim(buggy), [plan])
+        (holdout,) = await opened.execute(Aim(buggy), [HOLDOUTS / "limit_overrun" / "0.yaml"])
         said = {"issue": "Pays twice", "severity": "high", "confidence": 1, "rationale": "Seen."}
         findings = [Finding(**said, execution_id=attack.execution_id), Finding(**said)]
         record = IterationRecord(spec=Spec(index=0, name="a"), execution_ids=[attack.execution_id], findings=findings)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gauntlet.engine.digest import Digest
-from gauntlet.runs.clearance import RECOMMENDATIONS, clear
+from gauntlet.runs.clearance import RECOMMENDATIONS, clear, services_among
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.records import Finding, RecordedFinding
 from gauntlet.weapons.model import Weapon
@@ -181,7 +181,7 @@ def digests(*verdicts):
 @given(st.data(), st.floats(0, 1))
 def test_bad_evidence_never_improves_a_clearance(data, threshold):
     def rank():
-        return RECOMMENDATIONS.index(clear(dossier, threshold, dossier.origins).recommendation)
+        return RECOMMENDATIONS.index(clear(dossier, threshold, services_among(dossier.targets)).recommendation)
 
     weapon = Weapon(title="t", description="d", blockers=ELEVEN[:2])
     attacks, holdouts = (data.draw(st.lists(digests("held"), max_size=2)) for _ in range(2))

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from time import perf_counter_ns
 
 from gauntlet.drone.budget import OutOfBudget, Progress
-from gauntlet.drone.client import Client, Halted
-from gauntlet.drone.drone import new_unique
+from gauntlet.drone.client import Client
+from gauntlet.drone.halting import Halted
 from gauntlet.drone.stress import Share
+from gauntlet.drone.users import name_of
 from gauntlet.engine.stress import cluster
 from gauntlet.engine.stress.observers import checks_under_load
 from gauntlet.engine.stress.processes import run_in_processes
@@ -17,7 +18,7 @@ from gauntlet.engine.stress.shard import Job, Summary, empty_load, run_shard, th
 from gauntlet.errors import GauntletError
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, Stress
-from gauntlet.plan.templates import Scope
+from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.load import Load, Tally, total_of
 from gauntlet.trace.model import Halt, Round
 
@@ -121,7 +122,7 @@ class StressRunner:
     def _jobs(self, block: Stress, client: Client, scope: Scope, count: int) -> list[Job]:
         """Takes the shards' requests out of the budget now, so that plans beside this one cannot spend them too."""
         budget, calls = client.budget, len(block.calls)
-        follows = any(call.request.follow_redirects for call in block.calls)
+        follows = any(call.request.follow_redirects or call.until for call in block.calls)
         iterations = budget.requests_left // calls
         iterations = min(iterations, block.iterations) if block.iterations and not follows else iterations
         count = min(count, block.workers, iterations)
@@ -133,15 +134,15 @@ class StressRunner:
             "max_seconds": max(seconds - _SUMMARY_SECONDS, seconds / 2, 0.001),
             "max_trace_bytes": max(1, budget.trace_bytes_left // count),
         }
-        config = self.config.model_dump(exclude={"users", "dask"})
-        users = {call.user: client.users[call.user].identity() for call in block.calls}
-        target = client.target
+        config = self.config.model_dump(include={"allow_hosts", "tls"})
+        scopes = [Scope(scope | {"$copy": worker}) for worker in range(block.workers)]
+        names = {name_of(call, each) for call in block.calls for each in (scopes if call.user_template else scopes[:1])}
+        users = {name: client.users[name].identity() for name in names}
         return [
             Job(
-                self.program.plan.as_written(),
+                self.program,
                 config | {"limits": limits | {"max_requests": len(range(index, iterations, count)) * calls}},
-                target.origin + target.base_path,
-                target.addresses,
+                {each.origin + each.base_path: each.addresses for each in client.target.replicas},
                 this_machine(),
                 users,
                 dict(scope),

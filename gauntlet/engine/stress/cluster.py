@@ -102,9 +102,10 @@ async def _check_workers(client: Any, target: Target) -> list[str]:
     for worker, (machine, theirs) in found.items():
         if theirs != version:
             raise InputError(f"The Dask worker {worker} has Gauntlet {theirs}. Install {version} on it.")
-        if machine != this_machine() and any(map(is_loopback, target.addresses)):
+        local = [each.origin for each in target.replicas if any(map(is_loopback, each.addresses))]
+        if machine != this_machine() and local:
             raise InputError(
-                f"{target.origin} is loopback, and the Dask worker {worker} is on another machine, where that is "
+                f"{local[0]} is loopback, and the Dask worker {worker} is on another machine, where that is "
                 "some other service. Use the service's own host name and add it to allow_hosts."
             )
     return sorted(found)

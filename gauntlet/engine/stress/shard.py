@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from yarl import URL
+
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import Client
 from gauntlet.drone.stress import Shard, Share
-from gauntlet.drone.target import find_target, is_loopback
+from gauntlet.drone.target import find_replicas, is_loopback
 from gauntlet.drone.user import Identity
 from gauntlet.engine.stress.observers import Observers
 from gauntlet.errors import InputError
-from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program, Stress
 from gauntlet.plan.templates import Scope
@@ -29,11 +30,11 @@ Report = Callable[[float], Awaitable[bool]]
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    plan: dict[str, Any]
+    program: Program = field(repr=False)
     # With the shard's own part of the limits.
     config: dict[str, Any] = field(repr=False)
-    url: str
-    addresses: tuple[str, ...]
+    # Each replica's URL, with its addresses.
+    replicas: dict[str, tuple[str, ...]]
     machine: str
     users: dict[str, Identity] = field(repr=False)
     variables: dict[str, Any] = field(repr=False)
@@ -93,13 +94,13 @@ async def run_shard(
 async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]] | None = None) -> Summary:
     """`ready` is awaited just before the first request, so that shards can start together."""
     config = Config.model_validate(job.config)
-    if job.machine != this_machine() and any(map(is_loopback, job.addresses)):
+    if job.machine != this_machine() and any(is_loopback(one) for each in job.replicas.values() for one in each):
         raise InputError("A shard on another machine cannot send to this machine's loopback.")
 
-    async def pinned(_: str) -> list[str]:
-        return list(job.addresses)
+    async def pinned(host: str) -> list[str]:
+        return next(list(addresses) for url, addresses in job.replicas.items() if URL(url).raw_host == host)
 
-    program, target = compile_plan(job.plan, config), await find_target(job.url, config, pinned)
+    program, target = job.program, await find_replicas(list(job.replicas), config, pinned)
     block = program.steps[job.step_index - 1]
     assert isinstance(block, Stress)
     budget = Budget(config.limits)

@@ -7,14 +7,13 @@ from gauntlet.judge.evidence import Evidence
 from gauntlet.judge.observation import GARBLED, REDACTED, Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan import assertions
-from gauntlet.plan.cel import Counted, Step, Unknown, compile_expression
+from gauntlet.plan.cel import Counted, Step, Steps, Unknown, compile_expression
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Place
 from gauntlet.trace.load import Tally
 from gauntlet.trace.redaction import FINGERPRINT
-
-_Steps = dict[str, Step | list[Step] | Counted]
+from gauntlet.trace.view import part_of
 
 
 class ExpressionCheck(TalliedCheck[assertions.Expression]):
@@ -54,13 +53,13 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
         variables = {name: scope[name] for name in expression.variables if name in scope}
         known = _without_secrets(variables) if evidence.case.redacted else variables
         views = [(answer, _step(answer)) for answer in answers]
-        if not expression.evaluate(self._steps(views), known):
+        if not expression.evaluate(self._steps(views), known, evidence.ended_at):
             shown: dict[str, Any] = {"steps": self._shown(views)}
             return Ruling("violated", expression.text, shown | ({"vars": variables} if variables else {}))
         if any("body" in view.parts_read() and _is_garbled_text(answer) for answer, view in views):
             # What is also true of empty bodies is about absence.
             blanked = [(answer, _step(answer, blank=_is_garbled_text(answer))) for answer in answers]
-            if expression.evaluate(self._steps(blanked), known):
+            if expression.evaluate(self._steps(blanked), known, evidence.ended_at):
                 raise Undecidable(GARBLED)
         return Ruling("held", expression.text, True)
 
@@ -68,13 +67,13 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
         return "it is true" if held else f"it is false for {brief(actual, 240)}"
 
-    def _steps(self, views: list[tuple[Observation, Step]]) -> _Steps:
-        steps: _Steps = {}
+    def _steps(self, views: list[tuple[Observation, Step]]) -> Steps:
+        steps: Steps = {}
         for name, place in self.claim.places.items():
             own = [(view, answer.times) for answer, view in views if place.covers(answer.call)]
-            if self.reads_statuses_only(place):
+            if own and self.reads_statuses_only(place):
                 steps[name] = Counted(own)
-            else:
+            elif own:
                 steps[name] = [view for view, _ in own] if place.many else own[0][0]
         return steps
 
@@ -89,7 +88,7 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
                 for answer, view in views
                 if place.covers(answer.call)
             ]
-            shown[name] = own if place.many else own[0]
+            shown[name] = own if place.many else own[0] if own else "skipped"
         return shown
 
 
@@ -106,11 +105,9 @@ def _step(answer: Observation, blank: bool = False) -> Step:
 
 
 def _part(answer: Observation, part: str) -> Any:
-    response = answer.response
-    if part == "headers":
-        names = {spelling for name, _ in response.headers for spelling in (str(name), name.lower())}
-        return {name: ", ".join(response.header_values(name)) for name in sorted(names)}
-    return response.whole_body() if part == "body" else response.status if part == "status" else answer.call.user
+    if part == "user" and answer.times > 1 and answer.call.user_template:
+        raise Undecidable("under load, the users of a template are not counted apart")
+    return part_of(answer.response, answer.user, part)
 
 
 def _without_secrets(value: Any) -> Any:

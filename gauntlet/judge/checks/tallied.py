@@ -15,7 +15,7 @@ from gauntlet.judge.evidence import UNSAMPLED, Case, Evidence
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.verdicts import Ruling, undecided
 from gauntlet.plan.patterns import Undecidable
-from gauntlet.plan.program import Place
+from gauntlet.plan.program import Place, calls_of
 from gauntlet.plan.templates import Unrenderable
 from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Exchange, Halt
@@ -90,14 +90,27 @@ class TalliedCheck(Check[A]):
         if halt and not self._can_break_despite(halt, evidence, last_step):
             return undecided(halt.message)
         tally, witness = Tally(), None
+        skipped = [name for name, place in self.claim.places.items() if evidence.was_skipped(place)]
+        if skipped and self.assertion.has_subject:
+            return _passed_over(skipped[0])
         for name, place in self.claim.places.items():
+            if name in skipped:
+                continue
             if not evidence.requests(place):
                 return undecided(halt.message if halt else f"the step {name} was never sent")
             witness = self._feed(tally, place, evidence)
             if halt and self._is_stopped(place, evidence):
                 tally.miss(halt.message, 0 if self._all_were_sent(place, evidence) else _ANY_NUMBER)
         ruling = self._ruled(tally, evidence)
+        if ruling.verdict == "inconclusive" and not halt and (missing := skipped or self._skipped_sources(evidence)):
+            return _passed_over(missing[0])
         return ruling._replace(exchange=witness) if self.judges_each and ruling.verdict != "inconclusive" else ruling
+
+    def _skipped_sources(self, evidence: Evidence) -> list[str]:
+        """The skipped steps for want of which a variable that it reads has no value."""
+        lacking = self.claim.variables - evidence.variables.at_the_end().keys()
+        calls = [call for call, _ in calls_of(self.program.steps) if lacking.intersection(dict(call.extract))]
+        return [call.name for call in calls] if all(evidence.was_skipped(call.place) for call in calls) else []
 
     def _feed(self, tally: Tally, place: Place, evidence: Evidence) -> Exchange | None:
         """Gives the exchange that the tally's example comes from, if it is known."""
@@ -158,3 +171,7 @@ class TalliedCheck(Check[A]):
         # After an offset, a request may rely on one that was lost. Simultaneous ones cannot.
         bursts = (burst for burst in evidence.round.bursts if burst.step_index == halt.step_index)
         return halt.cause in ("no_response", "cut_short") and not any(burst.has_offsets for burst in bursts)
+
+
+def _passed_over(step: str) -> Ruling:
+    return Ruling("held", reason=f"{step} was skipped", passed_over=True)

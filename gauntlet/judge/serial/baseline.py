@@ -133,7 +133,8 @@ class Baseline:
     @property
     def had_a_lost_answer(self) -> bool:
         serial = (run for run in self.runs if not _control(run).alone)
-        return any(not each.response for run in serial for each in run.record.exchanges if each.phase == "steps")
+        exchanges = (each for run in serial for each in run.record.exchanges if each.phase == "steps")
+        return any(not each.response and each.ending != "hung_up" for each in exchanges)
 
     @cached_property
     def _alone(self) -> list[Run]:
@@ -154,7 +155,11 @@ class Baseline:
         whole = [run for run in controls if self._is_whole(run)]
         by_schedule: dict[Schedule, list[Run]] = {}
         for run in whole:
-            later = sorted((step, each.result) for step, each in run.later(run.first_answered_look).items())
+            later = sorted(
+                (step, each.result)
+                for step, each in run.later(run.first_answered_look).items()
+                if self.setting.answer_to(each) != "hung up"
+            )
             answers = sorted((each.turn, self.setting.answer_to(each)) for each in run.racers)
             run.cohort = _control(run).schedule, tuple(answers), tuple(later)
             by_schedule.setdefault(_control(run).schedule, []).append(run)

@@ -24,6 +24,7 @@ LENGTH = " length"
 # What stands between a racer's name and the path of a field in its body.
 BODY = " body"
 _WORD = re.compile(r"\w+")
+_UNANSWERED = ("no answer", "hung up")
 _UNKNOWN = UNKNOWN.encode()
 
 
@@ -102,8 +103,7 @@ class Reader:
         state, exchanges, tokens = State(), run.later(look), Tokens()
         for call in self.setting.later:
             exchange = exchanges.get(call.step_index)
-            is_lost = exchange and self.setting.answer_to(exchange) == "no answer"
-            result = "not sent" if exchange is None else exchange.ending if is_lost else exchange.result
+            result = "not sent" if exchange is None else self._result(exchange)
             state.fields[f"{label_of(call)} status"] = key(result)
         shown = [
             (path[0], self._rules.get(path, EXACT).apply(sample, tokens))
@@ -163,15 +163,21 @@ class Reader:
 
     def _status(self, exchange: Exchange) -> str:
         answer = self.setting.answer_to(exchange)
-        if answer == "no answer":
-            return exchange.ending
-        return f"{exchange.result} refused" if answer == "refused" and exchange.result[0] == "2" else exchange.result
+        return (
+            f"{exchange.result} refused"
+            if answer == "refused" and exchange.result[0] == "2"
+            else self._result(exchange)
+        )
+
+    def _result(self, exchange: Exchange) -> str:
+        answer = self.setting.answer_to(exchange)
+        return answer if answer == "hung up" else exchange.ending if answer == "no answer" else exchange.result
 
     def _later_samples(self, run: Run, look: int) -> Iterator[tuple[Path, Sample]]:
         exchanges = run.later(look)
         for call in self.setting.later:
             effort.check()
-            if (exchange := exchanges.get(call.step_index)) and self.setting.answer_to(exchange) != "no answer":
+            if (exchange := exchanges.get(call.step_index)) and self.setting.answer_to(exchange) not in _UNANSWERED:
                 yield (label_of(call),), run.sample(exchange, label_of(call))
 
     def _racer_samples(self, run: Run, racers: list[Exchange]) -> Iterator[tuple[str, Exchange, Path, Sample]]:
@@ -180,7 +186,7 @@ class Reader:
         for exchange in racers:
             effort.check()
             answer, route = setting.answer_to(exchange), setting.call_of(exchange).label
-            if exchange.response is None or answer == "no answer":
+            if exchange.response is None or answer in _UNANSWERED:
                 continue
             only_reads, is_whole = setting.only_reads(exchange), not (exchange.response.cut or exchange.response.unread)
             if answer == "served" and (only_reads or is_whole):

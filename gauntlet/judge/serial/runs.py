@@ -11,14 +11,14 @@ from gauntlet.judge.serial.schedules import racers_in
 from gauntlet.judge.serial.values import LONG_VALUE
 from gauntlet.plan.assertions import Serializable
 from gauntlet.plan.experiments import TRY_AGAIN, last_reads
-from gauntlet.plan.program import Call, Program
+from gauntlet.plan.program import Call, Program, calls_of
 from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Exchange, Round, Trace
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import is_served, refused_in_body
 
-Answer = Literal["served", "refused", "server error", "no answer"]
+Answer = Literal["served", "refused", "server error", "no answer", "hung up"]
 _MOST_FOREIGN = 12
 
 
@@ -33,6 +33,7 @@ class Setting:
         self.observed = {path: compile_selector(path) for path in assertion.observed}
         self.races = {race.step_index: race for race in program.races}
         self.later = [each for each in program.steps[min(self.races) :] if isinstance(each, Call)]
+        self._hanging_up = {call.place for call, _ in calls_of(program.steps) if call.request.hang_up_s is not None}
         self.last_reads = {call.step_index for call in last_reads(program)}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -45,6 +46,8 @@ class Setting:
         return self.races[racer.step_index].lanes[racer.lane].only_reads
 
     def answer_to(self, exchange: Exchange) -> Answer:
+        if self._hanging_up and exchange.place in self._hanging_up and exchange.ending in ("ok", "hung_up"):
+            return "hung up"  # whether an answer came first is chance
         if exchange.response is None or (exchange.ending != "ok" and exchange.response.header_values("content-length")):
             return "no answer"
         if is_served(exchange, self.aborts):
@@ -169,11 +172,18 @@ class Run:
         """A count that a racer reported is no name: a later read that repeats it would hide a lost update."""
         built_in = Scope({"$unique": self.record.unique})
         own = {name: {built_in[name]} for name in ("$unique", "$round_uuid")}
-        for exchange in self.before + (self.racers if with_the_racers else []):
-            for name, value in (exchange.extracted or {}).items():
-                is_id = isinstance(value, str) and len(value) >= LONG_VALUE
-                if is_id or (exchange.step_index < min(self.setting.races) and type(value) in (int, str)):
-                    own.setdefault(name, set()).add(str(value))
+        exchanges, first_race = self.before + (self.racers if with_the_racers else []), min(self.setting.races)
+        given = [(each.step_index, *pair) for each in exchanges for pair in (each.extracted or {}).items()]
+        bindings = (each for each in self.record.bindings if each.step_index <= first_race and each.phase != "cleanup")
+        given += [
+            (each.step_index, each.name, each.value)
+            for each in bindings
+            if each.step_index < first_race or with_the_racers
+        ]
+        for step_index, name, value in given:
+            is_id = isinstance(value, str) and len(value) >= LONG_VALUE
+            if is_id or (step_index < first_race and type(value) in (int, str)):
+                own.setdefault(name, set()).add(str(value))
         return own
 
     def _earlier(self, exchange: Exchange) -> Response | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gauntlet.plan import orders
 from gauntlet.plan.program import Program, Schedule, Turn
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.steps import names_read
 
 MOST_ORDERS = 24
 # Racing requests that count as never sent.
@@ -24,10 +24,16 @@ class Racer:
     kind: Hashable
     name: str
     lane_steps: range
+    # Its steps, in the groups that no other racer's come between.
+    grouped: tuple[tuple[int, ...], ...]
 
     def turns(self, skipped: Skipped) -> list[Turn]:
         every = (Turn(self.step_index, self.lane, self.copy, lane_step) for lane_step in self.lane_steps)
         return [turn for turn in every if turn not in skipped]
+
+    def moves(self, skipped: Skipped) -> list[list[Turn]]:
+        turns = self.turns(skipped)
+        return [move for group in self.grouped if (move := [turn for turn in turns if turn.lane_step in group])]
 
     def kind_without(self, skipped: Skipped) -> Hashable:
         return self.kind, tuple(turn.lane_step for turn in self.turns(skipped))
@@ -38,16 +44,17 @@ def racers_in(program: Program) -> list[Racer]:
     for race in program.races:
         names: dict[Hashable, str] = {}
         later = [step.model_dump(exclude_unset=True) for step in program.plan.steps[race.step_index :]]
-        used_later = set(names_in(later))
+        used_later = names_read(later)
         for index, lane in enumerate(race.lanes):
             # The first lane that got a value supplies it, so such lanes cannot stand in for each other.
-            supplies = any(name in used_later for call in lane.calls for name, _ in call.extract)
+            supplies = any(name in used_later for call in lane.calls for name in call.sets)
             apart = supplies or lane.copies_differ
             for copy in range(lane.copies):
                 kind = race.step_index, lane.signature, index if supplies else None, copy if apart else None
                 own_name = f"{race.label}[{index}]" + (f"[{copy}]" if apart and lane.copies > 1 else "")
                 name = names.setdefault(kind, own_name)
-                found.append(Racer(race.step_index, index, copy, kind, name, range(lane.barrier_at, len(lane.calls))))
+                steps = range(lane.barrier_at, len(lane.calls)), tuple(map(tuple, lane.moves))
+                found.append(Racer(race.step_index, index, copy, kind, name, *steps))
     return found
 
 
@@ -62,7 +69,7 @@ def schedules_for(racers: list[Racer], skipped: Skipped) -> tuple[list[Schedule]
         [racer for racer in members if racer.turns(skipped)]
         for _, members in itertools.groupby(racers, lambda racer: racer.step_index)
     ]
-    lengths = [[len(racer.turns(skipped)) for racer in race] for race in races]
+    lengths = [[len(racer.moves(skipped)) for racer in race] for race in races]
     kinds = [[racer.kind_without(skipped) for racer in race] for race in races]
     every = [orders.all_or_none(orders.merges(*each), MOST_ORDERS) for each in zip(lengths, kinds, strict=True)]
     sampled = not all(every) or math.prod(len(each or ()) for each in every) > MOST_ORDERS
@@ -76,8 +83,13 @@ def schedules_for(racers: list[Racer], skipped: Skipped) -> tuple[list[Schedule]
         combined = list(itertools.product(*(each or () for each in every)))
     schedules = []
     for choice in combined:
-        queues = [[iter(racer.turns(skipped)) for racer in race] for race in races]
+        queues = [[iter(racer.moves(skipped)) for racer in race] for race in races]
         schedules.append(
-            tuple(next(queue[lane]) for queue, order in zip(queues, choice, strict=True) for lane in order)
+            tuple(
+                turn
+                for queue, order in zip(queues, choice, strict=True)
+                for lane in order
+                for turn in next(queue[lane])
+            )
         )
     return schedules, sampled

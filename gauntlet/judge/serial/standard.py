@@ -132,9 +132,12 @@ def ways_to_skip(run: Run, turns: list[Turn]) -> Iterator[Skipped]:
         return
     sent = {each.turn for each in run.racers}
     unsent = frozenset(turn for racer in run.setting.racers for turn in racer.turns(frozenset()) if turn not in sent)
-    sizes = range(len(turns), 0, -1) if len(turns) <= _MOST_ABORTS_TO_CHOOSE_AMONG else [len(turns)]
+    # A refusal that comes by polling is that of the request which started the work.
+    move_of = {turn: tuple(move) for racer in run.setting.racers for move in racer.moves(frozenset()) for turn in move}
+    moves = list(dict.fromkeys(move_of[turn] for turn in turns))
+    sizes = range(len(moves), 0, -1) if len(moves) <= _MOST_ABORTS_TO_CHOOSE_AMONG else [len(moves)]
     for size in sizes:
-        yield from (unsent.union(some) for some in itertools.combinations(turns, size))
+        yield from (unsent.union(*some) for some in itertools.combinations(moves, size))
 
 
 def _size(gap: Gap) -> tuple[bool, int]:

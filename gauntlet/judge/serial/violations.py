@@ -64,7 +64,9 @@ class Violations:
         anomaly, gap = anomalies.name(run, gaps)
         require(self._to_rule_out_noise(gap))
         expected, actual = anomalies.fields_that_differ(gap, anomaly, self._baseline.normalisers)
-        if anomaly == "wrong_state" and any(not each.response for each in run.later(run.last_look).values()):
+        if anomaly == "wrong_state" and any(
+            not each.response and each.ending != "hung_up" for each in run.later(run.last_look).values()
+        ):
             anomaly = "no_answer"
         self.by_anomaly[anomaly] += 1
         self._violated.append(run.index)
@@ -144,7 +146,7 @@ class Violations:
         """A racer that crashed, or was wrongly refused, leaves the state intact if it is as without that racer."""
         if not nearest.answers or nearest.ours.state is None:
             return []
-        failed = [each.turn for each in run.racers if self._setting.answer_to(each) != "served"]
+        failed = [each.turn for each in run.racers if self._setting.answer_to(each) not in ("served", "hung up")]
         gaps: list[Gap] = []
         for skipped in ways_to_skip(run, failed):
             if (found := self._baseline.standard.gaps(run, skipped, nearest.ours.state)) is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gauntlet.plan.cel.syntax import Call, Comprehension, Has, ListOf, Literal, Name, Operation, Select, Visit
+from gauntlet.plan.cel.syntax import Call, Comprehension, Has, ListOf, Literal, Name, Operation, Select, Visit, walk
 from gauntlet.plan.cel.values import PARTS, TYPES, Uint
 from gauntlet.plan.jsonvalue import brief
 
@@ -51,6 +51,15 @@ def compared_integers(visits: list[Visit]) -> frozenset[int]:
                 values = [node.value for node in nodes if isinstance(node, Literal)]
                 found.update(int(value) for value in values if type(value) in (int, Uint))
     return frozenset(found)
+
+
+def signing_keys(visits: list[Visit]) -> tuple[bool, frozenset[str], frozenset[str]]:
+    """Whether anything is signed, and the literals and the variables in the keys."""
+    calls = [each.node for each in visits if isinstance(each.node, Call) and each.node.function == "hmac_sha256"]
+    inside = [visit for call in calls for visit in walk(call.arguments[0])]
+    names = frozenset(filter(None, (_field_taken(each) for each in inside if _free_name(each) == "vars")))
+    texts = {each.node.value for each in inside if isinstance(each.node, Literal) and type(each.node.value) is str}
+    return bool(calls), frozenset(texts - names), names
 
 
 def steps_needed_whole(visits: list[Visit]) -> frozenset[str]:

@@ -56,6 +56,8 @@ def _compile(node: Node, bound: tuple[str, ...], at_load: Scope) -> Code:
             code = _building(operators.make_map, parts := each(keys_and_values))
         case Call(name, arguments, as_method):
             function = look_up(name, len(arguments), as_method)
+            if function.reads_the_clock:
+                return lambda scope: function.run(scope.now)
             code = _call(name, function, parts := each(arguments))
             if not function.quick:
                 return code

@@ -13,6 +13,8 @@ from gauntlet.plan.cel.syntax import walk
 from gauntlet.plan.cel.values import BadValue, Counted, Step, described
 from gauntlet.plan.patterns import Undecidable
 
+Steps = dict[str, Step | list[Step] | Counted]
+
 
 @dataclass(frozen=True, slots=True)
 class Expression:
@@ -24,6 +26,10 @@ class Expression:
     # The steps that it takes to be one exchange, and those that it takes to be a list.
     read_as_one: frozenset[str]
     indexed: frozenset[str]
+    # Whether it calls hmac_sha256; and the text and the variables of which its keys are made.
+    signs: bool
+    key_texts: frozenset[str]
+    key_variables: frozenset[str]
     _needed_whole: frozenset[str] = field(repr=False)
     _code: Code = field(repr=False, compare=False)
 
@@ -31,20 +37,26 @@ class Expression:
         """Whether a Counted can stand for this step's list of exchanges."""
         return step_id not in self._needed_whole
 
-    def evaluate(self, steps: dict[str, Step | list[Step] | Counted], variables: dict[str, Any]) -> bool:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile_expression, (self.text,)
+
+    def evaluate(self, steps: Steps, variables: dict[str, Any], now: float = 0) -> bool:
         """Raises Undecidable, or what effort.check() raises."""
+        result = self.value(steps, variables, now)
+        if type(result) is not bool:
+            raise Undecidable(f"the expression gives {described(result)}, not true or false")
+        return result
+
+    def value(self, steps: Steps, variables: dict[str, Any], now: float) -> Any:
         try:
             with interruptible():
-                result = self._code(Scope({"steps": steps, "vars": variables}))
+                return self._code(Scope({"steps": steps, "vars": variables}, now))
         except BadValue as error:
             if isinstance(error.value, str | bytes) and str(error.value) not in self.text:
                 raise Undecidable(error.without_value) from None
             raise
         except RecursionError:
             raise Undecidable("the expression reads a value that is nested too deeply") from None
-        if type(result) is not bool:
-            raise Undecidable(f"the expression gives {described(result)}, not true or false")
-        return result
 
 
 @functools.lru_cache(maxsize=256)
@@ -54,8 +66,6 @@ def compile_expression(text: str) -> Expression:
     visits = list(walk(tree))
     analysis.check_names(visits)
     steps, variables = analysis.names_read("steps", visits), analysis.names_read("vars", visits)
-    if not steps and not variables:
-        raise ValueError("it reads no step and no variable, so it tests nothing. Use steps.ID or vars.NAME.")
     with interruptible():
         code = compile_tree(tree)
     return Expression(
@@ -65,6 +75,7 @@ def compile_expression(text: str) -> Expression:
         analysis.compared_integers(visits),
         analysis.steps_read_as_one(visits),
         analysis.steps_indexed(visits),
+        *analysis.signing_keys(visits),
         analysis.steps_needed_whole(visits),
         code,
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from gauntlet.plan.cel import conversions, matching, ordering, times
+from gauntlet.plan.cel import conversions, matching, ordering, signing, times
 from gauntlet.plan.cel.equality import distinct
 from gauntlet.plan.cel.limits import MAX_HELD, MEMBER_WEIGHT, paced, too_much_held
 from gauntlet.plan.cel.operators import ARITHMETIC
@@ -43,6 +43,8 @@ class Function(NamedTuple):
     quick: bool = True
     # Whether CEL itself has it.
     standard: bool = False
+    # Whether it is given the time of the evaluation.
+    reads_the_clock: bool = False
 
     def accepts(self, position: int, value: Any) -> bool:
         kinds = self.parameters[min(position, len(self.parameters) - 1)]
@@ -160,6 +162,10 @@ FUNCTIONS: dict[str, Function] = {
     "lowerAscii": Function(_in_ascii(bytes.lower), ({str},)),
     "upperAscii": Function(_in_ascii(bytes.upper), ({str},)),
     "trim": Function(lambda text: text.strip(), ({str, bytes},)),
+    "hmac_sha256": Function(signing.hmac_sha256, ({str, bytes}, signing.SIGNABLE), as_method=False),
+    "sha256": Function(signing.sha256, (signing.SIGNABLE,), as_method=False),
+    "base64": Function(signing.to_base64, (signing.SIGNABLE,), as_method=False),
+    "now": Function(int, (), as_method=False, reads_the_clock=True),
 }
 
 

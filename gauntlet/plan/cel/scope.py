@@ -7,10 +7,10 @@ from gauntlet.plan.cel.limits import MAX_HELD, too_much_held, weight
 
 
 class Scope:
-    __slots__ = ("bound", "held", "roots")
+    __slots__ = ("bound", "held", "now", "roots")
 
-    def __init__(self, roots: Mapping[str, Mapping[str, Any]]) -> None:
-        self.roots = roots
+    def __init__(self, roots: Mapping[str, Mapping[str, Any]], now: float = 0) -> None:
+        self.roots, self.now = roots, now
         # The variable of each running macro, by how many macros are around it.
         self.bound: dict[int, Any] = {}
         self.held = 0

@@ -9,7 +9,7 @@ from gauntlet.reports.curl import curl_script
 from gauntlet.reports.html.charts import Chart, charts_of
 from gauntlet.reports.html.comparison import Comparison, compare
 from gauntlet.reports.html.timeline import Timeline, timeline_of
-from gauntlet.reports.plan_files import plan_file
+from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.store.project import Project
 from gauntlet.trace.model import Exchange
 
@@ -22,6 +22,8 @@ _LONGEST_SCRIPT = 50_000
 class Exhibit:
     result: Result
     origin: str
+    # The flags that aim a command at the same service.
+    urls: list[str]
     hits: int
     exchanges: list[Exchange]
     left_out: int
@@ -48,22 +50,26 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
     result = Result.model_validate(project.executions.result(execution_id))
     trace = project.executions.trace(execution_id)
     witness = next((each for each in trace.rounds if each.number == result.witness_round), trace.setup)
+    if not witness.exchanges and trace.asides:
+        witness = trace.asides[-1]  # the login that failed
     shown = _sample(witness.exchanges, {block.step_index for block in result.stress})
     setup = [] if witness is trace.setup else [each for each in trace.setup.exchanges if each.phase == "setup"]
-    script = curl_script([each for each in shown if not each.look], trace.origin) if shown else ""
-    if setup and script:
-        script = f"{curl_script(setup, trace.origin)}\n{script.partition(chr(10))[2]}"
+    asked = [each for each in shown if not each.look]
+    script = curl_script([*setup, *asked], trace.origin, trace.replicas) if asked else ""
+    urls = [word for origin in (trace.origin, *trace.replicas) for word in ("--url", origin)]
+    written, _ = detached(plan or project.executions.plan(execution_id))
     return Exhibit(
         result,
         trace.origin,
+        urls,
         hits=result.rounds.violated,
         exchanges=shown,
         left_out=len(witness.exchanges) - len(shown),
         timeline=timeline_of([each for each in shown if each.phase != "cleanup"]),
         comparison=compare(result, witness, trace.controls),
         charts={block.step_index: charts_of(block.step_index, witness) for block in result.stress},
-        plan=plan_file(plan or project.executions.plan(execution_id), project.config(), result.plan_name),
-        command=shlex.join(["gauntlet", "run", "plan.yaml", "--url", trace.origin]),
+        plan=plan_file(written, project.config(), result.plan_name),
+        command=shlex.join(["gauntlet", "run", "plan.yaml", *urls]),
         curl=script if 0 < len(script) <= _LONGEST_SCRIPT and not result.interleaving else None,
     )
 

@@ -27,7 +27,7 @@ def run_page(project: Project, run: Run) -> str:
         word=final["final_recommendation"],
         rationale=final["rationale"],
         assessments=assessments,
-        origins=sorted({origin for each in dossiers for origin in each.origins}),
+        origins=sorted({origin for each in dossiers for target in each.targets for origin in target}),
         entries={each.weapon.id: _entries(project, run, each) for each in dossiers},
     )
 
@@ -55,7 +55,7 @@ def _entries(project: Project, run: Run, dossier: Dossier) -> list[Entry]:
         if finding.execution_id:
             exhibit = exhibit_of(project, finding.execution_id, bundle_of(project, finding))
             exhibit.hits = each.hits
-            words = ["gauntlet", "replay", run.id, "--weapon", dossier.weapon.id, "--url", exhibit.origin]
+            words = ["gauntlet", "replay", run.id, "--weapon", dossier.weapon.id, *exhibit.urls]
             exhibit.replay = shlex.join(words)
         state = finding.severity if each.confirmed else "unconfirmed"
         entries.append(Entry(f"Finding {each.index}", finding.issue, state, finding.rationale, exhibit))

@@ -23,8 +23,6 @@ from gauntlet.plan.cel.limits import MAX_DEPTH
         ("status == 200", '"status" is not defined'),
         ("vars.a.all(x, true) && x", '"x" is not defined'),
         ("x.all(x, vars.a)", '"x" is not defined'),
-        ("'steps.a' == 'vars.b' // steps.c", "tests nothing"),
-        ("[{'a': true}].all(steps, steps.a)", "tests nothing"),
         ("size(steps) == 1", "name what is read from `steps`"),
         ("vars[vars.a] == 1", "name what is read from `vars`"),
         ("steps.a.id == 1", 'has no "id"'),
@@ -93,3 +91,9 @@ def test_any_text_loads_or_is_refused_printably(text):
         assert compile_expression(text).text == text
     except ValueError as error:
         assert type(error) is ValueError and str(error).encode()
+
+
+@pytest.mark.parametrize("text", ["'steps.a' == 'vars.b' // steps.c", "[{'a': true}].all(steps, steps.a)"])
+def test_what_only_looks_like_a_step_is_not_read(text):
+    expression = compile_expression(text)
+    assert (expression.steps, expression.variables) == ((), ())

@@ -1,0 +1,78 @@
+"""What no round exercised. An execution with such a gap cannot hold, although each of its rounds might."""
+
+from gauntlet.judge.evidence import Case
+from gauntlet.judge.verdicts import Ruling, undecided
+from gauntlet.plan.program import Call, Stage, calls_of
+from gauntlet.trace.model import Exchange
+
+# From a replica that gives nothing else, each says that it is not the same service, or not working.
+_STRANGE = (401, 403, 404)
+
+
+def gap_in(case: Case) -> str | None:
+    return _always_skipped(case) or _idle_replica(case)
+
+
+def unless_passed_over(rulings: list[Ruling], case: Case) -> list[Ruling]:
+    """For one assertion. It may pass over a skipped step in some rounds, but not in all that hold."""
+    if any(each.verdict != "inconclusive" and not each.passed_over for each in rulings):
+        return rulings
+    return [
+        undecided(_always_skipped(case) or f"{each.reason} in every round, so nothing was checked")
+        if each.passed_over
+        else each
+        for each in rulings
+    ]
+
+
+def _always_skipped(case: Case) -> str | None:
+    for call in (call for call, _ in calls_of(case.program.steps) if call.when):
+        is_sent = any(evidence.requests(call.place) for evidence in case.rounds) or any(
+            call.place.covers(each) for control in case.trace.controls for each in control.exchanges
+        )
+        if call.when and not is_sent:
+            last = _last_answer_before(call, case)
+            answer = f" The last answer before it was {last.result}, to {last.label}" if last else " Mend it"
+            return f"{call.name} was always skipped, since `{call.when.expression.text}` was never true.{answer}"
+    return None
+
+
+def _last_answer_before(call: Call, case: Case) -> Exchange | None:
+    """Best of all, the one that its condition is about."""
+    assert call.when
+    earlier = [
+        each
+        for record in (case.trace.setup, *case.trace.rounds[-1:])
+        for each in record.exchanges
+        if each.phase == "setup" or (each.phase == "steps" and each.step_index <= call.step_index)
+    ]
+    variables, places = set(call.when.expression.variables), call.when.places.values()
+    read = [
+        each for each in earlier if variables & set(each.extracted or ()) or any(one.covers(each) for one in places)
+    ]
+    return next(reversed(read or earlier), None)
+
+
+def _idle_replica(case: Case) -> str | None:
+    """A lone 404 may be the loser's, but each round deals the racers anew."""
+    trace = case.trace
+    statuses: dict[str | None, set[int]] = {}
+    for each in (each for record in trace.judged_rounds() for each in record.exchanges) if trace.replicas else ():
+        statuses.setdefault(each.origin, set()).update([each.response.status] if each.response else [])
+    strange = _STRANGE if len(trace.rounds) > 1 else _STRANGE[:1]
+    idle = {
+        origin: seen
+        for origin, seen in statuses.items()
+        if seen and all(each in strange or each >= 500 for each in seen)
+    }
+    for origin, seen in idle.items() if len(idle) < len(statuses) and _a_racer_was_served(case) else ():
+        return (
+            f"the replica {origin} answered only {', '.join(map(str, sorted(seen)))}, so nothing raced across "
+            "replicas. Check that they share their state and accept the same credentials"
+        )
+    return None
+
+
+def _a_racer_was_served(case: Case) -> bool:
+    blocks: tuple[Stage, ...] = (*case.program.races, *case.program.stresses)
+    return any(evidence.served(call.place) for call, _ in calls_of(blocks) for evidence in case.rounds)
