@@ -1,18 +1,20 @@
 """Makes one request step happen: render it, send it, record it, and take what it gives."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Mapping
+from functools import partial
 from time import perf_counter_ns
 
 from gauntlet.drone import extraction, variables
-from gauntlet.drone.barrier import Seat, send_alone
+from gauntlet.drone.barrier import send_alone
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.burst_history import BurstHistory
 from gauntlet.drone.events import list_events
 from gauntlet.drone.extraction import Extraction
 from gauntlet.drone.failures import FAILURES, HungUp, Refused, Unfinished, classify
 from gauntlet.drone.halting import Halted, RanOut, unmet
-from gauntlet.drone.polling import poll
+from gauntlet.drone.pending import Pending
+from gauntlet.drone.polling import Polls
+from gauntlet.drone.redirects import Redirects
 from gauntlet.drone.senders import send_through_session
 from gauntlet.drone.target import Target
 from gauntlet.drone.user import User
@@ -27,32 +29,11 @@ from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.model import Exchange, Halt, Round
 from gauntlet.trace.response import Response
 
-_REDIRECTS = frozenset({301, 302, 303, 307, 308})
-_MOST_REDIRECTS = 10
 # aiohttp warns of a larger body.
 _MOST_BYTES_THROUGH_A_SESSION = 1 << 20
-_LEAST_SECONDS_IN_A_BLANK = 0.5
 # In a scope: the number of the replica to which its requests go.
 REPLICA = "$replica"
 _EXCHANGE_OVERHEAD_BYTES = 200
-
-
-@dataclass(slots=True)
-class Pending:
-    """A request that is rendered and recorded, but not yet answered."""
-
-    call: Call
-    scope: Scope
-    user: User
-    rendered: Rendered
-    outgoing: Outgoing
-    exchange: Exchange
-    record: Round | None = None
-
-    def seat(self, offset_s: float = 0) -> Seat:
-        request = self.call.request
-        timing = request.timeout_s, round(offset_s * 1e9), request.read_for_s, request.hang_up_s
-        return Seat(self.user, self.outgoing, *timing)
 
 
 class Client:
@@ -67,11 +48,9 @@ class Client:
         self.epoch_ns = perf_counter_ns()
         # For a `when` that reads one of its steps.
         self.setup: Round | None = None
-        # Whose 401 may be a login that has lapsed.
-        self.logged_in: set[str] = set()
-        # How many replicas on the first racer starts.
+        # The replica to which the first racer goes, counted round and round.
         self.rotation = 0
-        self._longest_polls: dict[Call, float] = {}
+        self.redirects, self.polls = Redirects(target, budget, self.warnings), Polls(budget, self.warnings)
 
     async def close(self) -> None:
         await self.users.close(list(self.users))
@@ -82,7 +61,7 @@ class Client:
         return Scope(scope | {"$copy": copy, REPLICA: replica})
 
     async def call(self, call: Call, scope: Scope, record: Round, polls: bool = True) -> None:
-        if not (call.lets_before or call.when) or await self.is_due(call, scope, record):
+        if call.is_always_due or await self.is_due(call, scope, record):
             pending = self.begin(call, scope, record)
             await self.finish(pending, self.send(pending), polls)
         if call.lets_after:
@@ -154,7 +133,7 @@ class Client:
         try:
             response = await self._exchange(pending, sending)
             if call.until and polls:
-                response = await self._poll(pending, response)
+                response = await self.polls.repeat(pending, response, partial(self._send_anew, pending))
         except HungUp as hang_up:
             exchange.ending, exchange.response = "hung_up", hang_up.answer and hang_up.answer[0]
             return
@@ -180,7 +159,7 @@ class Client:
             response, _ = await self._receive(pending, sending, streams)
             pending.user.take_cookies(response, exchange.path)
             if call.request.follow_redirects:
-                response = await self.follow(
+                response = await self.redirects.follow(
                     pending, response, lambda _: self._receive(pending, self.send(pending), streams)
                 )
         except FAILURES as error:
@@ -197,30 +176,9 @@ class Client:
             list_events(response)
         return response
 
-    async def _poll(self, pending: Pending, response: Response) -> Response:
-        """Each attempt takes the place of the one before in the exchange. Raises RanOut."""
-        call, exchange, began_ns = pending.call, pending.exchange, perf_counter_ns()
-        assert call.until
-
-        async def send_again() -> Response:
-            self.budget.spend_request(call.phase)
-            if exchange.response and exchange.response.status >= 500:
-                self.warnings[f"{call.name} got a 5xx while it polled. Only its last answer is judged."] = None
-            pending.outgoing = pending.user.prepare(pending.rendered, exchange.path, pending.outgoing.replica)
-            exchange.first_flight, exchange.attempts = exchange.flight, (exchange.attempts or 0) + 1
-            exchange.sent_ns, exchange.first_byte_ns = perf_counter_ns() - self.epoch_ns, None
-            exchange.ending, exchange.note, exchange.response = "timeout", None, None
-            return await self._exchange(pending, self.send(pending))
-
-        seconds, control = call.until.timeout_s, pending.record and pending.record.control
-        if control and not control.schedule and call in self._longest_polls:
-            # A blank control has no racers, whose work the step may be waiting for.
-            seconds = min(seconds, 3 * self._longest_polls[call] + _LEAST_SECONDS_IN_A_BLANK)
-        exchange.attempts, exchange.ran_out = 1, True
-        response = await poll(call, pending.scope, response, send_again, seconds, exchange.user in self.logged_in)
-        exchange.ran_out = False
-        self._longest_polls[call] = max(self._longest_polls.get(call, 0), (perf_counter_ns() - began_ns) / 1e9)
-        return response
+    async def _send_anew(self, pending: Pending) -> Response:
+        pending.exchange.sent_ns = perf_counter_ns() - self.epoch_ns
+        return await self._exchange(pending, self.send(pending))
 
     async def _receive(self, pending: Pending, sending: Awaitable[Answer], streams: list[Unfinished]) -> Answer:
         """One hop's answer. A body that may never have been meant to end counts as one, and joins `streams`."""
@@ -290,33 +248,7 @@ class Client:
                 self.warnings[f"A successful answer to {call.name} had no value for {{{name}}}."] = None
         return values, doubts
 
-    async def follow(
-        self, pending: Pending, response: Response, send: Callable[[Outgoing], Awaitable[Answer]]
-    ) -> Response:
-        exchange, rendered = pending.exchange, pending.rendered
-        hops = exchange.redirects = []
-        while response.status in _REDIRECTS and (locations := response.header_values("location")):
-            path = self.target.follow(pending.outgoing.path, locations[0])
-            if path is None or len(hops) == _MOST_REDIRECTS:
-                cause = "it leads to another origin" if path is None else f"{_MOST_REDIRECTS} came before it"
-                exchange.note = f"the redirect was not followed: {cause}"
-                self.warnings[f"In {pending.call.name}, {exchange.note}."] = None
-                break
-            hops.append((response.status, path))
-            if _becomes_get(response.status, rendered.method):
-                headers = [pair for pair in rendered.headers if pair[0].lower() != "content-type"]
-                rendered = Rendered("GET", path, headers, None)
-            self.budget.spend_request(pending.call.phase)
-            pending.outgoing = pending.user.prepare(rendered, path, pending.outgoing.replica)
-            response, _ = await send(pending.outgoing)
-            pending.user.take_cookies(response, path)
-        return response
-
 
 def _note_failure(exchange: Exchange, error: BaseException) -> None:
     exchange.ending, note = classify(error)
     exchange.note = f"{exchange.note}; {note}" if exchange.note else note
-
-
-def _becomes_get(status: int, method: str) -> bool:
-    return (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST")

@@ -14,7 +14,7 @@ from gauntlet.drone.halting import Halted
 from gauntlet.drone.login_state import LoginState
 from gauntlet.drone.one_at_a_time import take_turns
 from gauntlet.drone.race import race_itself, run_race
-from gauntlet.drone.retries import Retries
+from gauntlet.drone.retries import Attempt, IsViolated, Retries
 from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target
 from gauntlet.drone.variables import assign
@@ -66,9 +66,9 @@ class Drone:
     async def set_up(self) -> None:
         await self._logged_in(self._set_up)
 
-    async def run_round(self, wants_a_look: WantsALook | None = None) -> Round | None:
+    async def run_round(self, wants_a_look: WantsALook | None, is_violated: IsViolated) -> Round | None:
         """None, like `run_control`, if a login ended the execution."""
-        if record := await self._logged_in(partial(self._run_round, wants_a_look)):
+        if record := await self._logged_in(partial(self._run_round, wants_a_look), is_violated):
             self._notice_silence(record)
             self._runs_that_ran_out = self._runs_that_ran_out + 1 if record.has_a_poll_that_ran_out else 0
         return record
@@ -105,8 +105,8 @@ class Drone:
         logins = {name: self._scope[name] for name in self._program.logins.variables if name in self._scope}
         await self._clean_up(iter(self._program.cleanup), Scope(self._latest_scope | logins), record, hurry=False)
 
-    async def _logged_in(self, attempt: Callable[[], Awaitable[Round]]) -> Round | None:
-        return await (self._retries.run(attempt) if self._retries else attempt())
+    async def _logged_in(self, attempt: Attempt, is_violated: IsViolated | None = None) -> Round | None:
+        return await (self._retries.run(attempt, is_violated) if self._retries else attempt())
 
     async def _set_up(self) -> Round:
         record = self.client.setup = self.trace.setup

@@ -51,7 +51,7 @@ class LoginState:
         plan = program.plan.as_written()
         expectations = [[each.get("require"), each.get("until")] for each in requests_in(plan["steps"])]
         self.expects_401 = re.search(r"\b401\b", str([plan.get("assertions"), expectations])) is not None
-        client.logged_in.update(program.logins.users)
+        client.polls.users_with_logins.update(program.logins.users)
 
     async def log_in(self, scope: Scope, lapsed: str | None = None) -> bool:
         """Takes on each session that is newer, and says whether one may be another account. Raises Halted."""

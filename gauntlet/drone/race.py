@@ -8,9 +8,10 @@ from typing import Any
 
 from gauntlet.drone.barrier import Seat
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.client import Client, Pending
+from gauntlet.drone.client import Client
 from gauntlet.drone.failures import Unfinished
 from gauntlet.drone.halting import Halted
+from gauntlet.drone.pending import Pending
 from gauntlet.drone.release import choose_release
 from gauntlet.drone.variables import assign, merge_variables
 from gauntlet.drone.wire import Answer
@@ -59,7 +60,10 @@ async def race_itself(race: Race, racer: Turn, client: Client, scope: Scope, rec
 
 async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: Round) -> None:
     offsets = [0.0] * len(everyone) if record.control else _offsets(race, everyone, client, max(record.number, 0))
-    due = [await client.is_due(each.call_at_the_barrier, each.scope, record) for each in everyone]
+    due = [
+        (call := each.call_at_the_barrier).is_always_due or await client.is_due(call, each.scope, record)
+        for each in everyone
+    ]
     racers, skipping = (
         list(compress(everyone, due)),
         [each for each, is_due in zip(everyone, due, strict=True) if not is_due],

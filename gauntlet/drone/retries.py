@@ -1,18 +1,23 @@
 """Keeps a drone logged in between its runs, and runs anew one that a lapsed login spoilt."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Protocol
 
 from gauntlet.drone.halting import Halted, unmet
 from gauntlet.drone.login_state import Lapse, LoginState
 from gauntlet.plan.experiments import Control, last_reads
-from gauntlet.plan.freshness import NEW_EACH_ROUND, can_repeat
-from gauntlet.plan.program import Place, Program
+from gauntlet.plan.freshness import NEW_EACH_ROUND, starts_fresh
+from gauntlet.plan.program import Program
 from gauntlet.plan.templates import Scope, names_in, new_unique
-from gauntlet.trace.model import SETUP_ROUND, Round, Trace
+from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 from gauntlet.trace.served import is_served
 
 _MOST_ATTEMPTS = 3
+# Adds a run to the trace, and gives it.
+Attempt = Callable[[], Awaitable[Round]]
+# Whether a raced round breaks an assertion. It comes from the layer that knows the judge.
+IsViolated = Callable[[Round], Awaitable[bool]]
 
 
 class Runner(Protocol):
@@ -30,11 +35,11 @@ class Retries:
         # The oracle compares a read with the last one. A run that it does not see, or a new account, comes between.
         self._needs_a_read = False
 
-    async def run(self, attempt: Callable[[], Awaitable[Round]]) -> Round | None:
-        """`attempt` adds its run to the trace. None if the execution cannot go on."""
+    async def run(self, attempt: Attempt, is_violated: IsViolated | None) -> Round | None:
+        """None if the execution cannot go on."""
         try:
             self._needs_a_read |= await self._logins.log_in(self._scope)
-            return await self._run(attempt)
+            return await self._run(attempt, is_violated)
         except Halted as stop:
             if self._is_set_up:
                 self._trace.cut_short = stop.halt.message
@@ -44,7 +49,7 @@ class Retries:
         finally:
             self._is_set_up = True
 
-    async def _run(self, attempt: Callable[[], Awaitable[Round]]) -> Round:
+    async def _run(self, attempt: Attempt, is_violated: IsViolated | None) -> Round:
         attempts = 0
         while True:
             await self._read_if_needed()
@@ -56,30 +61,39 @@ class Retries:
                 await self._log_in_again(lapse, record)
                 return record
             self._withdraw(record)
-            if lapse.touchstone and self._can_run_anew(record) and await self._is_let_in(lapse.touchstone, attempt):
-                self._runs_like(record).append(record)
-                return record
-            self._trace.set_aside(record)
-            self._needs_a_read = True
-            if reason := self._why_not_again(lapse, record, attempts):
+            if kept := await self._if_the_session_lives(lapse, record, attempt, is_violated):
+                self._runs_like(kept).append(kept)
+                return kept
+            if kept := is_violated and await _what_may_have_hit(lapse, record, is_violated):
+                self._trace.rounds.append(kept)
+            self._set_aside(record)
+            if not kept and (reason := self._why_not_again(lapse, record, attempts)):
                 raise unmet(0, f"{lapse.exchange.label} got 401, and {reason}")
-            if not lapse.had_expired:
+            if not kept and not lapse.had_expired:
                 self._logins.warn_of(lapse)
             await self._log_in_again(lapse, record)
+            if kept:
+                return kept
 
     def _is_real(self, lapse: Lapse, record: Round) -> bool:
         """With a new session, a plan that names 401 may log out on purpose."""
         cannot_be_tried = lapse.touchstone is not None and not (self._is_set_up and self._can_run_anew(record))
         return lapse.was_new and not lapse.had_expired and (self._logins.expects_401 or cannot_be_tried)
 
-    async def _is_let_in(self, request: Place, attempt: Callable[[], Awaitable[Round]]) -> bool:
-        """A race can cause a 401. If the same session is good for that request afterwards, it had not ended."""
-        if not self._is_set_up:
-            return False
-        self._withdraw(probe := await attempt())
-        self._trace.set_aside(probe)
-        self._needs_a_read = True
-        return any(each.place == request and each.response and each.result != "401" for each in probe.exchanges)
+    async def _if_the_session_lives(
+        self, lapse: Lapse, record: Round, attempt: Attempt, is_violated: IsViolated | None
+    ) -> Round | None:
+        """A race can cause a 401. The run is tried again with the same session, and if that is good, one is kept."""
+        if lapse.touchstone is None or not self._is_set_up or not self._can_run_anew(record):
+            return None
+        self._withdraw(other := await attempt())
+        lives = any(
+            each.place == lapse.touchstone and each.response and each.result != "401" for each in other.exchanges
+        )
+        if lives and is_violated and not await is_violated(record) and await is_violated(other):
+            record, other = other, record
+        self._set_aside(other)
+        return record if lives else None
 
     def _why_not_again(self, lapse: Lapse, record: Round, attempts: int) -> str | None:
         if self._trace.cut_short:
@@ -98,12 +112,7 @@ class Retries:
         return None
 
     def _can_run_anew(self, record: Round) -> bool:
-        plan = self._program.plan
-        if (
-            can_repeat(plan)
-            if self._is_set_up
-            else not NEW_EACH_ROUND.isdisjoint(names_in(plan.as_written().get("setup")))
-        ):
+        if _is_repeatable(self._program) if self._is_set_up else _sets_up_afresh(self._program):
             return True
         writes = (each for each in record.exchanges if not self._program.calls_at(each.place)[0].request.only_reads)
         return not any(is_served(each) or not each.response for each in writes)
@@ -114,14 +123,14 @@ class Retries:
             await self._drone.clean_up_again(record)
 
     async def _read_if_needed(self) -> None:
-        program, self._needs_a_read, is_needed = self._program, False, self._needs_a_read
-        if (
-            is_needed
-            and self._is_set_up
-            and last_reads(program)
-            and any(each.assertion.uses_controls for each in program.claims)
-        ):
+        uses_controls = any(each.assertion.uses_controls for each in self._program.claims)
+        if self._needs_a_read and self._is_set_up and uses_controls and last_reads(self._program):
             await self._drone.control_once(Control(reads_only=True))
+        self._needs_a_read = False
+
+    def _set_aside(self, record: Round) -> None:
+        self._trace.set_aside(record)
+        self._needs_a_read = True
 
     def _withdraw(self, record: Round) -> None:
         if self._is_set_up:
@@ -131,3 +140,33 @@ class Retries:
 
     def _runs_like(self, record: Round) -> list[Round]:
         return self._trace.controls if record.control else self._trace.rounds
+
+
+async def _what_may_have_hit(lapse: Lapse, record: Round, is_violated: IsViolated) -> Round | None:
+    """The round up to its first 401, if a new one must not take its place. Those exchanges are taken out of it."""
+    refused = lapse.exchange
+    if refused.look:  # its last reads were being sent again, so it differs from the controls
+        head = replace(record, exchanges=[each for each in record.exchanges if each.order[:2] < refused.order[:2]])
+    else:
+        head = replace(
+            record,
+            exchanges=[each for each in record.exchanges if each.order[:3] < refused.order[:3]],
+            loads=[each for each in record.loads if each.step_index < refused.step_index],
+            halt=Halt(refused.step_index, "cut_short", f"{refused.label} got 401, since its login had lapsed"),
+        )
+        if not await is_violated(head):
+            return None
+    record.exchanges, record.loads = record.exchanges[len(head.exchanges) :], record.loads[len(head.loads) :]
+    record.bindings = []
+    return head
+
+
+def _is_repeatable(program: Program) -> bool:
+    """Whether a round that was half done leaves nothing in the way of its second run, which has the same {$round}."""
+    plan = program.plan
+    repeats = program.rounds > 1 and "$round" not in names_in(plan.as_written()["steps"])
+    return starts_fresh(plan) or repeats
+
+
+def _sets_up_afresh(program: Program) -> bool:
+    return not NEW_EACH_ROUND.isdisjoint(names_in(program.plan.as_written().get("setup")))

@@ -9,9 +9,10 @@ from time import perf_counter_ns
 
 from gauntlet.drone import variables
 from gauntlet.drone.budget import OutOfBudget
-from gauntlet.drone.client import REPLICA, Client, Pending
+from gauntlet.drone.client import REPLICA, Client
 from gauntlet.drone.failures import FAILURES, Unfinished, classify
 from gauntlet.drone.halting import Halted, RanOut
+from gauntlet.drone.pending import Pending
 from gauntlet.drone.polling import poll
 from gauntlet.drone.sampling import Sample
 from gauntlet.drone.stress_sender import StressSender
@@ -171,7 +172,7 @@ class Shard:
         async def to_the_end(response: Response) -> Response:
             if not call.request.follow_redirects:
                 return response
-            return await self._client.follow(
+            return await self._client.redirects.follow(
                 pending, response, lambda hop: sender.send(user, hop, call.request.timeout_s)
             )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gauntlet.drone.drone import Drone
 from gauntlet.judge.checks.base import Watch
-from gauntlet.judge.judgement import guide
+from gauntlet.judge.judgement import breaks_an_assertion, guide
 from gauntlet.judge.races import racing
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
 from gauntlet.plan.program import Program
@@ -27,13 +27,16 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
     async def wants_a_look(record: Round) -> bool:
         return bool(await think([record], _any_wants_a_look, watches, record, drone.latest))
 
+    async def is_violated(record: Round) -> bool:
+        return bool(await think([record], breaks_an_assertion, program, drone.trace, record))
+
     needs_guidance = is_guided
     while drone.can_continue and len(drone.trace.rounds) < program.rounds and not drone.polls_in_vain:
         if needs_guidance:
             watches = await _follow_guidance(program, drone, think)
             if not drone.can_continue or (program.tentative and _is_used_up(program, drone)):
                 return
-        if (record := await drone.run_round(wants_a_look if watches else None)) is None:
+        if (record := await drone.run_round(wants_a_look if watches else None, is_violated)) is None:
             return
         on_round()
         if program.tentative and _is_used_up(program, drone):

@@ -57,7 +57,11 @@ def _idle_replica(case: Case) -> str | None:
     """A lone 404 may be the loser's, but each round deals the racers anew."""
     trace = case.trace
     statuses: dict[str | None, set[int]] = {}
-    for each in (each for record in trace.judged_rounds() for each in record.exchanges) if trace.replicas else ():
+    for each in (
+        (each for record in trace.judged_rounds() for each in record.exchanges if each.iteration is None)
+        if trace.replicas
+        else ()
+    ):
         statuses.setdefault(each.origin, set()).update([each.response.status] if each.response else [])
     strange = _STRANGE if len(trace.rounds) > 1 else _STRANGE[:1]
     idle = {

@@ -4,7 +4,7 @@ Each check rules on each round. This module only combines the rulings, and knows
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.judge import coverage, races
@@ -16,7 +16,7 @@ from gauntlet.judge.standing import Standing, acting_calls
 from gauntlet.judge.verdicts import Ruling, Verdict, over_rounds, undecided, worst
 from gauntlet.plan.experiments import Control
 from gauntlet.plan.program import Claim, Program, Race, Stress, calls_of
-from gauntlet.trace.model import SETUP_ROUND, Trace
+from gauntlet.trace.model import SETUP_ROUND, Round, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +114,13 @@ def guide(program: Program, trace: Trace) -> list[Guidance]:
     return [check.guide(case) for check in checks_of(program)]
 
 
+def breaks_an_assertion(program: Program, trace: Trace, record: Round) -> bool:
+    """For a round by itself, so without the checks that need controls."""
+    case = Case(program, replace(trace, rounds=[record], controls=[], asides=[]))
+    checks = (check for check in checks_of(program) if not check.assertion.uses_controls)
+    return any(check.judge(case).rulings[0].verdict == "violated" for check in checks)
+
+
 def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, halts_are_judged: bool) -> _JudgedRound:
     halt, lack = evidence.round.halt, standing.lack_of_evidence(evidence)
     doubts = [ruling for ruling in rulings if ruling.verdict == "inconclusive"]
@@ -190,6 +197,8 @@ def _shortfalls(case: Case) -> list[str]:
         if late := sum(load.late_arrivals + load.missed_arrivals for load in loads):
             cause = "every worker was busy, or the client was. Latency counts from the planned start"
             warnings.append(f"{late:,} arrivals in step {block.step_index} were late or never made: {cause}.")
+    if case.trace.replicas and not case.program.races and not case.program.stresses:
+        warnings.append("The plan has no race or stress block, so only the first URL was used.")
     if any(burst.late for record in rounds for burst in record.bursts):
         warnings.append("Some racers connected too late for the burst. The service may have too few workers.")
     return warnings

@@ -105,6 +105,11 @@ class Call:
         return self.step or f"{'' if self.phase == 'steps' else self.phase + ' '}step {self.step_index}"
 
     @property
+    def is_always_due(self) -> bool:
+        """Whether nothing is to be set or asked before it is sent."""
+        return not self.lets_before and self.when is None
+
+    @property
     def sets(self) -> list[str]:
         lets = self.lets_before + self.lets_after
         return [*(name for name, _ in self.extract), *(name for let in lets for name in let.names)]

@@ -214,3 +214,27 @@ async def test_basic_auth_and_users_without_an_identity(serve, configure, execut
 async def test_a_bad_login_is_refused(start, execute, logins, cause):
     with pytest.raises(InputError, match=cause):
         await execute(await start(Service(), **logins), plan(ME))
+
+
+async def test_a_violation_before_the_401_is_not_run_away(start, execute):
+    service = Service(uses=5)
+
+    async def handler(request):
+        response = await service.handle(request)
+        return web.Response(status=500) if sum(service.requests.values()) == 6 else response
+
+    result = await execute(
+        await start(service, handler), plan(WRITE, ME, rounds=5, assertions=[{"step_index": 1, "expected": 200}])
+    )
+
+    assert (result.verdict, result.rounds.run, result.rounds.violated) == ("violated", 5, 1)
+
+
+async def test_a_write_to_fixed_state_is_not_sent_twice(start):
+    service = Service(uses=2)
+    once = plan(step("POST", "/add"), ME)
+
+    _, result = await execute_plans(await start(service), [plan(ME), once], concurrency=1)
+
+    assert (result.verdict, service.totals["alice"]) == ("inconclusive", 1)
+    assert "cannot run anew" in result.summary
