@@ -22,27 +22,29 @@ _EXIT_STATUS = {"held": 0, "violated": 1, "inconclusive": 3}
 _PIPE_WIDTH = 120
 
 
-class _Stdout:
+class _Output:
     """Names a failed write. Left to Python, it would exit with 1, which means a violation."""
 
+    def __init__(self, stderr: bool = False) -> None:
+        self._file = sys.stderr if stderr else sys.stdout
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(sys.stdout, name)
+        return getattr(self._file, name)
 
     def write(self, text: str) -> int:
         try:
-            written = sys.stdout.write(text)
-            sys.stdout.flush()
+            written = self._file.write(text)
+            self._file.flush()
         except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
-            if isinstance(error, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())  # or the flush at exit fails too
+            if isinstance(error, BrokenPipeError) or self._file is sys.stderr:
                 return len(text)  # the reader has all that it wants, and the exit status is still the verdict
             raise GauntletError(f"The output cannot be written: {error.strerror}.") from None
         return written
 
 
 def console(*, stderr: bool = False) -> Console:
-    file = None if stderr else cast(TextIO, _Stdout())
-    found = Console(file=file, stderr=stderr, highlight=False, markup=False, emoji=False)
+    found = Console(file=cast(TextIO, _Output(stderr)), highlight=False, markup=False, emoji=False)
     if not found.is_terminal:
         found.width = _PIPE_WIDTH
     return found
@@ -53,7 +55,7 @@ def print_error(error: object) -> None:
 
 
 def print_json(value: Any) -> None:
-    _Stdout().write(json.dumps(plain(value), indent=2) + "\n")
+    _Output().write(json.dumps(plain(value), indent=2) + "\n")
 
 
 def exit_status(verdicts: Iterable[Verdict]) -> int:

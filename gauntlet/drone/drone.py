@@ -18,7 +18,7 @@ from gauntlet.drone.retries import Attempt, IsViolated, Retries
 from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target
 from gauntlet.drone.variables import assign
-from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control, last_reads, pause_between_racers
+from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control, last_reads, loose_polls, pause_between_racers
 from gauntlet.plan.program import Call, Interleave, Let, Program, Race, Stage, Stress, Wait
 from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
@@ -42,6 +42,7 @@ class Drone:
         self._step_index = 0
         self._silent_rounds = self._runs_that_ran_out = 0
         self._last_reads, self._named_users = last_reads(program), set(program.users)
+        self._must_time_polls = any(loose_polls(program, race) for race in program.races)
         # The round or control that ran last, and its variables.
         self.latest: Round | None = None
         self._latest_scope = self._scope
@@ -74,6 +75,12 @@ class Drone:
         return record
 
     async def run_control(self, control: Control) -> Round | None:
+        if self._must_time_polls and not self.trace.rounds and not control.reads_only:
+            self._must_time_polls = False
+            # This run shows how long the racers' work takes. It does not wait for that yet, so it is no control.
+            if await self._logged_in(partial(self.control_once, control)) is None:
+                return None
+            self.trace.set_aside(self.trace.controls.pop())
         record = await self._logged_in(partial(self.control_once, control))
         if record and len(control.schedule) == self._program.racing_requests and not self.trace.rounds:
             self._runs_that_ran_out = self._runs_that_ran_out + 1 if record.has_a_poll_that_ran_out else 0
@@ -204,7 +211,13 @@ class Drone:
     async def _run_control_race(self, race: Race, control: Control, scope: Scope, record: Round) -> None:
         if control.idle_s:
             await asyncio.sleep(control.idle_s)
-        await take_turns(race, self.client, scope, record, pause_between_racers(self._program, race, control))
+        await take_turns(
+            race,
+            self.client,
+            scope,
+            record,
+            pause_between_racers(self._program, race, control, self.client.polls.longest),
+        )
         if control.alone and control.alone.step_index == race.step_index:
             await race_itself(race, control.alone, self.client, scope, record)
         if control.pause_s:

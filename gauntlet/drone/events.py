@@ -11,14 +11,14 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def list_events(response: Response) -> None:
-    """Changes the response, if it is such a stream. An event that had not ended is left out."""
+    """Changes the response, if it is such a stream."""
     media_types = (each.lower() for each in response.header_values("content-type"))
     if response.unread or response.cut or not any(each.startswith("text/event-stream") for each in media_types):
         return
     events: list[dict[str, Any]] = []
     data: list[str] = []
-    name, last_id = "", None
-    for line in _LINE_END.split(response.text)[:-1]:
+    name, last_id, text = "", None, response.text
+    for line in _LINE_END.split(text)[:-1]:
         field, _, value = line.partition(":")
         value = value.removeprefix(" ")
         if field == "data":
@@ -31,6 +31,7 @@ def list_events(response: Response) -> None:
             events += [{"event": name or "message", "data": _parsed("\n".join(data)), "id": last_id}] if data else []
             data, name = [], ""
     response.replace_text(jsonvalue.dumps(events).decode())
+    response.stream = text
 
 
 def _parsed(data: str) -> Any:

@@ -22,8 +22,6 @@ from gauntlet.trace.model import Binding, Exchange, Round, Trace
 
 # A token must have this long to live, beyond half as long again as the longest round so far.
 _SPARE_SECONDS = 0.5
-# A session this young is taken to be good for a 401 that the plan expects.
-_YOUNG_SECONDS = 5
 _SHORTEST_CREDENTIAL = 8
 
 
@@ -35,7 +33,7 @@ class Lapse:
     was_new: bool
     had_expired: bool
     # If the session may not have ended: the request that would show it, by being let in once more.
-    touchstone: Place | None
+    touchstone: Exchange | None
 
 
 class LoginState:
@@ -44,6 +42,8 @@ class LoginState:
         self._held: dict[str, Session] = {}
         self._recorded: set[Session] = set()
         self._new: set[str] = set()
+        # Those who had a lapse in the last run.
+        self._lapsed: set[str] = set()
         self._longest_run_s = 0.0
         self._let_in: set[tuple[str, Place]] = set()
         self._kept_out: set[tuple[str, Place]] = set()
@@ -53,13 +53,13 @@ class LoginState:
         self.expects_401 = re.search(r"\b401\b", str([plan.get("assertions"), expectations])) is not None
         client.polls.users_with_logins.update(program.logins.users)
 
-    async def log_in(self, scope: Scope, lapsed: str | None = None) -> bool:
+    async def log_in(self, scope: Scope, after_a_lapse: bool = False) -> bool:
         """Takes on each session that is newer, and says whether one may be another account. Raises Halted."""
         began_ns, is_another_account = perf_counter_ns(), False
         for user in self._program.logins.users:
             old = self._held.get(user)
             to_last_s = 1.5 * self._longest_run_s + _SPARE_SECONDS
-            session = await self._sessions.get(user, to_last_s, old if user == lapsed else None)
+            session = await self._sessions.get(user, to_last_s, old if after_a_lapse and user in self._lapsed else None)
             if session is old:
                 continue
             self._record(session)
@@ -82,15 +82,18 @@ class LoginState:
         values = ((name, scope.get(name)) for name in self._program.logins.variables)
         return [Binding("login", 0, 0, 0, 0, name, value, secrets=[value]) for name, value in values]
 
-    def lapse_in(self, record: Round, is_setup: bool) -> Lapse | None:
-        """Asked once about each run."""
+    def lapses_in(self, record: Round, is_setup: bool) -> list[Lapse]:
+        """Each user's first, in their order. Asked once about each run."""
         exchanges = sorted((each for each in record.exchanges if each.response), key=lambda each: each.sent_ns)
         if exchanges and not is_setup:
             seconds = (max(each.finished_ns for each in exchanges) - exchanges[0].sent_ns) / 1e9
             self._longest_run_s = max(self._longest_run_s, seconds)
-        lapses = [self._lapse_of(user, exchanges) for user in self._held]
-        self._new = self._new if is_setup else set()
-        return min(filter(None, lapses), key=lambda each: each.exchange.sent_ns, default=None)
+        lapses = [lapse for user in self._held if (lapse := self._lapse_of(user, exchanges))]
+        self._lapsed = {each.user for each in lapses}
+        # To log in again for a 401 that the plan expects would lose the account that setup used.
+        spared = {user for user in self._new if self.expects_401 and self._sessions.logins[user].is_fresh}
+        self._new = self._new - ({each.user for each in exchanges} - spared) if is_setup else set()
+        return sorted(lapses, key=lambda each: each.exchange.sent_ns)
 
     def _lapse_of(self, user: str, exchanges: list[Exchange]) -> Lapse | None:
         session = self._held[user]
@@ -102,14 +105,14 @@ class LoginState:
             request, at_ns = (each.user, each.place), each.finished_ns + self._client.epoch_ns
             had_expired = session.seconds_left(at_ns) <= 0
             is_doubtful = not had_expired and any(other.finished_ns > each.sent_ns for other in let_in)
-            seems_good = is_doubtful or at_ns - session.ended_ns < _YOUNG_SECONDS * 1e9
-            is_real = request in self._kept_out or was_new or (self.expects_401 and seems_good)
+            is_real = request in self._kept_out or was_new or (self.expects_401 and is_doubtful)
             if had_expired or request in self._let_in or not is_real:
-                return Lapse(user, each, was_new, had_expired, each.place if is_doubtful else None)
+                may_live = request in self._let_in and not had_expired
+                return Lapse(user, each, was_new, had_expired, each if may_live else None)
             is_a_surprise = request not in self._kept_out and not self.expects_401
             self._kept_out.add(request)
             if is_a_surprise and let_in and not is_doubtful:
-                return Lapse(user, each, was_new, had_expired, let_in[-1].place)  # it may have ended in its first round
+                return Lapse(user, each, was_new, had_expired, let_in[-1])  # it may have ended in its first round
         return None
 
     def _bears(self, exchange: Exchange, user: str, session: Session) -> bool:
@@ -131,7 +134,6 @@ class LoginState:
             record = copy.deepcopy(session.record)
             record.exchanges = [each.shifted(-self._client.epoch_ns) for each in record.exchanges]
             self._trace.set_aside(record)
-            self._client.session_headers |= session.secret_headers
 
     def _is_another_account(self, user: str, old: Session, new: Session) -> bool:
         """Raises Halted if setup's work belongs to the old one."""

@@ -23,7 +23,7 @@ class Polls:
 
     def __init__(self, budget: Budget, warnings: dict[str, None]) -> None:
         self._budget, self._warnings = budget, warnings
-        self._longest: dict[Call, float] = {}
+        self.longest: dict[Call, float] = {}
         self.users_with_logins: set[str] = set()
 
     async def repeat(self, pending: Pending, response: Response, send: Callable[[], Awaitable[Response]]) -> Response:
@@ -41,14 +41,14 @@ class Polls:
             return await send()
 
         began, seconds, control = loop.time(), call.until.timeout_s, pending.record and pending.record.control
-        if control and not control.schedule and call in self._longest:
+        if control and not control.schedule and call in self.longest:
             # A blank control has no racers, whose work the step may be waiting for.
-            seconds = min(seconds, 3 * self._longest[call] + _LEAST_SECONDS_IN_A_BLANK)
+            seconds = min(seconds, 3 * self.longest[call] + _LEAST_SECONDS_IN_A_BLANK)
         exchange.attempts, exchange.ran_out = 1, True
         seconds_of_401 = _SECONDS_OF_401 if exchange.user in self.users_with_logins else math.inf
         response = await poll(call, pending.scope, response, send_again, seconds, seconds_of_401)
         exchange.ran_out = False
-        self._longest[call] = max(self._longest.get(call, 0), loop.time() - began)
+        self.longest[call] = max(self.longest.get(call, 0), loop.time() - began)
         return response
 
 

@@ -64,10 +64,8 @@ async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: R
         (call := each.call_at_the_barrier).is_always_due or await client.is_due(call, each.scope, record)
         for each in everyone
     ]
-    racers, skipping = (
-        list(compress(everyone, due)),
-        [each for each, is_due in zip(everyone, due, strict=True) if not is_due],
-    )
+    racers = list(compress(everyone, due))
+    skipping = [each for each, is_due in zip(everyone, due, strict=True) if not is_due]
     recorded = len(record.exchanges)
     try:
         requests = [client.begin(each.call_at_the_barrier, each.scope, record) for each in racers]

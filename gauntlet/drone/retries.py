@@ -1,5 +1,6 @@
 """Keeps a drone logged in between its runs, and runs anew one that a lapsed login spoilt."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
@@ -9,6 +10,7 @@ from gauntlet.drone.login_state import Lapse, LoginState
 from gauntlet.plan.experiments import Control, last_reads
 from gauntlet.plan.freshness import NEW_EACH_ROUND, starts_fresh
 from gauntlet.plan.program import Program
+from gauntlet.plan.steps import lets_in
 from gauntlet.plan.templates import Scope, names_in, new_unique
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 from gauntlet.trace.served import is_served
@@ -50,24 +52,26 @@ class Retries:
             self._is_set_up = True
 
     async def _run(self, attempt: Attempt, is_violated: IsViolated | None) -> Round:
-        attempts = 0
+        attempts: Counter[str] = Counter()
         while True:
             await self._read_if_needed()
-            record, attempts = await attempt(), attempts + 1
-            lapse = self._logins.lapse_in(record, is_setup=not self._is_set_up)
-            if lapse is None or self._is_real(lapse, record):
+            record = await attempt()
+            found = self._logins.lapses_in(record, is_setup=not self._is_set_up)
+            if not (lapses := [each for each in found if not self._is_real(each, record)]):
                 return record
+            lapse = lapses[0]
             if lapse.exchange.phase == "cleanup":
                 await self._log_in_again(lapse, record)
                 return record
             self._withdraw(record)
-            if kept := await self._if_the_session_lives(lapse, record, attempt, is_violated):
+            attempts[lapse.user] += 1
+            if kept := await self._if_the_sessions_live(lapses, record, attempt, is_violated):
                 self._runs_like(kept).append(kept)
                 return kept
             if kept := is_violated and await _what_may_have_hit(lapse, record, is_violated):
                 self._trace.rounds.append(kept)
             self._set_aside(record)
-            if not kept and (reason := self._why_not_again(lapse, record, attempts)):
+            if not kept and (reason := self._why_not_again(lapse, record, attempts[lapse.user])):
                 raise unmet(0, f"{lapse.exchange.label} got 401, and {reason}")
             if not kept and not lapse.had_expired:
                 self._logins.warn_of(lapse)
@@ -80,17 +84,18 @@ class Retries:
         cannot_be_tried = lapse.touchstone is not None and not (self._is_set_up and self._can_run_anew(record))
         return lapse.was_new and not lapse.had_expired and (self._logins.expects_401 or cannot_be_tried)
 
-    async def _if_the_session_lives(
-        self, lapse: Lapse, record: Round, attempt: Attempt, is_violated: IsViolated | None
+    async def _if_the_sessions_live(
+        self, lapses: list[Lapse], record: Round, attempt: Attempt, is_violated: IsViolated | None
     ) -> Round | None:
-        """A race can cause a 401. The run is tried again with the same session, and if that is good, one is kept."""
-        if lapse.touchstone is None or not self._is_set_up or not self._can_run_anew(record):
+        """A race can cause a 401. The run is tried again with the same sessions, and if they are good, one is kept."""
+        touchstones = [each.touchstone for each in lapses if each.touchstone]
+        if len(touchstones) < len(lapses) or not self._is_set_up or not self._can_run_anew(record):
             return None
         self._withdraw(other := await attempt())
-        lives = any(
-            each.place == lapse.touchstone and each.response and each.result != "401" for each in other.exchanges
-        )
-        if lives and is_violated and not await is_violated(record) and await is_violated(other):
+        let_in = {(each.user, each.place) for each in other.exchanges if each.response and each.result != "401"}
+        lives = all((each.user, each.place) in let_in for each in touchstones)
+        is_sound = all(each.result != "401" for each in other.exchanges)
+        if lives and is_sound and is_violated and not await is_violated(record) and await is_violated(other):
             record, other = other, record
         self._set_aside(other)
         return record if lives else None
@@ -106,9 +111,9 @@ class Retries:
         if attempts == _MOST_ATTEMPTS or (lapse.was_new and attempts > 1):
             return f"the sessions of {lapse.user} do not last for a whole round. Lengthen them, or shorten the round"
         if not self._can_run_anew(record):
-            return (
-                f"the session of {lapse.user} has ended. The round cannot run anew, since it does not use {{$unique}}"
-            )
+            what = "The round" if self._is_set_up else "Setup"
+            mend = "Create its state with {$unique}, and count nothing by {$round}"
+            return f"the session of {lapse.user} has ended. {what} cannot run anew, since it had written. {mend}"
         return None
 
     def _can_run_anew(self, record: Round) -> bool:
@@ -118,7 +123,7 @@ class Retries:
         return not any(is_served(each) or not each.response for each in writes)
 
     async def _log_in_again(self, lapse: Lapse, record: Round) -> None:
-        self._needs_a_read |= await self._logins.log_in(self._scope, lapse.user)
+        self._needs_a_read |= await self._logins.log_in(self._scope, after_a_lapse=True)
         if any(each.phase == "cleanup" and each.result == "401" for each in record.exchanges):
             await self._drone.clean_up_again(record)
 
@@ -164,8 +169,10 @@ async def _what_may_have_hit(lapse: Lapse, record: Round, is_violated: IsViolate
 def _is_repeatable(program: Program) -> bool:
     """Whether a round that was half done leaves nothing in the way of its second run, which has the same {$round}."""
     plan = program.plan
-    repeats = program.rounds > 1 and "$round" not in names_in(plan.as_written()["steps"])
-    return starts_fresh(plan) or repeats
+    written = plan.as_written()
+    if "$round" in names_in([lets_in(written["steps"]), written.get("assertions")]):
+        return False  # it may be counting the rounds' writes
+    return starts_fresh(plan) or (program.rounds > 1 and "$round" not in names_in(written["steps"]))
 
 
 def _sets_up_afresh(program: Program) -> bool:

@@ -24,19 +24,21 @@ from gauntlet.trace.served import is_served
 
 # However long a round is, a token is used for a fifth of its life.
 _LARGEST_MARGIN = 0.8
+_SECONDS_FOR_A_LOGIN = 5
+_SHORTEST_SECRET = 8
 
 
 @dataclass(slots=True, eq=False)
 class Session:
     """One run of a login."""
 
+    user: str
     # With times from the clock's own zero.
     record: Round
     # The headers that the login set, and its cookies.
     identity: Identity = field(default_factory=lambda: Identity([], []))
     variables: dict[str, Any] = field(default_factory=dict)
-    # The headers that it set for any user, and the sessions of the other users that it sent as.
-    secret_headers: set[tuple[str, str]] = field(default_factory=set)
+    # The sessions of the other users that it sent as.
     helpers: list["Session"] = field(default_factory=list)
     failure: str | None = None
     ended_ns: int = 0
@@ -61,6 +63,9 @@ class Sessions:
     ) -> None:
         self.logins = logins
         self._constants, self._target, self._headers, self._budget = constants, target, headers, budget
+        # What every login so far has given. One plan's answers may show another's session.
+        self.secret_headers: set[tuple[str, str]] = set()
+        self.secret_values: set[str] = set()
         self._current: dict[str, Session] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -72,16 +77,23 @@ class Sessions:
         async with self._locks[user]:
             session = self._current.get(user)
             if session is None or (not session.failure and (session is lapsed or session.expires_within(to_last_s))):
-                session = self._current[user] = await self._log_in(user)
+                session = await self._log_in(user, lapsed=[])
+                # The 401 of another user, as whom it sends, is no failure of this login.
+                if refused := [each for each in session.helpers if _was_refused(each, session)]:
+                    session = await self._log_in(user, refused)
+                self._current[user] = session
             return session
 
-    async def _log_in(self, user: str) -> Session:
-        session, client = Session(Round(SETUP_ROUND, new_unique())), Client(self._target, self._headers, self._budget)
+    async def _log_in(self, user: str, lapsed: list[Session]) -> Session:
+        session, client = (
+            Session(user, Round(SETUP_ROUND, new_unique())),
+            Client(self._target, self._headers, self._budget),
+        )
         record, client.epoch_ns = session.record, 0
         scope = Scope({**self._constants, "$unique": record.unique, "$round": 0, "$copy": 0})
         try:
             async with asyncio.timeout_at(self._budget.deadline):
-                await self._run(user, session, client, scope)
+                await self._run(user, session, client, scope, lapsed)
                 self._take_what_it_gave(user, session, client, scope)
         except Halted as stop:
             last = record.exchanges[-1].response if record.exchanges else None
@@ -95,12 +107,19 @@ class Sessions:
             await client.close()
         extracted = [each.extracted for each in record.exchanges]
         record.bindings.append(Binding("login", 0, 0, 0, 0, user, None, secrets=list(texts_in(extracted))))
-        session.secret_headers, session.ended_ns = client.session_headers, perf_counter_ns()
+        cookies = [each.response.header_values("set-cookie") for each in record.exchanges if each.response]
+        self.secret_headers |= client.session_headers | {("Set-Cookie", value) for each in cookies for value in each}
+        self.secret_values.update(each for each in texts_in(extracted) if len(each) >= _SHORTEST_SECRET)
+        session.ended_ns = perf_counter_ns()
         return session
 
-    async def _run(self, user: str, session: Session, client: Client, scope: Scope) -> None:
+    async def _run(self, user: str, session: Session, client: Client, scope: Scope, lapsed: list[Session]) -> None:
         for other in self.logins[user].needs:
-            session.helpers.append(helper := await self.get(other, to_last_s=5))
+            session.helpers.append(
+                helper := await self.get(
+                    other, _SECONDS_FOR_A_LOGIN, next((each for each in lapsed if each.user == other), None)
+                )
+            )
             if helper.failure:
                 raise unmet(1, helper.failure)
             client.users[other].assume(helper.identity)
@@ -130,3 +149,7 @@ class Sessions:
         session.claims = (
             tokens.first_to_expire(sent) or tokens.first_to_expire(texts_in(session.variables)) or session.claims
         )
+
+
+def _was_refused(helper: Session, session: Session) -> bool:
+    return any(each.user == helper.user and each.result == "401" for each in session.record.exchanges)

@@ -115,7 +115,10 @@ class Engine:
         drone.trace.warnings = [*drone.client.warnings, *self._strangers(program, drone.trace)]
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
         secrets = Secrets(
-            self.fingerprint_key, supplied | drone.client.session_headers, self.config.credentials, list(self.headers)
+            self.fingerprint_key,
+            supplied | drone.client.session_headers | self.sessions.secret_headers,
+            [*self.config.credentials, *self.sessions.secret_values],
+            list(self.headers),
         )
         return await judging.decide(program, drone.trace, secrets, until, last=last)
 

@@ -9,23 +9,19 @@ from gauntlet.trace.model import Exchange
 _STRANGE = (401, 403, 404)
 
 
-def gap_in(case: Case) -> str | None:
-    return _always_skipped(case) or _idle_replica(case)
-
-
 def unless_passed_over(rulings: list[Ruling], case: Case) -> list[Ruling]:
     """For one assertion. It may pass over a skipped step in some rounds, but not in all that hold."""
     if any(each.verdict != "inconclusive" and not each.passed_over for each in rulings):
         return rulings
     return [
-        undecided(_always_skipped(case) or f"{each.reason} in every round, so nothing was checked")
+        undecided(always_skipped(case) or f"every round skipped a step that an assertion needs ({each.reason})")
         if each.passed_over
         else each
         for each in rulings
     ]
 
 
-def _always_skipped(case: Case) -> str | None:
+def always_skipped(case: Case) -> str | None:
     for call in (call for call, _ in calls_of(case.program.steps) if call.when):
         is_sent = any(evidence.requests(call.place) for evidence in case.rounds) or any(
             call.place.covers(each) for control in case.trace.controls for each in control.exchanges
@@ -53,27 +49,22 @@ def _last_answer_before(call: Call, case: Case) -> Exchange | None:
     return next(reversed(read or earlier), None)
 
 
-def _idle_replica(case: Case) -> str | None:
-    """A lone 404 may be the loser's, but each round deals the racers anew."""
+def idle_replica(case: Case) -> str | None:
     trace = case.trace
+    if not trace.replicas or not _a_racer_was_served(case):
+        return None
     statuses: dict[str | None, set[int]] = {}
-    for each in (
-        (each for record in trace.judged_rounds() for each in record.exchanges if each.iteration is None)
-        if trace.replicas
-        else ()
-    ):
-        statuses.setdefault(each.origin, set()).update([each.response.status] if each.response else [])
+    for each in (each for record in trace.judged_rounds() for each in record.exchanges):
+        if each.response and each.iteration is None:  # a load's exchanges are only a sample
+            statuses.setdefault(each.origin, set()).add(each.response.status)
+    # A lone 404 may be the loser's, but each round deals the racers anew.
     strange = _STRANGE if len(trace.rounds) > 1 else _STRANGE[:1]
-    idle = {
-        origin: seen
-        for origin, seen in statuses.items()
-        if seen and all(each in strange or each >= 500 for each in seen)
-    }
-    for origin, seen in idle.items() if len(idle) < len(statuses) and _a_racer_was_served(case) else ():
-        return (
-            f"the replica {origin} answered only {', '.join(map(str, sorted(seen)))}, so nothing raced across "
-            "replicas. Check that they share their state and accept the same credentials"
-        )
+    for origin, seen in statuses.items():
+        if all(each in strange or each >= 500 for each in seen):
+            return (
+                f"the replica {origin} answered only {', '.join(map(str, sorted(seen)))}, so nothing raced across "
+                "replicas. Check that they share their state and accept the same credentials"
+            )
     return None
 
 

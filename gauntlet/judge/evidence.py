@@ -103,6 +103,9 @@ class Evidence:
         served = counts.statuses - counts.refused_in_body
         return sum(times for status, times in served.items() if says_served(status))
 
+    def hung_up(self, place: Place) -> bool:
+        return "hung_up" in self.counts(place).errors
+
     def observations(self, place: Place, templated: bool = False) -> list[Observation]:
         """One for each exchange that was kept and has an answer."""
         case = self.case

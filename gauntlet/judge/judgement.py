@@ -73,9 +73,7 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
         _judge_round([each[index] for each in rulings], evidence, standing, halts_are_judged)
         for index, evidence in enumerate(case.rounds)
     ]
-    if any(each.verdict == "held" for each in rounds) and (gap := coverage.gap_in(case)):
-        unproven = _JudgedRound([undecided(gap)] * len(checks), "inconclusive", gap)
-        rounds = [unproven if each.verdict == "held" else each for each in rounds]
+    rounds = _without_gaps(rounds, case)
     verdicts = [each.verdict for each in rounds]
     verdict = _over_rounds(verdicts, rounds, case)
     witness = _witness(verdicts, rounds, worst(verdicts)) if rounds else SETUP_ROUND
@@ -86,7 +84,11 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     wanted = next((opinion.wanted for opinion in opinions if opinion.wanted), [])
     if verdict == "violated" and not wanted:
         wanted = control_for_the_cause(trace.rounds[witness], case)
-    held = [record for record, each in zip(trace.rounds, verdicts, strict=True) if each == "held"]
+    held = [
+        record
+        for record, each in zip(trace.rounds, rounds, strict=True)
+        if each.verdict == "held" and not all(ruling.passed_over for ruling in each.rulings)
+    ]
     blocks: list[Race | Stress] = [*program.races, *program.stresses]
     return Judgement(
         verdict,
@@ -99,7 +101,11 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
         idle_races=[
             block.label
             for block in blocks
-            if not any(evidence.served(call.place) for evidence in case.rounds for call in acting_calls(block))
+            if not any(
+                evidence.served(call.place) or evidence.hung_up(call.place)
+                for evidence in case.rounds
+                for call in acting_calls(block)
+            )
         ],
         any_served=any(evidence.served(call.place) for evidence in case.rounds for call, _ in calls_of(program.steps)),
         server_errors=_server_errors(case),
@@ -140,6 +146,21 @@ def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, 
         evidence, lacks_evidence=lack is not None, is_undecided=not all(each.excusable for each in doubts)
     )
     return _JudgedRound(rulings, "inconclusive", next(filter(None, reasons)), may_have_hit)
+
+
+def _without_gaps(rounds: list[_JudgedRound], case: Case) -> list[_JudgedRound]:
+    """Where every round was stopped, that is why a step was never sent."""
+    gap = coverage.idle_replica(case)
+    if gap is None and not all(
+        record.halt and each.verdict != "held" for record, each in zip(case.trace.rounds, rounds, strict=True)
+    ):
+        gap = coverage.always_skipped(case)
+    return [
+        _JudgedRound([undecided(gap)] * len(each.rulings), "inconclusive", gap)
+        if gap and each.verdict != "violated"
+        else each
+        for each in rounds
+    ]
 
 
 def _over_rounds(verdicts: list[Verdict], rounds: list[_JudgedRound], case: Case) -> Verdict:

@@ -59,9 +59,17 @@ class Observation:
         holds = matcher.holds(value, self.scope)
         if holds and value is MISSING:
             selector(self.response)  # raises NotJson for a refusal's page too
-        if holds and selector.reads_body and matcher.test(MISSING, self.scope) and self.response.garbled:
-            raise Undecidable(GARBLED)
+        if holds and selector.reads_body and matcher.test(MISSING, self.scope):
+            if self.response.garbled:
+                raise Undecidable(GARBLED)
+            if (stream := self.response.stream) and not selector.needs_json:
+                self._require_absence(stream, selector, matcher)
         return holds, value
+
+    def _require_absence(self, stream: str, selector: Selector, matcher: Matcher) -> None:
+        as_text = Response(self.response.status, [], f":\n{stream}", len(stream))  # the colon keeps it from being JSON
+        if not matcher.test(selector(as_text), self.scope):
+            raise Undecidable("it is in no whole event, but the stream has it, as in a comment or an unfinished event")
 
 
 def _refuse_fingerprints(values: list[Any]) -> None:

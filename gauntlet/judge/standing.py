@@ -29,6 +29,8 @@ _TURNED_AWAY = {
     307: "Use the path that it redirects to, or set follow_redirects",
     308: "Use the path that it redirects to, or set follow_redirects",
 }
+_CONFLICTS = (409, 412, 423)
+_ONLY_HUNG_UP = "no racer in {} was served, and nothing shows that those who hung up were. Add a lane that does not"
 _GONE = (404, 410)
 _SUCCESS = re.compile(r"\b[23](?:\d\d|xx)\b", re.IGNORECASE)
 
@@ -95,12 +97,22 @@ class Standing:
         answers = evidence.by_status(place)
         if self._refusals_are_asserted([each for each in answers if each.call in acting], answers, evidence):
             return None
+        if evidence.hung_up(place):
+            return None if self._may_have_won(acting, answers, evidence) else _ONLY_HUNG_UP.format(block.label)
         counts = evidence.counts(place)
         inside = ", with an error in the body" if counts.refused_in_body.total() else ""
         sender = "racer" if isinstance(block, Race) else "request"
         return (
             f"no {sender} in {block.label} was served ({counts.answers}{inside}), so it tested nothing. "
             "Mend the request; or if all must be refused, assert that status on this step"
+        )
+
+    def _may_have_won(self, acting: list[Call], answers: list[Observation], evidence: Evidence) -> bool:
+        """A racer that hung up has no answer. A rival's conflict, another round or a control must vouch for it."""
+        return (
+            any(each.response.status in _CONFLICTS for each in answers)
+            or any(check.assertion.uses_controls for check in self._checks)
+            or any(other.served(call.place) for other in evidence.case.rounds for call in acting)
         )
 
     def _turned_away(self, evidence: Evidence) -> str | None:

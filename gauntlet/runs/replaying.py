@@ -108,7 +108,9 @@ def plan_all(
         try:
             program = compile_plan(bundle_of(project, finding), config, what="The finding's plan")
         except InputError as error:
-            each.note = str(error)
+            each.note = " ".join(str(error).split())
+            if "is not declared" in each.note:
+                each.note += " A secret from --var is not stored: give it under `vars` in the config."
             continue
         original = project.executions.digest(finding.execution_id or "")
         program, each.note = plan_replay(program, original, each.finding.hits, allowance)

@@ -192,7 +192,7 @@ class Trace:
 
     # The other origins of the same service.
     replicas: list[str] = field(default_factory=list)
-    # Logins, and the runs that a lapsed login spoilt. They are numbered down from setup's, and are never judged.
+    # Logins, and runs that are no evidence. They are numbered down from setup's, and are never judged.
     asides: list[Round] = field(default_factory=list)
 
     def judged_rounds(self) -> list[Round]:

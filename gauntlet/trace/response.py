@@ -22,6 +22,8 @@ class Response:
     cut: bool = False
     # Why `content` cannot stand for the body, such as that it never ended or could not be decoded.
     unread: str | None = None
+    # Where `content` is a list of events: the text that came, comments and half events too. It is not stored.
+    stream: str | None = None
     _body: Any = _UNPARSED
     _too_deep: bool = False
     _is_json: bool = False
@@ -29,7 +31,7 @@ class Response:
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the parsed body: `_UNPARSED` would be another object in another process."""
         headers = [(str(name), value) for name, value in self.headers]
-        return Response, (self.status, headers, self.content, self.size, self.cut, self.unread)
+        return Response, (self.status, headers, self.content, self.size, self.cut, self.unread, self.stream)
 
     def header_values(self, name: str) -> list[str]:
         wanted = name.lower()

@@ -72,7 +72,8 @@ async def test_a_closed_pipe_loses_neither_the_files_nor_the_verdict(project, tw
     os.close(reader)
     command = [sys.executable, "-m", "gauntlet", "run", "plan.json", "--url", twin, "--junit", "out.xml"]
 
-    done = await asyncio.to_thread(subprocess.run, command, stdout=writer, stderr=subprocess.PIPE)
+    done = await asyncio.to_thread(subprocess.run, [*command, "--var", "unused=1"], stdout=writer, stderr=writer)
+    closed = await asyncio.to_thread(subprocess.run, ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *command])
 
     os.close(writer)
-    assert (done.returncode, done.stderr, (project / "out.xml").exists()) == (0, b"", True)
+    assert (done.returncode, closed.returncode, (project / "out.xml").exists()) == (0, 0, True)

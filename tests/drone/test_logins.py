@@ -83,7 +83,9 @@ async def test_a_round_that_meets_a_401_runs_anew_and_the_trace_has_both(start, 
 
     assert (result.verdict, result.rounds.held) == ("held", 6), result.summary
     asides = [[(each.set_aside, each.result) for each in record.exchanges] for record in trace_of(result).asides]
-    assert asides == [[(False, "200")], [(True, "200"), (True, "401")]] * 2 + [[(False, "200")]]
+    assert asides == [[(False, "200")], [(True, "401"), (True, "401")], [(True, "200"), (True, "401")]] * 2 + [
+        [(False, "200")]
+    ]
     assert "logged in again" in result.warnings[0]
 
 
@@ -238,3 +240,76 @@ async def test_a_write_to_fixed_state_is_not_sent_twice(start):
 
     assert (result.verdict, service.totals["alice"]) == ("inconclusive", 1)
     assert "cannot run anew" in result.summary
+
+
+async def test_a_dead_session_of_an_earlier_plan_is_no_refusal(start):
+    plans = [plan(step("POST", "/logout")), plan(ME, expect=[401, 403])]
+
+    assert (await execute_plans(await start(Service()), plans, concurrency=1))[1].verdict == "violated"
+
+
+async def test_a_session_that_setup_used_up_is_renewed(start, execute):
+    result = await execute(await start(Service(uses=3)), plan(ME, setup=[ME] * 3, rounds=2))
+
+    assert result.verdict == "held", result.summary
+
+
+async def test_sessions_that_end_together_are_all_renewed(start, execute):
+    users = [f"u{n}" for n in range(5)]
+    service = Service()
+
+    async def handler(request):
+        if service.requests["/me"] == 20:
+            service.tickets = dict.fromkeys(service.tickets)
+        return await service.handle(request)
+
+    url = await start(service, handler, **{each: login(each) for each in users})
+
+    result = await execute(url, plan(*(step(path="/me", user=each, require=200) for each in users), rounds=9))
+
+    assert (result.verdict, result.rounds.held) == ("held", 9), result.summary
+
+
+async def test_a_401_to_a_session_that_lives_stands(start, execute):
+    service = Service()
+
+    async def handler(request):
+        response = await service.handle(request)
+        return web.Response(status=401) if service.requests["/me"] == 5 else response
+
+    assert (await execute(await start(service, handler), plan(ME, rounds=8))).verdict == "violated"
+
+
+async def test_a_login_renews_the_user_as_whom_it_sends(start, execute):
+    invite = [step("POST", "/invite", "admin", require=200)] * 2
+    url = await start(Service(uses=3), admin=login("admin"), alice=invite + login())
+
+    assert (await execute(url, plan(ME, rounds=10))).verdict == "held"
+
+
+async def test_the_session_of_another_plan_is_redacted(start):
+    service = Service()
+
+    async def handler(request):
+        return web.json_response(list(service.tickets)) if request.path == "/all" else await service.handle(request)
+
+    _, result = await execute_plans(
+        await start(service, handler), [plan(ME), plan(step(path="/all", user="anonymous"))], concurrency=1
+    )
+
+    assert (result.verdict, "ticket0" in result.model_dump_json()) == ("held", False)
+
+
+async def test_one_racer_whose_session_lives_does_not_vouch_for_another(start, execute):
+    service = Service()
+
+    async def handler(request):
+        if service.requests["/me"] == 6:
+            service.tickets["ticket0000"] = None
+        return await service.handle(request)
+
+    url = await start(service, handler, u0=login("u0"), u1=login("u1"))
+
+    result = await execute(url, plan({"race": [step(path="/me", user="u{$copy}", copies=2)]}, rounds=6))
+
+    assert result.verdict == "held", result.summary

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from gauntlet import InputError
+from gauntlet import InputError, execute_plans
 from gauntlet.drone.target import find_replicas
 from gauntlet.plan.config import Config
 from tests.judge.serial.counters import READ, Counters, add, racing
@@ -298,3 +298,62 @@ async def test_what_makes_no_sense_is_refused_before_any_request(echo, execute, 
     with pytest.raises(InputError, match=cause):
         await execute(echo.url, plan(*steps))
     assert not echo.seen
+
+
+POLL = step(path="/idle", until={"path": "running", "expected": 0, "every_ms": 5})
+
+
+@pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
+@pytest.mark.parametrize(
+    ("lane", "after"),
+    [([add()], [POLL]), ([add(), step(path="/{row}"), POLL], []), ([add()], [step(path="/stream", read_for_ms=80)])],
+    ids=["a poll after the race", "a poll later in the lane", "a stream"],
+)
+async def test_controls_wait_for_work_that_the_plan_waits_for(serve, execute, lane, after, lock, verdict):
+    service, jobs = Counters(lock=lock), []
+
+    async def later(request):
+        await asyncio.sleep(0.02)
+        await service.handle(request)
+
+    async def handler(request):
+        if request.path in ("/idle", "/stream"):
+            await asyncio.gather(*jobs if request.path == "/stream" else ())
+            return web.json_response({"running": sum(not each.done() for each in jobs)})
+        if "by" not in request.query:
+            return await service.handle(request)
+        jobs.append(asyncio.ensure_future(later(request)))
+        return web.json_response({}, status=202)
+
+    result = await execute(await serve(handler), racing({"copies": 2, "steps": lane}, after=[*after, READ], rounds=3))
+
+    assert result.verdict == verdict, result.summary
+
+
+@pytest.mark.parametrize(
+    "text", [": SECRET\n\n", "data: SECRET\n", 'data: {"a": "SECRET", "a": 1}\n\n', '{"a": "SECRET"}']
+)
+async def test_what_a_stream_had_outside_its_events_is_not_absent(serve, execute, text):
+    async def handler(request):
+        return web.Response(text=text, content_type="text/event-stream")
+
+    plans = [
+        plan(step(read_for_ms=50), assertions=[{"kind": "body", "expected": {"not": {"contains": word}}}])
+        for word in ("SECRET", "OTHER")
+    ]
+
+    assert [each.verdict for each in await execute_plans(await serve(handler), plans)] == ["inconclusive", "held"]
+
+
+async def test_a_race_in_which_all_hang_up_holds_only_by_its_controls(serve, execute):
+    service = Counters()
+
+    async def handler(request):
+        response = await asyncio.shield(service.handle(request))
+        await asyncio.sleep(60 if "by" in request.query else 0)
+        return response
+
+    url, written = await serve(handler), racing(add(copies=2, hang_up_ms=20), after=[{"wait_ms": 10}, READ], rounds=3)
+    by_a_rule = await execute(url, written | {"assertions": [{"step": "after", "expected": 200}]})
+
+    assert (by_a_rule.verdict, (await execute(url, written)).verdict) == ("inconclusive", "held")

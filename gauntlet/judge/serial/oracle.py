@@ -132,7 +132,10 @@ class Oracle:
 
     def _held(self, run: Run, baseline: Baseline, matches: list[Gap]) -> Ruling:
         ours, halt = matches[0].ours, run.record.halt
-        if not any(self._setting.answer_to(each) == "served" for each in run.racers):
+        answers = {self._setting.answer_to(each) for each in run.racers}
+        if "served" not in answers and not (
+            "hung up" in answers and self._setting.later and blindness.sees_state(baseline)
+        ):
             raise _Excusable("no racer was served, so the race tested nothing")
         if ours.state is None:
             raise _Excusable(
