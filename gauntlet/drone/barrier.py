@@ -68,8 +68,8 @@ class Barrier:
     def __init__(self, seats: list[Seat], cap: int, paced: bool = False) -> None:
         """If `paced`, the seats connect one after another."""
         self._to_stage = sorted((seat for seat in seats if seat.offset_ns <= self._longest_hold_ns), key=_offset)
-        self._cap = cap
-        self._connect_times = count(perf_counter_ns(), _PACE_NS if paced else 0)
+        self._cap, self._paced = cap, paced
+        self._connect_times = count(perf_counter_ns(), _PACE_NS)
         self._changed = asyncio.Event()
         self._opened = asyncio.Event()
         self._opened_ns = 0
@@ -82,7 +82,7 @@ class Barrier:
                 await self._opened.wait()
                 await sleep_until(self._opened_ns + seat.offset_ns)
                 seat.released = True
-            else:
+            elif self._paced:
                 await sleep_until(next(self._connect_times))
             for _ in range(_STAGING_ATTEMPTS - 1):
                 try:
@@ -171,7 +171,7 @@ class Barrier:
                 return
 
     def _all_staged(self) -> bool:
-        return all(seat.line or seat.finished for seat in self._to_stage)
+        return all(seat.line or seat.finished for seat in reversed(self._to_stage))
 
 
 class WholeRequests(Barrier):

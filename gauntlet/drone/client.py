@@ -57,8 +57,10 @@ class Client:
 
     def lane_scope(self, scope: Scope, copy: int, racer: int | None = None) -> Scope:
         """Racers are dealt across the replicas, by their number in the race."""
-        replica = 0 if racer is None else (racer + self.rotation) % len(self.target.replicas)
-        return Scope(scope | {"$copy": copy, REPLICA: replica})
+        replica = 0 if racer is None else (racer + self.rotation) % (1 + len(self.target.others))
+        own = Scope(scope)
+        own["$copy"], own[REPLICA] = copy, replica
+        return own
 
     async def call(self, call: Call, scope: Scope, record: Round, polls: bool = True) -> None:
         if call.is_always_due or await self.is_due(call, scope, record):
@@ -85,7 +87,10 @@ class Client:
         return Pending(call, scope, user, rendered, outgoing, exchange, record)
 
     def prepare(self, call: Call, scope: Scope) -> tuple[User, Rendered, Outgoing]:
-        user = self._enter(call, scope)
+        if call.user_template or call.from_own_login:
+            user = self._enter(call, scope)
+        else:
+            user, scope["$user"] = self.users[call.user], call.user
         try:
             rendered = call.request.render(scope)
             path = self.target.locate(rendered.path) if call.request.is_link else self.target.base_path + rendered.path

@@ -80,7 +80,8 @@ async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: R
 
     async def run_lane(racer: LaneCopy, pending: Pending, seat: Seat) -> None:
         await client.finish(pending, _stamped(barrier.send(seat), seat, pending, client))
-        await run_the_rest(racer)
+        if pending.call is not racer.lane.calls[-1] or pending.call.lets_after:
+            await run_the_rest(racer)
 
     async def run_the_rest(racer: LaneCopy) -> None:
         await assign(racer.call_at_the_barrier.lets_after, racer.scope, record.bindings)
@@ -91,7 +92,7 @@ async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: R
         if skipping:
             await _together(map(run_the_rest, skipping))
 
-    lanes = [run_lane(*each) for each in zip(racers, requests, seats, strict=True)]
+    lanes = list(map(run_lane, racers, requests, seats))
     try:
         await _together([*lanes, release()])
     finally:

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
+from operator import attrgetter
 from statistics import median
 
 from gauntlet.engine.result import Result
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Place, Program, calls_of
+from gauntlet.plan.program import Program, calls_of
 from gauntlet.trace.model import Exchange, Trace
 
 _AN_ID = re.compile(r"[0-9]+|(?=.*[0-9])[\w-]{12,}|[0-9a-f]{8,}|.*(\{.*\}|\[redacted:).*")
@@ -45,17 +47,17 @@ class Digest:
 def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
     """`known` has the users whose headers were configured or supplied."""
     templates = {call.place: call.request.path for call, _ in calls_of(program.stages)}
-    by_call: dict[Place, list[Exchange]] = {}
+    by_call: defaultdict[object, list[Exchange]] = defaultdict(list)
     judged = [each for record in trace.judged_rounds() for each in record.exchanges]
-    users = list(dict.fromkeys([*program.users, *(each.user for each in judged)]))[:_MOST_USERS]
+    users = list(dict.fromkeys([*program.users, *map(attrgetter("user"), judged)]))[:_MOST_USERS]
     for exchange in judged:
         if exchange.response and exchange.phase != "cleanup":
-            by_call.setdefault(exchange.place, []).append(exchange)
+            by_call[exchange.phase, exchange.step_index, exchange.lane, exchange.lane_step].append(exchange)
     by_route: dict[str, list[Exchange]] = {}
     raced = {race.step_index for race in program.races}
     acting = []
-    for call, exchanges in by_call.items():
-        template, first = templates[call], exchanges[0]
+    for exchanges in by_call.values():
+        template, first = templates[exchanges[0].place], exchanges[0]
         route = route_of(first.method, first.path, template)
         by_route.setdefault(route, []).extend(exchanges)
         acting.append((first.step_index in raced, first.method != "GET", route))

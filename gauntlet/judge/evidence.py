@@ -8,7 +8,7 @@ from gauntlet.judge.observation import Observation
 from gauntlet.judge.variables import Variables
 from gauntlet.plan.aborts import Aborts
 from gauntlet.plan.matchers import Matcher, named_numbers
-from gauntlet.plan.program import Call, Place, Program, Race
+from gauntlet.plan.program import Call, Place, Program, Race, calls_of
 from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.load import Counts, bucket, total_of
 from gauntlet.trace.model import Exchange, Round, Trace
@@ -36,6 +36,10 @@ class Case:
     @cached_property
     def aborts(self) -> Aborts:
         return self.program.aborts
+
+    @cached_property
+    def has_conditions(self) -> bool:
+        return any(call.when for call, _ in calls_of(self.program.stages))
 
     def calls_at(self, place: Place) -> dict[tuple[int, int], Call]:
         """By lane and place in the lane."""
@@ -100,8 +104,8 @@ class Evidence:
 
     def served(self, place: Place) -> int:
         counts = self.counts(place)
-        served = counts.statuses - counts.refused_in_body
-        return sum(times for status, times in served.items() if says_served(status))
+        refused = counts.refused_in_body.total()
+        return sum([times for status, times in counts.statuses.items() if says_served(status)]) - refused
 
     def hung_up(self, place: Place) -> bool:
         return "hung_up" in self.counts(place).errors
@@ -167,7 +171,8 @@ def _count(exchanges: list[Exchange], aborts: Aborts) -> Counts:
     for each in exchanges:
         if each.response:
             counts.statuses[each.response.status] += 1
-            counts.refused_in_body[each.response.status] += refused_in_body(each, aborts)
+            if refused_in_body(each, aborts):
+                counts.refused_in_body[each.response.status] += 1
         if each.ending != "ok":
             counts.errors[each.ending] += 1
             counts.broken_off += each.response is not None

@@ -61,6 +61,8 @@ class _JudgedRound:
     verdict: Verdict
     doubt: str | None = None
     may_have_hit: bool = False
+    # How many of the rulings.
+    passed_over: int = 0
 
 
 def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgement:
@@ -87,7 +89,7 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     held = [
         record
         for record, each in zip(trace.rounds, rounds, strict=True)
-        if each.verdict == "held" and not all(ruling.passed_over for ruling in each.rulings)
+        if each.verdict == "held" and each.passed_over < len(checks)
     ]
     blocks: list[Race | Stress] = [*program.races, *program.stresses]
     return Judgement(
@@ -134,7 +136,7 @@ def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, 
         rulings = [undecided(lack) if ruling.verdict == "held" else ruling for ruling in rulings]
     verdict = worst(ruling.verdict for ruling in rulings)
     if verdict == "violated" or (verdict == "held" and (halts_are_judged or not halt)):
-        return _JudgedRound(rulings, verdict)
+        return _JudgedRound(rulings, verdict, passed_over=sum([ruling.passed_over for ruling in rulings]))
     # What stopped a round often follows from its idle race, which is then the thing to mend.
     reasons = [
         lack,
@@ -177,7 +179,7 @@ def _witness(verdicts: list[Verdict], rounds: list[_JudgedRound], wanted: Verdic
         if wanted == "violated":
             return max(ruling.gravity for ruling in rounds[index].rulings)
         if wanted == "held":
-            return -sum(ruling.passed_over for ruling in rounds[index].rulings)
+            return -rounds[index].passed_over
         return rounds[index].may_have_hit
 
     return max((index for index, verdict in enumerate(verdicts) if verdict == wanted), key=gravity)

@@ -57,8 +57,13 @@ def as_answered(program: Program, record: Round, skipped: frozenset[Turn] = froz
 
 def overlapped(race: Race, record: Round) -> bool:
     """A lane has one request out at a time, so any two that overlap are in different lanes."""
-    flights = sorted(flight for each in racing(race, record) if (flight := each.flight) and not each.answered_early)
-    return any(later[0] < earlier[1] for earlier, later in pairwise(flights))
+    flights: list[tuple[int, int]] = []
+    for each in racing(race, record):
+        if (flight := each.flight) and not each.answered_early:
+            if flights and flights[-1][0] < flight[1] and flight[0] < flights[-1][1]:
+                return True  # nearly always at the second racer
+            flights.append(flight)
+    return any(later[0] < earlier[1] for earlier, later in pairwise(sorted(flights)))
 
 
 def failed_to_overlap(race: Race, record: Round) -> bool:

@@ -40,7 +40,9 @@ class Aborts:
         ]
 
     def fit(self, response: Selectable) -> bool:
-        return response.status in self._statuses or any(each.fits(response) for each in self._conditions)
+        if response.status in self._statuses:
+            return True
+        return bool(self._conditions) and any(each.fits(response) for each in self._conditions)
 
 
 NO_ABORTS = Aborts()

@@ -28,6 +28,8 @@ def dumps(value: Any) -> bytes:
 
 def as_text(value: Any) -> str:
     """A value as it appears inside a longer string."""
+    if type(value) is int and -(2**63) < value < 2**63:
+        return str(value)  # the commonest in a path, and much quicker so
     return value if isinstance(value, str) else dumps(value).decode()
 
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from gauntlet.plan.problems import Problem, Source, refusal
 from gauntlet.plan.program import Program
 from gauntlet.plan.steps import Written
 
+_MAY_NAME_A_FILE = re.compile("'include':|'file':")
 MOST_COMBINATIONS = 1_000
 # The plans of one `for_each` together may be this many times as large as the largest plan.
 _MOST_GROWTH = 4
@@ -60,7 +62,8 @@ class Loader:
             written = unpacked(written, limits, f"{source.place() if source else ''}{what}")
             if source and isinstance(written, dict) and {"name", "steps"} <= written.keys():
                 self._plan_files.add(Path(source.name))
-            written, source = Inliner(self.root, limits, self._used).inline(written, source)
+            if _MAY_NAME_A_FILE.search(str(written)):
+                written, source = Inliner(self.root, limits, self._used).inline(written, source)
         plan = read_plan(written, limits, source, what)
         if self.overrides:
             plan = read_plan(self.overrides.applied_to(plan.as_written()), limits, source, what)

@@ -1,7 +1,7 @@
 """The shape of a plan. The descriptions are the schema that models read."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
+from collections.abc import Container, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
@@ -17,6 +17,7 @@ _STEP_ID = "A name by which assertions refer to this step."
 _LONGEST_PAUSE_MS = 86_400_000
 _MOST_REPEATS = 1_000_000_000
 
+Key = TypeVar("Key", bound=str)
 Values = Annotated[
     Annotated[Text, Tag("<one>")] | Annotated[list[Text], Tag("<many>")],
     Discriminator(lambda value: "<many>" if isinstance(value, list) else "<one>"),
@@ -164,13 +165,18 @@ class RequestLane(_LaneOptions, LaneStep):
     }
 
 
-def _has(value: Any, key: str) -> bool:
-    return key in value if isinstance(value, dict) else hasattr(value, key)
+def _keys(value: Any) -> Container[str]:
+    """Of what is written, or of its model. hasattr is slow on a model that lacks the key."""
+    return value if isinstance(value, dict) else getattr(value, "__dict__", ())
+
+
+def _first_of(keys: tuple[Key, ...], step: Any) -> Key | Literal["request"]:
+    return next(filter(_keys(step).__contains__, keys), "request")
 
 
 def _one_of(*keys: str) -> Discriminator:
     """A step is known by the key that holds its work."""
-    return Discriminator(lambda step: f"<{next((key for key in keys if _has(step, key)), 'request')}>")
+    return Discriminator(lambda step: f"<{_first_of(keys, step)}>")
 
 
 _Let = Annotated[LetStep, Tag("<let>")]
@@ -262,7 +268,7 @@ _STEP_KINDS: tuple[StepKind, ...] = get_args(StepKind)
 
 
 def step_kind(step: Any) -> StepKind:
-    return next((key for key in _STEP_KINDS if _has(step, key)), "request")
+    return _first_of(_STEP_KINDS, step)
 
 
 Step = Annotated[

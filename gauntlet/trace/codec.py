@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from dataclasses import fields as fields_of
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any, TypeVar
 
 from gauntlet.plan import jsonvalue
@@ -14,7 +16,10 @@ from gauntlet.trace.model import Binding, Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 
 Record = TypeVar("Record", Counts, Tally)
-_DEFAULTS = [(each.name, each.default) for each in fields_of(Exchange) if each.name != "bindings"]
+_NAMES, _DEFAULTS = zip(
+    *((each.name, each.default) for each in fields_of(Exchange) if each.name != "bindings"), strict=True
+)
+_VALUES = attrgetter(*_NAMES)
 _STORED_OF_A_BINDING = ("phase", "step_index", "lane", "copy", "lane_step", "name", "value")
 
 
@@ -31,7 +36,8 @@ def encode(trace: Trace) -> Encoded:
 
 
 def encode_exchange(exchange: Exchange) -> bytes:
-    fields = {name: value for name, default in _DEFAULTS if (value := getattr(exchange, name)) is not default}
+    values = _VALUES(exchange)
+    fields = dict(compress(zip(_NAMES, values, strict=True), map(is_not, values, _DEFAULTS)))
     fields["ending"] = exchange.ending
     if response := exchange.response:
         fields["response"] = {

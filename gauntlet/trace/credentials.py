@@ -36,8 +36,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def may_hold_secrets(text: str) -> bool:
-    lowered = text.lower()
-    return any(hint in lowered for hint in _HINTS)
+    return any(map(text.lower().__contains__, _HINTS))
 
 
 def in_header(name: str, value: str, replace: Replace) -> str:

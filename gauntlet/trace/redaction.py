@@ -166,7 +166,7 @@ class Redactor:
         replace = self._fingerprint
         if "=" in exchange.path or "eyJ" in exchange.path:
             exchange.path = credentials.in_text(exchange.path, replace)
-        exchange.request_headers = [self._header(pair) for pair in exchange.request_headers]
+        exchange.request_headers = list(map(self._header, exchange.request_headers))
         if exchange.request_body is not None:
             exchange.request_body = credentials.in_value(exchange.request_body, replace)
         if exchange.extracted:
@@ -177,7 +177,7 @@ class Redactor:
             exchange.note = credentials.in_text(exchange.note, replace)
         if response := exchange.response:
             response.content = response.text
-            response.headers = [self._header(pair) for pair in response.headers]
+            response.headers = list(map(self._header, response.headers))
             if credentials.may_hold_secrets(response.content):
                 self._set_body(exchange, credentials.in_value(response.body, replace))
 

@@ -29,6 +29,8 @@ def refused_in_body(exchange: Exchange, aborts: Aborts = NO_ABORTS) -> bool:
     """Whether it is a refusal although its status says that it was served."""
     if (response := exchange.response) is None or not says_served(response.status):
         return False
+    if exchange.request_body is None and "=" not in exchange.path:
+        return aborts.fit(response)
     key = error_key(exchange.path, exchange.request_headers, exchange.request_body)
     return carries_error(response, key) or aborts.fit(response)
 

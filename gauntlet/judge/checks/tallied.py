@@ -90,7 +90,11 @@ class TalliedCheck(Check[A]):
         if halt and not self._can_break_despite(halt, evidence, last_step):
             return undecided(halt.message)
         tally, witness = Tally(), None
-        skipped = [name for name, place in self.claim.places.items() if evidence.was_skipped(place)]
+        skipped = (
+            [name for name, place in self.claim.places.items() if evidence.was_skipped(place)]
+            if evidence.case.has_conditions
+            else []
+        )
         if skipped and self.assertion.has_subject:
             return _passed_over(skipped[0])
         for name, place in self.claim.places.items():
