@@ -5,7 +5,6 @@ with a session that was new. Otherwise it is a *lapse*, and the drone settles it
 """
 
 import copy
-import re
 from dataclasses import dataclass
 from time import perf_counter_ns
 
@@ -15,7 +14,6 @@ from gauntlet.drone.sessions import Session, Sessions
 from gauntlet.drone.user import Identity
 from gauntlet.drone.variables import take_extractions
 from gauntlet.plan.program import Place, Program, calls_of
-from gauntlet.plan.steps import requests_in
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.derived import texts_in
 from gauntlet.trace.model import Binding, Exchange, Round, Trace
@@ -48,9 +46,7 @@ class LoginState:
         self._let_in: set[tuple[str, Place]] = set()
         self._kept_out: set[tuple[str, Place]] = set()
         self._calls = {call.place: call for call, _ in calls_of(program.stages)}
-        plan = program.plan.as_written()
-        expectations = [[each.get("require"), each.get("until")] for each in requests_in(plan["steps"])]
-        self.expects_401 = re.search(r"\b401\b", str([plan.get("assertions"), expectations])) is not None
+        self.expects_401 = program.names_401
         client.polls.users_with_logins.update(program.logins.users)
 
     async def log_in(self, scope: Scope, after_a_lapse: bool = False) -> bool:

@@ -26,6 +26,8 @@ class Gate:
     @contextlib.asynccontextmanager
     async def admit(self, program: Program) -> AsyncIterator[None]:
         weight = min(self._capacity, max(program.peak_connections, len(program.users)))
+        if program.logins.users and program.names_401:
+            weight = self._capacity  # beside another plan, its 401 might be that plan's logout
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append((weight, turn))
         self._advance()

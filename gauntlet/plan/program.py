@@ -1,6 +1,7 @@
 """A plan after checking: templates, selectors and matchers compiled, and references resolved."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, assert_never
@@ -14,6 +15,7 @@ from gauntlet.plan.model import Plan
 from gauntlet.plan.polling import Poll
 from gauntlet.plan.request import RequestTemplate
 from gauntlet.plan.selectors import Selector
+from gauntlet.plan.steps import requests_in
 from gauntlet.plan.templates import Scope, TextTemplate
 
 Phase = Literal["login", "setup", "steps", "cleanup"]
@@ -330,6 +332,13 @@ class Program:
     def peak_connections(self) -> int:
         kept = [block.workers * len({call.user for call in block.calls}) for block in self.stresses]
         return max([self.peak_in_flight, *kept])
+
+    @property
+    def names_401(self) -> bool:
+        """Whether an assertion, a `require` or an `until` does."""
+        plan = self.plan.as_written()
+        expectations = [[each.get("require"), each.get("until")] for each in requests_in(plan["steps"])]
+        return re.search(r"\b401\b", str([plan.get("assertions"), expectations])) is not None
 
     @property
     def racing_requests(self) -> int:

@@ -70,7 +70,7 @@ async def test_the_plans_of_a_call_share_one_login(start):
     service = Service()
     url = await start(service, alice=login(), unused=login("unused"))
 
-    results = await execute_plans(url, [plan(ME, rounds=3)] * 5 + [plan(ME, step(path="/admin"), expect=401, rounds=3)])
+    results = await execute_plans(url, [plan(ME, step(path="/admin"), expect=401, rounds=3)] + [plan(ME, rounds=3)] * 5)
 
     assert [each.verdict for each in results] == ["held"] * 6
     assert service.requests["/login"] == 1
@@ -242,10 +242,10 @@ async def test_a_write_to_fixed_state_is_not_sent_twice(start):
     assert "cannot run anew" in result.summary
 
 
-async def test_a_dead_session_of_an_earlier_plan_is_no_refusal(start):
-    plans = [plan(step("POST", "/logout")), plan(ME, expect=[401, 403])]
+async def test_a_session_that_another_plan_ended_is_no_refusal(start):
+    plans = [plan(step("POST", "/logout")), plan({"wait_ms": 50}, ME, expect=[401, 403])]
 
-    assert (await execute_plans(await start(Service()), plans, concurrency=1))[1].verdict == "violated"
+    assert (await execute_plans(await start(Service()), plans))[1].verdict == "violated"
 
 
 async def test_a_session_that_setup_used_up_is_renewed(start, execute):

@@ -38,7 +38,7 @@ class SerializableCheck(Check[Serializable]):
             len(verdicts) >= _MOST_ROUNDS_LOOKED_AT or verdicts.count("inconclusive") >= _MOST_ROUNDS_LOOKED_AT_IN_VAIN
         )
         is_done = is_enough or "violated" in verdicts or oracle.standard is None
-        return Guidance(oracle.wanted, None if is_done else Watch(oracle.standard))
+        return Guidance(oracle.wanted_before_a_round(), None if is_done else Watch(oracle.standard))
 
     def judge(self, case: Case) -> Opinion:
         oracle = self._oracle(case)

@@ -82,6 +82,15 @@ class Baseline:
                 standard.groups[shape] = Group(outcomes, _varying(outcomes) if sampled else frozenset())
         return standard
 
+    def to_precede_a_round(self, last: Run) -> list[Control]:
+        """A control that left racers out may have read nothing that the next round's fields could be compared with."""
+        if self.flaw or last not in self.runs or not self._skipped_in(last):
+            return []
+        whole = next((run for run in self.controls if not self._skipped_in(run)), None)
+        is_needed = whole is not None and last.lacks_fields_of(whole)
+        # Two, since the first has no step either, and half of the controls must show one.
+        return [Control(self.first_order(), pause_s=self.pause)] * 2 if is_needed else []
+
     @cached_property
     def normalisers(self) -> dict[str, str]:
         return self._reader.explain()

@@ -50,6 +50,15 @@ class Oracle:
     def standard(self) -> Standard | None:
         return self._baseline.standard if self._baseline and not self._doubt else None
 
+    def wanted_before_a_round(self) -> list[Control]:
+        sent = [run for run in self.runs if run.record.exchanges]
+        if self.wanted or self._baseline is None or self._doubt:
+            return self.wanted
+        try:
+            return self._baseline.to_precede_a_round(sent[-1])
+        except Undecidable:
+            return []
+
     def close(self) -> None:
         """Asks for each order once more after the last round, so that whatever drifts differs between controls."""
         if self._baseline and not self._doubt and (rounds := [run for run in self.runs if not run.record.control]):

@@ -139,6 +139,14 @@ class Run:
     def is_put_off(self, look: int) -> bool:
         return any(each.response and each.response.status in TRY_AGAIN for each in self.later(look).values())
 
+    def lacks_fields_of(self, other: "Run") -> bool:
+        """In the answer to a request that both sent after the race."""
+        theirs = {_request_of(each): each.response for each in other.later(other.last_look).values()}
+        return any(
+            each.response and (response := theirs.get(_request_of(each))) and _lacks(each.response.body, response.body)
+            for each in self.later(self.last_look).values()
+        )
+
     def sample(self, exchange: Exchange, name: str, select: Callable[[Response], Any] | None = None) -> Sample:
         """An answer's body, or what `select` takes from it. Raises Undecidable."""
         assert exchange.response
@@ -213,6 +221,14 @@ def runs_of(setting: Setting, trace: Trace) -> list[Run]:
 
 def _request_of(exchange: Exchange) -> tuple[Any, ...]:
     return exchange.path, exchange.method, exchange.user, key(exchange.request_body)
+
+
+def _lacks(ours: Any, theirs: Any) -> bool:
+    if isinstance(theirs, dict):
+        return not isinstance(ours, dict) or any(
+            name not in ours or _lacks(ours[name], theirs[name]) for name in theirs
+        )
+    return bool(theirs) and not ours and (ours is None or isinstance(theirs, list))
 
 
 def _body(response: Response) -> Any:

@@ -59,7 +59,8 @@ class Change(Rule):
         for runs in cohorts_of(samples):
             steps = [[step_of(sample) for sample in run] for run in runs]
             known = [each for each in steps if None not in each]
-            if len(known) >= max(2, len(runs) / 2) and any(known[0]):
+            # The first run of all has no read before it.
+            if len(known) >= max(2, (len(runs) - 1) / 2) and any(known[0]):
                 return cls(path)
         return None
 

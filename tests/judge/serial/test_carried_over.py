@@ -113,3 +113,17 @@ async def test_what_happens_every_so_often_without_a_race_is_no_violation(serve,
 
     assert result.verdict == "held", result.summary
     assert result.serial.controls <= 20
+
+
+@TWINS
+async def test_a_field_that_a_blank_control_lacks_is_compared_from_the_first_round(serve, execute, lock, verdict):
+    service = Counters(lock=lock)
+
+    async def handler(request):
+        if request.path != "/latest":
+            return await service.handle(request)
+        return web.json_response({"revision": total(service.rows)} if service.rows[-1]["n"] else {})
+
+    result = await execute(await serve(handler), racing(after=[step("GET", "/latest", id="after")], rounds=3))
+
+    assert (result.verdict, result.rounds.inconclusive) == (verdict, 0), result.summary
