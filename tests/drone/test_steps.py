@@ -118,6 +118,7 @@ ODD = [{"let": {"round": "{$round}"}}, step(id="odd", when="vars.round % 2 == 1"
         ({"kind": "count", "step": "odd", "expected": 1}, "held"),
         ({"kind": "expression", "expr": "steps.odd.status == 200"}, "held"),
         ({"kind": "expression", "expr": "vars.n > 0"}, "held"),
+        ({"kind": "expression", "expr": "has(steps.odd) || [1][vars.round + 1] == 1"}, "inconclusive"),
         ({"kind": "expression", "expr": "has(steps.odd)"}, "violated"),
         ({"kind": "expression", "expr": "steps.odd.body.missing == 1"}, "inconclusive"),
     ],

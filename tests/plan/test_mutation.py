@@ -49,3 +49,13 @@ async def test_mutants_are_the_same_each_time_and_run(project, buggy, name):
         rows = (await host.execute_plans(url=buggy, plans=[each | {"rounds": 2} for each in mutants], **run))["results"]
         assert [row for row in rows if row["verdict"] == "inconclusive"] == []
         assert await host.mutate_plans(**run, max_variants=50) == mutants
+
+
+def test_a_let_and_a_poll_stay_before_the_steps_that_need_them():
+    preparing = [{"let": {"mac": {"expr": "sha256('a')"}}}, step(path="/job", until={"status": 200})]
+    parent = plan(*preparing, step("POST", user="u{$copy}", body={"mac": "{mac}"}, when="has(vars.mac)"), step())
+
+    found = changes(mutate([parent], Config(), 9))
+
+    assert {"raced_step_3", "reversed", "rotated_users"} <= found.keys()
+    assert all(each["steps"][:2] == preparing for each in found.values())

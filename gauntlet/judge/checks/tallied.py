@@ -106,15 +106,22 @@ class TalliedCheck(Check[A]):
             if halt and self._is_stopped(place, evidence):
                 tally.miss(halt.message, 0 if self._all_were_sent(place, evidence) else _ANY_NUMBER)
         ruling = self._ruled(tally, evidence)
-        if ruling.verdict == "inconclusive" and not halt and (missing := skipped or self._skipped_sources(evidence)):
-            return _passed_over(missing[0])
+        if ruling.verdict == "inconclusive" and not halt and (step := self._lacked(ruling, skipped, evidence)):
+            return _passed_over(step)
         return ruling._replace(exchange=witness) if self.judges_each and ruling.verdict != "inconclusive" else ruling
 
-    def _skipped_sources(self, evidence: Evidence) -> list[str]:
-        """The skipped steps for want of which a variable that it reads has no value."""
+    def _lacked(self, ruling: Ruling, skipped: list[str], evidence: Evidence) -> str | None:
+        """The skipped step for want of which, or of whose variables, it is undecided. Any other doubt stands."""
+
+        def is_the_reason(name: str) -> bool:
+            return any(each in (ruling.reason or "") for each in (f'needs "{name}"', f"{{{name}}} has no value"))
+
+        if step := next(filter(is_the_reason, skipped), None):
+            return step
         lacking = self.claim.variables - evidence.variables.at_the_end().keys()
         calls = [call for call, _ in calls_of(self.program.steps) if lacking.intersection(dict(call.extract))]
-        return [call.name for call in calls] if all(evidence.was_skipped(call.place) for call in calls) else []
+        are_skipped = calls and all(evidence.was_skipped(call.place) for call in calls)
+        return calls[0].name if are_skipped and any(map(is_the_reason, lacking)) else None
 
     def _feed(self, tally: Tally, place: Place, evidence: Evidence) -> Exchange | None:
         """Gives the exchange that the tally's example comes from, if it is known."""
