@@ -118,7 +118,8 @@ class Drone:
     async def _set_up(self) -> Round:
         record = self.client.setup = self.trace.setup
         self._scope.update({"$unique": record.unique, "$round": 0, "$copy": 0})
-        record.bindings += self._logins.bindings(self._scope) if self._logins else []
+        if self._logins:
+            self._logins.begin(record, self._scope)
         await self._run(self._run_stages(self._program.setup, self._scope, record), record)
         record.exchanges.sort(key=lambda exchange: exchange.order)
         return record
@@ -133,7 +134,8 @@ class Drone:
 
     async def _play(self, record: Round, wants_a_look: WantsALook | None) -> None:
         scope = self._latest_scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
-        record.bindings += self._logins.bindings(scope) if self._logins else []
+        if self._logins:
+            self._logins.begin(record, scope)
         reads_only = record.control is not None and record.control.reads_only
         to_clean = iter(() if reads_only else self._program.cleanup)  # cancelled halfway, it goes on from its next step
         try:

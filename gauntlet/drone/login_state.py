@@ -43,6 +43,7 @@ class LoginState:
         # Those who had a lapse in the last run.
         self._lapsed: set[str] = set()
         self._longest_run_s = 0.0
+        self._has_a_new_account = False
         self._let_in: set[tuple[str, Place]] = set()
         self._kept_out: set[tuple[str, Place]] = set()
         self._calls = {call.place: call for call, _ in calls_of(program.stages)}
@@ -64,7 +65,16 @@ class LoginState:
             is_another_account |= old is not None and self._is_another_account(user, old, session)
             self._take_on(user, old, session, scope)
             self._new = self._new | {user} if session.ended_ns >= began_ns else self._new - {user}
+        self._has_a_new_account |= is_another_account
         return is_another_account
+
+    def begin(self, record: Round, scope: Scope) -> None:
+        """Notes in a run what it has from the logins."""
+        values = ((name, scope.get(name)) for name in self._program.logins.variables)
+        record.bindings += (Binding("login", 0, 0, 0, 0, name, value, secrets=[value]) for name, value in values)
+        record.has_a_new_account = self._has_a_new_account
+        if not record.control or len(record.schedule) == self._program.racing_requests:
+            self._has_a_new_account = False
 
     def warn_of(self, lapse: Lapse) -> None:
         step = self._calls[lapse.exchange.place].name
@@ -73,10 +83,6 @@ class LoginState:
             "be what ends the session, log in within `steps`."
         )
         self._client.warnings[warning] = None
-
-    def bindings(self, scope: Scope) -> list[Binding]:
-        values = ((name, scope.get(name)) for name in self._program.logins.variables)
-        return [Binding("login", 0, 0, 0, 0, name, value, secrets=[value]) for name, value in values]
 
     def lapses_in(self, record: Round, is_setup: bool) -> list[Lapse]:
         """Each user's first, in their order. Asked once about each run."""

@@ -100,6 +100,8 @@ def _outline(each: Round) -> dict[str, Any]:
         outline["loads"] = [_load_outline(load) for load in each.loads]
     if each.bindings:
         outline["bindings"] = [{name: getattr(one, name) for name in _STORED_OF_A_BINDING} for one in each.bindings]
+    if each.has_a_new_account:
+        outline["has_a_new_account"] = True
     if each.halt:
         outline["halt"] = asdict(each.halt)
     return outline
@@ -117,6 +119,7 @@ def _round(outline: dict[str, Any]) -> Round:
         tuple(Turn(*turn) for turn in outline.get("schedule", ())),
         loads=[_load(each) for each in outline.get("loads", ())],
         bindings=[Binding(**each) for each in outline.get("bindings", ())],
+        has_a_new_account=outline.get("has_a_new_account", False),
     )
 
 

@@ -166,6 +166,8 @@ class Round:
     control: Control | None = None
     loads: list[Load] = field(default_factory=list)
     bindings: list[Binding] = field(default_factory=list)
+    # Whether a login had replaced a user's account, and no race had run on the new one.
+    has_a_new_account: bool = False
 
     @property
     def has_a_poll_that_ran_out(self) -> bool:

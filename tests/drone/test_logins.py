@@ -110,6 +110,35 @@ async def test_state_that_carries_over_is_no_violation_across_logins(start, exec
     assert service.requests["/login"] > 3
 
 
+async def test_controls_that_only_met_new_accounts_make_no_violation(start, execute):
+    service, count = Service(), Counter()
+
+    async def handler(request):
+        """A session lasts for one run, but for one that lasts for the second round and the third."""
+        if request.path == "/login":
+            service.seconds = None if count["races"] == 1 else 0.4
+        if request.path.startswith("/things") and count["races"] == 3 and not count["ended"]:
+            count["ended"] = 1
+            service.tickets[request.headers["X-Auth"]]["uses"] = 0
+        for ticket in service.tickets.values():
+            ticket["expiry"] += 60  # so that only the token's own word ends it
+        count["running"] += 1
+        count["races"] += count["running"] > 1
+        try:
+            await asyncio.sleep(0.02 if request.path == "/add" else 0)
+            return await service.handle(request)
+        finally:
+            count["running"] -= 1
+
+    url = await start(service, handler, alice=login(body={"name": "n{$unique}"}))
+    steps = WRITE, {"wait_ms": 60}, {"race": [step("POST", "/add", copies=2)]}, ME
+
+    result = await execute(url, plan(*steps, rounds=3, assertions=[{"kind": "serializable"}]))
+
+    assert (result.verdict, "carries over" in result.summary) == ("inconclusive", True), result.summary
+    assert "made new accounts" in result.summary
+
+
 async def test_a_401_that_a_race_causes_is_not_run_away(start, execute):
     service = Service()
 

@@ -140,6 +140,12 @@ class Baseline:
         return any(self.setting.answer_to(each) == "served" for run in self.controls for each in run.racers)
 
     @property
+    def has_met_used_accounts(self) -> bool:
+        """On an account that is new each time, a total looks like a constant."""
+        whole = [run for run in self.controls if run.index and not self._skipped_in(run)]
+        return sum(not run.record.has_a_new_account for run in whole) > 1
+
+    @property
     def had_a_lost_answer(self) -> bool:
         serial = (run for run in self.runs if not _control(run).alone)
         exchanges = (each for run in serial for each in run.record.exchanges if each.phase == "steps")

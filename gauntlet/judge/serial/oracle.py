@@ -15,6 +15,7 @@ from gauntlet.plan.patterns import Undecidable
 from gauntlet.trace.model import Round, Trace
 
 _MOST_LISTED = 40
+_NEW_ACCOUNTS = "a login with {$unique} made new accounts in mid-run. Lengthen its sessions, or use a fixed account"
 
 
 class _Excusable(Undecidable):
@@ -25,6 +26,7 @@ class Oracle:
     def __init__(self, setting: Setting, trace: Trace) -> None:
         self._setting = setting
         self.runs = runs_of(setting, trace)
+        self._has_new_accounts = any(run.record.has_a_new_account for run in self.runs)
         self._by_number = {run.record.number: run for run in self.runs}
         # The controls that would decide what is still open. Complete once every round has been ruled on.
         self._wanted: Counter[Control] = Counter()
@@ -78,7 +80,8 @@ class Oracle:
         except Undecidable as doubt:
             self._wanted |= Counter(doubt.controls if isinstance(doubt, Lacking) else ())
             reason = self._baseline.flaw or doubt
-            return undecided(reason)._replace(excusable=isinstance(reason, _Excusable))
+            text = f"{reason}. Also, {_NEW_ACCOUNTS}" if self._has_new_accounts else reason
+            return undecided(text)._replace(excusable=isinstance(reason, _Excusable))
 
     def describe(self) -> dict[str, Any]:
         baseline, standard = self._baseline, self.standard
@@ -137,6 +140,9 @@ class Oracle:
         if comparison.uncontrolled is not None:
             require(baseline.one_more(comparison.uncontrolled))
             raise Undecidable(NOT_ALL_RUN)
+        require(self._violations.to_confirm(run, comparison))
+        if self._has_new_accounts and not run.record.has_a_new_account and not baseline.has_met_used_accounts:
+            raise Undecidable("a round differs from the controls, but they cannot show what carries over in an account")
         return self._violations.rule(run, comparison)
 
     def _held(self, run: Run, baseline: Baseline, matches: list[Gap]) -> Ruling:

@@ -47,8 +47,8 @@ class Violations:
         self._violated: list[int] = []
 
     def rule(self, run: Run, comparison: Comparison) -> Ruling:
+        """Once nothing is lacking `to_confirm` it."""
         nearest = comparison.gaps[0]
-        require(self._to_confirm(run, comparison))
         self._check_that_controls_bracket(run, nearest)
         gaps = comparison.gaps + self._without_the_failed(run, nearest)
         doubts = self._doubts(run, gaps)
@@ -86,7 +86,7 @@ class Violations:
         room = min(len(rounds), _MOST_CONTROLS) - len(baseline.runs)
         return [Control(baseline.first_order(), pause_s=baseline.pause)] * min(gap + 1 - in_a_row, room)
 
-    def _to_confirm(self, run: Run, comparison: Comparison) -> list[Control]:
+    def to_confirm(self, run: Run, comparison: Comparison) -> list[Control]:
         """The controls that must still agree, since those so far may have done so by chance."""
         baseline, nearest, wanted = self._baseline, comparison.gaps[0], []
         for skipped in dict.fromkeys(gap.skipped for gap in comparison.gaps):
