@@ -1,0 +1,1 @@
+"""A small marketplace with planted bugs, and its fixed twin."""
