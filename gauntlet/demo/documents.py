@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from aiohttp import web
 
+from gauntlet.demo.openapi import described
 from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of, user_of
 from gauntlet.demo.storage import Row, Table
 
@@ -46,13 +47,16 @@ class Documents:
             web.post(f"/documents/{ID}/publish", self.publish),
         ]
 
+    @described("Create a document", takes=NewDocument, gives=Document, status=201)
     async def create(self, request: web.Request) -> web.Response:
         body = await body_of(request, NewDocument)
         return answer(await self.documents.insert(Document(user_of(request), body.text, body.offered_to)), 201)
 
+    @described("Read a document", gives=Document, refuses=[403])
     async def read(self, request: web.Request) -> web.Response:
         return answer(await self._own_document(request))
 
+    @described("Take over a document that is offered to you", gives=Document, refuses=[403])
     async def accept(self, request: web.Request) -> web.Response:
         user, document = user_of(request), await get_or_404(self.documents, request)
         accepted = await self.documents.update(
@@ -64,11 +68,13 @@ class Documents:
             raise web.HTTPForbidden(text="This document is not offered to you.")
         return answer(accepted)
 
+    @described("Draft a new text for a document", takes=NewDraft, gives=Draft, status=201, refuses=[403])
     async def draft(self, request: web.Request) -> web.Response:
         document = await self._own_document(request)
         body = await body_of(request, NewDraft)
         return answer(await self.drafts.insert(Draft(document.id, document.owner, body.text)), 201)
 
+    @described("Publish your latest draft of a document", gives=Document, refuses=[403])
     async def publish(self, request: web.Request) -> web.Response:
         mine = id_of(request), user_of(request)
         drafts = await self.drafts.select(lambda draft: (draft.document_id, draft.author) == mine)

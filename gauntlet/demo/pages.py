@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from aiohttp import web
 
+from gauntlet.demo.openapi import described
 from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of
 from gauntlet.demo.storage import Row, Table
 
@@ -42,15 +43,18 @@ class Pages:
             web.post(f"/pages/{ID}/views", self.view),
         ]
 
+    @described("Create a page", takes=NewPage, gives=Page, status=201)
     async def create(self, request: web.Request) -> web.Response:
         body = await body_of(request, NewPage)
         return answer(await self.pages.insert(Page(body.title)), 201)
 
+    @described("Read a page", gives=Page)
     async def read(self, request: web.Request) -> web.Response:
         async with self.pages.locked(id_of(request)):
             page = await get_or_404(self.pages, request)
             return answer(replace(page, views=page.views + self._unsaved[page.id]))
 
+    @described("Count a view of a page", status=204)
     async def view(self, request: web.Request) -> web.Response:
         page = await get_or_404(self.pages, request)
         self._unsaved[page.id] += 1

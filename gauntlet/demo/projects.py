@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from gauntlet.demo.openapi import described
 from gauntlet.demo.protocol import Body, Name, answer, body_of, user_of
 from gauntlet.demo.storage import Row, Table, UniqueViolation
 
@@ -27,6 +28,7 @@ class Projects:
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/projects", self.create), web.get("/projects", self.index)]
 
+    @described("Create a project", takes=NewProject, gives=Project, status=201, refuses=[409])
     async def create(self, request: web.Request) -> web.Response:
         user, body = user_of(request), await body_of(request, NewProject)
         # Bug: the name is free now, but another request may take it before the insert.
@@ -34,6 +36,7 @@ class Projects:
             raise web.HTTPConflict(text=_NAME_TAKEN)
         return answer(await self.projects.insert(Project(user, body.name)), 201)
 
+    @described("List your projects", gives=list[Project], query=["name"])
     async def index(self, request: web.Request) -> web.Response:
         return answer(await self._find(user_of(request), request.query.get("name")))
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from gauntlet.demo.storage import R, Row, Table
 
 ID = "{id:[0-9]{1,18}}"
+DOCUMENT_PATH = "/openapi.json"
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -33,7 +34,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
 
 @web.middleware
 async def require_user(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if not request.headers.get("X-User"):
+    if not request.headers.get("X-User") and request.path != DOCUMENT_PATH:
         raise web.HTTPUnauthorized(text="Say who you are in the X-User header.")
     return await handler(request)
 

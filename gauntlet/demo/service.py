@@ -9,7 +9,8 @@ from typing import Protocol
 from aiohttp import web
 
 from gauntlet import demo
-from gauntlet.demo.protocol import buffer_body, errors_as_json, require_user
+from gauntlet.demo.openapi import document
+from gauntlet.demo.protocol import DOCUMENT_PATH, buffer_body, errors_as_json, require_user
 
 _HOST = "127.0.0.1"
 _BACKLOG = 1024
@@ -26,11 +27,17 @@ def _twins() -> Iterator[tuple[type[Resource], type[Resource]]]:
             yield twins
 
 
+async def _describe(request: web.Request) -> web.Response:
+    # A twin has the same interface, and only the buggy class describes it.
+    return web.json_response(document([route for buggy, _ in _twins() for route in buggy().routes()]))
+
+
 def create_app(*, fixed: bool) -> web.Application:
     app = web.Application(middlewares=[errors_as_json, require_user, buffer_body])
     for buggy, twin in _twins():
         resource = twin() if fixed else buggy()
         app.add_routes(resource.routes())
+    app.router.add_get(DOCUMENT_PATH, _describe)
     return app
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
+from gauntlet.demo.openapi import described
 from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of, user_of
 from gauntlet.demo.storage import Row, Table
 
@@ -58,43 +59,52 @@ class Tasks:
             web.delete(f"/tasks/{ID}/shares/{{user}}", self.revoke),
         ]
 
+    @described("Create a task", takes=WholeTask, gives=Task, status=201)
     async def create(self, request: web.Request) -> web.Response:
         body = await body_of(request, WholeTask)
         return answer(await self.tasks.insert(Task(user_of(request), body.title, body.notes)), 201)
 
+    @described("List the tasks that are open to you", gives=list[Task])
     async def index(self, request: web.Request) -> web.Response:
         user = user_of(request)
         return answer(await self.tasks.select(lambda task: task.is_open_to(user)))
 
+    @described("Read a task", gives=Task, refuses=[403])
     async def read(self, request: web.Request) -> web.Response:
         return answer(await self._open_task(request))
 
+    @described("Change some fields of a task", takes=TaskChanges, gives=Task, refuses=[403])
     async def patch(self, request: web.Request) -> web.Response:
         task = await self._open_task(request)
         body = await body_of(request, TaskChanges)
         return answer(await self._edit(task, user_of(request), body.model_dump(exclude_unset=True)))
 
+    @described("Replace a task", takes=WholeTask, gives=Task, refuses=[403])
     async def put(self, request: web.Request) -> web.Response:
         # Bug: unlike its neighbours, it never asks whose task this is.
         task = await get_or_404(self.tasks, request)
         body = await body_of(request, WholeTask)
         return answer(await self._edit(task, user_of(request), body.model_dump()))
 
+    @described("Delete a task", status=204, refuses=[403])
     async def delete(self, request: web.Request) -> web.Response:
         task = await self._own_task(request)
         await self.tasks.delete(task.id)
         return web.Response(status=204)
 
+    @described("List the edits of a task", gives=list[Edit], refuses=[403])
     async def history(self, request: web.Request) -> web.Response:
         task = await self._open_task(request)
         return answer(await self.edits.select(lambda edit: edit.task_id == task.id))
 
+    @described("Share a task with a user", takes=Share, gives=Task, refuses=[403])
     async def share(self, request: web.Request) -> web.Response:
         task = await self._own_task(request)
         body = await body_of(request, Share)
         task.shared_with = sorted({*task.shared_with, body.user})
         return answer(await self.tasks.save(task))
 
+    @described("Stop sharing a task with a user", status=204, refuses=[403])
     async def revoke(self, request: web.Request) -> web.Response:
         task = await self._own_task(request)
         task.shared_with = [user for user in task.shared_with if user != request.match_info["user"]]

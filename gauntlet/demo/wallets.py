@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from aiohttp import web
 from pydantic import Field
 
+from gauntlet.demo.openapi import described
 from gauntlet.demo.protocol import ID, Body, answer, body_of, get_or_404, user_of
 from gauntlet.demo.storage import Row, Table
 
@@ -36,13 +37,16 @@ class Wallets:
             web.post(f"/wallets/{ID}/withdraw", self.withdraw),
         ]
 
+    @described("Create a wallet", takes=NewWallet, gives=Wallet, status=201)
     async def create(self, request: web.Request) -> web.Response:
         body = await body_of(request, NewWallet)
         return answer(await self.wallets.insert(Wallet(user_of(request), body.balance)), 201)
 
+    @described("Read a wallet", gives=Wallet, refuses=[403])
     async def read(self, request: web.Request) -> web.Response:
         return answer(await self._own_wallet(request))
 
+    @described("Withdraw from a wallet", takes=Withdrawal, gives=Wallet, refuses=[403, 422])
     async def withdraw(self, request: web.Request) -> web.Response:
         wallet = await self._own_wallet(request)
         body = await body_of(request, Withdrawal)
