@@ -1,1 +1,1 @@
-"""What is kept: the project folder, its SQLite file, and the executions in it."""
+"""What is kept: the project folder, its SQLite file, and the executions and scans in it."""

@@ -57,4 +57,13 @@ MIGRATIONS = (
     """,
     # Format 2 has the same tables. Its traces name their fields, and trace/format_1.py reads the older rows.
     "",
+    """
+    CREATE TABLE scans (id TEXT PRIMARY KEY, started_at TEXT NOT NULL, result BLOB NOT NULL);
+    CREATE TABLE scan_evidence (
+        scan TEXT NOT NULL REFERENCES scans ON DELETE CASCADE,
+        execution INTEGER NOT NULL REFERENCES executions,
+        PRIMARY KEY (scan, execution)
+    );
+    CREATE INDEX scan_evidence_by_execution ON scan_evidence (execution)
+    """,
 )

@@ -20,6 +20,7 @@ from gauntlet.plan.program import Program
 from gauntlet.store.database import Database
 from gauntlet.store.executions import Executions
 from gauntlet.store.migrations import MIGRATIONS
+from gauntlet.store.scans import Scans
 from gauntlet.weapons.loader import Arsenal, load_weapons
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Project:
         self.root = Path(root or os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).absolute()
         self.database = Database(self.root / FOLDER / STORE_NAME, MIGRATIONS)
         self.executions = Executions(self.database)
+        self.scans = Scans(self.database)
 
     def __enter__(self) -> Self:
         return self

@@ -1,22 +1,32 @@
-"""Deletes old executions that no run cites."""
+"""Deletes old scans, and old executions that nothing cites."""
 
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from gauntlet.store.database import Database
 
+_OLD_SCANS = "FROM scans WHERE started_at < :before"
 _UNCITED = """
-    FROM executions WHERE started_at < ?
+    FROM executions WHERE started_at < :before
     AND number NOT IN (SELECT execution FROM attacks) AND number NOT IN (SELECT execution FROM holdouts)
+    AND number NOT IN (SELECT execution FROM scan_evidence JOIN scans ON id = scan WHERE scans.started_at >= :before)
 """
 
 
-def prune(database: Database, older_than_days: float, dry_run: bool = False) -> int:
+class Pruned(NamedTuple):
+    scans: int = 0
+    executions: int = 0
+
+
+def prune(database: Database, older_than_days: float, dry_run: bool = False) -> Pruned:
     """How many went, or would go. SQLite uses their pages again, so the file stops growing."""
     if not database.path.exists():
-        return 0
-    before = (datetime.now(UTC) - timedelta(days=older_than_days)).isoformat(timespec="microseconds")
+        return Pruned()
+    limit = {"before": (datetime.now(UTC) - timedelta(days=older_than_days)).isoformat(timespec="microseconds")}
+    counts = []
     with database.writing() as connection:
-        count = connection.execute(f"SELECT count(*) {_UNCITED}", (before,)).fetchone()[0]
-        if not dry_run:
-            connection.execute(f"DELETE {_UNCITED}", (before,))
-    return int(count)
+        for rows in (_OLD_SCANS, _UNCITED):
+            counts.append(connection.execute(f"SELECT count(*) {rows}", limit).fetchone()[0])
+            if not dry_run:
+                connection.execute(f"DELETE {rows}", limit)
+    return Pruned(*counts)
