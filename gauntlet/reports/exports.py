@@ -1,11 +1,14 @@
 """Writes a run's evidence to files."""
 
 import contextlib
+import errno
+import os
 import re
+import tempfile
 from pathlib import Path
 from typing import Literal
 
-from gauntlet.errors import GauntletError
+from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.config import FOLDER
 from gauntlet.reports.junit import Case, cases_of, junit
 from gauntlet.reports.plan_files import detached, plan_file
@@ -47,7 +50,7 @@ def write(path: Path, content: str | bytes) -> Path:
     raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     draft = path.parent / f".{path.name}.draft"
     try:
-        in_place = path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
+        in_place = _is_written_in_place(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         (path if in_place else draft).write_bytes(raw)
         if not in_place:
@@ -59,6 +62,25 @@ def write(path: Path, content: str | bytes) -> Path:
             f"{path} cannot be written: {error.strerror}. The evidence is still in the store."
         ) from None
     return path
+
+
+def check_writable(path: Path, kind: Format) -> None:
+    """For before long work. It leaves nothing behind."""
+    try:
+        if kind != "plans" and path.is_dir():
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if kind != "plans" and path.exists() and _is_written_in_place(path):
+            if not os.access(path, os.W_OK):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+            return
+        folder = path.absolute() if kind == "plans" else path.absolute().parent
+        tempfile.TemporaryFile(dir=next(each for each in (folder, *folder.parents) if os.path.lexists(each))).close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
+
+
+def _is_written_in_place(path: Path) -> bool:
+    return path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
 
 
 def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:

@@ -1,0 +1,25 @@
+"""A scan as JUnit test cases."""
+
+from gauntlet.judge.verdicts import Verdict
+from gauntlet.reports.junit import Case
+from gauntlet.reports.scan_rows import title_of
+from gauntlet.scanner.result import ScanFinding, ScanResult
+
+
+def suites_of(scan: ScanResult) -> dict[str, list[Case]]:
+    """The verdict has a case of its own, or a scan that reached nothing would look green."""
+    detail = "\n".join([scan.summary, *scan.warnings, f"Scan {scan.scan_id}"])
+    suites = {
+        "scan": [Case("verdict", scan.verdict, scan.summary, detail)],
+        "findings": [_case(each, "violated") for each in scan.findings],
+        "leads": [_case(each, "held", "A lead: ") for each in scan.leads],
+        "accepted": [_case(each, "held", f"Accepted ({each.reason}): ") for each in scan.accepted],
+    }
+    return {name: cases for name, cases in suites.items() if cases}
+
+
+def _case(finding: ScanFinding, verdict: Verdict, prefix: str = "") -> Case:
+    lines = [finding.summary, f"Operations: {', '.join(finding.operations)}"]
+    lines += [f"Plan: {finding.plan_file}"] if finding.plan_file else []
+    detail = "\n".join([*lines, f"Execution {finding.execution_id}"])
+    return Case(title_of(finding), verdict, prefix + finding.summary, detail)

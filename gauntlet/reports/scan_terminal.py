@@ -1,0 +1,92 @@
+"""A scan for a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from gauntlet.engine.summary import count_of
+from gauntlet.reports import scan_rows
+from gauntlet.reports.shortening import shorten
+from gauntlet.reports.terminal import STYLES, headline, safe, safe_lines
+from gauntlet.scanner.result import OperationRow, ScanFinding, ScanResult
+
+_MOST_LEADS, _MOST_NOT_REACHED, _MOST_OPERATIONS = 10, 5, 6
+_LONGEST_ASIDE = 240
+
+
+def print_scan(console: Console, result: ScanResult) -> None:
+    for finding in result.findings:
+        _print_finding(console, finding)
+    for lead in result.leads[:_MOST_LEADS]:
+        console.print(headline("lead", "yellow", scan_rows.title_of(lead)))
+        _indented(console, safe(shorten(lead.summary, _LONGEST_ASIDE), "dim"))
+    if hidden := len(result.leads[_MOST_LEADS:]):
+        console.print(f"The report has {count_of(hidden, 'more lead')}.", style="dim")
+    for each in result.accepted:
+        console.print(headline("accepted", "dim", scan_rows.title_of(each)))
+        _indented(console, safe(each.reason + (f" (until {each.until})" if each.until else ""), "dim"))
+    if result.leads or result.accepted:
+        console.print()
+    _print_verdict(console, result)
+    _print_not_reached(console, scan_rows.not_reached(result, writes=True))
+
+
+def print_dry_run(console: Console, result: ScanResult) -> None:
+    for title, rows in (("try", scan_rows.to_try(result)), ("leave alone", scan_rows.left_alone(result))):
+        if rows:
+            console.print(f"It would {title} {count_of(len(rows), 'operation')}:", style="bold")
+        for reason, alike in scan_rows.by_reason(rows).items():
+            if reason:
+                _indented(console, safe(reason, "cyan"))
+            for row in alike:
+                console.print(Text("    ") + safe(row.operation), soft_wrap=True)
+            for hint in dict.fromkeys(row.hint for row in alike if row.hint):
+                _indented(console, safe_lines(hint, "dim"), 4)
+        if rows:
+            console.print()
+    _print_warnings(console, result)
+    console.print(safe(result.summary))
+
+
+def _print_finding(console: Console, finding: ScanFinding) -> None:
+    console.print(headline("finding", "red", scan_rows.title_of(finding)))
+    _indented(console, safe(finding.summary))
+    if others := finding.operations[1:]:
+        more = f" and {hidden} more" if (hidden := len(others[_MOST_OPERATIONS:])) else ""
+        _indented(console, safe(f"With: {', '.join(others[:_MOST_OPERATIONS])}{more}", "dim"))
+    if finding.plan_file:
+        console.print(safe(f"  Plan: {finding.plan_file}", "cyan"), soft_wrap=True)
+    console.print()
+
+
+def _print_verdict(console: Console, result: ScanResult) -> None:
+    _print_warnings(console, result)
+    if result.left_behind:
+        made = ", ".join(f"{count:,} from {operation}" for operation, count in result.left_behind.items())
+        console.print(safe(f"Left behind, since the scan could not delete them: {made}.", "yellow"))
+    console.print(headline(result.verdict, STYLES[result.verdict], result.url))
+    _indented(console, safe(result.summary))
+
+
+def _print_warnings(console: Console, result: ScanResult) -> None:
+    for warning in result.warnings:
+        console.print(safe(f"Warning: {warning}", "yellow"))
+
+
+def _print_not_reached(console: Console, rows: Sequence[OperationRow]) -> None:
+    if not rows:
+        return
+    some = ", such as" if len(rows) > _MOST_NOT_REACHED else ""
+    console.print(f"\nNot reached: {count_of(len(rows), 'write')}{some}", style="bold")
+    for row in rows[:_MOST_NOT_REACHED]:
+        _indented(
+            console, Text("  ").join([safe(row.operation), safe(shorten(row.reason or "", _LONGEST_ASIDE), "dim")])
+        )
+        if row.hint:
+            _indented(console, safe_lines(row.hint, "cyan"), 4)
+
+
+def _indented(console: Console, text: Text, by: int = 2) -> None:
+    console.print(Padding(text, (0, 0, 0, by), expand=False))

@@ -1,0 +1,161 @@
+"""A scan's plans, and the scan in a terminal, in JUnit and in a browser."""
+
+import io
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from rich.console import Console
+
+from gauntlet import GauntletError, InputError
+from gauntlet.plan.loading import Loader
+from gauntlet.reports.exports import check_writable
+from gauntlet.reports.html import scan_page
+from gauntlet.reports.junit import junit
+from gauntlet.reports.scan_files import export_scan, write_plans
+from gauntlet.reports.scan_junit import suites_of
+from gauntlet.reports.scan_terminal import print_dry_run, print_scan
+from gauntlet.store.project import Project
+from tests.support.browser import browser_page
+from tests.support.scans import hostile_scan, scan_of_the_demo, scan_result
+
+HOSTILE = "../]]></pre><script>alert(1)</script><img src=x onerror=alert(1)>[bold]\"'\x1b[2J\u202e"
+
+
+@pytest.fixture
+def opened(project):
+    with Project() as opened:
+        yield opened
+
+
+@pytest.fixture
+async def scan(project, buggy):
+    return await scan_of_the_demo(buggy)
+
+
+def printed(show, result):
+    console = Console(file=io.StringIO(), width=200)
+    show(console, result)
+    return console.file.getvalue()
+
+
+def in_order(text, *parts):
+    places = [text.index(part) for part in parts]
+    return places == sorted(places)
+
+
+@pytest.mark.parametrize("out", [None, "races", "."])
+async def test_running_the_folder_runs_the_findings_alone(project, opened, scan, out):
+    write_plans(opened, scan, out and project / out)
+
+    folder = project / (out or f".gauntlet/exports/{scan.scan_id}/plans")
+    names = ["lost_update_patch_tasks_id.yaml", "foreign_write_put_tasks_id.yaml"]
+    assert [each.plan_file for each in scan.findings] == [str((folder / name).relative_to(project)) for name in names]
+    loaded = Loader(opened.config(), project).from_paths([folder])
+    assert [plans[0].plan.name for plans in loaded] == ["non_owner_write", "double_patch"]
+    assert all((project / each.plan_file).is_file() for each in (*scan.leads, *scan.accepted))
+
+
+async def test_a_later_scan_replaces_only_its_own_unedited_files(opened, scan, tmp_path):
+    folder = tmp_path / "outside"
+    folder.mkdir()
+    mine = folder / "lost_update_patch_tasks_id.yaml"
+    mine.write_text("mine")
+    scan.findings.append(scan.findings[0].model_copy())
+    write_plans(opened, scan, folder)
+    edited = folder / "foreign_write_put_tasks_id.yaml"
+    edited.write_text(change := edited.read_text().replace("rounds: 4", "rounds: 5"))
+
+    write_plans(opened, scan, folder)
+
+    assert (mine.read_text(), edited.read_text()) == ("mine", change)
+    stems = ["lost_update_patch_tasks_id_2", "foreign_write_put_tasks_id_2", "lost_update_patch_tasks_id_3"]
+    assert [each.plan_file for each in scan.findings] == [str(folder / f"{stem}.yaml") for stem in stems]
+    assert len(list(folder.iterdir())) == 5
+
+
+async def test_a_plan_that_cannot_be_written_is_a_warning_and_a_name_stays_in_its_folder(project, opened, scan):
+    (project / "file").touch()
+    scan.leads[0].operations, scan.accepted[0].execution_id = [HOSTILE * 9], "ex_lost"
+
+    write_plans(opened, scan, project / "file")
+
+    assert [each.plan_file for each in (*scan.findings, *scan.accepted)] == [None] * 3
+    assert sum("was not written" in each for each in scan.warnings) == 3
+    assert (project / scan.leads[0].plan_file).parent.name == "leads"
+    with pytest.raises(GauntletError, match="cannot be written"):
+        export_scan(opened, scan, "plans", project / "file")
+
+
+def test_a_place_is_checked_without_leaving_anything(tmp_path):
+    (tmp_path / "file").touch()
+    for path, kind in [("new/deep/a.html", "html"), ("file", "junit"), ("/dev/null", "junit"), (".", "plans")]:
+        check_writable(tmp_path / path, kind)
+    for path, kind in [("file/a.html", "html"), (".", "html"), ("file", "plans"), ("x" * 300, "junit")]:
+        with pytest.raises(InputError, match="cannot be written"):
+            check_writable(tmp_path / path, kind)
+    assert [each.name for each in tmp_path.iterdir()] == ["file"]
+
+
+async def test_the_terminal_begins_with_the_findings(opened, scan):
+    write_plans(opened, scan, None)
+    text = printed(print_scan, scan)
+    found = ["edits is lost", scan.findings[0].plan_file, "Bob overwrites", "paid twice", "cosmetic", "remote $ref"]
+    assert in_order(text, *found, "12 from POST /wallets", scan.summary, "POST /orders", "no such sku", "{sku: ...}")
+    dry = printed(print_dry_run, scan)
+    assert in_order(dry, "would try 4", "POST /pages", "would leave alone 1", "bulk write", "DELETE /tasks")
+    assert all(row.operation in dry for row in scan.operations)
+
+
+async def test_junit_fails_for_findings_and_is_never_green_without_evidence(scan):
+    def outcomes(result):
+        cases = ElementTree.fromstring(junit(suites_of(result))).iter("testcase")
+        return {case.get("name"): case[0].tag for case in cases}
+
+    assert outcomes(scan) == {
+        "verdict": "failure",
+        "lost_update: PATCH /tasks/{id}": "failure",
+        "foreign_write: PUT /tasks/{id}": "failure",
+        "overrun: POST /wallets/{id}/withdraw": "system-out",
+        "duplicate: POST /projects": "system-out",
+    }
+    assert outcomes(scan_result(verdict="inconclusive")) == {"verdict": "error"}
+    assert outcomes(scan_result()) == {"verdict": "system-out"}
+
+
+def test_hostile_text_stays_text_in_a_terminal_and_in_xml():
+    scan = hostile_scan(HOSTILE)
+    for text in (printed(print_scan, scan), printed(print_dry_run, scan)):
+        assert "[bold]" in text
+        assert not {"\x1b", "\u202e"} & set(text)
+    assert not ElementTree.fromstring(junit(suites_of(scan))).findall(".//script")
+
+
+async def test_the_page_opens_on_the_findings_and_hostile_text_stays_text(opened, scan):
+    write_plans(opened, scan, None)
+    async with browser_page(java_script_enabled=False, viewport={"width": 390, "height": 800}) as page:
+        await page.set_content(scan_page(opened, scan))
+        sections = ["findings", "leads", "accepted", "access", "not-reached", "left-alone", "left-behind"]
+        assert [await each.get_attribute("id") for each in await page.locator("h2").all()] == sections
+        assert [await each.get_attribute("href") for each in await page.locator("nav a").all()] == [
+            f"#{each}" for each in sections
+        ]
+        finding = page.locator("#finding-1")
+        assert scan.findings[0].plan_file in await finding.inner_text()
+        assert await finding.locator(".timeline").is_visible()
+        await finding.locator(".accept summary").press("Enter")
+        (entry,) = yaml.safe_load(await finding.locator(".accept pre").inner_text())
+        assert list(entry) == ["operations", "anomaly", "reason", "until"]
+        assert (entry["operations"], entry["anomaly"]) == (scan.findings[0].operations, "lost_update")
+        assert (await page.inner_text(".access tr:has(.badge)")).split()[2:5] == ["foreign_write", "200", "200"]
+        assert in_order(await page.locator(".reasons").first.inner_text(), "POST /orders", "no such sku", "{sku: ...}")
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 390
+
+        await page.set_content(text := scan_page(opened, hostile_scan(HOSTILE)))
+        assert not {"\x1b", "\u202e"} & set(text)
+        assert await page.locator("script, img").count() == 0
+        assert "is not in the store" in await page.inner_text("#finding-1")
+
+
+def test_a_page_without_evidence_is_no_pass(opened):
+    assert "This is not a pass" in scan_page(opened, scan_result(verdict="inconclusive"))
