@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gauntlet.engine.result import Result
+from gauntlet.scanner.request import DEFAULT_BUDGET, ScanRequest
+from gauntlet.scanner.result import ScanResult
 from gauntlet.store.project import Aim, Project
 
 PlanLike = Mapping[str, Any] | str | os.PathLike[str]
@@ -44,3 +47,55 @@ async def execute_plans(
     """
     with Project(project) as opened:
         return await opened.execute(Aim(url, user_headers, replicas), plans, concurrency, local=True)
+
+
+async def scan(
+    url: str,
+    *,
+    openapi: str | os.PathLike[str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    user_headers: Headers | None = None,
+    owner: str | None = None,
+    other: str | None = None,
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    budget: float = DEFAULT_BUDGET,
+    dry_run: bool = False,
+    out: Folder | None = None,
+    yes: bool = False,
+    project: Folder | None = None,
+    replicas: Sequence[str] | None = None,
+) -> ScanResult:
+    """Finds races and ownership bugs from the service's OpenAPI document, as `gauntlet scan` does.
+
+    `headers` are the owner's. The scan is stored, and each finding's plan is written to `out`. Raises `InputError`
+    if an argument, the config or the document is wrong. If it is cancelled, it first cleans up and stores what it has.
+    """
+    # Slow to import, and a program that only executes plans needs none of it.
+    from gauntlet.reports.exports import check_writable
+    from gauntlet.reports.scan_files import write_plans
+    from gauntlet.scanner.scan import Scan
+
+    request = ScanRequest(
+        [url, *_listed(replicas)],
+        openapi=None if openapi is None else os.fspath(openapi),
+        owner=owner,
+        other=other,
+        owner_headers=headers or {},
+        user_headers=user_headers or {},
+        only=_listed(only),
+        skip=_listed(skip),
+        budget=budget,
+        dry_run=dry_run,
+        out=None if out is None else Path(out),
+        yes=yes,
+    )
+    if request.out:
+        check_writable(request.out, "plans")
+    with Project(project) as opened:
+        return await Scan(opened, request, write_plans).run()
+
+
+def _listed(texts: Sequence[str] | None) -> list[str]:
+    """A lone pattern, taken letter by letter, would have a `*` that matches everything."""
+    return [texts] if isinstance(texts, str) else list(texts or ())

@@ -22,6 +22,10 @@ users:
 # Constants for plans: this one would be {alice_password}.
 vars:
   # alice_password: ${ALICE_PASSWORD}
+
+# Values that `gauntlet scan` cannot guess: by a field's name, or by an operation and then the name.
+scan:
+  # values: {currency: EUR, POST /orders: {country: DE}}
 """
 
 

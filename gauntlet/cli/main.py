@@ -11,6 +11,7 @@ import typer
 
 from gauntlet.cli import chaos
 from gauntlet.errors import GauntletError, InputError
+from gauntlet.scanner.request import DEFAULT_BUDGET, ScanRequest
 
 BAD_INPUT = 2
 
@@ -27,6 +28,12 @@ Urls = Annotated[
     list[str], typer.Option(help="The service's base URL, such as http://127.0.0.1:8000. Repeat it for replicas.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")]
+Headers = Annotated[
+    list[str] | None,
+    typer.Option("--header", "-H", metavar="'NAME: VALUE'", help="A header for the user --as. May be repeated."),
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -60,14 +67,69 @@ def serve() -> None:
         runtime.run(server.serve(project))
 
 
+# Typer's own error for a stray word would print it, and it may be the rest of a header that lacks its quotes.
+@app.command(context_settings={"allow_extra_args": True})
+def scan(
+    context: typer.Context,
+    url: Urls,
+    openapi: Annotated[
+        str | None,
+        typer.Option(metavar="FILE_OR_PATH", help="A file, or a path on the service. Default: the usual paths."),
+    ] = None,
+    header: Headers = None,
+    owner: Annotated[
+        str | None,
+        typer.Option("--as", metavar="USER", help="Who makes things. Default: the config's first user, or alice."),
+    ] = None,
+    other: Annotated[
+        str | None, typer.Option(metavar="USER", help="The stranger. Default: the config's second user.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Only these, such as '* /orders*'. May be repeated.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Not these, such as '* /admin/*'. May be repeated.")
+    ] = None,
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for the whole scan.")] = DEFAULT_BUDGET,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what it would try and leave alone.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="For the findings' plans. Default: .gauntlet/exports/.")
+    ] = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+    html: Html = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Agree to write to a host that is not loopback.")] = False,
+) -> None:
+    """Find races and ownership bugs from a service's OpenAPI document, with no plan written."""
+    from gauntlet.cli.headers import parse_headers
+    from gauntlet.cli.scan import scan_service
+
+    if context.args:
+        raise InputError("scan takes only flags. Give the service as --url, and put each header and pattern in quotes.")
+    request = ScanRequest(
+        url,
+        openapi=openapi,
+        owner=owner,
+        other=other,
+        owner_headers=parse_headers(header or []),
+        only=only or (),
+        skip=skip or (),
+        budget=budget,
+        dry_run=dry_run,
+        out=out,
+        yes=yes,
+    )
+    raise typer.Exit(scan_service(request, as_json, {"junit": junit, "html": html}))
+
+
 @app.command()
 def run(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Plans, in YAML or JSON.")],
     url: Urls,
     as_json: AsJson = False,
     concurrency: Annotated[int, typer.Option(min=1, help="How many plans run at once.")] = 1,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")] = None,
+    junit: Junit = None,
+    html: Html = None,
     var: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a constant. May be repeated.")
     ] = None,
@@ -78,11 +140,19 @@ def run(
     wait_for: Annotated[
         str | None, typer.Option(metavar="PATH", help="First wait up to 60 s for the service to answer there.")
     ] = None,
+    header: Headers = None,
+    user: Annotated[
+        str | None,
+        typer.Option("--as", metavar="USER", help="Who sends -H. Default: the config's first user, or alice."),
+    ] = None,
 ) -> None:
     """Execute saved plans against a running service."""
+    from gauntlet.cli.headers import parse_headers
     from gauntlet.cli.run import Choice, run_plans
 
-    choice = Choice(paths, var or [], rounds, pattern)
+    if user is not None and not header:
+        raise InputError("--as goes with -H: it says whose headers those are. A plan names its own users.")
+    choice = Choice(paths, var or [], rounds, pattern, user, parse_headers(header or []))
     raise typer.Exit(run_plans(choice, url, wait_for, as_json, concurrency, {"junit": junit, "html": html}))
 
 
@@ -114,14 +184,14 @@ def replay(
 
 @app.command()
 def report(
-    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="A run's id, or an execution's.")],
+    run_id: Annotated[str, typer.Argument(metavar="ID", help="The id of a run, a scan or an execution.")],
     kind: Annotated[Literal["html", "junit", "plans"], typer.Option("--format", help="What to write.")] = "html",
     out: Annotated[
         Path | None, typer.Option(help="The file, or for plans the folder. Default: .gauntlet/exports/.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print a run's clearance and write its evidence. Exits with 0 for pass, 1 for block, 3 for conditional."""
+    """Print the outcome of a run or scan and write its evidence. A run exits 0 for pass, 1 block, 3 conditional."""
     from gauntlet.cli.report import write_report
 
     raise typer.Exit(write_report(run_id, kind, out, as_json))
@@ -132,13 +202,16 @@ def prune(
     days: Annotated[float, typer.Option(min=0, max=36_500, help="Keep what is younger than this.")] = 30,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
-    """Delete old executions that no run cites."""
+    """Delete old scans, and old executions that no run or scan cites."""
     from gauntlet.store import pruning
     from gauntlet.store.project import Project
 
     with Project() as project:
-        count = pruning.prune(project.database, days, dry_run)
-    print(f"Executions {'that would be ' if dry_run else ''}pruned: {count}")
+        pruned = pruning.prune(project.database, days, dry_run)
+    fate = "that would be pruned" if dry_run else "pruned"
+    print(f"Executions {fate}: {pruned.executions}")
+    if pruned.scans:
+        print(f"Scans {fate}: {pruned.scans}")
 
 
 @app.command()

@@ -1,10 +1,11 @@
 """What the commands share: consoles, the progress bar, JSON and the exit status."""
 
 import asyncio
+import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, TextIO, TypeVar, cast
 
 import rich.progress
@@ -15,7 +16,7 @@ from gauntlet.drone.budget import Progress
 from gauntlet.errors import GauntletError
 from gauntlet.judge.verdicts import Verdict, worst
 from gauntlet.reports.shortening import plain
-from gauntlet.reports.terminal import safe_lines
+from gauntlet.reports.terminal import safe, safe_lines
 
 T = TypeVar("T")
 _EXIT_STATUS = {"held": 0, "violated": 1, "inconclusive": 3}
@@ -72,21 +73,40 @@ def with_progress_bar(title: str, work: Callable[[Progress], Coroutine[Any, Any,
 
 async def _watched(title: str, work: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
     progress, terminal = Progress(), console(stderr=True)
-    columns = rich.progress.TextColumn(title), rich.progress.BarColumn(), rich.progress.TaskProgressColumn()
-    # Drawn from the loop: a drawing thread could take the interpreter in the middle of a burst.
-    bar = rich.progress.Progress(*columns, console=terminal, transient=True, auto_refresh=False)
-
-    async def draw() -> None:
-        row = bar.add_task(title, total=None)
-        while True:
-            bar.update(row, completed=progress.done, total=progress.total or None, refresh=True)
-            await asyncio.sleep(0.1)
-
     if not terminal.is_terminal:
         return await work(progress)
-    with bar:
-        drawing = asyncio.ensure_future(draw())
-        try:
-            return await work(progress)
-        finally:
-            drawing.cancel()
+    with progress_bar(terminal, lambda: (title, progress.done, progress.total)):
+        return await work(progress)
+
+
+@contextlib.contextmanager
+def progress_bar(terminal: Console, read: Callable[[], tuple[str, float, float]]) -> Iterator[None]:
+    """`read` gives the title, how much is done, and of how much."""
+    title = rich.progress.TextColumn("{task.description}", markup=False)
+    columns = title, rich.progress.BarColumn(), rich.progress.TaskProgressColumn()
+    # Drawn from the loop: a drawing thread could take the interpreter in the middle of a burst.
+    with rich.progress.Progress(*columns, console=terminal, transient=True, auto_refresh=False) as bar:
+        row = bar.add_task("", total=None)
+
+        def draw() -> None:
+            doing, done, total = read()
+            bar.update(row, description=safe(doing).plain, completed=done, total=total or None, refresh=True)
+
+        with every(0.1, draw):
+            yield
+
+
+@contextlib.contextmanager
+def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    """On the running loop, and first at once."""
+
+    async def repeat() -> None:
+        while True:
+            action()
+            await asyncio.sleep(seconds)
+
+    task = asyncio.ensure_future(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()

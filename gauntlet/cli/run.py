@@ -31,6 +31,9 @@ class Choice:
     assignments: list[str]
     rounds: int | None
     pattern: str | None
+    # Who sends `headers`. None is the user who would own a scan's things.
+    user: str | None
+    headers: dict[str, str]
 
 
 def run_plans(
@@ -45,9 +48,10 @@ def run_plans(
         variables = _variables(choice.assignments)
         config = project.config(variables)
         programs = _load(choice, variables, project, config)
+        user = choice.user or next(iter(config.headers), "alice")
 
         async def execute(progress: Progress) -> list[Result] | str:
-            aim = Aim(urls[0], replicas=urls[1:])
+            aim = Aim(urls[0], {user: choice.headers} if choice.headers else None, urls[1:])
             if wait_for is not None and (why_not := await wait_until_ready(urls, wait_for, config)):
                 return why_not
             return await (await project.aim(aim, config, progress)).execute_all(programs, concurrency, project.keep)

@@ -21,13 +21,21 @@ from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean, validate
 from gauntlet.reports.shortening import plain, shorten
-from gauntlet.server import clearance_tools, execution_tools, export_tools, record_tools, replay_tools, weapon_tools
+from gauntlet.server import (
+    clearance_tools,
+    execution_tools,
+    export_tools,
+    record_tools,
+    replay_tools,
+    scan_tools,
+    weapon_tools,
+)
 from gauntlet.server.answers import MAX_ANSWER
 from gauntlet.server.shielding import shielded
 from gauntlet.server.tool import Context, Tool
 from gauntlet.store.project import Project
 
-_GROUPS = (weapon_tools, execution_tools, record_tools, clearance_tools, replay_tools, export_tools)
+_GROUPS = (weapon_tools, execution_tools, record_tools, clearance_tools, replay_tools, export_tools, scan_tools)
 TOOLS = {tool.name: tool for group in _GROUPS for tool in group.TOOLS}
 _INSTRUCTIONS = (
     "Gauntlet tests the user's own running HTTP service for races, ownership bugs and failures under load. "
@@ -69,7 +77,7 @@ def create_server(project: Project) -> Server[Any]:
         working[work] = run_id
         work.add_done_callback(working.pop)
         try:
-            answer = await _watch(work, request, context.progress)
+            answer = await _watch(work, request, context)
         except GauntletError as error:
             return _failure(str(error))
         except Exception as error:
@@ -116,14 +124,16 @@ async def _run(tool: Tool, given: dict[str, Any], context: Context) -> Any:
     return plain(await asyncio.to_thread(tool.function, arguments, context))
 
 
-async def _watch(work: asyncio.Task[Any], request: ServerRequestContext[Any], progress: Progress) -> Any:
+async def _watch(work: asyncio.Task[Any], request: ServerRequestContext[Any], context: Context) -> Any:
     """Reports progress until the work ends. In a task of its own, cancelled work can still close its sockets."""
     reported = 0.0
     try:
         while not (await asyncio.wait([work], timeout=_PROGRESS_SECONDS))[0]:
+            progress = context.scanning or context.progress
             if progress.done > reported:
                 reported = progress.done
-                await request.session.report_progress(reported, max(progress.total, reported))
+                doing = plain(context.scanning.doing) if context.scanning else None
+                await request.session.report_progress(reported, max(progress.total, reported), doing)
         return work.result()
     finally:
         if work.cancel():

@@ -25,4 +25,5 @@ ROLES = {
     "replay_findings": {ORCHESTRATOR},
     "shrink_finding": {ORCHESTRATOR},
     "export_run": {ORCHESTRATOR},
+    "scan": {ORCHESTRATOR},
 }

@@ -9,13 +9,16 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gauntlet.drone.budget import Progress
 from gauntlet.plan.problems import Strict
+from gauntlet.scanner.request import ScanProgress
 from gauntlet.store.project import Project
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Context:
     project: Project
     progress: Progress
+    # A scan keeps its own progress, which is then reported instead.
+    scanning: ScanProgress | None = None
 
 
 class CompactSchema(GenerateJsonSchema):

@@ -227,6 +227,10 @@ def test_listed_result_fields_are_the_real_ones():
     assert table("verdicts.md", "The result").keys() == gauntlet.Result.model_fields.keys()
 
 
+def test_listed_scan_result_fields_are_the_real_ones():
+    assert table("interfaces.md", "A scan's result").keys() == gauntlet.ScanResult.model_fields.keys()
+
+
 def test_listed_weapon_keys_are_the_real_ones():
     assert table("weapons.md", "Format").keys() == Weapon.model_fields.keys()
 

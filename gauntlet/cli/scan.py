@@ -1,0 +1,98 @@
+"""`gauntlet scan`."""
+
+import asyncio
+import contextlib
+import shlex
+from pathlib import Path
+
+from rich.console import Console
+
+from gauntlet.cli import output
+from gauntlet.drone import runtime
+from gauntlet.errors import InputError
+from gauntlet.reports.exports import Format, check_writable
+from gauntlet.reports.scan_files import export_scan, write_plans
+from gauntlet.reports.scan_terminal import print_dry_run, print_scan
+from gauntlet.reports.terminal import safe
+from gauntlet.scanner.request import ScanProgress, ScanRequest
+from gauntlet.scanner.result import ScanResult
+from gauntlet.scanner.scan import Scan
+from gauntlet.store.project import Project
+
+_INTERRUPTED = 130
+_SECONDS_BETWEEN_LINES = 10
+
+
+def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path | None]) -> int:
+    wanted = {kind: path for kind, path in files.items() if path}
+    if request.dry_run and wanted:
+        raise InputError("A dry run tests nothing, so it has no report. Leave out --html and --junit, or --dry-run.")
+    for kind, path in wanted.items():
+        check_writable(path, kind)
+    if request.out:
+        check_writable(request.out, "plans")
+    with Project() as project:
+        scan = Scan(project, request, write_plans)
+        try:
+            result = runtime.run(_watched(scan))
+            status = 0 if result.dry_run else output.exit_status([result.verdict])
+        except KeyboardInterrupt:
+            if scan.result is None:
+                output.print_error("interrupted before the scan had a result.")
+                return _INTERRUPTED
+            result, status = scan.result, _INTERRUPTED
+        try:
+            _show(project, request, result, as_json)
+        finally:
+            for kind, path in wanted.items():
+                export_scan(project, result, kind, path)
+    return status
+
+
+async def _watched(scan: Scan) -> ScanResult:
+    """The scan has a task of its own, so that Ctrl-C is answered before the cleaning up and not after it."""
+    terminal = output.console(stderr=True)
+    with _shown(terminal, scan):
+        work = asyncio.ensure_future(scan.run())
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            terminal.print("gauntlet: interrupted. Cleaning up, and keeping what was found.", style="yellow")
+            work.cancel()
+            await work
+            raise
+
+
+def _shown(terminal: Console, scan: Scan) -> contextlib.AbstractContextManager[None]:
+    if terminal.is_terminal:
+        return output.progress_bar(terminal, lambda: (scan.progress.doing, scan.progress.done, scan.progress.total))
+    return output.every(_SECONDS_BETWEEN_LINES, lambda: terminal.print(safe(_line(scan.progress)), soft_wrap=True))
+
+
+def _line(progress: ScanProgress) -> str:
+    return f"{progress.doing} ({progress.done:.0f} of {progress.total:g} s)" if progress.done >= 1 else progress.doing
+
+
+def _show(project: Project, request: ScanRequest, result: ScanResult, as_json: bool) -> None:
+    console = output.console()
+    if as_json:
+        output.print_json(result.model_dump())
+    elif result.dry_run:
+        print_dry_run(console, result)
+    else:
+        print_scan(console, result)
+        console.print()
+        if plan := next((each.plan_file for each in result.findings if each.plan_file), None):
+            command = _command((project.root / plan).parent, request, result.owner)
+            console.print(safe(f"Run the findings again: {command}"), soft_wrap=True)
+        console.print(safe(f"The whole report: gauntlet report {result.scan_id}"), soft_wrap=True)
+
+
+def _command(folder: Path, request: ScanRequest, owner: str) -> str:
+    """Without the headers' values, since terminals are logged."""
+    here = Path.cwd()
+    words = ["gauntlet", "run", str(folder.relative_to(here) if folder.is_relative_to(here) else folder)]
+    words += [word for url in request.urls for word in ("--url", url)]
+    if request.owner_headers:
+        words += ["--as", owner, *(word for name in request.owner_headers for word in ("-H", f"{name}: ..."))]
+    return shlex.join(words)
