@@ -25,17 +25,25 @@ class Budget:
         self.deadline = asyncio.get_running_loop().time() + limits.max_seconds
         self.requests_left = limits.max_requests
         self.trace_bytes_left = limits.max_trace_bytes
+        self._why_stopped: str | None = None
+
+    def stop(self, reason: str) -> None:
+        """Nothing more is sent, but what is in flight is still answered."""
+        self._why_stopped = reason
 
     def explain(self, out_of: str) -> str:
-        return {
-            "time": f"the call reached its limit of {self.limits.max_seconds:g} s (limits.max_seconds)",
-            "requests": f"the call reached {self.limits.max_requests:,} requests (limits.max_requests)",
-            "memory": f"the trace reached {self.limits.max_trace_bytes:,} bytes (limits.max_trace_bytes)",
-        }[out_of]
+        return (
+            self._why_stopped
+            or {
+                "time": f"the call reached its limit of {self.limits.max_seconds:g} s (limits.max_seconds)",
+                "requests": f"the call reached {self.limits.max_requests:,} requests (limits.max_requests)",
+                "memory": f"the trace reached {self.limits.max_trace_bytes:,} bytes (limits.max_trace_bytes)",
+            }[out_of]
+        )
 
     def spend_request(self, phase: Phase) -> None:
         """A full trace does not stop cleanup, which would leave state behind."""
-        if self.requests_left <= 0:
+        if self.requests_left <= 0 or self._why_stopped:
             raise OutOfBudget(self.explain("requests"))
         if self.trace_bytes_left <= 0 and phase != "cleanup":
             raise OutOfBudget(self.explain("memory"))

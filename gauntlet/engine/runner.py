@@ -23,12 +23,15 @@ from gauntlet.plan.experiments import Control
 from gauntlet.plan.logins import compile_logins
 from gauntlet.plan.program import Program, calls_of
 from gauntlet.trace.model import Round, Trace
+from gauntlet.trace.redaction import Redactor
 
 Headers = Mapping[str, Mapping[str, str]]
 Keep = Callable[[Execution], Coroutine[Any, Any, None]]
+# Is given the trace while it is still empty.
+Watch = Callable[[Trace], None]
 # What was sent must be judged even when the time is up, or the call is cancelled.
 _LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE = 2, 0.1
-_ANONYMOUS = "anonymous"
+ANONYMOUS = "anonymous"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +67,24 @@ class Engine:
             await asyncio.shield(asyncio.gather(*tasks, return_exceptions=True))
             raise
 
-    async def execute(self, program: Program, keep: Keep | None = None) -> Execution:
+    async def probe(self, program: Program, watch: Watch) -> None:
+        """Runs a program without judging it. Its trace is not redacted, so it must be neither stored nor shown."""
+        run_stress = StressRunner(program, self.config, self.progress)
+        async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
+            watch(drone.trace)
+            await self._run_rounds(program, drone)
+
+    def redactor(self) -> Redactor:
+        """For text that comes from a probe."""
+        secrets = self._secrets(set())
+        return Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
+
+    async def execute(self, program: Program, keep: Keep | None = None, watch: Watch | None = None) -> Execution:
         """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way."""
         run_stress = StressRunner(program, self.config, self.progress)
         async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
+            if watch:
+                watch(drone.trace)
             try:
                 await self._run_rounds(program, drone)
                 execution = Execution(program, await self._judge_with_controls(program, drone))
@@ -113,14 +130,17 @@ class Engine:
 
     async def _decide(self, program: Program, drone: Drone, until: float, last: bool) -> Conclusion | list[Control]:
         drone.trace.warnings = [*drone.client.warnings, *self._strangers(program, drone.trace)]
+        secrets = self._secrets(drone.client.session_headers)
+        return await judging.decide(program, drone.trace, secrets, until, last=last)
+
+    def _secrets(self, session_headers: set[tuple[str, str]]) -> Secrets:
         supplied = {pair for headers in self.headers.values() for pair in headers.items()}
-        secrets = Secrets(
+        return Secrets(
             self.fingerprint_key,
-            supplied | drone.client.session_headers | self.sessions.secret_headers,
+            supplied | session_headers | self.sessions.secret_headers,
             [*self.config.credentials, *self.sessions.secret_values],
             list(self.headers),
         )
-        return await judging.decide(program, drone.trace, secrets, until, last=last)
 
     def _strangers(self, program: Program, trace: Trace) -> list[str]:
         calls = [call for call, _ in calls_of(program.stages)]
@@ -135,7 +155,7 @@ class Engine:
             f"The user {name} has no headers, unlike {', '.join(list(self.headers)[:10])}, and is sent as "
             f"X-User: {name}. Check the spelling; or to send no identity, give the user {{}} as headers."
             for written, name in names.items()
-            if self.headers and name not in (*self.headers, _ANONYMOUS) and written not in logs_in
+            if self.headers and name not in (*self.headers, ANONYMOUS) and written not in logs_in
         ]
 
 

@@ -12,7 +12,7 @@ from gauntlet.plan.problems import Location
 from gauntlet.plan.program import Call, Interleave, Lane, Let, Phase, Place, Race, Stage, Stress, Turn, Wait
 from gauntlet.plan.review import Review
 from gauntlet.plan.steps import names_set
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.templates import UNIQUE_FORMS, names_in
 
 _NO_INCLUDE = f"`include` {LOCAL_ONLY} Write its steps here."
 _WHAT_A_STEP_DOES = {"user", "request", "extract", "session_headers", "when", "until", "let"}
@@ -126,7 +126,7 @@ def _stress(step: model.StressStep, location: Location, block: Place, review: Re
     written, visible = step.stress, set(review.declared)
     parts = [((*location, "steps", index), part) for index, part in enumerate(written.steps)]
     requests = [(where, part) for where, part in parts if isinstance(part, model.RequestStep)]
-    changing = {"$unique", "$round_uuid", "$iteration", *names_set(written.model_dump(exclude_unset=True)["steps"])}
+    changing = {*UNIQUE_FORMS, "$iteration", *names_set(written.model_dump(exclude_unset=True)["steps"])}
     for where, part in requests:
         _check_under_load(part, where, changing, review)
     stages = _sequence(parts, block._replace(lane=0), step.id, visible, review)

@@ -46,6 +46,12 @@ class Dask(Strict):
     scheduler: str = Field(description="The address of a running scheduler, such as tcp://127.0.0.1:8786.")
 
 
+class Scan(Strict):
+    values: dict[str, Any] = Field(
+        {}, description="Values that a scan cannot guess: by a field's name, or by an operation and then the name."
+    )
+
+
 class Config(Strict):
     allow_hosts: list[str] = Field([], description="Hosts beyond loopback that you own: `host` or `host:port`.")
     users: UserHeaders = Field({}, repr=False, description="Headers for each user. `${ENV}` is expanded.")
@@ -58,6 +64,7 @@ class Config(Strict):
     vars: dict[VariableName, Any] = Field({}, repr=False, description="Constants for plans. `${ENV}` is expanded.")
     tls: Tls = Field(default_factory=Tls, description="Certificates for an https service.")
     dask: Dask | None = Field(None, description="A cluster over which stress blocks are spread.")
+    scan: Scan = Field(default_factory=Scan, description="Help for `gauntlet scan`.")
     limits: Limits = Field(default_factory=Limits, description="Limits for one call.")
 
     _from_environment: list[str] = PrivateAttr(default_factory=list)

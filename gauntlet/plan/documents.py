@@ -62,14 +62,23 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
         raise DocumentError(str(path), line, "the text is not UTF-8 or UTF-16. Save the file as UTF-8.") from None
 
 
-def parse(text: str, name: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> list[Document]:
-    """Every document in the text that is not empty."""
+def parse(
+    text: str, name: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH, *, generated: bool = False
+) -> list[Document]:
+    """Every document in the text that is not empty.
+
+    One that another program `generated` may be large, so it gets no lines, and may have tags and repeated keys.
+    """
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
         if name.lower().endswith(".json") and isinstance(error, json.JSONDecodeError):
             raise DocumentError(name, error.lineno, f"not valid JSON: {error.msg}.") from None
     else:
+        if generated:
+            if deeper_than(value, max_depth):
+                raise DocumentError(name, 1, f"nested more than {max_depth} levels deep.")
+            return [Document(value, Source(name))]
         # YAML's parser supplies the lines, limits and duplicate keys, but rejects a few valid JSON escapes.
         readable = re.sub(r"(?<=\\u)[dD](?=[89a-fA-F])", "0", re.sub(r"[\t\x7f-\x9f\u2028\u2029]", " ", text))
         try:
@@ -77,7 +86,7 @@ def parse(text: str, name: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX
         except (yaml.YAMLError, UnicodeError):
             return [Document(value, Source(name))]
     try:
-        return _Builder(name, max_bytes, max_depth).build(text)
+        return _Builder(name, max_bytes, max_depth, generated).build(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
@@ -109,7 +118,8 @@ class _Open:
 class _Builder:
     """Builds values from parser events, without recursion, so that limits apply before any cost."""
 
-    def __init__(self, name: str, max_size: int, max_depth: int) -> None:
+    def __init__(self, name: str, max_size: int, max_depth: int, generated: bool = False) -> None:
+        self._is_strict = not generated
         self._name, self._max_size, self._max_depth = name, max_size, max_depth
         self._documents: list[Document] = []
         self._lines: dict[Location, int] = {}
@@ -122,7 +132,7 @@ class _Builder:
         text = text.removeprefix("\ufeff")
         for event in yaml.parse(text, Loader=_LOADER):
             self._line = event.start_mark.line + 1 if event.start_mark else self._line
-            if getattr(event, "tag", None) not in (None, "!", _STRING_TAG):
+            if self._is_strict and getattr(event, "tag", None) not in (None, "!", _STRING_TAG):
                 raise self._error("YAML tags are not supported. Put quotes round text that starts with !.")
             if isinstance(event, yaml.ScalarEvent):
                 self._scalar(event)
@@ -167,7 +177,7 @@ class _Builder:
         done = self._open.pop()
         value = done.merged | done.value if done.merged else done.value
         lone_key = isinstance(value, dict) and done.start.flow_style and len(value) == 1 and done.bare_key
-        if lone_key and ":" not in text[done.start.end_mark.index : event.start_mark.index]:
+        if self._is_strict and lone_key and ":" not in text[done.start.end_mark.index : event.start_mark.index]:
             value = f"{{{next(iter(value))}}}"  # an unquoted {id} is a template, not a mapping
         if done.start.anchor:
             self._anchors[done.start.anchor] = value, self._size - done.size_before
@@ -180,15 +190,16 @@ class _Builder:
         parent = self._open[-1]
         if not isinstance(key, str):
             raise self._error("a key must be text. Put quotes round it.")
-        if key in parent.value:
+        if self._is_strict and key in parent.value:
             first = self._lines.get((*parent.location, key), self._line)
             raise self._error(f"the key {key[:60]!r} is given twice, first on line {first}. Keep one.")
         parent.key = key
-        self._lines[(*parent.location, key)] = self._line
+        if self._is_strict:
+            self._lines[(*parent.location, key)] = self._line
 
     def _locate(self) -> Location:
         location: Location = ()
-        if self._open:
+        if self._open and self._is_strict:
             parent = self._open[-1]
             location = (*parent.location, len(parent.value) if isinstance(parent.value, list) else parent.key or "")
         self._lines.setdefault(location, self._line)

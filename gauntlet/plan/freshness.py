@@ -5,10 +5,10 @@ from itertools import takewhile
 from gauntlet.plan import model
 from gauntlet.plan.assignments import Assignment
 from gauntlet.plan.steps import lets_in, requests_in
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.templates import UNIQUE_FORMS, names_in
 
 READS = ("GET", "HEAD", "OPTIONS")
-NEW_EACH_ROUND = {"$unique", "$uuid", "$round_uuid"}
+NEW_EACH_ROUND = {*UNIQUE_FORMS, "$uuid"}
 
 
 def starts_fresh(plan: model.Plan) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import string
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 from gauntlet.plan.fields import NAME
 from gauntlet.plan.jsonvalue import as_text
 
-BUILT_IN = ("$unique", "$round_uuid", "$uuid", "$round", "$copy", "$iteration", "$user")
+# They change when {$unique} does.
+UNIQUE_FORMS = ("$unique", "$round_uuid", "$unique_lower", "$unique_upper", "$unique_number")
+BUILT_IN = (*UNIQUE_FORMS, "$uuid", "$round", "$copy", "$iteration", "$user")
 REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
 
 
@@ -32,9 +35,19 @@ class Scope(dict[str, Any]):
             return 0
         if name == "$uuid":
             return str(uuid.uuid4())
-        if name == "$round_uuid":
-            return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_OID, self["$unique"]).bytes, version=4))
+        if name in UNIQUE_FORMS[1:]:
+            return _in_another_form(self["$unique"], name)
         raise Unrenderable(f"{{{name}}} has no value, since its extraction found nothing")
+
+
+def _in_another_form(unique: str, name: str) -> str | int:
+    digest = uuid.uuid5(uuid.NAMESPACE_OID, unique).bytes
+    if name == "$round_uuid":
+        return str(uuid.UUID(bytes=digest, version=4))
+    if name == "$unique_number":
+        return 10**8 + int.from_bytes(digest) % (9 * 10**8)
+    letters = "".join(string.ascii_lowercase[each % 26] for each in digest[-8:])
+    return letters.upper() if name == "$unique_upper" else letters
 
 
 TextTemplate = Callable[[Scope], str]

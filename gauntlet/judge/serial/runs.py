@@ -13,7 +13,7 @@ from gauntlet.plan.assertions import Serializable
 from gauntlet.plan.experiments import TRY_AGAIN, last_reads
 from gauntlet.plan.program import Call, Program, calls_of
 from gauntlet.plan.selectors import MISSING, compile_selector
-from gauntlet.plan.templates import Scope
+from gauntlet.plan.templates import UNIQUE_FORMS, Scope, names_in
 from gauntlet.trace.model import Exchange, Round, Trace
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import is_served, refused_in_body
@@ -34,6 +34,8 @@ class Setting:
         self.races = {race.step_index: race for race in program.races}
         self.later = [each for each in program.steps[min(self.races) :] if isinstance(each, Call)]
         self._hanging_up = {call.place for call, _ in calls_of(program.steps) if call.request.hang_up_s is not None}
+        used = {"$unique", "$round_uuid", *names_in(program.plan.as_written())}
+        self.unique_forms = [name for name in UNIQUE_FORMS if name in used]
         self.last_reads = {call.step_index for call in last_reads(program)}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -179,7 +181,7 @@ class Run:
     def _own_values(self, with_the_racers: bool) -> dict[str, set[str]]:
         """A count that a racer reported is no name: a later read that repeats it would hide a lost update."""
         built_in = Scope({"$unique": self.record.unique})
-        own = {name: {built_in[name]} for name in ("$unique", "$round_uuid")}
+        own = {name: {str(built_in[name])} for name in self.setting.unique_forms}
         exchanges, first_race = self.before + (self.racers if with_the_racers else []), min(self.setting.races)
         given = [(each.step_index, *pair) for each in exchanges for pair in (each.extracted or {}).items()]
         bindings = (each for each in self.record.bindings if each.step_index <= first_race and each.phase != "cleanup")

@@ -1,0 +1,15 @@
+"""The scan: from a description of a service to its races and ownership bugs, with no plan written.
+
+Theory of operation
+
+A *source* (openapi/) learns *recipes*: for each operation, a request that the service serves, and the recipes that
+must run before it. The document only suggests. Every guess is sent as a *probe*, which is an ordinary plan that is
+run but not judged, and the service's answer decides. harm.py says what may be sent at all.
+
+Nothing after that knows where a recipe came from. Each write is run once more between reads, and what changed is its
+*footprint* (footprints.py). Strangers try each recipe on the owner's things (strangers.py). Footprints suggest which
+writes to race and what to read afterwards (races.py). campaign.py spends the time on those plans, and triage.py turns
+their violations into one finding for each cause.
+
+All of it is sent from one *bench* (bench.py), which lends things to probes, and deletes what the scan has made.
+"""

@@ -1,0 +1,210 @@
+"""Sends a scan's probes and plans through the engine, within its time, and remembers what they made."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from gauntlet.drone.budget import Budget
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.runner import Engine
+from gauntlet.errors import InputError
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.jsonvalue import as_text
+from gauntlet.plan.steps import Written
+from gauntlet.scanner.recipes import Recipe, closure
+from gauntlet.scanner.scripts import Made, Script, Send
+from gauntlet.trace.model import Exchange, Trace
+from gauntlet.trace.response import Response
+from gauntlet.trace.served import is_served
+
+# A request that is in flight when the time is up gets this long, so that what it makes is known.
+_GRACE_SECONDS = 3
+_LONGEST_QUOTE = 240
+_MOST_SILENCES = 4
+_MOST_RESTS = 3
+OUT_OF_TIME = "the time was up"
+
+
+class Stop(Exception):
+    """This part of the scan has had its time, or the whole scan must end."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a probe's requests got."""
+
+    exchanges: dict[Send, Exchange] = field(default_factory=dict)
+    made: dict[Send, Made] = field(default_factory=dict)
+    # Why it ended early, and the last request that it sent.
+    halt: str | None = None
+    last: Exchange | None = None
+
+    def response(self, send: Send) -> Response | None:
+        return self.exchanges[send].response if send in self.exchanges else None
+
+    def status(self, send: Send) -> int | None:
+        response = self.response(send)
+        return response.status if response else None
+
+
+class Bench:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._now = asyncio.get_running_loop().time
+        self._until = engine.budget.deadline
+        self._spending: list[Budget] = []
+        # Why the whole scan must end.
+        self.ended: str | None = None
+        self._silences = 0
+        # The things that probes may share, and all things that have not been deleted, oldest first.
+        self.shelf: dict[Recipe, Made] = {}
+        self.litter: dict[Made, None] = {}
+        # The paths of the DELETEs that were served.
+        self.deleted: set[str] = set()
+
+    @property
+    def seconds_left(self) -> float:
+        return 0 if self.ended else self._until - self._now()
+
+    @contextlib.contextmanager
+    def for_at_most(self, seconds: float) -> Iterator[None]:
+        """What is unfinished by then is left."""
+        outer, self._until = self._until, min(self._until, self._now() + seconds)
+        try:
+            with contextlib.suppress(Stop):
+                yield
+        finally:
+            self._until = outer
+
+    def end(self, reason: str) -> None:
+        self.ended = self.ended or reason
+        for each in self._spending:
+            each.stop(self.ended)
+
+    def reopen(self, seconds: float) -> None:
+        """For the last cleaning."""
+        self.ended, self._silences, self._until = None, 0, self._now() + seconds
+        self.engine.budget.deadline = max(self.engine.budget.deadline, self._until)
+
+    def quoted(self, exchange: Exchange | None) -> str:
+        """An answer from a probe, safe to show."""
+        if exchange is None or exchange.response is None:
+            return f"no answer ({self.redacted(exchange.note or exchange.ending)})" if exchange else "no answer"
+        redactor = self.engine.redactor()
+        redactor.learn(exchange.request_body)
+        text = " ".join(as_text(redactor.value(exchange.response.body)).split())
+        return f"{exchange.result} {text[:_LONGEST_QUOTE]}{'...' if len(text) > _LONGEST_QUOTE else ''}".strip()
+
+    def redacted(self, text: str) -> str:
+        return str(self.engine.redactor().value(text))
+
+    async def probe(self, script: Script) -> Outcome:
+        """Raises Stop. One that is throttled is run again after a rest, unless it has written."""
+        try:
+            program = compile_plan(script.plan("probe", rounds=1), self.engine.config)
+        except InputError as error:
+            return Outcome(halt=" ".join(str(error).split()))
+        for rest in range(_MOST_RESTS + 1):
+            await asyncio.sleep(rest)
+            outcome = Outcome()
+            with self._session(script, self.seconds_left, outcome) as (engine, traces):
+                await engine.probe(program, traces.append)
+            has_written = any(not each.recipe.only_reads for each in outcome.made)
+            if has_written or not (outcome.last and outcome.last.result == "429") or self.seconds_left <= rest + 1:
+                break
+        if traces[0].cut_short and self.seconds_left <= 0:
+            raise Stop
+        return outcome
+
+    async def execute(self, script: Script, plan: Written, seconds: float) -> Execution:
+        """Raises Stop."""
+        with self._session(script, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
+            return await engine.execute(compile_plan(plan, engine.config), watch=traces.append)
+
+    async def lend(self, needs: Iterable[Recipe], untouched: Recipe | None = None) -> dict[Recipe, Made] | Outcome:
+        """The things from the shelf, made where they are lacking; or the probe that failed to make them.
+
+        The `untouched` one has had no write but these.
+        """
+        wanted = closure(needs)
+        if untouched in self.shelf and not self.shelf[untouched].used_by.issubset(wanted):
+            self.spoil([untouched])
+        # A read gives what is true now, such as an ETag, so it is kept only for a thing that came after it.
+        wanted = closure(each for each in wanted if not each.only_reads)
+        # What was on the shelf may have been used up, so a failure gets one more try from nothing.
+        for is_last in (False, True):
+            if all(each in self.shelf for each in wanted):
+                break
+            script = Script({each: self.shelf[each] for each in wanted if each in self.shelf})
+            script.prepare(wanted)
+            outcome = await self.probe(script)
+            self.shelf |= {send.recipe: made for send, made in outcome.made.items()}
+            if outcome.halt:
+                self.spoil(wanted)
+                if is_last or not script.given:
+                    return outcome
+        return {each: self.shelf[each] for each in wanted}
+
+    def spoil(self, recipes: Iterable[Recipe]) -> None:
+        """Takes them from the shelf, with all that was made from them."""
+        gone = set(recipes)
+        self.shelf = {recipe: made for recipe, made in self.shelf.items() if gone.isdisjoint(made.lineage)}
+
+    def spoil_what_it_touched(self, recipe: Recipe) -> None:
+        self.spoil(set(closure(recipe.needs)).difference(recipe.surroundings))
+
+    @contextlib.contextmanager
+    def _session(self, script: Script, seconds: float, outcome: Outcome) -> Iterator[tuple[Engine, list[Trace]]]:
+        """Each has a budget of its own, since its trace is not kept. Requests count against the whole scan's."""
+        whole = self.engine.budget
+        if whole.requests_left <= 0:
+            self.end(whole.explain("requests"))
+        if seconds <= 0 or self.ended:
+            raise Stop
+        budget, traces = Budget(whole.limits), list[Trace]()
+        budget.deadline, budget.requests_left = self._now() + seconds + _GRACE_SECONDS, whole.requests_left
+        granted, timer = budget.requests_left, asyncio.get_running_loop().call_later(seconds, budget.stop, OUT_OF_TIME)
+        self._spending.append(budget)
+        try:
+            yield replace(self.engine, budget=budget), traces
+        finally:
+            timer.cancel()
+            self._spending.remove(budget)
+            whole.requests_left -= granted - budget.requests_left
+            for trace in traces:
+                self._take_stock(script, trace, outcome)
+                self._notice_silence(trace)
+
+    def _take_stock(self, script: Script, trace: Trace, outcome: Outcome) -> None:
+        lasting, base = dict(script.given), self.engine.target.base_path
+        for record in trace.all_rounds():
+            known = lasting if record is trace.setup else dict(lasting)
+            for exchange in (each for each in record.exchanges if each.place in script.sends):
+                send = script.sends[exchange.place]
+                outcome.exchanges[send] = outcome.last = exchange
+                if not is_served(exchange):
+                    continue
+                needs = {each: known[each] for each in closure(send.recipe.needs) if each in known}
+                made = outcome.made[send] = Made(send, exchange, record.unique, needs)
+                known.setdefault(send.recipe, made)
+                if not send.recipe.only_reads:
+                    for each in send.recipe.things:
+                        if each in needs:
+                            needs[each].used_by.add(send.recipe)
+                if send.recipe.creates:
+                    self.litter[made] = None
+                if exchange.method == "DELETE":
+                    self.deleted.add(exchange.path.removeprefix(base).partition("?")[0].rstrip("/"))
+            outcome.halt = outcome.halt or (record.halt.message if record.halt else None)
+        outcome.halt = outcome.halt or trace.cut_short
+
+    def _notice_silence(self, trace: Trace) -> None:
+        for each in sorted(trace.exchanges(), key=lambda each: each.sent_ns):
+            if each.response and each.response.status not in (502, 504):
+                self._silences = 0
+                return
+        if last := next(iter(trace.exchanges()), None):
+            self._silences += 1
+            if self._silences >= _MOST_SILENCES:
+                self.end(f"the service stopped answering: {self.quoted(last)}")

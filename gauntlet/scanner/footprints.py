@@ -1,0 +1,100 @@
+"""Runs each write between reads, to see what it changes. That is also the second time that it must work."""
+
+from gauntlet.scanner.bench import Bench, Outcome
+from gauntlet.scanner.differences import STATUS, WHOLE, changes, is_number
+from gauntlet.scanner.recipes import Book, Miss, Recipe, closure
+from gauntlet.scanner.scripts import Script, Send
+from gauntlet.scanner.words import stems, vocabulary
+
+_MOST_NEARBY, _MOST_SHARED = 5, 6
+_MOST_WITNESSES = 3
+# They change with every write, so they tell little of any.
+_LOGS = vocabulary("feed activity timeline history event audit log notification heatmap metric")
+
+
+async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
+    """Raises Stop."""
+    lent = await bench.lend(recipe.surroundings)
+    script = Script({} if isinstance(lent, Outcome) else lent)
+    script.prepare(recipe.needs)
+    reads = _reads_around(recipe, book)
+    before = {each: script.add(Send(each)) for each in reads}
+    send = script.add(Send(recipe))
+    after = {each: script.add(Send(each)) for each in reads}
+    outcome = await bench.probe(script)
+    if send not in outcome.made:
+        got = bench.quoted(outcome.last) if outcome.last else bench.redacted(outcome.halt or "")
+        return Miss(
+            f"it worked once, and on fresh state {'it' if send in outcome.exchanges else 'a step before it'} got {got}"
+        )
+    found = {each: changes(outcome.response(before[each]), outcome.response(after[each]), each.noise) for each in reads}
+    recipe.footprint = {read: fields for read, fields in found.items() if fields}
+    return None
+
+
+def witnesses(recipe: Recipe) -> list[Recipe]:
+    """The smallest reads that show its footprint."""
+    seen = sorted(recipe.footprint, key=lambda read: (not is_an_item(read), len(str(recipe.footprint[read]))))
+    telling = [each for each in seen if _LOGS.isdisjoint(stems(each.operation))]
+    own = [each for each in telling if each.things][:_MOST_WITNESSES]
+    found = own + [each for each in telling if not each.things and is_own_state(recipe, each)][:2]
+    return found or ([] if recipe.identifiers else [*telling, *seen][:1])
+
+
+def is_an_item(read: Recipe) -> bool:
+    return any(each.reader is read for each in read.things)
+
+
+def is_own_state(write: Recipe, read: Recipe) -> bool:
+    """Whether a read without an id shows state of the user's, such as a credit or a cart, and is no mere listing."""
+    fields = write.footprint[read]
+    is_a_listing = write.creates and any(isinstance(new, list) for _, new in fields.values()) and not write.things
+    return (
+        not read.things
+        and WHOLE not in fields
+        and STATUS not in fields
+        and not (is_a_listing or write.method == "DELETE")
+    )
+
+
+def refuel(writes: list[Recipe]) -> None:
+    """A write that lowers a number of the user's own would use it up. One that raises it goes before, if any does."""
+
+    def steps(write: Recipe) -> dict[tuple[Recipe, str], float]:
+        return {
+            (read, path): new - old
+            for read, fields in write.footprint.items()
+            for path, (old, new) in fields.items()
+            if is_number(old) and is_number(new) and is_own_state(write, read)
+        }
+
+    moves = {each: steps(each) for each in writes}
+    for write, own in moves.items():
+        for place in (place for place, step in own.items() if step < 0):
+            if any(moves.get(each, {}).get(place, 0) > 0 for each in closure(write.needs)):
+                continue
+            gains = {
+                each: sum(moves.get(one, {}).get(place, 0) for one in closure([each]))
+                for each in writes
+                if write not in closure([each])
+            }
+            if (best := max(gains, key=lambda each: gains[each], default=None)) and gains[best] > 0:
+                write.needs.insert(0, best)
+
+
+def _reads_around(recipe: Recipe, book: Book) -> list[Recipe]:
+    known = set(closure(recipe.needs))
+    items = [each.reader for each in closure(recipe.needs) if each.reader]
+    possible = [each for each in book.reads if known.issuperset(each.needs) and each.user == book.reads[0].user]
+    on_its_path = [each for each in possible if f"{recipe.path}/".startswith(f"{each.path}/")]
+    ours = set(stems(recipe.operation.partition(" ")[2]))
+
+    def distance(read: Recipe) -> tuple[bool, int, int]:
+        theirs = set(stems(read.operation.partition(" ")[2]))
+        return not _LOGS.isdisjoint(theirs), -len((theirs - {"id"}) & ours), len(theirs - ours)
+
+    others = sorted((each for each in possible if each not in on_its_path and each not in items), key=distance)
+    near = set(closure(recipe.needs)).difference(recipe.surroundings)
+    nearby = [each for each in others if each.subject in near][:_MOST_NEARBY]
+    shared = [each for each in others if not each.things][:_MOST_SHARED]
+    return [each for each in dict.fromkeys([*items, *on_its_path, *nearby, *shared]) if known.issuperset(each.needs)]

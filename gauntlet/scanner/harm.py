@@ -1,0 +1,99 @@
+"""What a scan leaves alone. It goes by an operation's words, and errs on the side of not sending."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gauntlet.plan.freshness import READS
+from gauntlet.scanner.recipes import Miss
+from gauntlet.scanner.words import singular, vocabulary, words
+
+_BULK = vocabulary("bulk batch filter reset")
+_SWEEPING = vocabulary("all purge clear truncate flush prune wipe cleanup seed mass everything")
+_RISKS = {
+    "may change credentials or end sessions": vocabulary(
+        "password passwd credential login logout signin signout logoff session token jwt mfa otp totp oauth oidc saml "
+        "sso apikey passkey webauthn authenticator impersonate sudo refresh"
+    ),
+    "may administer the service": vocabulary(
+        "admin administration system shutdown restart reboot maintenance install debug internal actuator superuser ban"
+    ),
+    "may make the service call out": vocabulary(
+        "hook webhook callback import mirror migrate migration mail email smtp sms notify sync dispatch proxy crawl"
+    ),
+}
+# A read with one of these may well write.
+_UNSAFE_READS = vocabulary(
+    "logout signout logoff login signin shutdown restart reboot delete remove revoke cancel send trigger unsubscribe "
+    "refresh token oauth sync disable enable install migrate debug actuator reset purge clear truncate flush prune "
+    "wipe cleanup seed"
+)
+_UNDOING = vocabulary(
+    "delete remove destroy drop deactivate disable close cancel empty revoke pause stop archive terminate suspend "
+    "expire invalidate rotate regenerate restore rollback"
+)
+_PARAMETER = re.compile(r"\{[^{}]*\}")
+_KEYS = re.compile(r"(?:api|ssh|gpg|pgp|access|public|signing|user|me|account)[-_/]?keys?(?![a-z])", re.IGNORECASE)
+NOT_CHOSEN = Miss(
+    "not chosen by --only, so it is sent only to make, read or delete what a chosen one needs", left_alone=True
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+
+    def chooses(self, operation: str) -> bool:
+        return not self.only or any(matches(each, operation) for each in self.only)
+
+    def names(self, operation: str) -> bool:
+        return any("*" not in each and matches(each, operation) for each in self.only)
+
+    def forbids(self, operation: str, tags: Sequence[str] = ()) -> Miss | None:
+        if pattern := next((each for each in self.skip if matches(each, operation)), None):
+            return _left_alone(f"it fits --skip {pattern}")
+        method, path = operation.split(" ", 1)
+        literal = _PARAMETER.sub("", path)
+        # Words are also run together, for log-out and api_key.
+        spelt = {*words(literal), *("".join(words(each)) for each in literal.split("/"))}
+        stems = set(map(singular, spelt))
+        if method in READS:
+            is_risky = not _UNSAFE_READS.isdisjoint(spelt)
+            return self._unless_named(operation, "is a read that may change something") if is_risky else None
+        if spelt & _BULK or (spelt & _SWEEPING and literal == path):
+            return _left_alone("a bulk, batch, filter or reset operation may reach what the scan did not make")
+        stems |= {"credential"} if _KEYS.search(literal) else set()
+        stems |= {"admin"} & {word for tag in tags for word in words(tag)}
+        risk = next((risk for risk, telling in _RISKS.items() if telling & stems), None)
+        return self._unless_named(operation, risk) if risk else None
+
+    def forbids_without_an_own_id(self, operation: str, creates: bool) -> Miss | None:
+        if operation.startswith(READS) or (creates and _UNDOING.isdisjoint(words(operation.rpartition("/")[2]))):
+            return None
+        if operation.startswith("DELETE "):
+            return _left_alone("it carries no id of the scan's own, so it may delete everything")
+        return self._unless_named(operation, "carries no id of the scan's own, and is no create")
+
+    def _unless_named(self, operation: str, why: str) -> Miss | None:
+        others = "" if self.only else "--only '*' "
+        return None if self.names(operation) else _left_alone(f"it {why}", f"{others}--only '{operation}'")
+
+
+def _left_alone(why: str, hint: str | None = None) -> Miss:
+    return Miss(f"left alone: {why}", hint, left_alone=True)
+
+
+def matches(pattern: str, operation: str) -> bool:
+    """`*` is any text. Without a method, a pattern is for all. The names of parameters do not matter."""
+    pattern = " ".join(pattern.split())
+    wanted, text = (_PARAMETER.sub("{}", each).lower().rstrip("/") for each in (pattern, operation))
+    first, *others = (f"* {wanted}" if pattern.startswith("/") else wanted).split("*")
+    if not others or not text.startswith(first):
+        return text == first and not others
+    position = len(first)
+    for piece in others[:-1]:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text[position:].endswith(others[-1])

@@ -1,0 +1,57 @@
+"""Markers: the names that a scan makes up. One shows which request put it there, and is new in each round."""
+
+import re
+import string
+from collections.abc import Iterator
+from typing import Any
+
+from gauntlet.plan.templates import Scope, compile_text, names_in
+
+PREFIX = "gauntlet"
+# A marker ends in a tag: two letters for its recipe, one for its field, and one for the variant of the request.
+_MARKER = re.compile(r"(\{\$unique(?:_lower|_upper)?\}[A-Za-z]{3})([A-Za-z])")
+_LETTERS = string.ascii_lowercase
+_SAMPLE = Scope({"$unique": "g0a1b2c3d4e5"})
+
+
+def forms(recipe: int, field: int) -> list[str]:
+    """The most recognisable first. The others fit a short field, or one with a strict pattern."""
+    tag = "".join(_LETTERS[each % 26] for each in (recipe // 26, recipe, field, 0))
+    lower, upper = f"{{$unique_lower}}{tag}", f"{{$unique_upper}}{tag.upper()}"
+    whole = [f"{PREFIX}{{$unique}}{tag}", PREFIX + lower, PREFIX.upper() + upper]
+    return [*whole, lower, upper, "{$unique_lower}", "{$unique_upper}"]
+
+
+def example_of(template: str) -> str:
+    return compile_text(template)(_SAMPLE)
+
+
+def varied(value: Any, variant: int) -> Any:
+    """The same with other markers, and a key of its own."""
+    if not variant:
+        return value
+    if isinstance(value, dict):
+        return {key: varied(item, variant) for key, item in value.items()}
+    if isinstance(value, list):
+        return [varied(item, variant) for item in value]
+    if not isinstance(value, str):
+        return value
+
+    def shifted(found: re.Match[str]) -> str:
+        letter = _LETTERS[(_LETTERS.index(found[2].lower()) + variant) % 26]
+        return found[1] + (letter.upper() if found[2].isupper() else letter)
+
+    return _MARKER.sub(shifted, value).replace("{$round_uuid}", "{$uuid}")
+
+
+def is_marker(value: Any) -> bool:
+    return isinstance(value, str) and any(name.startswith("$unique") for name in names_in(value))
+
+
+def markers_in(value: Any) -> Iterator[str]:
+    """Those with a tag, as templates."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from markers_in(item)
+    elif isinstance(value, str):
+        yield from (found[0] for found in _MARKER.finditer(value))

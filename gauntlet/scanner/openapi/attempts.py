@@ -1,0 +1,118 @@
+"""Sends drafts of one operation until the service serves one."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gauntlet.plan.steps import Written
+from gauntlet.scanner.bench import Bench, Outcome
+from gauntlet.scanner.differences import changes
+from gauntlet.scanner.openapi import given
+from gauntlet.scanner.openapi.drafts import Draft
+from gauntlet.scanner.openapi.samples import sample_of
+from gauntlet.scanner.recipes import Miss, Recipe
+from gauntlet.scanner.scripts import Script, Send
+from gauntlet.trace.model import Exchange
+
+_MOST_TRIES, _MOST_DRAFTS = 10, 30
+_INVALID = (400, 412, 422, 428)
+# No other body would help.
+FINAL = (401, 405, 429, 501)
+_SECONDS_FOR_A_READ = 5
+
+
+@dataclass(eq=False)
+class Attempts:
+    draft: Draft
+    name: str
+    # The draft that got furthest, for another try after a preparation.
+    best: Draft | None = None
+    _last: Exchange | None = None
+
+    async def until_served(self, user: str, preparations: Sequence[Recipe] = ()) -> Recipe | Miss:
+        """Raises Stop."""
+        draft, sent, miss = self.draft, set[str](), None
+        for _ in range(_MOST_DRAFTS):
+            request, mended = await draft.build(), False
+            if not sent and request.get("body") == {} and draft.fill_out():
+                request = await draft.build()
+            if (text := json.dumps(request, default=str)) not in sent:
+                sent.add(text)
+                found = await self.once(draft, request, user, preparations)
+                if isinstance(found, Recipe):
+                    return found
+                response = self._last.response if self._last else None
+                if response is None and not found.left_alone:
+                    return miss or found
+                if miss is None or _progress(found) > _progress(miss):
+                    miss, self.best = found, replace(draft, included={*draft.included}, picked={**draft.picked})
+                if len(sent) >= _MOST_TRIES or found.status in FINAL:
+                    break
+                mended = response is not None and draft.mend(response.status, response.body)
+            if not (mended or draft.widen() or draft.vary()):
+                break
+        assert miss
+        is_about_values = miss.status in _INVALID or (miss.status and draft.named)
+        return replace(miss, hint=given.hint(draft.operation, draft.named or ["FIELD"])) if is_about_values else miss
+
+    async def once(self, draft: Draft, request: Written, user: str, preparations: Sequence[Recipe]) -> Recipe | Miss:
+        """Raises Stop."""
+        lab, operation, self._last = draft.lab, draft.operation, None
+        recipe = draft.recipe(self.name, user, request, preparations)
+        has_an_id = bool(recipe.things)
+        # Set now, so that what it makes is deleted even if the recipe comes to nothing.
+        recipe.creates = bool(draft.address.chosen) or lab.routes.looks_like_a_create(operation, has_an_id)
+        if not has_an_id and (miss := lab.policy.forbids_without_an_own_id(operation.name, recipe.creates)):
+            return miss
+        outcome, first, second = await _send_twice(recipe, lab.bench)
+        self._last = outcome.exchanges.get(first)
+        if first not in outcome.made:
+            return _miss(outcome, first, lab.bench)
+        made, again = outcome.made[first], outcome.made.get(second)
+        if operation.only_reads:
+            lab.samples[recipe] = sample_of(operation, made, None)
+            recipe.noise = frozenset(changes(outcome.response(first), outcome.response(second)))
+            return recipe
+        lab.bench.spoil_what_it_touched(recipe)
+        if recipe.creates and again is None:
+            outcome, first, _ = await _send_twice(recipe, lab.bench)
+            lab.bench.spoil_what_it_touched(recipe)
+            if (again := outcome.made.get(first)) is None:
+                self._last = outcome.exchanges.get(first)
+                return _miss(outcome, first, lab.bench)
+        sample = lab.samples[recipe] = sample_of(operation, made, again if recipe.creates else None)
+        recipe.identifiers = sample.identifiers
+        if not (draft.address.chosen or sample.own):
+            recipe.creates = False
+            lab.bench.litter = {each: None for each in lab.bench.litter if each.recipe is not recipe}
+        return recipe
+
+
+async def _send_twice(recipe: Recipe, bench: Bench) -> tuple[Outcome, Send, Send]:
+    """The second is for a create or a read, to see what differs."""
+    request = recipe.request | {"timeout_s": _SECONDS_FOR_A_READ} if recipe.only_reads else None
+    first, second = Send(recipe, request=request, keys={"require": ["2xx", "3xx"]}), Send(recipe, variant=1)
+    lent = await bench.lend(recipe.needs, None if recipe.only_reads else recipe.subject)
+    if isinstance(lent, Outcome):
+        return lent, first, second
+    script = Script(lent)
+    script.prepare(recipe.needs)
+    script.add(first)
+    if recipe.only_reads or recipe.creates:
+        script.add(second)
+    return await bench.probe(script), first, second
+
+
+def _progress(miss: Miss) -> int:
+    """A refusal of the state has got past the checks of the values."""
+    return {None: 0, 422: 1, 500: 1, 404: 2, 400: 3}.get(miss.status, 4)
+
+
+def _miss(outcome: Outcome, send: Send, bench: Bench) -> Miss:
+    if send not in outcome.exchanges:
+        last = outcome.last
+        got = f"{last.method} got {bench.quoted(last)}" if last else bench.redacted(outcome.halt or "")
+        return Miss(f"a step before it failed: {got}" if last else f"it could not be sent: {got}")
+    status = outcome.status(send)
+    note = ", with no concurrency" if status and status >= 500 else ""
+    return Miss(f"it got {bench.quoted(outcome.exchanges[send])}{note}", status=status)

@@ -1,0 +1,199 @@
+"""Learns a recipe for each operation of a document."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.harm import Policy
+from gauntlet.scanner.openapi import waiting
+from gauntlet.scanner.openapi.addresses import Address, Addresses
+from gauntlet.scanner.openapi.attempts import Attempts
+from gauntlet.scanner.openapi.document import Operation
+from gauntlet.scanner.openapi.drafts import Draft
+from gauntlet.scanner.openapi.given import Given
+from gauntlet.scanner.openapi.halves import halves_of
+from gauntlet.scanner.openapi.lab import Lab
+from gauntlet.scanner.openapi.people import People
+from gauntlet.scanner.openapi.preconditions import Preconditions
+from gauntlet.scanner.openapi.preparations import Preparations
+from gauntlet.scanner.openapi.references import References
+from gauntlet.scanner.openapi.routes import Routes
+from gauntlet.scanner.recipes import Book, Miss, Recipe
+
+_ORDER = ("POST", "PUT", "PATCH", "DELETE")
+_MOST_LINKS, _MOST_PASSES = 3, 4
+
+
+class Learner:
+    """Each of its stages raises Stop."""
+
+    def __init__(
+        self,
+        routes: Routes,
+        given: Given,
+        policy: Policy,
+        bench: Bench,
+        owner: str,
+        other: str | None,
+        tidy: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.book = Book()
+        self._lab = Lab(routes, given, policy, bench, owner, other, self._learn, self._find_reader)
+        people = People(self._lab)
+        self._addresses, self._references = Addresses(self._lab, people), References(self._lab, people)
+        self._preconditions = Preconditions(self._lab)
+        self._learnt: dict[Operation, Recipe | None] = {}
+        self._attempts: dict[Operation, Attempts] = {}
+        self._homeless: list[Recipe] = []
+        self._unread: set[Recipe] = set()
+        self._preparations, self._tidy = Preparations(self._lab), tidy
+        chosen = (each for each in routes.operations if not each.only_reads and policy.chooses(each.name))
+        self._writes = sorted(chosen, key=lambda each: (len(routes.slots[each]), _ORDER.index(each.method)))
+
+    async def learn_writes(self) -> None:
+        for each in self._writes:
+            await self._learn(each)
+            await self.find_homes()
+
+    async def learn_reads(self) -> None:
+        """Those that were not chosen make nothing."""
+        routes, policy = self._lab.routes, self._lab.policy
+        for each in (each for each in routes.operations if each.only_reads):
+            if policy.chooses(each.name) or isinstance(await self._addresses.for_operation(each, False), Address):
+                await self._learn(each)
+                await self.find_homes()
+
+    async def try_again(self) -> None:
+        """What was refused may need another write first, or another user. What it then makes may help the rest."""
+        for _ in range(_MOST_PASSES):
+            known = len(self.book.recipes)
+            for each in (each for each in self._writes if self._learnt.get(each) is None):
+                miss, attempts = self.book.misses.get(each.name), self._attempts.get(each)
+                if miss is None or miss.status is None:
+                    self._learnt.pop(each, None)
+                    await self._learn(each)
+                elif attempts and (found := await self._preparations.find(attempts, miss, self.book.writes)):
+                    await self._take(each, found, attempts.draft.address)
+                await self.find_homes()
+            if len(self.book.recipes) == known:
+                return
+
+    async def learn_variants(self) -> None:
+        """An update's halves; and a write with an optional reference, as an order with a coupon."""
+        for operation in self._writes:
+            if (recipe := self._learnt.get(operation)) is None or (draft := self._attempts[operation].best) is None:
+                continue
+            recipe.halves = await halves_of(recipe, draft)
+            links = [place for place, each in draft.fields.items() if each.is_reference and each.choices is None]
+            for place in links[:_MOST_LINKS] if operation.method == "POST" else ():
+                name, number = self._lab.new_name(recipe.name)
+                fuller = replace(draft, included=draft.included | {place}, number=number)
+                request = await fuller.build()
+                if {each for choice in fuller.used for each in choice.needs if each.creates} - {*recipe.needs}:
+                    found = await Attempts(fuller, name).once(fuller, request, recipe.user, recipe.preparations)
+                    if isinstance(found, Recipe):
+                        await self._take(operation, found, fuller.address)
+            await self.find_homes()
+
+    async def find_homes(self) -> None:
+        """How each new thing is read and deleted."""
+        while self._homeless:
+            thing = self._homeless[0]
+            await self._find_reader(thing)
+            thing.remove = await self._at_home(thing, "DELETE")
+            del self._homeless[0]
+        await self._tidy()
+
+    async def _find_reader(self, thing: Recipe) -> None:
+        if thing in self._unread:
+            self._unread.remove(thing)
+            thing.read = await self._at_home(thing, "GET")
+
+    async def _at_home(self, thing: Recipe, method: str) -> Recipe | None:
+        lab, maker = self._lab, self._lab.samples[thing].operation
+        own = [] if lab.routes.tail(maker) else lab.routes.slots[maker][-1:]
+        for slot in own or lab.routes.homes(maker):
+            operation = lab.routes.at(slot.shape).get(method)
+            if (
+                not operation
+                or lab.routes.only_links(slot, maker)
+                or lab.policy.forbids(operation.name, operation.tags)
+            ):
+                continue
+            if (address := await self._addresses.at(slot, thing)) is None:
+                continue
+            if address == await self._addresses.for_operation(operation) and (
+                operation not in self._learnt or self._learnt[operation]
+            ):
+                found: Recipe | Miss | None = await self._learn(operation)
+            else:
+                found = await self._start(operation, address).until_served(thing.user)
+            if isinstance(found, Recipe):
+                return found
+        return None
+
+    async def _learn(self, operation: Operation) -> Recipe | None:
+        if operation in self._learnt:
+            return self._learnt[operation]
+        # Until it is known, so that a cycle ends here.
+        self._learnt[operation] = None
+        found = await self._first_try(operation)
+        if isinstance(found, Miss):
+            self.book.misses[operation.name] = found
+        return self._learnt[operation]
+
+    async def _first_try(self, operation: Operation) -> Miss | None:
+        lab = self._lab
+        if miss := lab.policy.forbids(operation.name, operation.tags):
+            return miss
+        if operation.streams:
+            return Miss("left alone: it answers with a stream", left_alone=True)
+        address = await self._addresses.for_operation(operation)
+        if isinstance(address, Miss):
+            return address
+        attempts = self._attempts[operation] = self._start(operation, address)
+        found = await attempts.until_served(lab.owner, await self._to_delete(operation, address))
+        if isinstance(found, Miss):
+            return found
+        attempts.best = attempts.draft
+        await self._take(operation, found, address)
+        return None
+
+    def _start(self, operation: Operation, address: Address) -> Attempts:
+        lab = self._lab
+        noun = lab.routes.noun_of(operation)
+        makes = lab.routes.looks_like_a_create(operation) or address.chosen
+        name, number = lab.new_name(noun if makes else f"{operation.method.lower()}_{noun}")
+        draft = Draft(operation, address, lab, self._references, self._preconditions, number)
+        return Attempts(draft, name)
+
+    async def _take(self, operation: Operation, recipe: Recipe, address: Address) -> None:
+        lab = self._lab
+        self._learnt[operation] = self._learnt[operation] or recipe
+        self.book.misses.pop(operation.name, None)
+        self.book.recipes.append(recipe)
+        if recipe.creates:
+            recipe.topic = lab.routes.noun_of(operation)
+            self._homeless.append(recipe)
+            self._unread.add(recipe)
+        if address.chosen:
+            self._addresses.settle(lab.routes.slots[operation][-1], recipe, address)
+        if lab.samples[recipe].made.exchange.result == "202" and not recipe.only_reads:
+            await self._find_reader(recipe)
+            recipe.follow = await waiting.steps_after(recipe, lab)
+
+    async def _to_delete(self, operation: Operation, address: Address) -> list[Recipe]:
+        """A DELETE of something that is no thing needs the write that puts it there."""
+        routes = self._lab.routes
+        if operation.method != "DELETE" or not address.things:
+            return []
+        slot, maker = routes.slots[operation][-1], self._lab.samples[address.things[-1]].operation
+        there = dict(routes.at(routes.shape(operation)))
+        if not routes.tail(operation):
+            if len(address.things) == len(routes.slots[operation]) and not routes.only_links(slot, maker):
+                return []
+            there = {key: each for key, each in routes.at(slot.collection).items() if key == "POST"} | there
+        for each in filter(None, map(there.get, ("PUT", "POST"))):
+            if found := await self._learn(each):
+                return [found]
+        return []

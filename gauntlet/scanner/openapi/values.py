@@ -1,0 +1,168 @@
+"""Plain, plausible values for a field that points to no thing. The likeliest comes first."""
+
+import base64
+import contextlib
+import math
+import string
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from gauntlet.plan import patterns
+from gauntlet.plan.templates import REFERENCE
+from gauntlet.scanner import markers
+from gauntlet.scanner.openapi.schemas import Schema
+from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.words import KEYS, NAMES, PLENTY, SUPPLIES, TEXTS, last_stem, stems, vocabulary
+
+# One pixel.
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+_TEXT_IN_BASE64 = base64.b64encode(markers.PREFIX.encode()).decode()
+_IMAGES = vocabulary("image avatar photo picture logo icon thumbnail")
+_LINKS = vocabulary("url uri link website homepage href endpoint callback webhook")
+_HOSTS = vocabulary("host hostname domain server")
+_LATER = vocabulary("end to until out expire expiry expiration due deadline finish before")
+_SECRETS = vocabulary("password passphrase secret")
+# Set to true, they make a thing usable, or keep it from strangers.
+SWITCHED_ON = vocabulary("private active enabled")
+_QUALIFIERS = vocabulary("new full display first last short long")
+_BY_NAME = {"color": "#336699", "colour": "#336699", "currency": "USD", "country": "US", "phone": "+12025550100"}
+_BY_NAME |= {"timezone": "UTC", "locale": "en", "language": "en", "cron": "0 0 1 1 *", "version": "1.0.0"}
+_BY_FORMAT = {"time": "10:00:00", "duration": "PT1H", "ipv4": "192.0.2.1", "ipv6": "2001:db8::1", "decimal": "1"}
+_ALPHABET = "aA1-_ .:/#+@" + string.ascii_letters + string.digits + string.punctuation
+_LONGEST = 200
+
+
+class Choice(NamedTuple):
+    """A value for a field, with the recipes that must run for it."""
+
+    value: Any
+    needs: Sequence[Recipe] = ()
+    names_users: frozenset[str] = frozenset()
+
+
+def is_wording(name: str, own_noun: str) -> bool:
+    """Whether it is a thing's own name or text, and so a place for a marker."""
+    *before, last = stems(name) or ("",)
+    return last in NAMES | TEXTS and set(before) <= _QUALIFIERS | set(own_noun.split("_"))
+
+
+def is_supply(name: str) -> bool:
+    return not SUPPLIES.isdisjoint(stems(name))
+
+
+def literal(value: Any) -> Any:
+    """So that a plan takes no part of it for a template."""
+    if isinstance(value, dict):
+        return {literal(key): literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    return REFERENCE.sub(r"\1\\{\2}", value) if isinstance(value, str) else value
+
+
+def scalars(name: str, schema: Schema, forms: list[str], differing: bool = False) -> list[Any]:
+    """`forms` are the field's markers. For an update, the first is `differing` from what a create is given."""
+    found = _scalars(name, schema, forms)
+    is_new = not differing or any(isinstance(each, str) and "{$" in each for each in found[:1])
+    return found if is_new else [*found[1:2], found[0], *found[2:]]
+
+
+def _scalars(name: str, schema: Schema, forms: list[str]) -> list[Any]:
+    if schema.choices:
+        return list(literal(schema.choices[:4]))
+    if schema.type == "boolean":
+        is_on = not SWITCHED_ON.isdisjoint(stems(name)) or schema.get("default") is True
+        return [is_on, not is_on]
+    if schema.type in ("integer", "number"):
+        return _numbers(name, schema)
+    found = list(dict.fromkeys(each for each in _texts(name, schema, forms) if _fits(each, schema)))
+    return (found or _from_pattern(schema) or forms[:1]) + ([] if schema.type else [{}, 1])
+
+
+def _numbers(name: str, schema: Schema) -> list[Any]:
+    if last_stem(name) in KEYS:
+        return ["{$unique_number}"]
+    low, high = _bound(schema, "minimum", 1), _bound(schema, "maximum", -1)
+    step = schema.number("multipleOf") or 1
+    examples = [each for each in schema.examples if type(each) in (int, float) and abs(each) < 1e18]
+    wanted = [*([PLENTY, PLENTY - 1] if is_supply(name) else [1, 2]), *examples, 1, 10, PLENTY, 0]
+    found = (
+        min(math.ceil(max(each, -math.inf if low is None else low) / step) * step, math.inf if high is None else high)
+        for each in wanted
+    )
+    return list(dict.fromkeys(int(each) if each == int(each) else each for each in found))
+
+
+def _bound(schema: Schema, key: str, inwards: int) -> float | None:
+    exclusive = f"exclusive{key.title()}"
+    bound = schema.number(exclusive)
+    if bound is None and schema.get(exclusive) is not True:
+        return schema.number(key)
+    bound = schema.number(key) if bound is None else bound
+    return None if bound is None else bound + inwards * (1 if schema.type == "integer" else 0.5)
+
+
+def _texts(name: str, schema: Schema, forms: list[str]) -> Iterator[str]:
+    parts, last, form = set(stems(name)), last_stem(name), schema.text("format")
+    in_base64 = PNG if parts & _IMAGES else _TEXT_IN_BASE64
+    if form == "email" or "email" in parts:
+        yield f"{forms[0]}@example.invalid"
+    elif form.startswith(("uri", "url", "iri")) or last in _LINKS:
+        yield f"https://example.invalid/{forms[0]}"
+    elif "hostname" in form or last in _HOSTS:
+        yield f"{forms[0]}.invalid"
+    elif form.startswith("uuid"):
+        yield "{$uuid}"
+    elif form.startswith("date") or last in ("date", "at"):
+        day = "2037-01-03" if parts & _LATER else "2037-01-02"
+        yield from [day, f"{day}T10:00:00Z"][:: 1 if form == "date" else -1]
+    elif form == "password" or parts & _SECRETS:
+        yield "Pw-1{$unique_upper}{$unique_lower}"
+    elif (
+        form in ("byte", "base64") or "base64" in (schema.text("contentEncoding") + schema.text("description")).lower()
+    ):
+        yield in_base64
+    else:
+        # An example of a name or a key may be that of a real thing, and one of an address a real host.
+        is_safe = last not in KEYS | NAMES | TEXTS
+        examples = [each for each in schema.examples if isinstance(each, str) and is_safe]
+        yield from (literal(each) for each in examples if "@" not in each and "//" not in each)
+        yield from filter(None, [_BY_FORMAT.get(form), _BY_NAME.get(last)])
+        fitting = [each for each in forms if _fits(each, schema)]
+        yield from (fitting[:1] + fitting[3:5] or fitting[-1:])
+        if (shortest := int(min(schema.number("minLength") or 0, 10_000))) > len(markers.example_of(forms[0])):
+            yield forms[0] + "x" * shortest
+        yield from ["1", in_base64] if is_safe or last in TEXTS else []
+
+
+def _fits(template: str, schema: Schema) -> bool:
+    text = markers.example_of(template.replace("{$uuid}", "{$round_uuid}"))
+    if not (schema.number("minLength") or 0) <= len(text) <= (schema.number("maxLength") or math.inf):
+        return False
+    with contextlib.suppress(patterns.Undecidable):
+        return patterns.search(schema.text("pattern"), text) is not None
+    return True
+
+
+def _from_pattern(schema: Schema) -> list[str]:
+    """Grows a text by each time the first character with which it could still match."""
+    text, shortest = "", min(schema.number("minLength") or 1, _LONGEST)
+    with contextlib.suppress(ValueError, TimeoutError):
+        pattern = patterns.compile_pattern(schema.text("pattern") or ".*")
+        while len(text) < _LONGEST:
+            longer = [(text + each, pattern.fullmatch(text + each, partial=True, timeout=0.01)) for each in _ALPHABET]
+            possible = [(each, not found.partial) for each, found in longer if found]
+            if whole := [each for each, is_whole in possible if is_whole and len(each) >= shortest]:
+                return [literal(whole[0])]
+            if not possible:
+                break
+            # Another character than the last leaves a loop such as \d+ behind, if there is a way out.
+            text = next(
+                (each for each, _ in possible if not each[-1].isalnum() and text[-1:].isalnum()), possible[0][0]
+            )
+    return []
+
+
+def upload(marker: str, as_text: bool) -> dict[str, str]:
+    if as_text:
+        return {"filename": f"{marker}.txt", "content": marker, "content_type": "text/plain"}
+    return {"filename": f"{marker}.png", "base64": PNG, "content_type": "image/png"}

@@ -1,0 +1,190 @@
+"""Recipes: the seam between a source, which learns them, and the rest of the scan."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gauntlet.plan.freshness import READS
+from gauntlet.plan.steps import Written
+from gauntlet.plan.templates import names_in
+from gauntlet.scanner import markers
+
+# A field's value before a write, and after it.
+Changes = dict[str, tuple[Any, Any]]
+_TWIN = 13
+
+
+@dataclass(eq=False)
+class Recipe:
+    """One request that the service serves once the recipes that it needs have run. One that creates is a *thing*."""
+
+    operation: str
+    # Its variables start with this.
+    name: str
+    user: str
+    request: Written
+    needs: list["Recipe"] = field(default_factory=list)
+    # The things in its path, outermost first.
+    parents: list["Recipe"] = field(default_factory=list)
+    # What it creates or acts on, and what follows that in its path. Two routes to one handler have the same.
+    topic: str = ""
+    # Other users whom it names, and so may give rights to.
+    names_users: frozenset[str] = frozenset()
+    # Among its needs, the writes without which it is refused.
+    preparations: Sequence["Recipe"] = ()
+    # Steps that wait for the work that it starts.
+    follow: list[Written] = field(default_factory=list)
+    # Its variables: from its answer, and from what it sends.
+    extract: dict[str, str] = field(default_factory=dict)
+    lets: dict[str, str] = field(default_factory=dict)
+
+    creates: bool = False
+    # Of a thing: where its answer has its id and its serial numbers, how it is read, and how it is deleted.
+    identifiers: list[str] = field(default_factory=list)
+    read: "Recipe | None" = None
+    remove: "Recipe | None" = None
+    # Of an update: two requests that change different fields.
+    halves: tuple[Written, Written] | None = None
+    # Of a read: the fields that change by themselves.
+    noise: frozenset[str] = frozenset()
+    # Of a write: what it changes in each read.
+    footprint: dict["Recipe", Changes] = field(default_factory=dict)
+    # Of a second thing of one kind: the first.
+    original: "Recipe | None" = None
+    _twin: "Recipe | None" = None
+    _for_twins: dict["Recipe", "Recipe"] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.operation}>"
+
+    @property
+    def method(self) -> str:
+        return str(self.request["method"])
+
+    @property
+    def path(self) -> str:
+        return str(self.request["path"]).rstrip("/")
+
+    @property
+    def only_reads(self) -> bool:
+        return self.method in READS
+
+    @property
+    def things(self) -> list["Recipe"]:
+        """Those whose ids it sends."""
+        used = set(names_in(self.request))
+        named = (each for each in self.needs if each.creates and not used.isdisjoint({*each.extract, *each.lets}))
+        return list(dict.fromkeys([*self.parents, *named]))
+
+    @property
+    def subject(self) -> "Recipe | None":
+        return self.parents[-1] if self.parents else next(iter(self.things), None)
+
+    @property
+    def surroundings(self) -> list["Recipe"]:
+        """The things that only hold its subject, and that it can therefore share with other rounds."""
+        outer = self.parents[-1].parents if self.parents else []
+        return closure([*outer, *self.parents[:-1]])
+
+    @property
+    def reader(self) -> "Recipe | None":
+        return self.original.read and self.original.read.for_twin(self) if self.original else self.read
+
+    @property
+    def remover(self) -> "Recipe | None":
+        return self.original.remove and self.original.remove.for_twin(self) if self.original else self.remove
+
+    def answered(self, selector: str) -> str:
+        """A template for that part of its answer."""
+        return self._variable(self.extract, selector, "location" if selector.startswith("header:Loc") else selector)
+
+    def sent(self, marker: str, label: str) -> str:
+        """A template for one of its markers, which stays the same when the thing outlives its round."""
+        return self._variable(self.lets, markers.varied(marker, _TWIN if self.original else 0), label)
+
+    def twin(self) -> "Recipe":
+        """A second thing of its kind, in the same surroundings."""
+        if self._twin is None:
+            request = markers.varied(self.request, _TWIN)
+            self._twin = replace(self, name=f"other_{self.name}", request=request, extract={}, lets={}, original=self)
+            self._twin.follow = self._renamed(self.follow, self._twin)
+        return self._twin
+
+    def for_twin(self, twin: "Recipe") -> "Recipe":
+        """This recipe, with the twin in the place of the thing that it was made from."""
+        first = twin.original
+        if first is None or first not in closure([self]):
+            return self
+        if self is first:
+            return twin
+        if twin not in self._for_twins:
+            needs = [each.for_twin(twin) for each in self.needs]
+            request = self.request
+            for old, new in zip(self.needs, needs, strict=True):
+                request = old._renamed(request, new) if old is not new else request
+            parents = [each.for_twin(twin) for each in self.parents]
+            changed: dict[str, Any] = {"needs": needs, "parents": parents, "extract": {}, "lets": {}, "_for_twins": {}}
+            self._for_twins[twin] = replace(self, name=f"other_{self.name}", request=request, **changed)
+        return self._for_twins[twin]
+
+    def _renamed(self, value: Any, other: "Recipe") -> Any:
+        text = json.dumps(value)
+        for name in (name for name in (*self.extract, *self.lets) if re.search(rf"\b{name}\b", text)):
+            label = name.removeprefix(f"{self.name}_")
+            new = other.answered(self.extract[name]) if name in self.extract else other.sent(self.lets[name], label)
+            text = re.sub(rf"(?<=[{{.]){name}\b", new.strip("{}"), text)
+        return json.loads(text)
+
+    def _variable(self, table: dict[str, str], value: str, label: str) -> str:
+        if (name := next((name for name, known in table.items() if known == value), None)) is None:
+            name = f"{self.name}_{re.sub(r'[^a-z0-9]+', '_', label.lower().removeprefix('header:'))[-30:]}"
+            while name in self.extract or name in self.lets:
+                name += "_"
+            table[name] = value
+        return f"{{{name}}}"
+
+
+def closure(recipes: Iterable[Recipe]) -> list[Recipe]:
+    """With all that they need, in an order in which they can run. A read comes as late as it can."""
+    found: dict[Recipe, None] = {}
+
+    def visit(recipe: Recipe) -> None:
+        if recipe not in found:
+            for each in sorted(recipe.needs, key=lambda each: each.only_reads):
+                visit(each)
+            found[recipe] = None
+
+    for each in sorted(recipes, key=lambda each: each.only_reads):
+        visit(each)
+    return list(found)
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """Why an operation has no recipe."""
+
+    reason: str
+    # What to add to the config or to the command.
+    hint: str | None = None
+    # The last answer's, if anything was sent.
+    status: int | None = None
+    left_alone: bool = False
+
+
+@dataclass
+class Book:
+    """What a source has learnt."""
+
+    # An operation's plainest recipe comes before its others.
+    recipes: list[Recipe] = field(default_factory=list)
+    misses: dict[str, Miss] = field(default_factory=dict)
+
+    @property
+    def reads(self) -> list[Recipe]:
+        return [each for each in self.recipes if each.only_reads]
+
+    @property
+    def writes(self) -> list[Recipe]:
+        return [each for each in self.recipes if not each.only_reads]

@@ -1,0 +1,42 @@
+"""What a scan is asked to do, and how far it has got."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+DEFAULT_BUDGET = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class ScanRequest:
+    """It is not checked yet."""
+
+    # The first, and its replicas.
+    urls: Sequence[str]
+    # A file, or a path or URL on the service. None tries the usual paths.
+    openapi: str | None = None
+    owner: str | None = None
+    other: str | None = None
+    owner_headers: Mapping[str, str] = field(default_factory=dict)
+    user_headers: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    budget: float = DEFAULT_BUDGET
+    dry_run: bool = False
+    # The folder for the findings' plans.
+    out: Path | None = None
+    # Consent to write to a host that is not loopback.
+    yes: bool = False
+    # Otherwise a document's file is taken from the project folder, and must lie inside it.
+    local: bool = True
+
+
+@dataclass(slots=True)
+class ScanProgress:
+    """Read by whoever shows progress, at their own pace."""
+
+    # Seconds of the budget.
+    done: float = 0
+    total: float = 0
+    # Such as "Racing: 12 of 80 plans, 2 findings".
+    doing: str = "Reading the document"

@@ -1,0 +1,77 @@
+"""The result of a scan, as the tool, the API and `--json` give it. Its text is redacted."""
+
+from pydantic import BaseModel, ConfigDict
+
+from gauntlet.judge.verdicts import Verdict
+
+
+class _Output(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class ScanFinding(_Output):
+    """A finding or a lead."""
+
+    id: str
+    anomaly: str
+    # The likeliest culprit comes first.
+    operations: list[str]
+    summary: str
+    execution_id: str
+    # From the project folder, if it lies inside.
+    plan_file: str | None = None
+
+
+class AcceptedFinding(ScanFinding):
+    reason: str
+    until: str | None = None
+
+
+class OperationRow(_Output):
+    operation: str
+    reached: bool
+    # Why it was not reached, or not raced. In a dry run, what would happen to it.
+    reason: str | None = None
+    # What to add to the config or to the command.
+    hint: str | None = None
+    raced: bool = False
+    left_alone: bool = False
+
+
+class AccessRow(_Output):
+    """What each got for an operation on the owner's thing: a status, or None if they did not try."""
+
+    operation: str
+    owner: str | None
+    other: str | None
+    anonymous: str | None
+
+
+class WriteCounts(_Output):
+    total: int = 0
+    left_alone: int = 0
+    reached: int = 0
+    raced: int = 0
+    out_of_time: int = 0
+
+
+class ScanResult(_Output):
+    # A dry run has none, and is not stored.
+    scan_id: str | None
+    verdict: Verdict
+    summary: str
+    findings: list[ScanFinding] = []
+    leads: list[ScanFinding] = []
+    accepted: list[AcceptedFinding] = []
+    operations: list[OperationRow] = []
+    access: list[AccessRow] = []
+    writes: WriteCounts = WriteCounts()
+    # How many things could not be deleted, by the operation that made them.
+    left_behind: dict[str, int] = {}
+    warnings: list[str] = []
+    url: str
+    owner: str
+    other: str | None
+    started_at: str
+    seconds: float
+    dry_run: bool = False

@@ -1,0 +1,65 @@
+"""The words in paths and field names, which are all that a name can tell."""
+
+import functools
+import re
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_IRREGULAR = {"people": "person", "children": "child", "indices": "index", "aliases": "alias", "statuses": "status"}
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# The last word of a field that points to a thing.
+IDS = vocabulary("id uuid guid pk uid")
+KEYS = IDS | vocabulary("key code slug sku token number ref name handle index no")
+# Fields by which the client names a thing.
+NAMES = vocabulary("name title slug code key sku username handle login label subject")
+TEXTS = vocabulary("description body text content note notes comment message summary reason address memo bio")
+PEOPLE = vocabulary(
+    "user username owner member collaborator assignee reviewer recipient author login invitee friend payee receiver"
+)
+SUPPLIES = vocabulary(
+    "stock balance capacity limit max maximum credit seat total available quota budget initial slot use inventory fund"
+)
+# What a supply starts with.
+PLENTY = 100
+
+
+@functools.lru_cache(maxsize=16384)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(each.lower() for each in _WORD.findall(name))
+
+
+def singular(word: str) -> str:
+    if word in _IRREGULAR or not word.endswith("s") or word.endswith(("ss", "status", "alias", "is", "bonus")):
+        return _IRREGULAR.get(word, word)
+    return (
+        re.sub(r"(?<=[^aeiou])ies$", "y", word)
+        if word.endswith("ies")
+        else re.sub(r"(?:(ss|x|ch|sh)e)?s$", r"\1", word)
+    )
+
+
+def stems(name: str) -> tuple[str, ...]:
+    return tuple(map(singular, words(name)))
+
+
+def last_stem(name: str) -> str:
+    return "".join(stems(name)[-1:])
+
+
+def is_plural(name: str) -> bool:
+    return bool(words(name)) and last_stem(name) != words(name)[-1]
+
+
+def noun(name: str) -> str:
+    """The same for flow_runs, flowRun and flow-run."""
+    return "_".join(stems(name))
+
+
+def tails(name: str) -> list[str]:
+    """The nouns that a name may stand for, longest first: from_bank_account, bank_account, account."""
+    parts = stems(name)
+    return ["_".join(parts[start:]) for start in range(len(parts))]
