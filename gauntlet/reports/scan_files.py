@@ -68,6 +68,7 @@ def _write_plan(project: Project, finding: ScanFinding, folder: Path, written: l
     plan, files = detached(project.executions.plan(finding.execution_id))
     for file, content in files.items():  # named by their content, so they replace only themselves
         write(folder / file, content)
+    plan |= {"rounds": finding.rounds} if finding.rounds else {}
     text = plan_file(plan, project.config(), path.stem).encode()
     return write(path, text + _signature(text))
 

@@ -21,7 +21,7 @@ from gauntlet.trace.served import is_served
 # A request that is in flight when the time is up gets this long, so that what it makes is known.
 _GRACE_SECONDS = 3
 _LONGEST_QUOTE = 240
-_MOST_SILENCES = 4
+_MOST_SILENCES, _MOST_BAD_SESSIONS = 4, 3
 _MOST_RESTS = 3
 OUT_OF_TIME = "the time was up"
 
@@ -62,6 +62,12 @@ class Bench:
         self.litter: dict[Made, None] = {}
         # The paths of the DELETEs that were served.
         self.deleted: set[str] = set()
+        # What each operation took when it was last served, and its status when it first was.
+        self.seconds: dict[str, float] = {}
+        self.statuses: dict[str, str] = {}
+        # A request that is served as long as the service is up and the owner's credentials are good.
+        self.canary: Recipe | None = None
+        self._bad_sessions = 0
 
     @property
     def seconds_left(self) -> float:
@@ -101,6 +107,7 @@ class Bench:
 
     async def probe(self, script: Script) -> Outcome:
         """Raises Stop. One that is throttled is run again after a rest, unless it has written."""
+        await self._check_after_bad_answers()
         try:
             program = compile_plan(script.plan("probe", rounds=1), self.engine.config)
         except InputError as error:
@@ -119,8 +126,28 @@ class Bench:
 
     async def execute(self, script: Script, plan: Written, seconds: float) -> Execution:
         """Raises Stop."""
+        await self._check_after_bad_answers()
         with self._session(script, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
             return await engine.execute(compile_plan(plan, engine.config), watch=traces.append)
+
+    async def check_health(self) -> None:
+        """Ends the scan if the service has fallen over, or no longer takes the credentials. Raises Stop."""
+        for rest in range(_MOST_RESTS if self.canary else 0):
+            assert self.canary
+            await asyncio.sleep(rest)
+            self._bad_sessions = 0
+            (script := Script()).prepare([self.canary])
+            outcome = await self.probe(script)
+            if outcome.last and not _is_bad(outcome.last):
+                return
+            if rest == _MOST_RESTS - 1:
+                got = self.quoted(outcome.last) if outcome.last else self.redacted(outcome.halt or "")
+                self.end(f"{self.canary.operation} was served at first, and now gets {got}")
+                raise Stop
+
+    async def _check_after_bad_answers(self) -> None:
+        if self._bad_sessions >= _MOST_BAD_SESSIONS:
+            await self.check_health()
 
     async def lend(self, needs: Iterable[Recipe], untouched: Recipe | None = None) -> dict[Recipe, Made] | Outcome:
         """The things from the shelf, made where they are lacking; or the probe that failed to make them.
@@ -188,6 +215,8 @@ class Bench:
                 needs = {each: known[each] for each in closure(send.recipe.needs) if each in known}
                 made = outcome.made[send] = Made(send, exchange, record.unique, needs)
                 known.setdefault(send.recipe, made)
+                self.statuses.setdefault(send.recipe.operation, exchange.result)
+                self.seconds[send.recipe.operation] = (exchange.finished_ns - exchange.sent_ns) / 1e9
                 if not send.recipe.only_reads:
                     for each in send.recipe.things:
                         if each in needs:
@@ -200,11 +229,15 @@ class Bench:
         outcome.halt = outcome.halt or trace.cut_short
 
     def _notice_silence(self, trace: Trace) -> None:
-        for each in sorted(trace.exchanges(), key=lambda each: each.sent_ns):
-            if each.response and each.response.status not in (502, 504):
-                self._silences = 0
-                return
+        self._bad_sessions = self._bad_sessions + 1 if all(map(_is_bad, trace.exchanges())) else 0
+        if any(each.response and each.response.status not in (502, 504) for each in trace.exchanges()):
+            self._silences = 0
+            return
         if last := next(iter(trace.exchanges()), None):
             self._silences += 1
             if self._silences >= _MOST_SILENCES:
                 self.end(f"the service stopped answering: {self.quoted(last)}")
+
+
+def _is_bad(exchange: Exchange) -> bool:
+    return exchange.response is None or exchange.response.status == 401 or exchange.response.status >= 500

@@ -21,6 +21,7 @@ async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
     before = {each: script.add(Send(each)) for each in reads}
     send = script.add(Send(recipe))
     after = {each: script.add(Send(each)) for each in reads}
+    again = script.add(Send(recipe))
     outcome = await bench.probe(script)
     if send not in outcome.made:
         got = bench.quoted(outcome.last) if outcome.last else bench.redacted(outcome.halt or "")
@@ -28,6 +29,7 @@ async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
             f"it worked once, and on fresh state {'it' if send in outcome.exchanges else 'a step before it'} got {got}"
         )
     found = {each: changes(outcome.response(before[each]), outcome.response(after[each]), each.noise) for each in reads}
+    recipe.is_measured, recipe.repeats = True, again in outcome.made
     recipe.footprint = {read: fields for read, fields in found.items() if fields}
     return None
 

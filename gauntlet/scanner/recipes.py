@@ -13,7 +13,8 @@ from gauntlet.scanner import markers
 
 # A field's value before a write, and after it.
 Changes = dict[str, tuple[Any, Any]]
-_TWIN = 13
+# The variants of the markers of a second thing, and of a stranger's own.
+_TWIN, _STRANGERS = 14, 20
 
 
 @dataclass(eq=False)
@@ -51,9 +52,14 @@ class Recipe:
     noise: frozenset[str] = frozenset()
     # Of a write: what it changes in each read.
     footprint: dict["Recipe", Changes] = field(default_factory=dict)
+    is_measured: bool = False
+    # Of a write: whether it is served again on the same things.
+    repeats: bool = False
     # Of a second thing of one kind: the first.
     original: "Recipe | None" = None
+    variant: int = 0
     _twin: "Recipe | None" = None
+    _for_users: dict[str, "Recipe"] = field(default_factory=dict)
     _for_twins: dict["Recipe", "Recipe"] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -70,6 +76,16 @@ class Recipe:
     @property
     def only_reads(self) -> bool:
         return self.method in READS
+
+    @property
+    def has_worked_twice(self) -> bool:
+        """A source sends a read or a create twice by itself."""
+        return self.only_reads or self.creates or self.is_measured
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it sends what it has just read of its thing, such as an ETag."""
+        return any(each.only_reads and each.things for each in self.needs)
 
     @property
     def things(self) -> list["Recipe"]:
@@ -102,14 +118,14 @@ class Recipe:
 
     def sent(self, marker: str, label: str) -> str:
         """A template for one of its markers, which stays the same when the thing outlives its round."""
-        return self._variable(self.lets, markers.varied(marker, _TWIN if self.original else 0), label)
+        return self._variable(self.lets, markers.varied(marker, self.variant), label)
 
     def twin(self) -> "Recipe":
         """A second thing of its kind, in the same surroundings."""
         if self._twin is None:
             request = markers.varied(self.request, _TWIN)
             self._twin = replace(self, name=f"other_{self.name}", request=request, extract={}, lets={}, original=self)
-            self._twin.follow = self._renamed(self.follow, self._twin)
+            self._twin.follow, self._twin.variant = self._renamed(self.follow, self._twin), _TWIN
         return self._twin
 
     def for_twin(self, twin: "Recipe") -> "Recipe":
@@ -128,6 +144,17 @@ class Recipe:
             changed: dict[str, Any] = {"needs": needs, "parents": parents, "extract": {}, "lets": {}, "_for_twins": {}}
             self._for_twins[twin] = replace(self, name=f"other_{self.name}", request=request, **changed)
         return self._for_twins[twin]
+
+    def through(self, outer: "Recipe", user: str) -> "Recipe":
+        """This recipe with the user's own thing in the place of `outer`, and all its other things as they are."""
+        if user not in outer._for_users:
+            request = markers.varied(outer.request, _STRANGERS)
+            own = replace(outer.twin(), name=f"own_{outer.name}", user=user, request=request, extract={}, lets={})
+            own.follow, own.variant = outer._renamed(outer.follow, own), _STRANGERS
+            outer._for_users[user] = own
+        own = outer._for_users[user]
+        changed: dict[str, Any] = {"request": outer._renamed(self.request, own), "needs": [*self.needs, own]}
+        return replace(self, name=f"own_{self.name}", extract={}, lets={}, follow=[], creates=False, **changed)
 
     def _renamed(self, value: Any, other: "Recipe") -> Any:
         text = json.dumps(value)

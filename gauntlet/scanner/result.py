@@ -18,6 +18,8 @@ class ScanFinding(_Output):
     operations: list[str]
     summary: str
     execution_id: str
+    # How many its plan needs to show it again.
+    rounds: int | None = None
     # From the project folder, if it lies inside.
     plan_file: str | None = None
 

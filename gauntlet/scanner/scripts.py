@@ -164,5 +164,5 @@ def _steps_of(send: Send, used: set[str]) -> list[Written]:
     wanted = set(re.findall(r"\w+", json.dumps(recipe.follow))) if send.variant else used
     step = ({"id": keys.pop("id")} if "id" in keys else {}) | {"user": send.sender, "request": send.written} | keys
     if extract := {name: path for name, path in recipe.extract.items() if name in wanted}:
-        step["extract"] = extract
+        step["extract"] = extract | keys.get("extract", {})
     return [step, *(each | {"user": send.sender} if "user" in each else each for each in copy.deepcopy(recipe.follow))]

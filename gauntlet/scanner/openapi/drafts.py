@@ -15,7 +15,7 @@ from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.document import Body, Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.preconditions import Preconditions, is_a_version
-from gauntlet.scanner.openapi.references import References
+from gauntlet.scanner.openapi.references import References, points_away
 from gauntlet.scanner.openapi.routes import without_key
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import Choice, literal
@@ -161,7 +161,7 @@ class Draft:
             return MISSING
         name, leaf = place[-1], schema.items if schema.type == "array" else schema
         is_bare_key = self.keys_point and last_stem(name) in KEYS and not without_key(name) and leaf.type != "object"
-        is_reference = is_bare_key or self.references.points_away(name, leaf, self.operation)
+        is_reference = is_bare_key or points_away(name, leaf, self.operation, self.lab.routes)
         self.fields[place] = found = Field(schema, is_required, is_reference)
         if (given := self.lab.given.value(self.operation, name)) is not MISSING:
             found.choices = 1

@@ -78,12 +78,17 @@ class Learner:
             if len(self.book.recipes) == known:
                 return
 
+    async def learn_halves(self) -> None:
+        for operation in self._writes:
+            if (recipe := self._learnt.get(operation)) and (draft := self._attempts[operation].best):
+                recipe.halves = await halves_of(recipe, draft)
+                await self.find_homes()
+
     async def learn_variants(self) -> None:
-        """An update's halves; and a write with an optional reference, as an order with a coupon."""
+        """A write with an optional reference, as an order with a coupon."""
         for operation in self._writes:
             if (recipe := self._learnt.get(operation)) is None or (draft := self._attempts[operation].best) is None:
                 continue
-            recipe.halves = await halves_of(recipe, draft)
             links = [place for place, each in draft.fields.items() if each.is_reference and each.choices is None]
             for place in links[:_MOST_LINKS] if operation.method == "POST" else ():
                 name, number = self._lab.new_name(recipe.name)

@@ -33,7 +33,8 @@ class Preconditions:
         if not (reader := await self._reader(address.things[-1])):
             return []
         response = self._lab.samples[reader].made.exchange.response
-        paths = [each for each in fields_of(response and response.body) if last_stem(each) == last_stem(name)]
+        fields = fields_of(response and response.body)
+        paths = [each for each, value in fields.items() if last_stem(each) == last_stem(name) and value is not None]
         paths.sort(key=lambda each: (noun(each) != noun(name), each.count(".")))
         return [self._choice(reader, each) for each in paths[:1]]
 

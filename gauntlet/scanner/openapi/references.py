@@ -4,7 +4,7 @@ from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People, is_a_person
-from gauntlet.scanner.openapi.routes import without_key
+from gauntlet.scanner.openapi.routes import Routes, without_key
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import Choice
 from gauntlet.scanner.recipes import Recipe, closure
@@ -13,20 +13,21 @@ from gauntlet.scanner.words import IDS, KEYS, last_stem, noun, stems, tails
 _MOST_MAKERS = 2
 
 
+def points_away(name: str, schema: Schema, operation: Operation, routes: Routes) -> bool:
+    """Whether a field's name says what it points to."""
+    if schema.type not in ("string", "integer", "") or schema.choices:
+        return False
+    about = without_key(name)
+    is_its_own_name = about == routes.noun_of(operation) and last_stem(name) in KEYS - IDS
+    if is_its_own_name and routes.looks_like_a_create(operation):
+        return False
+    is_known = any(map(routes.is_a_noun, tails(about)))
+    return is_a_person(name) or is_known or (bool(about) and last_stem(name) in IDS)
+
+
 class References:
     def __init__(self, lab: Lab, people: People) -> None:
         self._lab, self._people = lab, people
-
-    def points_away(self, name: str, schema: Schema, operation: Operation) -> bool:
-        """Whether its name says what it points to."""
-        if schema.type not in ("string", "integer", "") or schema.choices:
-            return False
-        about = without_key(name)
-        is_its_own_name = about == self._lab.routes.noun_of(operation) and last_stem(name) in KEYS - IDS
-        if is_its_own_name and self._lab.routes.looks_like_a_create(operation):
-            return False
-        is_known = any(map(self._lab.routes.is_a_noun, tails(about)))
-        return is_a_person(name) or is_known or (bool(about) and last_stem(name) in IDS)
 
     async def choices(
         self, name: str, schema: Schema, operation: Operation, address: Address, taken: list[Recipe]

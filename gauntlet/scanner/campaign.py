@@ -1,0 +1,117 @@
+"""Spends a scan's time on its trials: a few rounds of each, the likeliest first, and then more."""
+
+import asyncio
+import itertools
+
+from gauntlet.errors import InputError
+from gauntlet.scanner.bench import Bench, Stop
+from gauntlet.scanner.cleaning import Cleaner
+from gauntlet.scanner.triage import causes_of, is_reproduced, rounds_needed
+from gauntlet.scanner.trials import Trial
+
+_SIDE_BY_SIDE, _IN_A_BATCH = 3, 9
+_CONTROLS = 9
+_MOST_SECOND_LOOKS, _MOST_ROUNDS_TO_REPRODUCE = 2, 40
+# What a round costs beyond its requests.
+_SECONDS_FOR_A_ROUND = 0.02
+
+
+class Campaign:
+    """All its work raises Stop."""
+
+    def __init__(self, bench: Bench, cleaner: Cleaner) -> None:
+        self._bench, self._cleaner = bench, cleaner
+        self.trials: list[Trial] = []
+        self.done = self.wanted = self.findings = 0
+        self._given_up: set[Trial] = set()
+
+    async def try_out(self, trials: list[Trial], rounds: int) -> None:
+        known = set(self.trials)
+        self.trials += [each for each in trials if each not in known]
+        waiting = list(trials)
+        self.done, self.wanted = 0, len(waiting)
+        while waiting:
+            found = [each for each in causes_of(self.trials) if not each.is_a_lead]
+            self.findings, culprits = len(found), {each.culprit for each in found if not each.trials[0].anomaly}
+            waiting.sort(key=lambda each: -self._promise(each, culprits))
+            batch, waiting = waiting[:_IN_A_BATCH], waiting[_IN_A_BATCH:]
+            await self._side_by_side([each for each in batch if not each.runs_alone], rounds)
+            for each in (each for each in batch if each.runs_alone):
+                await self._run(each, rounds)
+            self.done += len(batch)
+            await self.reproduce()
+            await self._cleaner.sweep()
+
+    async def reproduce(self) -> None:
+        """One trial for each cause, and with nothing beside it."""
+        while trial := self._next_to_reproduce():
+            looks = trial.second_looks
+            await self._run(trial, min(rounds_needed(trial), _MOST_ROUNDS_TO_REPRODUCE))
+            if trial.second_looks == looks:
+                self._given_up.add(trial)
+
+    async def check_strangers(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            if any(is_reproduced(each) and _is_alike(each, trial) for each in self.trials):
+                continue
+            if trial.control:
+                await self._run(trial.control, 1)
+                if not trial.control.rounds_held:
+                    continue
+            self.trials.append(trial)
+            await self._run(trial, 1)
+            await self.reproduce()
+
+    def _next_to_reproduce(self) -> Trial | None:
+        for cause in causes_of(self.trials):
+            if not cause.is_reproduced and not cause.is_harmless:
+                for each in itertools.islice(cause.trials, _MOST_SECOND_LOOKS):
+                    if each.second_looks < _MOST_SECOND_LOOKS and each not in self._given_up:
+                        return each
+        return None
+
+    def _promise(self, trial: Trial, culprits: set[str]) -> float:
+        """What a known culprit breaks would join its finding, so that can wait."""
+        is_known = trial.shape != "fields" and not culprits.isdisjoint(trial.operations)
+        return float(trial.worth / self._seconds(trial) ** 0.6 / (10 if is_known else 1))
+
+    def _seconds(self, trial: Trial) -> float:
+        """For one round."""
+        sends = (each for place, each in trial.script.sends.items() if place.phase != "setup")
+        took = self._bench.seconds
+        return _SECONDS_FOR_A_ROUND + sum(
+            took.get(each.recipe.operation, 0) * each.keys.get("copies", 1) for each in sends
+        )
+
+    async def _side_by_side(self, trials: list[Trial], rounds: int) -> None:
+        waiting = iter(trials)
+
+        async def work() -> None:
+            for each in waiting:
+                await self._run(each, rounds)
+
+        for ending in await asyncio.gather(*(work() for _ in range(_SIDE_BY_SIDE)), return_exceptions=True):
+            if ending:
+                raise ending
+
+    async def _run(self, trial: Trial, rounds: int) -> None:
+        seconds = 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
+        try:
+            execution = await self._bench.execute(trial.script, trial.plan | {"rounds": rounds}, seconds)
+        except InputError as error:
+            trial.doubt = " ".join(str(error).split())
+            return
+        result = execution.result
+        if result.verdict == "inconclusive":
+            if self._bench.seconds_left <= 0:
+                raise Stop
+            trial.doubt, trial.doubts = result.summary, trial.doubts + 1
+            return
+        trial.second_looks += bool(trial.violations)
+        trial.rounds_held += result.rounds.held
+        if result.verdict == "violated":
+            trial.violations.append(execution)
+
+
+def _is_alike(one: Trial, other: Trial) -> bool:
+    return (one.operations, one.anomaly) == (other.operations, other.anomaly) and one.may_be_meant <= other.may_be_meant

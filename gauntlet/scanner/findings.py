@@ -1,0 +1,60 @@
+"""Words a cause as a finding: what happened, and the usual mend."""
+
+import re
+
+from gauntlet.judge.checks.serializable import SerializableCheck
+from gauntlet.scanner.result import ScanFinding
+from gauntlet.scanner.triage import Cause, rounds_needed
+from gauntlet.scanner.trials import Trial
+
+_OUTCOMES = {
+    "wrong_state": "what is read afterwards fits no one-at-a-time order",
+    "extra_success": "more of them are served than in any one-at-a-time order",
+    "wrong_read": "one sees what no one-at-a-time order shows",
+    "no_answer": "one gets no answer",
+    "missing_success": "one is refused that every one-at-a-time order serves",
+    "server_error": "one gets a server error, which none does one at a time",
+}
+_MENDS = {
+    "wrong_state": "Read, check and write in one transaction that locks the row, or make it one conditional UPDATE.",
+    "extra_success": "Make the check and the write one step: a unique constraint, a conditional UPDATE or a row lock.",
+    "wrong_read": "Make the change in one transaction.",
+    "no_answer": "Take locks in one order, and give them a timeout.",
+    "missing_success": "If losers are meant to be refused, answer 409.",
+    "server_error": "Catch the conflict or the missing row, and answer 409 or 404.",
+    "foreign_read": "Give this route the same check of ownership.",
+    "foreign_write": "Check ownership of every thing that this route names, before it writes.",
+}
+_FOR_FIELDS = "Write only the fields that were sent, or lock the row from the read to the write."
+
+
+def finding_of(cause: Cause, name: str) -> ScanFinding:
+    trial, anomaly = cause.trials[0], cause.anomaly
+    mend = _FOR_FIELDS if (trial.shape, anomaly) == ("fields", "wrong_state") else _MENDS[anomaly]
+    sentences = [trial.story if trial.anomaly else _what_happened(cause, trial), _why_only_a_lead(cause)]
+    return ScanFinding(
+        id=name,
+        anomaly=anomaly,
+        operations=cause.operations,
+        summary=" ".join([*(f"{each}." for each in sentences if each), mend]),
+        execution_id=cause.evidence.result.execution_id,
+        rounds=rounds_needed(trial),
+    )
+
+
+def _what_happened(cause: Cause, trial: Trial) -> str:
+    detail = cause.evidence.result.assertions[0].detail
+    fields = SerializableCheck.describe(False, detail.expected, detail.actual, None)
+    fields = re.sub(r"(?:^|(?<=; ))after(?:_\d+)?\b", lambda found: trial.reads.get(found[0], found[0]), fields)
+    hits = sum(each.result.rounds.violated for each in trial.violations)
+    return f"{trial.story}, and in {hits} of {hits + trial.rounds_held} rounds {_OUTCOMES[cause.anomaly]}: {fields}"
+
+
+def _why_only_a_lead(cause: Cause) -> str | None:
+    if cause.trials[0].may_be_meant:
+        return "It is only a lead, since the service may mean to allow that"
+    if cause.is_harmless:
+        return "It is only a lead, since the state was right afterwards"
+    if cause.is_unsettled:
+        return "It is only a lead, since no second execution came to a verdict"
+    return None if cause.is_reproduced else "It is only a lead, since further executions did not show it"

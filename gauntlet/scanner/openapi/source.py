@@ -1,0 +1,92 @@
+"""A document as the source of a scan's recipes."""
+
+from collections.abc import Awaitable, Callable, Iterator
+
+from gauntlet.errors import InputError
+from gauntlet.plan.config import Config
+from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.harm import NOT_CHOSEN, Policy
+from gauntlet.scanner.openapi.document import Document, Operation
+from gauntlet.scanner.openapi.given import Given
+from gauntlet.scanner.openapi.learner import Learner
+from gauntlet.scanner.openapi.preflight import Preflight, refusal
+from gauntlet.scanner.openapi.references import points_away
+from gauntlet.scanner.openapi.routes import Routes
+from gauntlet.scanner.openapi.schemas import Schema
+from gauntlet.scanner.recipes import Book, Miss
+from gauntlet.scanner.words import KEYS, last_stem
+
+_MOST_FIELDS = 200
+
+
+class OpenApiSource:
+    def __init__(self, document: Document, config: Config, policy: Policy) -> None:
+        self._given, self._policy = Given(config.scan.values), policy
+        self._routes = Routes(document.operations, self._given.in_a_path)
+        self._learner: Learner | None = None
+        self.operations = [each.name for each in document.operations]
+        self.warnings = list(document.warnings)
+
+    @property
+    def book(self) -> Book:
+        return self._learner.book if self._learner else Book()
+
+    def left_alone(self) -> dict[str, Miss]:
+        """As far as the document can tell."""
+        found = {each.name: self._forbids(each) for each in self._routes.operations}
+        return {name: miss for name, miss in found.items() if miss}
+
+    async def learn(
+        self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]], seconds: float
+    ) -> None:
+        """Within about that time. Raises InputError, and Stop."""
+        preflight = Preflight(self._routes, self._policy, bench, owner)
+        self.warnings += filter(None, [await preflight.find_the_base()])
+        for user in filter(None, (owner, other)):
+            await preflight.check_credentials(user)
+        learner = self._learner = Learner(self._routes, self._given, self._policy, bench, owner, other, tidy)
+        with bench.for_at_most(0.55 * seconds):
+            await learner.learn_writes()
+        self._check_that_the_owner_may_write(owner, owner in bench.engine.headers)
+        stages = {learner.try_again: 0.2, learner.learn_reads: 0.15, learner.learn_halves: 0.1}
+        for stage, share in (stages | {learner.learn_variants: 0.05}).items():
+            with bench.for_at_most(share * seconds):
+                await stage()
+
+    async def finish(self) -> None:
+        """Finds out how to delete what was made last. Raises Stop."""
+        if self._learner:
+            await self._learner.find_homes()
+
+    def _check_that_the_owner_may_write(self, owner: str, has_credentials: bool) -> None:
+        misses = {name: each for name, each in self.book.misses.items() if each.status and not name.startswith("GET ")}
+        refused = [name for name, each in misses.items() if each.status == 401]
+        if not self.book.writes and all(each.status in (401, 403) for each in misses.values()):
+            refused = list(misses)
+        if len(refused) > len(self.book.writes):
+            evidence = f"{refused[0]} {misses[refused[0]].reason.removeprefix('it ')}"
+            raise InputError(refusal(owner, evidence, has_credentials))
+
+    def _forbids(self, operation: Operation) -> Miss | None:
+        policy, routes = self._policy, self._routes
+        if miss := policy.forbids(operation.name, operation.tags):
+            return miss
+        if not policy.chooses(operation.name):
+            return NOT_CHOSEN
+        if routes.slots[operation] or operation.only_reads:
+            return None
+        fields = _fields(operation)
+        if any(last_stem(name) in KEYS or points_away(name, each, operation, routes) for name, each in fields):
+            return None
+        return policy.forbids_without_an_own_id(operation.name, routes.looks_like_a_create(operation))
+
+
+def _fields(operation: Operation) -> Iterator[tuple[str, Schema]]:
+    fields = [(each.name, each.schema) for each in operation.parameters if each.place == "query"]
+    fields += [("", operation.body.schema)] if operation.body else []
+    for index, (name, schema) in enumerate(fields):
+        leaf = schema.items if schema.type == "array" else schema
+        yield name, leaf
+        if index >= _MOST_FIELDS:
+            return
+        fields += list(leaf.properties.items())[: _MOST_FIELDS - len(fields)] if len(fields) < _MOST_FIELDS else []

@@ -1,0 +1,134 @@
+"""The other user, and nobody, try each operation on the owner's things."""
+
+from dataclasses import dataclass, field
+
+from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.scanner.bench import Bench, Outcome
+from gauntlet.scanner.differences import changes
+from gauntlet.scanner.footprints import witnesses
+from gauntlet.scanner.recipes import Book, Changes, Recipe, closure
+from gauntlet.scanner.scripts import Made, Script, Send
+from gauntlet.trace.response import Response
+
+REFUSALS = (401, 403, 404)
+# With more than these, a thing is sought only in the lists in which its owner saw it appear.
+_MOST_LISTS = 12
+
+
+@dataclass(eq=False)
+class Visit:
+    """One stranger's try at one recipe."""
+
+    recipe: Recipe
+    user: str
+    # What was there: the recipe's needs, and what the owner had put into them.
+    present: dict[Recipe, Made]
+    response: Response
+    is_served: bool
+    # The request as it was sent.
+    sent: str
+    # What the owner got for the same read.
+    owners: Response | None = None
+    # What the owner then found changed, by read.
+    changed: dict[Recipe, Changes] = field(default_factory=dict)
+    # If the outer thing in its path was the stranger's own: the recipe that it is taken from.
+    borrowed_from: Recipe | None = None
+
+    @property
+    def is_refused(self) -> bool:
+        return self.response.status in REFUSALS
+
+
+class Strangers:
+    def __init__(self, bench: Bench, owner: str, other: str | None) -> None:
+        self._bench, self._owner, self._other = bench, owner, other
+        self._writes: list[Recipe] = []
+        self.visits: list[Visit] = []
+
+    async def visit_all(self, chosen: list[Recipe], book: Book) -> None:
+        """Raises Stop."""
+        # Earlier probes may have given the other user rights to what is on the shelf.
+        self._bench.shelf.clear()
+        self._writes = book.writes
+        await self._search_lists(chosen)
+        own = [each for each in chosen if each.things and each.user == self._owner]
+        things = dict.fromkeys(thing for each in own for thing in each.things if not thing.original)
+        homes = [each.reader for each in things if each.reader]
+        homes += [each.remover for each in things if each.remover]
+        order = {each: index for index, each in enumerate(things)}
+        # Each thing is made once for all that is tried on it, and deleted last.
+        for recipe in sorted(
+            dict.fromkeys([*homes, *own]),
+            key=lambda each: (not each.only_reads, order.get(each.things[0], 0), each.method == "DELETE"),
+        ):
+            for user in self._users(recipe):
+                visit = await self._visit(recipe, user)
+                if visit and visit.is_refused and user != ANONYMOUS:
+                    await self._visit_through_their_own(recipe, user)
+
+    async def _search_lists(self, chosen: list[Recipe]) -> None:
+        """Reads that take no id may show anybody's things. Raises Stop."""
+        bench = self._bench
+        lists = [each for each in chosen if each.only_reads and not each.needs and each.user == self._owner]
+        for thing in (each for each in self._writes if each.creates and not each.parents and each.reader):
+            showing = [each for each in lists if each in thing.footprint or len(lists) <= _MOST_LISTS]
+            if not self._users(thing, itself=True) or isinstance(lent := await bench.lend([thing]), Outcome):
+                continue
+            for read in showing:
+                for user in self._users(thing, itself=True):
+                    await self._send(read, user, lent)
+
+    def _users(self, recipe: Recipe, itself: bool = False) -> list[str]:
+        """One whom the owner has invited is no stranger."""
+        before = closure([recipe] if itself else recipe.needs)
+        invited = {user for each in before for user in (*each.names_users, *([] if each.only_reads else [each.user]))}
+        return [each for each in (self._other, ANONYMOUS) if each and each not in invited]
+
+    async def _visit(self, recipe: Recipe, user: str, original: Recipe | None = None) -> Visit | None:
+        model, bench = original or recipe, self._bench
+        wanted = [*recipe.needs, *self._contents(model)]
+        if isinstance(lent := await bench.lend(wanted, None if recipe.only_reads else model.subject), Outcome):
+            return None
+        visit = await self._send(recipe, user, lent, original)
+        if visit and not recipe.only_reads and (visit.is_served or visit.changed):
+            bench.spoil(closure(recipe.needs))
+        return visit
+
+    async def _visit_through_their_own(self, recipe: Recipe, user: str) -> None:
+        """A service may check the outer thing, and then take any inner one."""
+        outer = recipe.things[0]
+        if len(recipe.things) > 1 and not outer.things and not outer.original:
+            await self._visit(recipe.through(outer, user), user, recipe)
+
+    def _contents(self, recipe: Recipe) -> list[Recipe]:
+        """For a read: the write that puts something there to be seen."""
+        if not recipe.only_reads or any(each.reader is recipe for each in recipe.things):
+            return []
+        showing = (each for each in self._writes if recipe in each.footprint and each.method in ("POST", "PUT"))
+        private = [each for each in showing if self._users(each, itself=True) == self._users(recipe)]
+        return sorted(private, key=lambda each: (not each.creates, len(closure([each]))))[:1]
+
+    async def _send(
+        self, recipe: Recipe, user: str, lent: dict[Recipe, Made], original: Recipe | None = None
+    ) -> Visit | None:
+        model, script = original or recipe, Script(lent)
+        script.prepare(recipe.needs)
+        readers = [each.reader for each in model.things if each.reader]
+        reads = [model] if recipe.only_reads else list(dict.fromkeys([*readers, *witnesses(model)]))
+        reads = [each for each in reads if recipe.only_reads or each.things]
+        before = {each: script.add(Send(each)) for each in reads}
+        send = script.add(Send(recipe, user))
+        after = {each: script.add(Send(each)) for each in reads if not recipe.only_reads}
+        outcome = await self._bench.probe(script)
+        if (response := outcome.response(send)) is None:
+            return None
+        exchange = outcome.exchanges[send]
+        is_served = send in outcome.made and response.status < 300
+        visit = Visit(recipe, user, lent, response, is_served, f"{exchange.path} {exchange.request_body}")
+        visit.borrowed_from, visit.owners = original, outcome.response(before[model]) if recipe.only_reads else None
+        found = {
+            each: changes(outcome.response(before[each]), outcome.response(after[each]), each.noise) for each in after
+        }
+        visit.changed = {read: fields for read, fields in found.items() if fields}
+        self.visits.append(visit)
+        return visit

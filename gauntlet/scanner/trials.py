@@ -1,0 +1,54 @@
+"""A trial: one plan that a scan has derived, and what came of running it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gauntlet.engine.conclusion import Execution
+from gauntlet.plan.steps import Written
+from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.scripts import Script
+
+Shape = Literal["twice", "variants", "two users", "two things", "limit", "fields", "pair", "stranger"]
+
+
+@dataclass(eq=False)
+class Trial:
+    shape: Shape
+    tested: list[Recipe]
+    script: Script
+    # Without its rounds.
+    plan: Written
+    # What the plan does, as the start of a sentence.
+    story: str
+    # How likely it is to find a bug, from 1 to 10.
+    worth: float = 1
+    # Whether it shares state with other plans, such as a user's credit or cart.
+    runs_alone: bool = True
+    # For each step that reads afterwards, its operation.
+    reads: dict[str, str] = field(default_factory=dict)
+
+    # Of a stranger's: its anomaly, whether the service may well mean it, and the same plan without the stranger's part.
+    anomaly: str | None = None
+    may_be_meant: bool = False
+    control: "Trial | None" = None
+
+    violations: list[Execution] = field(default_factory=list)
+    rounds_held: int = 0
+    # Executions since its first violation that came to a verdict.
+    second_looks: int = 0
+    # Why its last execution came to no verdict.
+    doubt: str | None = None
+    doubts: int = 0
+
+    @property
+    def operations(self) -> list[str]:
+        return list(dict.fromkeys(each.operation for each in self.tested))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether more rounds could tell more."""
+        return not self.violations and (bool(self.rounds_held) or self.doubts < 2)
+
+    @property
+    def has_a_verdict(self) -> bool:
+        return bool(self.violations or self.rounds_held)
