@@ -2,7 +2,7 @@
 
 import re
 
-from gauntlet.judge.checks.serializable import SerializableCheck
+from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.result import ScanFinding
 from gauntlet.scanner.triage import Cause, rounds_needed
 from gauntlet.scanner.trials import Trial
@@ -25,12 +25,16 @@ _MENDS = {
     "foreign_read": "Give this route the same check of ownership.",
     "foreign_write": "Check ownership of every thing that this route names, before it writes.",
 }
+_FOR_KEYS = "Store the idempotency key under a unique constraint, in the transaction that does the work."
+_MOST_FIELDS, _LONGEST = 2, 80
 _FOR_FIELDS = "Write only the fields that were sent, or lock the row from the read to the write."
 
 
 def finding_of(cause: Cause, name: str) -> ScanFinding:
     trial, anomaly = cause.trials[0], cause.anomaly
     mend = _FOR_FIELDS if (trial.shape, anomaly) == ("fields", "wrong_state") else _MENDS[anomaly]
+    if anomaly == "wrong_state" and "different among" in str(cause.evidence.result.assertions[0].detail.actual):
+        mend = _FOR_KEYS if "{$round_uuid}" in str(trial.tested[0].request) else _MENDS["extra_success"]
     sentences = [trial.story if trial.anomaly else _what_happened(cause, trial), _why_only_a_lead(cause)]
     return ScanFinding(
         id=name,
@@ -44,10 +48,24 @@ def finding_of(cause: Cause, name: str) -> ScanFinding:
 
 def _what_happened(cause: Cause, trial: Trial) -> str:
     detail = cause.evidence.result.assertions[0].detail
-    fields = SerializableCheck.describe(False, detail.expected, detail.actual, None)
-    fields = re.sub(r"(?:^|(?<=; ))after(?:_\d+)?\b", lambda found: trial.reads.get(found[0], found[0]), fields)
+    actual, expected = (each if isinstance(each, dict) else {} for each in (detail.actual, detail.expected))
+    # Which ids were equal is also said in fewer words.
+    names = [each for each in actual if "<generated>" not in str(actual[each])[:14]] or list(actual)
+    fields = "; ".join(
+        f"{_spelt(each, trial)} is {brief(actual[each], _LONGEST)}, not {brief(expected.get(each), _LONGEST)}"
+        for each in names[:_MOST_FIELDS]
+    )
     hits = sum(each.result.rounds.violated for each in trial.violations)
     return f"{trial.story}, and in {hits} of {hits + trial.rounds_held} rounds {_OUTCOMES[cause.anomaly]}: {fields}"
+
+
+def _spelt(name: str, trial: Trial) -> str:
+    """A field of the oracle's, without the plan's names for its steps."""
+    if found := re.fullmatch(r"(after(?:_\d+)?)[. ]?(.*)", name):
+        return f"{found[2] or 'the body'} of {trial.reads.get(found[1], found[1])}"
+    if found := re.fullmatch(r"step \d+\[(\d+)\] (.*)", name):
+        return f"the {found[2]} of {trial.tested[min(int(found[1]), len(trial.tested) - 1)].operation}"
+    return name
 
 
 def _why_only_a_lead(cause: Cause) -> str | None:

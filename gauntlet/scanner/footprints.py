@@ -22,6 +22,7 @@ async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
     send = script.add(Send(recipe))
     after = {each: script.add(Send(each)) for each in reads}
     again = script.add(Send(recipe))
+    script.clean_up([recipe])
     outcome = await bench.probe(script)
     if send not in outcome.made:
         got = bench.quoted(outcome.last) if outcome.last else bench.redacted(outcome.halt or "")
@@ -73,7 +74,8 @@ def refuel(writes: list[Recipe]) -> None:
     moves = {each: steps(each) for each in writes}
     for write, own in moves.items():
         for place in (place for place, step in own.items() if step < 0):
-            if any(moves.get(each, {}).get(place, 0) > 0 for each in closure(write.needs)):
+            if found := [each for each in closure(write.needs) if moves.get(each, {}).get(place, 0) > 0]:
+                write.fuel = found[0], *place
                 continue
             gains = {
                 each: sum(moves.get(one, {}).get(place, 0) for one in closure([each]))
@@ -82,6 +84,7 @@ def refuel(writes: list[Recipe]) -> None:
             }
             if (best := max(gains, key=lambda each: gains[each], default=None)) and gains[best] > 0:
                 write.needs.insert(0, best)
+                write.fuel = best, *place
 
 
 def _reads_around(recipe: Recipe, book: Book) -> list[Recipe]:

@@ -69,7 +69,7 @@ class Policy:
         return self._unless_named(operation, risk) if risk else None
 
     def forbids_without_an_own_id(self, operation: str, creates: bool) -> Miss | None:
-        if operation.startswith(READS) or (creates and _UNDOING.isdisjoint(words(operation.rpartition("/")[2]))):
+        if operation.startswith(READS) or (creates and not is_undoing(operation)):
             return None
         if operation.startswith("DELETE "):
             return _left_alone("it carries no id of the scan's own, so it may delete everything")
@@ -78,6 +78,10 @@ class Policy:
     def _unless_named(self, operation: str, why: str) -> Miss | None:
         others = "" if self.only else "--only '*' "
         return None if self.names(operation) else _left_alone(f"it {why}", f"{others}--only '{operation}'")
+
+
+def is_undoing(operation: str) -> bool:
+    return not _UNDOING.isdisjoint(words(_PARAMETER.sub("", operation.rstrip("/").rpartition("/")[2])))
 
 
 def _left_alone(why: str, hint: str | None = None) -> Miss:

@@ -6,14 +6,16 @@ from typing import Any
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.bench import Bench, Outcome
-from gauntlet.scanner.differences import is_number
+from gauntlet.scanner.differences import fields_of, is_number
 from gauntlet.scanner.races import COPIES, Race
 from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.words import PLENTY
+from gauntlet.scanner.words import PLENTY, stems, vocabulary
 
 _OVER_HALF = PLENTY * 6 // 10
 _MOST_SUPPLIES, _MOST_TO_FILL = 4, 11
+_LARGE_AMOUNTS = (10_000, 1_000_000, 1_000, 100)
+_AMOUNTS = vocabulary("amount price value cent credit point cost total sum")
 _QUICK_SECONDS = 0.1
 _NO_LIMIT = (401, 404, 429)
 
@@ -27,6 +29,38 @@ async def scarce(race: Race, bench: Bench) -> Race | None:
         if 0 < await _served(tighter, bench) < len(_one_by_one(tighter)):
             return replace(tighter, shape="limit", worth=10, story=f"{race.story}, near a limit")
     return None
+
+
+async def overdrawn(race: Race, bench: Bench) -> Race | None:
+    """For a credit of the user's own: more than they have is put in, and each racer spends all that. Raises Stop."""
+    if (found := race.tested[0].fuel) is None or found[0].things or race.shape not in ("twice", "two things"):
+        return None
+    fuel, read, path = found
+    look = (script := Script()).add(Send(read))
+    response = (await bench.probe(script)).response(look)
+    credit: Any = fields_of(response and response.body).get(path)
+    for amount in (each for each in _LARGE_AMOUNTS if is_number(credit) and each > 2 * credit):
+        lanes = [replace(each, request=_with_amounts(each.recipe.request, amount)) for each in race.lanes]
+        tighter = replace(
+            race, lanes=lanes, requests={each: _with_amounts(each.request, amount) for each in race.needs}
+        )
+        # A round that overdraws would leave nothing for the next, so what is lacking is put back.
+        repay = Send(
+            fuel, variant=1, request=_with_amounts(fuel.request, "{lacking}"), keys={"when": "vars.lacking > 0"}
+        )
+        repay.lets = {"lacking": {"expr": "vars.credit_before - vars.credit_after"}}
+        first, last = (Send(read, keys={"extract": {f"credit_{each}": path}}) for each in ("before", "after"))
+        tighter = replace(tighter, first=[first], last=[last, repay])
+        if await _served(tighter, bench) == 1:
+            return replace(tighter, shape="limit", worth=10, story=f"{race.story}, with credit for one")
+    return None
+
+
+def _with_amounts(request: Written, amount: int | str) -> Written:
+    body = request.get("body")
+    fields = body.items() if isinstance(body, dict) else ()
+    amounts = {name: amount for name, old in fields if is_number(old) and not _AMOUNTS.isdisjoint(stems(name))}
+    return request | {"body": request["body"] | amounts} if amounts else request
 
 
 def may_fill_up(race: Race, bench: Bench) -> bool:
@@ -87,8 +121,13 @@ async def _served(race: Race, bench: Bench) -> int:
     """How many racers are, one at a time, before one is refused. Nought if anything else goes wrong."""
     lent = await bench.lend(each for each in race.lasting if each not in race.requests)
     script = Script({} if isinstance(lent, Outcome) else lent)
+    for each in race.first:
+        script.add(each)
     script.prepare(race.needs, race.requests)
     sends = [script.add(replace(each, keys={"require": ["2xx", "3xx"]})) for each in _one_by_one(race)]
+    script.clean_up(race.tested)
+    for each in race.last:
+        script.add_to_cleanup(each)
     outcome = await bench.probe(script)
     if (refused := next((each for each in sends if each not in outcome.made), None)) is None:
         return len(sends)

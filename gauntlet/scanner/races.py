@@ -30,6 +30,9 @@ class Race:
     requests: Mapping[Recipe, Written] = field(default_factory=dict)
     # Sent one at a time before the race.
     before: list[Send] = field(default_factory=list)
+    # Sent at the start of each round, and in its cleanup.
+    first: list[Send] = field(default_factory=list)
+    last: list[Send] = field(default_factory=list)
 
     @property
     def tested(self) -> list[Recipe]:
@@ -47,6 +50,8 @@ class Race:
 
     def trial(self) -> Trial:
         script, lasting = Script(once=self.lasting), set(self.lasting)
+        for send in self.first:
+            script.add(send)
         script.prepare(self.needs, self.requests)
         for send in self.before:
             script.add(replace(send, keys={"require": "2xx"}))
@@ -59,8 +64,13 @@ class Race:
         for name, each in ids.items():
             script.add(Send(each, keys={"id": name} | self._if_it_was_made(each)))
         script.clean_up(self.tested)
+        for send in self.last:
+            script.add_to_cleanup(send)
         # A service may answer every copy with 200, and then only the ids tell one thing from two.
-        identifiers = [each for each in self.tested[0].identifiers if "." not in each] if self.shape != "pair" else []
+        own = self.tested[0].identifiers if self.shape != "pair" else []
+        identifiers = [
+            each for each in own if each.count(".") == min(one.count(".") for one in own) and ":" not in each
+        ]
         assertion = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {})
         name = " and ".join(dict.fromkeys(each.operation for each in self.tested))
         plan = script.plan(f"{name} ({self.shape})", goal=f"{self.story}.", assertions=[assertion])
@@ -82,8 +92,8 @@ class Race:
         )
 
 
-def against_itself(write: Recipe, open_to: str | None) -> Iterator[Race]:
-    """`open_to` is the other user, if the service lets them do it to the owner's things."""
+def against_itself(write: Recipe, other: str | None, open_to_them: set[Recipe]) -> Iterator[Race]:
+    """`open_to_them` has the recipes that the service serves to the other user, on the owner's things."""
     reads, name, counts = witnesses(write), write.operation, _moves_a_number(write)
     is_guarded = write.is_conditional or "{$round_uuid}" in json.dumps(write.request)
     worth: float = (
@@ -101,8 +111,8 @@ def against_itself(write: Recipe, open_to: str | None) -> Iterator[Race]:
         reader = write.parents[-1].reader if write.parents else None
         story = f"Two {name} of different fields are sent at once"
         yield Race("fields", lanes, story, 10, [reader] if reader else reads)
-    if open_to and write.method != "DELETE":
-        lanes = [Send(write), Send(write, open_to, variant=1)]
+    if other and (theirs := _as_the_other(write, other, open_to_them)):
+        lanes = [Send(write), theirs]
         yield Race("two users", lanes, f"Two users send {name} at once", 6 if counts or not write.repeats else 2, reads)
     subject = write.subject
     if subject and not subject.original and (outer := [each for each in reads if subject not in closure([each])]):
@@ -112,6 +122,22 @@ def against_itself(write: Recipe, open_to: str | None) -> Iterator[Race]:
         if subject.twin() not in closure([write]):
             worth = 7 if _moves_a_number(write, outer) else 1.5
             yield Race("two things", lanes, f"{name} is sent for two things at once", worth, outer)
+
+
+def _as_the_other(write: Recipe, other: str, open_to_them: set[Recipe]) -> Send | None:
+    """With what anybody may use in common, such as a product, and the rest their own, such as a cart."""
+    steps = closure([write])
+    if write.method == "DELETE" or any(
+        each.names_users or (each.user == other and not each.only_reads) for each in steps
+    ):
+        return None
+    common = [
+        thing
+        for each in steps
+        for thing in each.things
+        if (each in open_to_them and not each.only_reads) or each.is_a_capability_for(thing)
+    ]
+    return Send(write.for_user(other, frozenset(closure(common)))) if common else None
 
 
 def pairs(writes: list[Recipe]) -> Iterator[Race]:

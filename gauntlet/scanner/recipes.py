@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +10,13 @@ from gauntlet.plan.freshness import READS
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import markers
+from gauntlet.scanner.words import last_stem, vocabulary
 
 # A field's value before a write, and after it.
 Changes = dict[str, tuple[Any, Any]]
-# The variants of the markers of a second thing, and of a stranger's own.
-_TWIN, _STRANGERS = 14, 20
+# The variants of the markers of a second thing, and of another user's.
+_TWIN, _THEIRS = 13, 17
+_CAPABILITIES = vocabulary("code token secret key link")
 
 
 @dataclass(eq=False)
@@ -55,11 +57,13 @@ class Recipe:
     is_measured: bool = False
     # Of a write: whether it is served again on the same things.
     repeats: bool = False
+    # Of a write that lowers a number of the user's own: the write that raises it, and where it is read.
+    fuel: "tuple[Recipe, Recipe, str] | None" = None
     # Of a second thing of one kind: the first.
     original: "Recipe | None" = None
     variant: int = 0
     _twin: "Recipe | None" = None
-    _for_users: dict[str, "Recipe"] = field(default_factory=dict)
+    _for_users: dict[tuple[str, frozenset["Recipe"]], "Recipe"] = field(default_factory=dict)
     _for_twins: dict["Recipe", "Recipe"] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -112,6 +116,11 @@ class Recipe:
     def remover(self) -> "Recipe | None":
         return self.original.remove and self.original.remove.for_twin(self) if self.original else self.remove
 
+    def is_a_capability_for(self, thing: "Recipe") -> bool:
+        """Whether it names the thing by a code or a token, which whoever has is meant to use."""
+        used = [name for name in names_in(self.request) if name in thing.extract or name in thing.lets]
+        return bool(used) and all(last_stem(each) in _CAPABILITIES for each in used)
+
     def answered(self, selector: str) -> str:
         """A template for that part of its answer."""
         return self._variable(self.extract, selector, "location" if selector.startswith("header:Loc") else selector)
@@ -124,7 +133,7 @@ class Recipe:
         """A second thing of its kind, in the same surroundings."""
         if self._twin is None:
             request = markers.varied(self.request, _TWIN)
-            self._twin = replace(self, name=f"other_{self.name}", request=request, extract={}, lets={}, original=self)
+            self._twin = replace(self._with_needs("other", lambda each: each), request=request, original=self)
             self._twin.follow, self._twin.variant = self._renamed(self.follow, self._twin), _TWIN
         return self._twin
 
@@ -136,25 +145,40 @@ class Recipe:
         if self is first:
             return twin
         if twin not in self._for_twins:
-            needs = [each.for_twin(twin) for each in self.needs]
-            request = self.request
-            for old, new in zip(self.needs, needs, strict=True):
-                request = old._renamed(request, new) if old is not new else request
-            parents = [each.for_twin(twin) for each in self.parents]
-            changed: dict[str, Any] = {"needs": needs, "parents": parents, "extract": {}, "lets": {}, "_for_twins": {}}
-            self._for_twins[twin] = replace(self, name=f"other_{self.name}", request=request, **changed)
+            copy = self._for_twins[twin] = self._with_needs("other", lambda each: each.for_twin(twin))
+            copy.follow = self._renamed(self.follow, copy)
+            # Its own reader and remover would name the first of its kind.
+            copy.read = copy.remove = None
         return self._for_twins[twin]
+
+    def for_user(self, user: str, shared: frozenset["Recipe"] = frozenset()) -> "Recipe":
+        """This recipe as another user sends it, with things of their own but for the `shared` ones."""
+        if self in shared or self.user == user:
+            return self
+        key = user, shared.intersection(closure([self]))
+        if key not in self._for_users:
+            copy = self._for_users[key] = self._with_needs("their", lambda each: each.for_user(user, shared))
+            copy.request, copy.variant = markers.varied(copy.request, _THEIRS), self.variant + _THEIRS
+            copy.user, copy.original, copy.footprint = user, None, {}
+            copy.follow = [
+                each | {"user": user} if "user" in each else each for each in self._renamed(self.follow, copy)
+            ]
+            copy.read, copy.remove = (each and each.for_user(user, shared) for each in (self.reader, self.remover))
+        return self._for_users[key]
 
     def through(self, outer: "Recipe", user: str) -> "Recipe":
         """This recipe with the user's own thing in the place of `outer`, and all its other things as they are."""
-        if user not in outer._for_users:
-            request = markers.varied(outer.request, _STRANGERS)
-            own = replace(outer.twin(), name=f"own_{outer.name}", user=user, request=request, extract={}, lets={})
-            own.follow, own.variant = outer._renamed(outer.follow, own), _STRANGERS
-            outer._for_users[user] = own
-        own = outer._for_users[user]
-        changed: dict[str, Any] = {"request": outer._renamed(self.request, own), "needs": [*self.needs, own]}
-        return replace(self, name=f"own_{self.name}", extract={}, lets={}, follow=[], creates=False, **changed)
+        copy = self._with_needs("their", lambda each: each.for_user(user) if each is outer else each)
+        copy.follow, copy.creates = [], False
+        return copy
+
+    def _with_needs(self, prefix: str, instead: Callable[["Recipe"], "Recipe"]) -> "Recipe":
+        needs, request = [instead(each) for each in self.needs], self.request
+        for old, new in zip(self.needs, needs, strict=True):
+            request = old._renamed(request, new) if old is not new else request
+        fresh: dict[str, Any] = {"extract": {}, "lets": {}, "_twin": None, "_for_twins": {}, "_for_users": {}}
+        parents = [instead(each) for each in self.parents]
+        return replace(self, name=f"{prefix}_{self.name}", request=request, needs=needs, parents=parents, **fresh)
 
     def _renamed(self, value: Any, other: "Recipe") -> Any:
         text = json.dumps(value)

@@ -31,6 +31,8 @@ class Send:
     request: Written | None = None
     # Further keys of its step.
     keys: Written = field(default_factory=dict)
+    # Variables that are set just before it.
+    lets: Written = field(default_factory=dict)
 
     @property
     def sender(self) -> str:
@@ -110,13 +112,18 @@ class Script:
         self._stages["steps"].append(send)
         return send
 
+    def add_to_cleanup(self, send: Send) -> None:
+        self._stages["cleanup"].append(send)
+
     def race(self, lanes: list[Send]) -> None:
         self._stages["steps"].append(lanes)
 
     def clean_up(self, tested: Iterable[Recipe] = ()) -> None:
         """Deletes after each round what the round made, where one request can."""
-        things = dict.fromkeys(each for each in (*self._prepared, *tested) if each.creates and each not in self._once)
-        known = {*self._prepared, *things}
+        # What is put into the user's own state, as into a cart, is taken out again too.
+        left = (each for each in (*self._prepared, *tested) if each.creates or not each.parents)
+        things = dict.fromkeys(each for each in left if each not in self._once)
+        known = {*self.given, *self._prepared, *things}
         removers = [each.remover for each in things if each.remover and known.issuperset(each.remover.needs)]
         for each in reversed(removers):
             if not any(each.path.startswith(f"{other.path}/") for other in removers):
@@ -143,6 +150,7 @@ class Script:
         if lets := {name: value for each in own for name, value in each.items() if name in used}:
             steps.append({"let": lets})
         if isinstance(stage, Send):
+            steps += [{"let": stage.lets}] if stage.lets else []
             self.sends[Place(phase, len(steps) + 1, 0, 0)] = stage
             steps += _steps_of(stage, used)
             return

@@ -6,6 +6,7 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import changes
 from gauntlet.scanner.footprints import witnesses
+from gauntlet.scanner.markers import markers_in
 from gauntlet.scanner.recipes import Book, Changes, Recipe, closure
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.response import Response
@@ -86,7 +87,7 @@ class Strangers:
 
     async def _visit(self, recipe: Recipe, user: str, original: Recipe | None = None) -> Visit | None:
         model, bench = original or recipe, self._bench
-        wanted = [*recipe.needs, *self._contents(model)]
+        wanted = [*recipe.needs, *model.needs, *self._contents(model)]
         if isinstance(lent := await bench.lend(wanted, None if recipe.only_reads else model.subject), Outcome):
             return None
         visit = await self._send(recipe, user, lent, original)
@@ -97,13 +98,20 @@ class Strangers:
     async def _visit_through_their_own(self, recipe: Recipe, user: str) -> None:
         """A service may check the outer thing, and then take any inner one."""
         outer = recipe.things[0]
-        if len(recipe.things) > 1 and not outer.things and not outer.original:
+        if len(recipe.things) > 1 and recipe.parents and not any(each.names_users for each in closure([outer])):
             await self._visit(recipe.through(outer, user), user, recipe)
 
     def _contents(self, recipe: Recipe) -> list[Recipe]:
-        """For a read: the write that puts something there to be seen."""
-        if not recipe.only_reads or any(each.reader is recipe for each in recipe.things):
+        """The write that puts something there to be seen, or to be overwritten."""
+        if any(each.reader and each.reader.path == recipe.path for each in recipe.things):
             return []
+        if not recipe.only_reads:
+            sets = (
+                recipe.repeats
+                and recipe.parents
+                and not (recipe.creates or recipe.is_conditional or recipe.names_users)
+            )
+            return [recipe] if sets and any(markers_in(recipe.request)) else []
         showing = (each for each in self._writes if recipe in each.footprint and each.method in ("POST", "PUT"))
         private = [each for each in showing if self._users(each, itself=True) == self._users(recipe)]
         return sorted(private, key=lambda each: (not each.creates, len(closure([each]))))[:1]
@@ -117,7 +125,7 @@ class Strangers:
         reads = [model] if recipe.only_reads else list(dict.fromkeys([*readers, *witnesses(model)]))
         reads = [each for each in reads if recipe.only_reads or each.things]
         before = {each: script.add(Send(each)) for each in reads}
-        send = script.add(Send(recipe, user))
+        send = script.add(Send(recipe, user, variant=int(recipe in lent)))
         after = {each: script.add(Send(each)) for each in reads if not recipe.only_reads}
         outcome = await self._bench.probe(script)
         if (response := outcome.response(send)) is None:

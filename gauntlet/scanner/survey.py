@@ -13,7 +13,7 @@ from gauntlet.scanner.strangers import Strangers
 from gauntlet.scanner.trespasses import trespasses
 
 # Shares of the time. What a stage does not use goes to the races.
-_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.45, 0.2, 0.12, 0.04, 0.06, 0.06
+_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.45, 0.2, 0.12, 0.06, 0.06, 0.06
 _LEAST_SECONDS_TO_CLEAN, _MOST_SECONDS_TO_CLEAN = 10, 20
 _FEW_ROUNDS, _MORE_ROUNDS, _MANY_ROUNDS = 4, 20, 60
 _WORTH_MANY_ROUNDS = 5
@@ -92,17 +92,18 @@ class Survey:
     async def _race(self, writes: list[Recipe]) -> None:
         self.stage, bench, campaign = "Racing", self.bench, self.campaign
         visits = (each for each in self.strangers.visits if each.is_served and each.user != ANONYMOUS)
-        open_to = {each.recipe: each.user for each in visits}
-        found = [race for each in writes for race in races.against_itself(each, open_to.get(each))]
+        open_to_them = {each.recipe for each in visits}
+        found = [race for each in writes for race in races.against_itself(each, self._other, open_to_them)]
         tighter: list[Race | None] = []
         with bench.for_at_most(_FOR_LIMITS * self._seconds):
             for race in (each for each in found if each.shape != "fields"):
-                tighter.append(await limits.scarce(race, bench))
+                tighter += [await limits.scarce(race, bench), await limits.overdrawn(race, bench)]
             for race in (each for each in found if each.shape == "twice" and limits.may_fill_up(each, bench)):
                 tighter.append(await limits.filled(race, bench))
         bench.shelf.clear()
         trials = [each.trial() for each in (*found, *filter(None, tighter), *races.pairs(writes))]
         await campaign.try_out(trials, _FEW_ROUNDS)
         self.stage = "Racing for longer"
-        for rounds, least_worth in ((_MORE_ROUNDS, 0), (_MANY_ROUNDS, _WORTH_MANY_ROUNDS)):
-            await campaign.try_out([each for each in trials if each.is_open and each.worth >= least_worth], rounds)
+        await campaign.try_out([each for each in trials if each.is_open], _MORE_ROUNDS)
+        likely = [each for each in trials if each.is_open and each.worth >= _WORTH_MANY_ROUNDS]
+        await campaign.try_out([each for each in likely if not each.leaves_things_behind], _MANY_ROUNDS)

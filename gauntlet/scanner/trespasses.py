@@ -11,8 +11,9 @@ from typing import Any
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.steps import Written
-from gauntlet.plan.templates import names_in
 from gauntlet.scanner.differences import STATUS, WHOLE, changes, fields_of, is_number
+from gauntlet.scanner.harm import is_undoing
+from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.recipes import Changes, Recipe, closure
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.strangers import REFUSALS, Visit
@@ -20,12 +21,10 @@ from gauntlet.scanner.trials import Trial
 from gauntlet.scanner.words import IDS, last_stem, stems, vocabulary
 from gauntlet.trace.response import Response
 
-# Whoever has one of these is meant to use it.
-_CAPABILITIES = vocabulary("code token secret key link")
 # What outsiders are often meant to do to a private thing.
 _INVITING = vocabulary(
     "join request apply application accept redeem claim star like vote follow subscribe subscription watch report "
-    "flag deposit donate tip gift public preview shared availability exist"
+    "flag deposit donate tip gift public preview shared availability exist avatar badge icon logo"
 )
 _MOST_FIELDS, _LEAST_IN_A_ROW = 3, 3
 
@@ -56,17 +55,20 @@ def trespasses(visits: list[Visit]) -> Iterator[Trial]:
 def _unlisted(visits: list[Visit]) -> Iterator[Trial]:
     """A thing that is kept from the other user's list, and open to them by its id. Unlisted things are like that."""
     served = {(each.user, each.recipe): each for each in visits if each.is_served and each.user != ANONYMOUS}
-    for visit in (each for each in visits if each.owners and not each.recipe.things and each.user != ANONYMOUS):
-        for thing, made in visit.present.items():
-            shown = [
-                any(each in answer.text for each in made.markers) or bool(_row_of(thing, made, answer))
-                for answer in (visit.owners, visit.response)
-                if answer
-            ]
-            by_id = served.get((visit.user, thing.reader)) if thing.reader else None
-            if by_id and thing.path == visit.recipe.path and shown == [True, False]:
-                check = {"step": "stranger", "expected": list(REFUSALS)}
-                yield _trial(by_id, visit.recipe, _Sign("shows it", [check], may_be_meant=True))
+    lists: dict[Recipe, list[Visit]] = defaultdict(list)
+    for visit in (each for each in visits if not each.recipe.things and each.user != ANONYMOUS):
+        lists[list(visit.present)[-1]].append(visit)
+    for thing, seen in lists.items():
+        by_id = served.get((seen[0].user, thing.reader)) if thing.reader else None
+        own = [each for each in seen if each.recipe.path == thing.path and _lists(each.owners, thing, each)]
+        if by_id and own and not any(_lists(each.response, thing, each) for each in seen):
+            check = {"step": "stranger", "expected": list(REFUSALS)}
+            yield _trial(by_id, own[0].recipe, _Sign("shows it", [check], may_be_meant=True))
+
+
+def _lists(answer: Response | None, thing: Recipe, visit: Visit) -> bool:
+    made = visit.present[thing]
+    return bool(answer and (any(each in answer.text for each in made.markers) or _row_of(thing, made, answer)))
 
 
 def _contradictions(visit: Visit, refusals: dict[tuple[str, Recipe], list[Visit]]) -> Iterator[tuple[Recipe, _Sign]]:
@@ -78,7 +80,11 @@ def _contradictions(visit: Visit, refusals: dict[tuple[str, Recipe], list[Visit]
         refused = [
             each for each in refused if each is not visit.recipe and visit.present.keys() >= _writes_before(each)
         ]
-        if (reader := thing.reader) in refused and reader and not _is_a_capability(model, thing):
+        if (
+            (reader := thing.reader) in refused
+            and reader
+            and (_replaces(model, thing) or not model.is_a_capability_for(thing))
+        ):
             yield from ((reader, each) for each in (_changed(visit, thing), _shown(visit, thing)) if each)
         writes = [each for each in refused if not each.only_reads]
         if writes and thing in model.parents and (sign := _overwritten(visit)):
@@ -87,11 +93,6 @@ def _contradictions(visit: Visit, refusals: dict[tuple[str, Recipe], list[Visit]
 
 def _writes_before(recipe: Recipe) -> set[Recipe]:
     return {each for each in closure(recipe.needs) if not each.only_reads}
-
-
-def _is_a_capability(recipe: Recipe, thing: Recipe) -> bool:
-    used = [name for name in names_in(recipe.request) if name in thing.extract or name in thing.lets]
-    return bool(used) and all(last_stem(each) in _CAPABILITIES for each in used) and not _replaces(recipe, thing)
 
 
 def _replaces(recipe: Recipe, thing: Recipe) -> bool:
@@ -118,6 +119,8 @@ def _shown(visit: Visit, thing: Recipe) -> _Sign | None:
     if thing in model.parents and visit.owners and body and not changes(visit.owners, visit.response, model.noise):
         answer = visit.present[thing].exchange.response
         is_telling = answer is not None and len(_telling(body) & _telling(answer.body)) > 1
+        # A file, or text that the scan wrote.
+        is_telling |= not isinstance(body, dict | list) or (PREFIX in text and PREFIX not in visit.sent)
         is_telling |= any(model in each.footprint for each in visit.present if each is not thing)
         check = {"kind": "expression", "expr": "steps.stranger != steps.before"}
         return _Sign("answers as it does to the owner", [check], model, None, _is_inviting(model) or not is_telling)
@@ -181,7 +184,8 @@ def _overwritten(visit: Visit) -> _Sign | None:
             for path, (old, new) in fields.items()
             if (path == STATUS and old < 300 and new in (*REFUSALS, 410))
             or any(each in str(old) and each not in str(new) for each in markers)
-            or (is_its_own and path in given and model.path == read.path)
+            or (is_its_own and path in given and (model.path == read.path or path in str(model.request)))
+            or (is_its_own and is_undoing(model.operation) and isinstance(old, str | bool) and visit.is_served)
         }
         if lost and (is_its_own or model.method != "POST"):
             return _change(read, lost, "overwrites or deletes what the owner put there", False)
@@ -210,7 +214,11 @@ def _trial(visit: Visit, refused: Recipe, sign: _Sign, *, is_the_control: bool =
     if sign.read:
         taken = {"extract": sign.extract} if sign.extract else {}
         script.add(Send(sign.read, keys={"id": "before", "require": "2xx"} | taken))
-    script.add(Send(sign.read) if is_the_control and sign.read else Send(recipe, visit.user, keys={"id": "stranger"}))
+    script.add(
+        Send(sign.read)
+        if is_the_control and sign.read
+        else Send(recipe, visit.user, int(recipe in visit.present), keys={"id": "stranger"})
+    )
     if sign.read and is_a_write:
         script.add(Send(sign.read, keys={"id": "after"}))
     script.clean_up()

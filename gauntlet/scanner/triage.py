@@ -9,6 +9,7 @@ from gauntlet.engine.conclusion import Execution
 from gauntlet.judge.serial.anomalies import ANOMALIES
 from gauntlet.judge.statistics import rounds_to_reproduce
 from gauntlet.plan.jsonvalue import as_text
+from gauntlet.scanner.differences import STATUS
 from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.trials import Trial
 
@@ -141,6 +142,8 @@ def _culprits(races: list[Trial]) -> dict[Trial, Recipe]:
             blamed[trial] = min(deletes, key=lambda each: len(each.things))
         elif suspects:
             blamed[trial] = min(suspects, key=lambda each: each not in deletes)
+        elif spoiler := _spoiler(trial):
+            blamed[trial] = spoiler
         else:
             rest.append(trial)
     counts = Counter(name for each in rest for name in each.operations)
@@ -156,6 +159,17 @@ def _culprits(races: list[Trial]) -> dict[Trial, Recipe]:
             ),
         )
     return blamed
+
+
+def _spoiler(trial: Trial) -> Recipe | None:
+    """Where what one write did is gone, the other has written over it."""
+    actual = evidence_of(trial).result.assertions[0].detail.actual
+    names = [each.partition(" (")[0] for each in actual] if isinstance(actual, dict) else []
+    wrong = {
+        STATUS if each.endswith(" status") else each.partition(".")[2] for each in names if each.startswith("after")
+    }
+    victims = [each for each in trial.tested if any(wrong & fields.keys() for fields in each.footprint.values())]
+    return next(each for each in trial.tested if each not in victims) if len(victims) == 1 else None
 
 
 def _likeness(trial: Trial, culprit: Recipe) -> Hashable:

@@ -50,5 +50,10 @@ class Trial:
         return not self.violations and (bool(self.rounds_held) or self.doubts < 2)
 
     @property
+    def leaves_things_behind(self) -> bool:
+        made = (each.recipe for each in self.script.sends.values() if each.recipe.creates)
+        return any(not any(one.remover for one in (each, *each.parents)) for each in made)
+
+    @property
     def has_a_verdict(self) -> bool:
         return bool(self.violations or self.rounds_held)

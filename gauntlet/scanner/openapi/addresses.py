@@ -128,7 +128,9 @@ class Addresses:
         # A path that says `team` of a thing whose own path says `id` wants its name.
         keys = known[0] if known and (len(slot.names) > 1 or last_stem(slot.names[0]) in IDS) else guesses[0]
         is_declared = not read and sample.operation in lab.routes.declared_makers(slot)
-        is_of_its_kind = thing.topic == slot.named_noun or (bool(outer.things) and thing.topic in slot.nouns)
+        is_of_its_kind = slot.named_noun in lab.routes.kinds(sample.operation) or (
+            bool(outer.things) and thing.topic in slot.nouns
+        )
         is_harmless = not read and _UNGUESSABLE.fullmatch(str(sample.values[keys[-1]]))
         return keys if is_declared or is_of_its_kind or is_harmless else None
 

@@ -25,6 +25,7 @@ from gauntlet.scanner.words import KEYS, last_stem, noun, stems
 Place = tuple[str, ...]
 _DEEPEST, _MOST_FIELDS, _MOST_ITEMS = 6, 400, 20
 _SENT_ANYWAY = ("authorization", "content-type", "accept", "content-length", "cookie", "host", "x-user")
+_LOOSELY_PEOPLE = ("recipient", "receiver", "author", "payee", "reviewer")
 # Which optional fields go in, when a refusal names none.
 _WIDTHS = ("telling", "required", "plain", "linked")
 
@@ -249,6 +250,10 @@ class Draft:
         # So that no example, and no small number, is sent as the id of somebody's thing.
         plain = values.scalars(f"{name}_id" if is_reference else name, schema, forms, self._changes_a_thing)
         own = [Choice(each) for each in plain]
+        # A real user comes second where any text may do, since one who is named is no stranger to the thing.
+        may_be_text = noun(name) in _LOOSELY_PEOPLE and schema.type == "string" and not self.address.things
+        if may_be_text and not schema.text("format"):
+            return [Choice(forms[0]), *found]
         return own + found if "email" in stems(name) and not is_reference else found + own
 
     def _use(self, choice: Choice) -> Any:

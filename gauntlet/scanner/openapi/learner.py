@@ -157,9 +157,14 @@ class Learner:
         if isinstance(address, Miss):
             return address
         attempts = self._attempts[operation] = self._start(operation, address)
-        found = await attempts.until_served(lab.owner, await self._to_delete(operation, address))
+        put_there = await self._to_delete(operation, address)
+        found = await attempts.until_served(lab.owner, put_there)
+        if isinstance(found, Miss) and found.status == 404 and (first := await self._to_read(operation)):
+            found = await attempts.until_served(lab.owner, first)
         if isinstance(found, Miss):
             return found
+        for each in (each for each in put_there if not each.creates):
+            each.remove = found
         attempts.best = attempts.draft
         await self._take(operation, found, address)
         return None
@@ -187,6 +192,18 @@ class Learner:
             await self._find_reader(recipe)
             recipe.follow = await waiting.steps_after(recipe, lab)
 
+    async def _to_read(self, operation: Operation) -> list[Recipe]:
+        """A read may find nothing until a write has put something there."""
+        routes = self._lab.routes
+        there = routes.at(routes.shape(operation)) if operation.only_reads and routes.tail(operation) else {}
+        return await self._first_learnt(there)
+
+    async def _first_learnt(self, there: dict[str, Operation]) -> list[Recipe]:
+        for each in filter(None, map(there.get, ("PUT", "POST"))):
+            if found := await self._learn(each):
+                return [found]
+        return []
+
     async def _to_delete(self, operation: Operation, address: Address) -> list[Recipe]:
         """A DELETE of something that is no thing needs the write that puts it there."""
         routes = self._lab.routes
@@ -198,7 +215,4 @@ class Learner:
             if len(address.things) == len(routes.slots[operation]) and not routes.only_links(slot, maker):
                 return []
             there = {key: each for key, each in routes.at(slot.collection).items() if key == "POST"} | there
-        for each in filter(None, map(there.get, ("PUT", "POST"))):
-            if found := await self._learn(each):
-                return [found]
-        return []
+        return await self._first_learnt(there)

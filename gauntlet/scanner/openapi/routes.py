@@ -79,8 +79,16 @@ class Routes:
 
     def noun_of(self, operation: Operation) -> str:
         """Of what it makes, if it makes anything."""
-        literals = [noun(each) for each in re.split(r"[/:]", self.shape(operation)) if words(each)]
-        return next((each for each in reversed(literals) if each not in _MAKING), _kind(operation) or "thing")
+        literals = [stems(each) for each in re.split(r"[/:]", self.shape(operation))]
+        nouns = ["_".join(each[1:] if each[0] in _MAKING else each) for each in literals if each]
+        return next(filter(None, reversed(nouns)), _kind(operation) or "thing")
+
+    def kinds(self, maker: Operation) -> list[str]:
+        """The nouns for what it makes: by its path, by its answer, and by what an answer without an id wraps."""
+        fields = maker.answer.properties if IDS.isdisjoint(maker.answer.properties) else {}
+        inner = ((name, each.items if each.type == "array" else each) for name, each in fields.items())
+        wrapped = [noun(name) for name, each in inner if not IDS.isdisjoint(each.properties)]
+        return list(dict.fromkeys(filter(None, [self.noun_of(maker), _kind(maker), *wrapped])))
 
     def looks_like_a_create(self, operation: Operation, has_an_id: bool | None = None) -> bool:
         """Without an id of the scan's own it is sent on this guess alone, so more must speak for it."""
@@ -130,6 +138,8 @@ class Routes:
         is_put_there = "PUT" in self.at(slot.shape) and "PATCH" not in self.at(slot.shape)
         if slot.outer:
             return not theirs.startswith(slot.outer.shape)
+        if "POST" in self.at(slot.collection) and slot.named_noun in self.kinds(maker):
+            return slot.named_noun != noun(slot.collection.rpartition("/")[2])
         return is_put_there and self.at(slot.shape)["PUT"].body is None
 
     def homes(self, maker: Operation) -> list[Slot]:
@@ -149,7 +159,7 @@ class Routes:
 
     def _index(self, operation: Operation) -> None:
         if self.looks_like_a_create(operation):
-            for name in {self.noun_of(operation), _kind(operation)} - {""}:
+            for name in self.kinds(operation):
                 self._by_noun[name].append(operation)
         for name in operation.answer.properties:
             if last_stem(name) in KEYS:

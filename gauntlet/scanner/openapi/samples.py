@@ -78,9 +78,13 @@ def sample_of(operation: Operation, made: Made, again: Made | None) -> Sample:
         return Sample(operation, made, values, [])
     second = _values(again)
     own = [key for key, value in values.items() if second.get(key, value) != value]
+    # A quantity differs too, and names nothing.
+    own = [key for key in own if isinstance(values[key], str) or last_stem(key.name) in KEYS | NAMES]
     if again.needs != made.needs:
         # What it has from its needs differs too.
-        own = [key for key in own if without_key(key.name) in ("", *stems(operation.path)[-1:])]
+        sent_names = str([each.recipe.request for each in made.lineage.values()])
+        is_named = (key for key in own if without_key(key.name) in ("", *stems(operation.path)[-1:]))
+        own = list(is_named) or [key for key in own if repr(key.name) not in sent_names]
         nearest = min((key.depth for key in own), default=0)
         own = [key for key in own if key.depth == nearest]
     request = made.recipe.request
@@ -113,9 +117,15 @@ def _values(made: Made) -> dict[Key, Any]:
     body, prefix = response.body, ""
     if isinstance(body, list) and len(body) == 1:
         body, prefix = body[0], "0"
+    fields = fields_of(body, prefix)
+    if not any(noun(each) in IDS for each in fields):
+        # It may answer with a list of what it made, as a checkout does with its orders.
+        for path, rows in list(fields.items()):
+            if path and isinstance(rows, list) and len(rows) == 1 and isinstance(rows[0], dict):
+                fields |= fields_of(rows[0], f"{path}.0")
     found = {
         Key(path.rpartition(".")[2] or "id", path or "$"): value
-        for path, value in fields_of(body, prefix).items()
+        for path, value in fields.items()
         if type(value) in (str, int) and _ID_LIKE.fullmatch(str(value)) and path.count(".") < _DEEPEST
     }
     for location in response.header_values("location")[:1]:
