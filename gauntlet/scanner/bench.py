@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -60,6 +61,8 @@ class Bench:
         # The things that probes may share, and all things that have not been deleted, oldest first.
         self.shelf: dict[Recipe, Made] = {}
         self.litter: dict[Made, None] = {}
+        # Until a write is measured, it is not known whether it leaves something to delete.
+        self.first_writes: dict[Recipe, list[Made]] = defaultdict(list)
         # The paths of the DELETEs that were served.
         self.deleted: set[str] = set()
         # What each operation took when it was last served, and its status when it first was.
@@ -221,8 +224,10 @@ class Bench:
                     for each in send.recipe.things:
                         if each in needs:
                             needs[each].used_by.add(send.recipe)
-                if send.recipe.creates:
+                if send.recipe.creates or send.recipe.moves:
                     self.litter[made] = None
+                elif not (send.recipe.only_reads or send.recipe.is_measured):
+                    self.first_writes[send.recipe].append(made)
                 if exchange.method == "DELETE":
                     self.deleted.add(exchange.path.removeprefix(base).partition("?")[0].rstrip("/"))
             outcome.halt = outcome.halt or (record.halt.message if record.halt else None)

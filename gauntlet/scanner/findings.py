@@ -33,8 +33,12 @@ _FOR_FIELDS = "Write only the fields that were sent, or lock the row from the re
 def finding_of(cause: Cause, name: str) -> ScanFinding:
     trial, anomaly = cause.trials[0], cause.anomaly
     mend = _FOR_FIELDS if (trial.shape, anomaly) == ("fields", "wrong_state") else _MENDS[anomaly]
-    if anomaly == "wrong_state" and "different among" in str(cause.evidence.result.assertions[0].detail.actual):
-        mend = _FOR_KEYS if "{$round_uuid}" in str(trial.tested[0].request) else _MENDS["extra_success"]
+    if (
+        anomaly == "wrong_state"
+        and trial.shape == "twice"
+        and "{$round_uuid}" in str(trial.tested[0].request.get("headers"))
+    ):
+        mend = _FOR_KEYS
     sentences = [trial.story if trial.anomaly else _what_happened(cause, trial), _why_only_a_lead(cause)]
     return ScanFinding(
         id=name,

@@ -1,13 +1,17 @@
 """Runs each write between reads, to see what it changes. That is also the second time that it must work."""
 
+from dataclasses import replace
+
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import STATUS, WHOLE, changes, is_number
+from gauntlet.scanner.markers import markers_in
 from gauntlet.scanner.recipes import Book, Miss, Recipe, closure
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.words import stems, vocabulary
+from gauntlet.scanner.words import last_stem, stems, vocabulary
 
 _MOST_NEARBY, _MOST_SHARED = 5, 6
 _MOST_WITNESSES = 3
+_PAGING = vocabulary("total count size length page offset next last item result record row element entry")
 # They change with every write, so they tell little of any.
 _LOGS = vocabulary("feed activity timeline history event audit log notification heatmap metric")
 
@@ -32,7 +36,21 @@ async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
     found = {each: changes(outcome.response(before[each]), outcome.response(after[each]), each.noise) for each in reads}
     recipe.is_measured, recipe.repeats = True, again in outcome.made
     recipe.footprint = {read: fields for read, fields in found.items() if fields}
+    _notice_a_move(recipe, bench)
     return None
+
+
+def _notice_a_move(write: Recipe, bench: Bench) -> None:
+    """After a rename, a thing is deleted by its new name."""
+    thing = write.parents[-1] if write.parents else None
+    if not (thing and thing.reader and thing.remover) or write.remove or write.creates:
+        return
+    if STATUS in write.footprint.get(thing.reader, {}) and (name := next(markers_in(write.request), None)):
+        outer = thing.remover.path.rpartition("/")[0]
+        request = thing.remover.request | {"path": f"{outer}/{write.sent(name, 'name')}"}
+        write.remove = replace(thing.remover, request=request, needs=[*thing.remover.needs, write])
+        write.moves = True
+        bench.litter |= dict.fromkeys(bench.first_writes[write])
 
 
 def witnesses(recipe: Recipe) -> list[Recipe]:
@@ -51,7 +69,9 @@ def is_an_item(read: Recipe) -> bool:
 def is_own_state(write: Recipe, read: Recipe) -> bool:
     """Whether a read without an id shows state of the user's, such as a credit or a cart, and is no mere listing."""
     fields = write.footprint[read]
-    is_a_listing = write.creates and any(isinstance(new, list) for _, new in fields.values()) and not write.things
+    has_a_sum = any(is_number(new) and last_stem(path) not in _PAGING for path, (_, new) in fields.items())
+    has_rows = any(isinstance(new, list) for _, new in fields.values())
+    is_a_listing = write.creates and has_rows and not (has_a_sum or write.things)
     return (
         not read.things
         and WHOLE not in fields

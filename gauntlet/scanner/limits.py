@@ -44,16 +44,22 @@ async def overdrawn(race: Race, bench: Bench) -> Race | None:
         tighter = replace(
             race, lanes=lanes, requests={each: _with_amounts(each.request, amount) for each in race.needs}
         )
-        # A round that overdraws would leave nothing for the next, so what is lacking is put back.
-        repay = Send(
-            fuel, variant=1, request=_with_amounts(fuel.request, "{lacking}"), keys={"when": "vars.lacking > 0"}
-        )
-        repay.lets = {"lacking": {"expr": "vars.credit_before - vars.credit_after"}}
-        first, last = (Send(read, keys={"extract": {f"credit_{each}": path}}) for each in ("before", "after"))
-        tighter = replace(tighter, first=[first], last=[last, repay])
+        before, after = (Send(read, keys={"extract": {f"credit_{each}": path}}) for each in ("before", "after"))
+        # A run without racers leaves what was put in, and a round that overdraws would leave nothing for the next.
+        put_in = _payment(fuel, amount, f"vars.credit_before < {amount}")
+        repay = _payment(fuel, "{lacking}", "vars.lacking > 0")
+        own = f"vars.credit_before - (vars.credit_before < {amount} ? 0 : {amount})"
+        repay.lets = {"lacking": {"expr": f"{own} - vars.credit_after"}}
+        tighter = replace(tighter, first=[before, put_in], last=[after, repay])
         if await _served(tighter, bench) == 1:
             return replace(tighter, shape="limit", worth=10, story=f"{race.story}, with credit for one")
     return None
+
+
+def _payment(fuel: Recipe, amount: int | str, when: str) -> Send:
+    return Send(
+        fuel, variant=1 + isinstance(amount, str), request=_with_amounts(fuel.request, amount), keys={"when": when}
+    )
 
 
 def _with_amounts(request: Written, amount: int | str) -> Written:
@@ -121,13 +127,9 @@ async def _served(race: Race, bench: Bench) -> int:
     """How many racers are, one at a time, before one is refused. Nought if anything else goes wrong."""
     lent = await bench.lend(each for each in race.lasting if each not in race.requests)
     script = Script({} if isinstance(lent, Outcome) else lent)
-    for each in race.first:
-        script.add(each)
-    script.prepare(race.needs, race.requests)
+    race.prepare(script)
     sends = [script.add(replace(each, keys={"require": ["2xx", "3xx"]})) for each in _one_by_one(race)]
-    script.clean_up(race.tested)
-    for each in race.last:
-        script.add_to_cleanup(each)
+    race.clean_up(script)
     outcome = await bench.probe(script)
     if (refused := next((each for each in sends if each not in outcome.made), None)) is None:
         return len(sends)

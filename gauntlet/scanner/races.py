@@ -48,11 +48,19 @@ class Race:
         own = {one for each in self.tested for one in set(closure(each.needs)).difference(each.surroundings)}
         return [each for each in self.needs if own.isdisjoint(closure([each]))]
 
+    def prepare(self, script: Script) -> None:
+        for each in self.first:
+            script.prepare_with(each)
+        script.prepare(self.needs, self.requests)
+
+    def clean_up(self, script: Script) -> None:
+        script.clean_up(self.tested)
+        for each in self.last:
+            script.add_to_cleanup(each)
+
     def trial(self) -> Trial:
         script, lasting = Script(once=self.lasting), set(self.lasting)
-        for send in self.first:
-            script.add(send)
-        script.prepare(self.needs, self.requests)
+        self.prepare(script)
         for send in self.before:
             script.add(replace(send, keys={"require": "2xx"}))
         reads = list(dict.fromkeys(self.reads))[:_MOST_READS]
@@ -63,9 +71,7 @@ class Race:
         ids = {f"after_{number}" if number > 1 else "after": each for number, each in enumerate(reads, 1)}
         for name, each in ids.items():
             script.add(Send(each, keys={"id": name} | self._if_it_was_made(each)))
-        script.clean_up(self.tested)
-        for send in self.last:
-            script.add_to_cleanup(send)
+        self.clean_up(script)
         # A service may answer every copy with 200, and then only the ids tell one thing from two.
         own = self.tested[0].identifiers if self.shape != "pair" else []
         identifiers = [

@@ -55,6 +55,8 @@ class Recipe:
     # Of a write: what it changes in each read.
     footprint: dict["Recipe", Changes] = field(default_factory=dict)
     is_measured: bool = False
+    # Of a write: whether it gives its thing another address.
+    moves: bool = False
     # Of a write: whether it is served again on the same things.
     repeats: bool = False
     # Of a write that lowers a number of the user's own: the write that raises it, and where it is read.

@@ -112,6 +112,11 @@ class Script:
         self._stages["steps"].append(send)
         return send
 
+    def prepare_with(self, send: Send) -> None:
+        """In the place of its recipe's usual step."""
+        self.prepare(send.recipe.needs)
+        self._prepared.append(self.add(send).recipe)
+
     def add_to_cleanup(self, send: Send) -> None:
         self._stages["cleanup"].append(send)
 
@@ -121,7 +126,7 @@ class Script:
     def clean_up(self, tested: Iterable[Recipe] = ()) -> None:
         """Deletes after each round what the round made, where one request can."""
         # What is put into the user's own state, as into a cart, is taken out again too.
-        left = (each for each in (*self._prepared, *tested) if each.creates or not each.parents)
+        left = (each for each in (*self._prepared, *tested) if each.creates or each.moves or not each.parents)
         things = dict.fromkeys(each for each in left if each not in self._once)
         known = {*self.given, *self._prepared, *things}
         removers = [each.remover for each in things if each.remover and known.issuperset(each.remover.needs)]

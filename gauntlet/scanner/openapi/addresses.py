@@ -4,6 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass, replace
 
+from gauntlet.plan.selectors import compile_selector
 from gauntlet.scanner import markers
 from gauntlet.scanner.bench import Outcome
 from gauntlet.scanner.differences import fields_of
@@ -55,7 +56,10 @@ class Addresses:
             found = self._known.get(slot.shape) or (await self._find(slot, address, operation) if may_make else None)
             if found is None:
                 names = ", ".join(f"{{{each}}}" for each in slot.names)
-                return Miss(f"nothing that the scan could make gives {names}", given.hint(operation, list(slot.names)))
+                makers = [each.name for each in self._lab.routes.makers_for(slot) if each is not operation]
+                why = f"; {makers[0]} should, but did not" if makers else ""
+                hint = None if makers else given.hint(operation, list(slot.names))
+                return Miss(f"nothing that the scan could make gives {names}{why}", hint)
             if not found.chosen:
                 self._known[slot.shape] = found
             address = found
@@ -171,7 +175,11 @@ def _shows(read: Response, made: Made, key: Key) -> bool:
         return True
     if any(each.lower() in made.exchange.response.text.lower() for each in made.markers):
         return made.exchange.response.status == 202 and key.selector in fields_of(read.body)
-    ours, theirs = fields_of(made.exchange.response.body), fields_of(read.body)
+    holder = (key.selector or "").rpartition(".")[0] if key.depth else ""
+    answer = compile_selector(holder).or_missing(made.exchange.response) if holder else made.exchange.response.body
+    ours, theirs = fields_of(answer), fields_of(read.body)
+    if holder and not ours.keys() & theirs.keys():
+        ours = fields_of(made.exchange.response.body)
     shared = [each for each in ours if each in theirs]
     if made.exchange.response.status == 202 or not shared:
         return bool(made.exchange.response.header_values("location")) or key.selector in shared

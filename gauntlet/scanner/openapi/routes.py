@@ -85,10 +85,7 @@ class Routes:
 
     def kinds(self, maker: Operation) -> list[str]:
         """The nouns for what it makes: by its path, by its answer, and by what an answer without an id wraps."""
-        fields = maker.answer.properties if IDS.isdisjoint(maker.answer.properties) else {}
-        inner = ((name, each.items if each.type == "array" else each) for name, each in fields.items())
-        wrapped = [noun(name) for name, each in inner if not IDS.isdisjoint(each.properties)]
-        return list(dict.fromkeys(filter(None, [self.noun_of(maker), _kind(maker), *wrapped])))
+        return list(dict.fromkeys(filter(None, [self.noun_of(maker), _kind(maker), *_wrapped(maker)])))
 
     def looks_like_a_create(self, operation: Operation, has_an_id: bool | None = None) -> bool:
         """Without an id of the scan's own it is sent on this guess alone, so more must speak for it."""
@@ -105,7 +102,9 @@ class Routes:
             return True
         if bool(self.slots[operation]) if has_an_id is None else has_an_id:
             return says_so or gives_an_item
-        return says_so and (gives_an_item or not IDS.isdisjoint(operation.answer.properties))
+        return says_so and (
+            gives_an_item or not IDS.isdisjoint(operation.answer.properties) or bool(_wrapped(operation))
+        )
 
     def makers_for(self, slot: Slot) -> list[Operation]:
         """The likeliest first."""
@@ -158,7 +157,7 @@ class Routes:
         return list(dict.fromkeys(ranked))[:_MOST_MAKERS]
 
     def _index(self, operation: Operation) -> None:
-        if self.looks_like_a_create(operation):
+        if self.looks_like_a_create(operation) or self.looks_like_a_create(operation, has_an_id=True):
             for name in self.kinds(operation):
                 self._by_noun[name].append(operation)
         for name in operation.answer.properties:
@@ -204,6 +203,12 @@ def without_key(name: str) -> str:
 def _kind(operation: Operation) -> str:
     """Of what it answers with, by the name of the schema."""
     return "_".join(each for each in stems(operation.answer.name) if each not in _DRESSING)
+
+
+def _wrapped(operation: Operation) -> list[str]:
+    fields = operation.answer.properties if IDS.isdisjoint(operation.answer.properties) else {}
+    inner = ((name, each.items if each.type == "array" else each) for name, each in fields.items())
+    return [noun(name) for name, each in inner if not IDS.isdisjoint(each.properties)]
 
 
 def _filled(operation: Operation, fixed: Callable[[Operation, str], Any]) -> str:
