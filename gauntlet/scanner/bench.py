@@ -96,6 +96,12 @@ class Bench:
         self.ended, self._silences, self._until = None, 0, self._now() + seconds
         self.engine.budget.deadline = max(self.engine.budget.deadline, self._until)
 
+    def cost_of(self, recipe: Recipe) -> float:
+        """The seconds that it takes on fresh state."""
+        return sum(
+            self.seconds.get(each.operation, 0) for each in set(closure([recipe])).difference(recipe.surroundings)
+        )
+
     def quoted(self, exchange: Exchange | None) -> str:
         """An answer from a probe, safe to show."""
         if exchange is None or exchange.response is None:

@@ -2,16 +2,22 @@
 
 import asyncio
 import itertools
+from collections.abc import Iterable
 
 from gauntlet.errors import InputError
 from gauntlet.scanner.bench import Bench, Stop
 from gauntlet.scanner.cleaning import Cleaner
 from gauntlet.scanner.triage import causes_of, is_reproduced, rounds_needed
-from gauntlet.scanner.trials import Trial
+from gauntlet.scanner.trials import MOST_DOUBTS, Trial
 
 _SIDE_BY_SIDE, _IN_A_BATCH = 3, 9
+# After this many plans have met an overloaded service, no more run side by side.
+_MOST_TIMES_CROWDED = 3
+_OVERLOADED = ("429", "502", "503", "504", "timeout")
 _CONTROLS = 9
-_MOST_SECOND_LOOKS, _MOST_ROUNDS_TO_REPRODUCE = 2, 40
+# The most rounds of each execution that tries to reproduce a violation.
+_SECOND_LOOKS = (15, 40, 60)
+_MOST_TRIALS_OF_A_CAUSE = 2
 # What a round costs beyond its requests.
 _SECONDS_FOR_A_ROUND = 0.02
 
@@ -22,7 +28,8 @@ class Campaign:
     def __init__(self, bench: Bench, cleaner: Cleaner) -> None:
         self._bench, self._cleaner = bench, cleaner
         self.trials: list[Trial] = []
-        self.done = self.wanted = self.findings = 0
+        self.done = self.wanted = self.findings = self._times_crowded = 0
+        self._stories: set[str] = set()
         self._given_up: set[Trial] = set()
 
     async def try_out(self, trials: list[Trial], rounds: int) -> None:
@@ -35,9 +42,7 @@ class Campaign:
             self.findings, culprits = len(found), {each.culprit for each in found if not each.trials[0].anomaly}
             waiting.sort(key=lambda each: -self._promise(each, culprits))
             batch, waiting = waiting[:_IN_A_BATCH], waiting[_IN_A_BATCH:]
-            await self._side_by_side([each for each in batch if not each.runs_alone], rounds)
-            for each in (each for each in batch if each.runs_alone):
-                await self._run(each, rounds)
+            await self._run_batch(batch, rounds)
             self.done += len(batch)
             await self.reproduce()
             await self._cleaner.sweep()
@@ -46,12 +51,15 @@ class Campaign:
         """One trial for each cause, and with nothing beside it."""
         while trial := self._next_to_reproduce():
             looks = trial.second_looks
-            await self._run(trial, min(rounds_needed(trial), _MOST_ROUNDS_TO_REPRODUCE))
+            await self._run(trial, min(rounds_needed(trial), _SECOND_LOOKS[looks]))
             if trial.second_looks == looks:
                 self._given_up.add(trial)
 
-    async def check_strangers(self, trials: list[Trial]) -> None:
+    async def check_strangers(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
+            if trial.story in self._stories:
+                continue
+            self._stories.add(trial.story)
             if any(is_reproduced(each) and _is_alike(each, trial) for each in self.trials):
                 continue
             if trial.control:
@@ -65,8 +73,8 @@ class Campaign:
     def _next_to_reproduce(self) -> Trial | None:
         for cause in causes_of(self.trials):
             if not cause.is_reproduced and not cause.is_harmless:
-                for each in itertools.islice(cause.trials, _MOST_SECOND_LOOKS):
-                    if each.second_looks < _MOST_SECOND_LOOKS and each not in self._given_up:
+                for each in itertools.islice(cause.trials, _MOST_TRIALS_OF_A_CAUSE):
+                    if each.second_looks < len(_SECOND_LOOKS) and each not in self._given_up:
                         return each
         return None
 
@@ -83,34 +91,44 @@ class Campaign:
             took.get(each.recipe.operation, 0) * each.keys.get("copies", 1) for each in sends
         )
 
-    async def _side_by_side(self, trials: list[Trial], rounds: int) -> None:
-        waiting = iter(trials)
+    async def _run_batch(self, batch: list[Trial], rounds: int) -> None:
+        alone = [each for each in batch if each.runs_alone]
+        waiting = (each for each in batch if not each.runs_alone)
 
         async def work() -> None:
             for each in waiting:
-                await self._run(each, rounds)
+                if self._times_crowded >= _MOST_TIMES_CROWDED or not await self._run(each, rounds, has_company=True):
+                    alone.append(each)
 
         for ending in await asyncio.gather(*(work() for _ in range(_SIDE_BY_SIDE)), return_exceptions=True):
             if ending:
                 raise ending
+        for each in alone:
+            await self._run(each, rounds)
 
-    async def _run(self, trial: Trial, rounds: int) -> None:
+    async def _run(self, trial: Trial, rounds: int, *, has_company: bool = False) -> bool:
+        """False if the other plans may have been too much for the service, so that it does not count."""
         seconds = 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
         try:
             execution = await self._bench.execute(trial.script, trial.plan | {"rounds": rounds}, seconds)
         except InputError as error:
             trial.doubt = " ".join(str(error).split())
-            return
-        result = execution.result
+            trial.doubts = MOST_DOUBTS
+            return True
+        result, statuses = execution.result, {status for _, _, status in execution.conclusion.answers}
+        if has_company and result.verdict != "held" and not statuses.isdisjoint(_OVERLOADED):
+            self._times_crowded += 1
+            return False
         if result.verdict == "inconclusive":
             if self._bench.seconds_left <= 0:
                 raise Stop
             trial.doubt, trial.doubts = result.summary, trial.doubts + 1
-            return
+            return True
         trial.second_looks += bool(trial.violations)
         trial.rounds_held += result.rounds.held
         if result.verdict == "violated":
             trial.violations.append(execution)
+        return True
 
 
 def _is_alike(one: Trial, other: Trial) -> bool:

@@ -28,13 +28,14 @@ async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
     again = script.add(Send(recipe))
     script.clean_up([recipe])
     outcome = await bench.probe(script)
-    if send not in outcome.made:
+    recipe.is_measured = send in outcome.made
+    if not recipe.is_measured:
         got = bench.quoted(outcome.last) if outcome.last else bench.redacted(outcome.halt or "")
         return Miss(
             f"it worked once, and on fresh state {'it' if send in outcome.exchanges else 'a step before it'} got {got}"
         )
     found = {each: changes(outcome.response(before[each]), outcome.response(after[each]), each.noise) for each in reads}
-    recipe.is_measured, recipe.repeats = True, again in outcome.made
+    recipe.repeats = again in outcome.made
     recipe.footprint = {read: fields for read, fields in found.items() if fields}
     _notice_a_move(recipe, bench)
     return None

@@ -10,13 +10,12 @@ from gauntlet.scanner.differences import fields_of, is_number
 from gauntlet.scanner.races import COPIES, Race
 from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.words import PLENTY, stems, vocabulary
+from gauntlet.scanner.words import AMOUNTS, PLENTY, stems
 
 _OVER_HALF = PLENTY * 6 // 10
 _MOST_SUPPLIES, _MOST_TO_FILL = 4, 11
 _LARGE_AMOUNTS = (10_000, 1_000_000, 1_000, 100)
-_AMOUNTS = vocabulary("amount price value cent credit point cost total sum")
-_QUICK_SECONDS = 0.1
+_QUICK_SECONDS = 0.2
 _NO_LIMIT = (401, 404, 429)
 
 
@@ -65,19 +64,15 @@ def _payment(fuel: Recipe, amount: int | str, when: str) -> Send:
 def _with_amounts(request: Written, amount: int | str) -> Written:
     body = request.get("body")
     fields = body.items() if isinstance(body, dict) else ()
-    amounts = {name: amount for name, old in fields if is_number(old) and not _AMOUNTS.isdisjoint(stems(name))}
+    amounts = {name: amount for name, old in fields if is_number(old) and not AMOUNTS.isdisjoint(stems(name))}
     return request | {"body": request["body"] | amounts} if amounts else request
-
-
-def may_fill_up(race: Race, bench: Bench) -> bool:
-    """Whether it is a create inside a new thing, and quick enough to be tried many times."""
-    write = race.tested[0]
-    return write.creates and bool(write.things) and bench.seconds.get(write.operation, 0) < _QUICK_SECONDS
 
 
 async def filled(race: Race, bench: Bench) -> Race | None:
     """For a limit of the service's own, such as five keys for a project: all but the last go first. Raises Stop."""
     write = race.tested[0]
+    if race.shape != "twice" or not (write.creates and write.things) or bench.cost_of(write) > _QUICK_SECONDS:
+        return None
     sends = [Send(write, variant=each) for each in range(_MOST_TO_FILL)]
     if not 1 < (room := await _served(replace(race, lanes=sends), bench)) < _MOST_TO_FILL:
         return None

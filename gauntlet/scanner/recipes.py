@@ -54,7 +54,8 @@ class Recipe:
     noise: frozenset[str] = frozenset()
     # Of a write: what it changes in each read.
     footprint: dict["Recipe", Changes] = field(default_factory=dict)
-    is_measured: bool = False
+    # Of a write: whether it worked on fresh state. None until that is tried.
+    is_measured: bool | None = None
     # Of a write: whether it gives its thing another address.
     moves: bool = False
     # Of a write: whether it is served again on the same things.
@@ -86,7 +87,7 @@ class Recipe:
     @property
     def has_worked_twice(self) -> bool:
         """A source sends a read or a create twice by itself."""
-        return self.only_reads or self.creates or self.is_measured
+        return self.only_reads or self.creates or bool(self.is_measured)
 
     @property
     def is_conditional(self) -> bool:
@@ -135,9 +136,14 @@ class Recipe:
         """A second thing of its kind, in the same surroundings."""
         if self._twin is None:
             request = markers.varied(self.request, _TWIN)
-            self._twin = replace(self._with_needs("other", lambda each: each), request=request, original=self)
+            self._twin = replace(self._with_needs("other", self._prepared_anew), request=request, original=self)
             self._twin.follow, self._twin.variant = self._renamed(self.follow, self._twin), _TWIN
         return self._twin
+
+    def _prepared_anew(self, need: "Recipe") -> "Recipe":
+        """What was put into the user's own state is used up by the first."""
+        is_used_up = need in self.preparations and not (need.creates or need.parents)
+        return replace(need._with_needs("other", lambda each: each), remove=None) if is_used_up else need
 
     def for_twin(self, twin: "Recipe") -> "Recipe":
         """This recipe, with the twin in the place of the thing that it was made from."""

@@ -201,7 +201,7 @@ def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: Scan
 
 
 def _gaps(survey: Survey, result: ScanResult) -> list[str]:
-    gaps = [] if survey.has_asked_all_strangers else ["There was no time for strangers to try every operation."]
+    gaps = [] if survey.strangers.is_done else ["There was no time for strangers to try every operation."]
     if result.other is None:
         gaps.append(
             f"With one user, only requests without credentials were tried as a stranger. "

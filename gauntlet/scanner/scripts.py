@@ -159,13 +159,16 @@ class Script:
             self.sends[Place(phase, len(steps) + 1, 0, 0)] = stage
             steps += _steps_of(stage, used)
             return
-        lanes = []
+        lanes, pauses = [], []
         for index, send in enumerate(stage):
             self.sends[Place(phase, len(steps) + 1, index, 0)] = send
             first, *others = _steps_of(send, used)
+            # A lane cannot pause, so the whole race does.
+            pauses += [each for each in others if "request" not in each]
+            others = [each for each in others if "request" in each]
             copies = {"copies": first.pop("copies")} if "copies" in first else {}
             lanes.append(copies | ({"steps": [first, *others]} if others else first))
-        steps.append({"race": lanes})
+        steps += [{"race": lanes}, *pauses[:1]]
 
 
 def _lanes(stage: Send | list[Send]) -> list[Send]:

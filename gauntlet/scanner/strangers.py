@@ -45,27 +45,31 @@ class Strangers:
         self._bench, self._owner, self._other = bench, owner, other
         self._writes: list[Recipe] = []
         self.visits: list[Visit] = []
+        self._tried: set[Recipe] = set()
+        self._sought: set[Recipe] = set()
+        # Whether all that there was to try has been tried.
+        self.is_done = False
 
     async def visit_all(self, chosen: list[Recipe], book: Book) -> None:
         """Raises Stop."""
         # Earlier probes may have given the other user rights to what is on the shelf.
         self._bench.shelf.clear()
-        self._writes = book.writes
+        self._writes, self.is_done = book.writes, False
         await self._search_lists(chosen)
         own = [each for each in chosen if each.things and each.user == self._owner]
         things = dict.fromkeys(thing for each in own for thing in each.things if not thing.original)
         homes = [each.reader for each in things if each.reader]
         homes += [each.remover for each in things if each.remover]
-        order = {each: index for index, each in enumerate(things)}
-        # Each thing is made once for all that is tried on it, and deleted last.
+        waiting = [each for each in dict.fromkeys([*homes, *own]) if each not in self._tried]
         for recipe in sorted(
-            dict.fromkeys([*homes, *own]),
-            key=lambda each: (not each.only_reads, order.get(each.things[0], 0), each.method == "DELETE"),
+            waiting, key=lambda each: (self._bench.cost_of(each.subject or each), each.method == "DELETE")
         ):
             for user in self._users(recipe):
                 visit = await self._visit(recipe, user)
                 if visit and visit.is_refused and user != ANONYMOUS:
                     await self._visit_through_their_own(recipe, user)
+            self._tried.add(recipe)
+        self.is_done = True
 
     async def _search_lists(self, chosen: list[Recipe]) -> None:
         """Reads that take no id may show anybody's things. Raises Stop."""
@@ -73,11 +77,12 @@ class Strangers:
         lists = [each for each in chosen if each.only_reads and not each.needs and each.user == self._owner]
         for thing in (each for each in self._writes if each.creates and not each.parents and each.reader):
             showing = [each for each in lists if each in thing.footprint or len(lists) <= _MOST_LISTS]
-            if not self._users(thing, itself=True) or isinstance(lent := await bench.lend([thing]), Outcome):
+            if thing in self._sought or isinstance(lent := await bench.lend([thing]), Outcome):
                 continue
             for read in showing:
                 for user in self._users(thing, itself=True):
                     await self._send(read, user, lent)
+            self._sought.add(thing)
 
     def _users(self, recipe: Recipe, itself: bool = False) -> list[str]:
         """One whom the owner has invited is no stranger."""

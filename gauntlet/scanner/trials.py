@@ -10,6 +10,8 @@ from gauntlet.scanner.scripts import Script
 
 Shape = Literal["twice", "variants", "two users", "two things", "limit", "fields", "pair", "stranger"]
 
+MOST_DOUBTS = 2
+
 
 @dataclass(eq=False)
 class Trial:
@@ -47,7 +49,7 @@ class Trial:
     @property
     def is_open(self) -> bool:
         """Whether more rounds could tell more."""
-        return not self.violations and (bool(self.rounds_held) or self.doubts < 2)
+        return not self.violations and (bool(self.rounds_held) or self.doubts < MOST_DOUBTS)
 
     @property
     def leaves_things_behind(self) -> bool:

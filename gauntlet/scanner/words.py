@@ -23,6 +23,7 @@ PEOPLE = vocabulary(
 SUPPLIES = vocabulary(
     "stock balance capacity limit max maximum credit seat total available quota budget initial slot use inventory fund"
 )
+AMOUNTS = vocabulary("amount price value cent credit point cost total sum")
 # What a supply starts with.
 PLENTY = 100
 

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.bench import Bench, Stop
 from gauntlet.scanner.harm import Policy
 from gauntlet.scanner.openapi import waiting
 from gauntlet.scanner.openapi.addresses import Address, Addresses
 from gauntlet.scanner.openapi.attempts import Attempts
 from gauntlet.scanner.openapi.document import Operation
-from gauntlet.scanner.openapi.drafts import Draft
+from gauntlet.scanner.openapi.drafts import Draft, Place
 from gauntlet.scanner.openapi.given import Given
 from gauntlet.scanner.openapi.halves import halves_of
 from gauntlet.scanner.openapi.lab import Lab
@@ -25,8 +25,6 @@ _MOST_LINKS, _MOST_PASSES = 3, 4
 
 
 class Learner:
-    """Each of its stages raises Stop."""
-
     def __init__(
         self,
         routes: Routes,
@@ -38,32 +36,44 @@ class Learner:
         tidy: Callable[[], Awaitable[None]],
     ) -> None:
         self.book = Book()
-        self._lab = Lab(routes, given, policy, bench, owner, other, self._learn, self._find_reader)
-        people = People(self._lab)
-        self._addresses, self._references = Addresses(self._lab, people), References(self._lab, people)
-        self._preconditions = Preconditions(self._lab)
+        self.lab = Lab(routes, given, policy, bench, owner, other, self._learn, self._find_reader)
+        people = People(self.lab)
+        self._addresses, self._references = Addresses(self.lab, people), References(self.lab, people)
+        self._preconditions = Preconditions(self.lab)
         self._learnt: dict[Operation, Recipe | None] = {}
         self._attempts: dict[Operation, Attempts] = {}
         self._homeless: list[Recipe] = []
         self._unread: set[Recipe] = set()
-        self._preparations, self._tidy = Preparations(self._lab), tidy
+        self._halved: set[Recipe] = set()
+        self._varied: set[tuple[Operation, Place]] = set()
+        self._preparations, self._tidy = Preparations(self.lab), tidy
         chosen = (each for each in routes.operations if not each.only_reads and policy.chooses(each.name))
         self._writes = sorted(chosen, key=lambda each: (len(routes.slots[each]), _ORDER.index(each.method)))
 
-    async def learn_writes(self) -> None:
+    async def learn(self, seconds: float) -> bool:
+        """Each stage goes on where it was stopped. Tells whether all have finished."""
+        stages = {self._learn_writes: 0.55, self._try_again: 0.17, self._learn_reads: 0.15, self._learn_halves: 0.1}
+        finished = []
+        for stage, share in (stages | {self._learn_variants: 0.03}).items():
+            with self.lab.bench.for_at_most(share * seconds):
+                await stage()
+                finished.append(stage)
+        return len(finished) > len(stages)
+
+    async def _learn_writes(self) -> None:
         for each in self._writes:
             await self._learn(each)
             await self.find_homes()
 
-    async def learn_reads(self) -> None:
+    async def _learn_reads(self) -> None:
         """Those that were not chosen make nothing."""
-        routes, policy = self._lab.routes, self._lab.policy
+        routes, policy = self.lab.routes, self.lab.policy
         for each in (each for each in routes.operations if each.only_reads):
             if policy.chooses(each.name) or isinstance(await self._addresses.for_operation(each, False), Address):
                 await self._learn(each)
                 await self.find_homes()
 
-    async def try_again(self) -> None:
+    async def _try_again(self) -> None:
         """What was refused may need another write first, or another user. What it then makes may help the rest."""
         for _ in range(_MOST_PASSES):
             known = len(self.book.recipes)
@@ -78,20 +88,25 @@ class Learner:
             if len(self.book.recipes) == known:
                 return
 
-    async def learn_halves(self) -> None:
+    async def _learn_halves(self) -> None:
         for operation in self._writes:
-            if (recipe := self._learnt.get(operation)) and (draft := self._attempts[operation].best):
+            recipe = self._learnt.get(operation)
+            if recipe and recipe not in self._halved and (draft := self._attempts[operation].best):
                 recipe.halves = await halves_of(recipe, draft)
+                self._halved.add(recipe)
                 await self.find_homes()
 
-    async def learn_variants(self) -> None:
+    async def _learn_variants(self) -> None:
         """A write with an optional reference, as an order with a coupon."""
         for operation in self._writes:
             if (recipe := self._learnt.get(operation)) is None or (draft := self._attempts[operation].best) is None:
                 continue
             links = [place for place, each in draft.fields.items() if each.is_reference and each.choices is None]
             for place in links[:_MOST_LINKS] if operation.method == "POST" else ():
-                name, number = self._lab.new_name(recipe.name)
+                if (operation, place) in self._varied:
+                    continue
+                self._varied.add((operation, place))
+                name, number = self.lab.new_name(recipe.name)
                 fuller = replace(draft, included=draft.included | {place}, number=number)
                 request = await fuller.build()
                 if {each for choice in fuller.used for each in choice.needs if each.creates} - {*recipe.needs}:
@@ -101,7 +116,7 @@ class Learner:
             await self.find_homes()
 
     async def find_homes(self) -> None:
-        """How each new thing is read and deleted."""
+        """How each new thing is read and deleted. Raises Stop."""
         while self._homeless:
             thing = self._homeless[0]
             await self._find_reader(thing)
@@ -115,7 +130,7 @@ class Learner:
             thing.read = await self._at_home(thing, "GET")
 
     async def _at_home(self, thing: Recipe, method: str) -> Recipe | None:
-        lab, maker = self._lab, self._lab.samples[thing].operation
+        lab, maker = self.lab, self.lab.samples[thing].operation
         own = [] if lab.routes.tail(maker) else lab.routes.slots[maker][-1:]
         for slot in own or lab.routes.homes(maker):
             operation = lab.routes.at(slot.shape).get(method)
@@ -142,13 +157,18 @@ class Learner:
             return self._learnt[operation]
         # Until it is known, so that a cycle ends here.
         self._learnt[operation] = None
-        found = await self._first_try(operation)
+        try:
+            found = await self._first_try(operation)
+        except Stop:
+            if self._learnt[operation] is None:
+                del self._learnt[operation]
+            raise
         if isinstance(found, Miss):
             self.book.misses[operation.name] = found
         return self._learnt[operation]
 
     async def _first_try(self, operation: Operation) -> Miss | None:
-        lab = self._lab
+        lab = self.lab
         if miss := lab.policy.forbids(operation.name, operation.tags):
             return miss
         if operation.streams:
@@ -170,7 +190,7 @@ class Learner:
         return None
 
     def _start(self, operation: Operation, address: Address) -> Attempts:
-        lab = self._lab
+        lab = self.lab
         noun = lab.routes.noun_of(operation)
         makes = lab.routes.looks_like_a_create(operation) or address.chosen
         name, number = lab.new_name(noun if makes else f"{operation.method.lower()}_{noun}")
@@ -178,7 +198,7 @@ class Learner:
         return Attempts(draft, name)
 
     async def _take(self, operation: Operation, recipe: Recipe, address: Address) -> None:
-        lab = self._lab
+        lab = self.lab
         self._learnt[operation] = self._learnt[operation] or recipe
         self.book.misses.pop(operation.name, None)
         self.book.recipes.append(recipe)
@@ -194,7 +214,7 @@ class Learner:
 
     async def _to_read(self, operation: Operation) -> list[Recipe]:
         """A read may find nothing until a write has put something there."""
-        routes = self._lab.routes
+        routes = self.lab.routes
         there = routes.at(routes.shape(operation)) if operation.only_reads and routes.tail(operation) else {}
         return await self._first_learnt(there)
 
@@ -206,10 +226,10 @@ class Learner:
 
     async def _to_delete(self, operation: Operation, address: Address) -> list[Recipe]:
         """A DELETE of something that is no thing needs the write that puts it there."""
-        routes = self._lab.routes
+        routes = self.lab.routes
         if operation.method != "DELETE" or not address.things:
             return []
-        slot, maker = routes.slots[operation][-1], self._lab.samples[address.things[-1]].operation
+        slot, maker = routes.slots[operation][-1], self.lab.samples[address.things[-1]].operation
         there = dict(routes.at(routes.shape(operation)))
         if not routes.tail(operation):
             if len(address.things) == len(routes.slots[operation]) and not routes.only_links(slot, maker):

@@ -4,9 +4,9 @@ from gauntlet.scanner.openapi.attempts import FINAL, Attempts
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.routes import shared_start
 from gauntlet.scanner.recipes import Miss, Recipe, closure
-from gauntlet.scanner.words import stems
+from gauntlet.scanner.words import AMOUNTS, stems
 
-_MOST_NEIGHBOURS, _MOST_WITH_THE_OTHER, _MOST_CONTENTS = 4, 2, 30
+_MOST_NEIGHBOURS, _MOST_WITH_THE_OTHER, _MOST_PAYMENTS, _MOST_CONTENTS = 4, 2, 2, 30
 
 
 class Preparations:
@@ -33,7 +33,7 @@ class Preparations:
         ours = set(closure(refused.needs))
         others = [each for each in writes if each not in ours and each.method in ("POST", "PUT")]
         neighbours = [[each] for each in self._neighbours(refused, others)]
-        tries = [(each, lab.owner) for each in neighbours]
+        tries = [(each, lab.owner) for each in (*neighbours, *([each] for each in _payments(others)))]
         if lab.other and refused.things:
             tries += [(each, lab.other) for each in ([], *neighbours[:_MOST_WITH_THE_OTHER])]
         for preparations, user in tries:
@@ -63,3 +63,10 @@ class Preparations:
         near = set(refused.things[-2:])
         possible = (each for each in others if not near.isdisjoint(each.things) or (each.things and not each.parents))
         return sorted(possible, key=distance)[:_MOST_NEIGHBOURS]
+
+
+def _payments(writes: list[Recipe]) -> list[Recipe]:
+    """Those that may give the user credit."""
+    plain = (each for each in writes if not each.needs and not each.read and isinstance(each.request.get("body"), dict))
+    found = [each for each in plain if any(not AMOUNTS.isdisjoint(stems(name)) for name in each.request["body"])]
+    return found[:_MOST_PAYMENTS]

@@ -8,7 +8,7 @@ from gauntlet.scanner.openapi.routes import Routes, without_key
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import Choice
 from gauntlet.scanner.recipes import Recipe, closure
-from gauntlet.scanner.words import IDS, KEYS, last_stem, noun, stems, tails
+from gauntlet.scanner.words import IDS, KEYS, TEXTS, last_stem, noun, stems, tails
 
 _MOST_MAKERS = 2
 
@@ -20,6 +20,8 @@ def points_away(name: str, schema: Schema, operation: Operation, routes: Routes)
     about = without_key(name)
     is_its_own_name = about == routes.noun_of(operation) and last_stem(name) in KEYS - IDS
     if is_its_own_name and routes.looks_like_a_create(operation):
+        return False
+    if noun(name) in TEXTS:
         return False
     is_known = any(map(routes.is_a_noun, tails(about)))
     return is_a_person(name) or is_known or (bool(about) and last_stem(name) in IDS)

@@ -36,36 +36,34 @@ class OpenApiSource:
         found = {each.name: self._forbids(each) for each in self._routes.operations}
         return {name: miss for name, miss in found.items() if miss}
 
-    async def learn(
-        self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]], seconds: float
-    ) -> None:
-        """Within about that time. Raises InputError, and Stop."""
+    async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
+        """Raises InputError, and Stop."""
         preflight = Preflight(self._routes, self._policy, bench, owner)
         self.warnings += filter(None, [await preflight.find_the_base()])
         for user in filter(None, (owner, other)):
             await preflight.check_credentials(user)
-        learner = self._learner = Learner(self._routes, self._given, self._policy, bench, owner, other, tidy)
-        with bench.for_at_most(0.55 * seconds):
-            await learner.learn_writes()
-        self._check_that_the_owner_may_write(owner, owner in bench.engine.headers)
-        stages = {learner.try_again: 0.2, learner.learn_reads: 0.15, learner.learn_halves: 0.1}
-        for stage, share in (stages | {learner.learn_variants: 0.05}).items():
-            with bench.for_at_most(share * seconds):
-                await stage()
+        self._learner = Learner(self._routes, self._given, self._policy, bench, owner, other, tidy)
+
+    async def learn(self, seconds: float) -> bool:
+        """Goes on for about that time, and tells whether it has finished. Raises InputError."""
+        assert self._learner
+        is_finished = await self._learner.learn(seconds)
+        self._check_that_the_owner_may_write(self._learner.lab.owner, self._learner.lab.bench)
+        return is_finished
 
     async def finish(self) -> None:
         """Finds out how to delete what was made last. Raises Stop."""
         if self._learner:
             await self._learner.find_homes()
 
-    def _check_that_the_owner_may_write(self, owner: str, has_credentials: bool) -> None:
+    def _check_that_the_owner_may_write(self, owner: str, bench: Bench) -> None:
         misses = {name: each for name, each in self.book.misses.items() if each.status and not name.startswith("GET ")}
         refused = [name for name, each in misses.items() if each.status == 401]
         if not self.book.writes and all(each.status in (401, 403) for each in misses.values()):
             refused = list(misses)
         if len(refused) > len(self.book.writes):
             evidence = f"{refused[0]} {misses[refused[0]].reason.removeprefix('it ')}"
-            raise InputError(refusal(owner, evidence, has_credentials))
+            raise InputError(refusal(owner, evidence, owner in bench.engine.headers))
 
     def _forbids(self, operation: Operation) -> Miss | None:
         policy, routes = self._policy, self._routes
