@@ -10,13 +10,14 @@ require_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/d
 	echo "Gauntlet needs Python 3.11 or later, but $(1) is $$($(1) -V 2>/dev/null || echo 'not usable'). $(2)" >&2; \
 	exit 1; }
 
-.PHONY: help install demo test trials oracle lint bench
+.PHONY: help install demo test trials oracle scans lint bench
 
 help:
 	@echo 'make demo     find the bugs in the demo service'
 	@echo 'make test     run the tests (ARGS="-k barrier" goes to pytest)'
 	@echo 'make trials   run the long tests, and those against third-party programs'
 	@echo 'make oracle   check the serial oracle on 5,000 generated services (ARGS="200 1000": count, first seed)'
+	@echo 'make scans    scan the market and its fixed twin five times each (ARGS=1: once)'
 	@echo 'make lint     check style, types and import layers'
 	@echo 'make bench    run the benchmarks (ARGS=burst picks one)'
 	@echo 'make install  only set up .venv, which the others do by themselves'
@@ -34,6 +35,9 @@ trials: $(INSTALLED)
 
 oracle: $(INSTALLED)
 	$(BIN)/python -m tests.judge.serial.generated.sweep $(ARGS)
+
+scans: $(INSTALLED)
+	$(BIN)/python -m tests.scanner.market_trial $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

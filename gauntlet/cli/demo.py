@@ -1,4 +1,4 @@
-"""`gauntlet demo`. Bundled plans stand in for the roles; everything else is the real loop."""
+"""`gauntlet demo`. After a scan, bundled plans stand in for the roles; everything else is the real loop."""
 
 import asyncio
 import functools
@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.rule import Rule
 
 from gauntlet.cli import output
+from gauntlet.cli.scan import watched
 from gauntlet.demo import HOLDOUTS, PLANS, WEAPONS
 from gauntlet.demo.service import running
 from gauntlet.drone import runtime
@@ -16,19 +17,30 @@ from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.documents import files_in
 from gauntlet.reports import terminal
+from gauntlet.reports.scan_terminal import print_scan
 from gauntlet.runs import assembly, recording, replaying
 from gauntlet.runs.attacks import attack
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
+from gauntlet.scanner.request import ScanRequest
+from gauntlet.scanner.result import ScanResult
+from gauntlet.scanner.scan import Scan
 from gauntlet.store.project import Aim, Project
+
+_SECONDS_TO_SCAN = 15
 
 
 def run_demo() -> int:
     """Exits with 0 only if every bug was found and blocked, none came back on the twin, and the twin passed."""
     console = output.console()
     with tempfile.TemporaryDirectory() as folder, Project(folder) as project:
-        console.print(Rule("A task and wallet service with ordinary bugs"))
+        console.print(Rule("A scan of a task and wallet service, with no plan written"))
+        scan = runtime.run(_scan(project))
+        print_scan(console, scan)
+        console.print()
+
+        console.print(Rule("The same service, under plans such as agents write"))
         run, attacks, _ = output.with_progress_bar("Attacking", functools.partial(_play_run, project, False))
         for result in attacks:
             terminal.print_result(console, result)
@@ -45,6 +57,7 @@ def run_demo() -> int:
                 terminal.print_result(console, result)
         after = _report(console, project, run, twin_attacks)
     expectations = {
+        "the scan found nothing": scan.verdict == "violated",
         "an attack missed its bug": all(result.verdict == "violated" for result in attacks),
         "the buggy service was not blocked": before == "block",
         "a finding was not shown to be fixed": [each.replay for each in replays] == ["not_reproduced"] * len(attacks),
@@ -53,6 +66,12 @@ def run_demo() -> int:
     if surprises := [surprise for surprise, met in expectations.items() if not met]:
         output.print_error(f"the demo did not go as it should: {'; '.join(surprises)}.")
     return 1 if surprises else 0
+
+
+async def _scan(project: Project) -> ScanResult:
+    async with running(fixed=False) as url:
+        # The project folder goes when the demo ends, so no plan file is written.
+        return await watched(Scan(project, ScanRequest([url], budget=_SECONDS_TO_SCAN), lambda *_: None))
 
 
 async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[Run, list[Result], list[Result]]:

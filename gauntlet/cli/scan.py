@@ -34,7 +34,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     with Project() as project:
         scan = Scan(project, request, write_plans)
         try:
-            result = runtime.run(_watched(scan))
+            result = runtime.run(watched(scan))
             status = 0 if result.dry_run else output.exit_status([result.verdict])
         except KeyboardInterrupt:
             if scan.result is None:
@@ -49,7 +49,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     return status
 
 
-async def _watched(scan: Scan) -> ScanResult:
+async def watched(scan: Scan) -> ScanResult:
     """The scan has a task of its own, so that Ctrl-C is answered before the cleaning up and not after it."""
     terminal = output.console(stderr=True)
     with _shown(terminal, scan):

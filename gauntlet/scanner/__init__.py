@@ -7,9 +7,10 @@ must run before it. The document only suggests. Every guess is sent as a *probe*
 run but not judged, and the service's answer decides. harm.py says what may be sent at all.
 
 Nothing after that knows where a recipe came from. Each write is run once more between reads, and what changed is its
-*footprint* (footprints.py). Strangers try each recipe on the owner's things (strangers.py). Footprints suggest which
-writes to race and what to read afterwards (races.py). campaign.py spends the time on those plans, and triage.py turns
-their violations into one finding for each cause.
+*footprint* (footprints.py). Strangers try each recipe on the owner's things (strangers.py); trespasses.py finds where
+the service contradicts itself. Footprints suggest which writes to race and what to read afterwards (races.py), and
+limits.py brings a race near a limit. campaign.py runs those plans, and triage.py turns their violations into one
+finding for each cause. survey.py gives each of these stages its share of the time.
 
 All of it is sent from one *bench* (bench.py), which lends things to probes, and deletes what the scan has made.
 """

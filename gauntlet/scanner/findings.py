@@ -1,8 +1,10 @@
 """Words a cause as a finding: what happened, and the usual mend."""
 
 import re
+from typing import Any
 
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.scanner.markers import markers_in
 from gauntlet.scanner.result import ScanFinding
 from gauntlet.scanner.triage import Cause, rounds_needed
 from gauntlet.scanner.trials import Trial
@@ -55,12 +57,25 @@ def _what_happened(cause: Cause, trial: Trial) -> str:
     actual, expected = (each if isinstance(each, dict) else {} for each in (detail.actual, detail.expected))
     # Which ids were equal is also said in fewer words.
     names = [each for each in actual if "<generated>" not in str(actual[each])[:14]] or list(actual)
-    fields = "; ".join(
-        f"{_spelt(each, trial)} is {brief(actual[each], _LONGEST)}, not {brief(expected.get(each), _LONGEST)}"
-        for each in names[:_MOST_FIELDS]
-    )
+    fields = "; ".join(_difference(each, actual[each], expected.get(each), trial) for each in names[:_MOST_FIELDS])
     hits = sum(each.result.rounds.violated for each in trial.violations)
     return f"{trial.story}, and in {hits} of {hits + trial.rounds_held} rounds {_OUTCOMES[cause.anomaly]}: {fields}"
+
+
+def _difference(name: str, actual: Any, expected: Any, trial: Trial) -> str:
+    found, wanted = _told(actual, trial), _told(expected, trial)
+    is_its_fellows = found == wanted and found.startswith("what ")
+    return f"{_spelt(name, trial)} is {found}, not {'what another sent' if is_its_fellows else wanted}"
+
+
+def _told(value: Any, trial: Trial) -> str:
+    """A marker means nothing to the reader, and who sent it does."""
+    text = value if isinstance(value, str) else ""
+    sends = (each for each in trial.script.sends.values() if any(one in text for one in markers_in(each.written)))
+    senders = list(dict.fromkeys(each.recipe.operation for each in sends))
+    if len(senders) == 1 and len(text) < _LONGEST:
+        return f"what {'one ' * (senders[0] in trial.operations)}{senders[0]} sent"
+    return brief(value, _LONGEST)
 
 
 def _spelt(name: str, trial: Trial) -> str:

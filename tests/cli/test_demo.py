@@ -8,6 +8,7 @@ from tests.support.command import gauntlet
 async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
     done = await gauntlet("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.index("foreign_write: PUT /tasks/{id}") < done.stdout.index("VIOLATED       double_patch")
     for file in PLANS.glob("*.yaml"):
         assert f"VIOLATED       {file.stem}" in done.stdout
     assert done.stdout.count("NOT REPRODUCED") == len(list(PLANS.glob("*.yaml")))

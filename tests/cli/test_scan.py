@@ -42,5 +42,5 @@ async def test_a_stored_scan_is_reported_by_its_id(project, buggy):
     assert page.stdout.startswith("FINDING")
     assert "One of two edits is lost." in (project / f".gauntlet/exports/{scan.scan_id}/report.html").read_text()
     shown = json.loads(plans.stdout)
-    assert shown["findings"][0]["plan_file"] == "races/lost_update_patch_tasks_id.yaml"
+    assert shown["findings"][0]["plan_file"] == "races/wrong_state_patch_tasks_id.yaml"
     assert (len(shown["paths"]), len(list((project / "races").iterdir()))) == (4, 2)

@@ -22,6 +22,7 @@ from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.cli.main import app
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config, Limits, load_config
+from gauntlet.scanner.accepted import load_accepted
 from gauntlet.server.app import TOOLS
 from gauntlet.server.roles import ROLES
 from gauntlet.weapons.loader import load_weapons
@@ -40,6 +41,7 @@ DEMO_URL = "http://127.0.0.1:8000"
 # To add one, list it here and write a test under `@each("its name")`.
 KINDS = {
     "config": ("yaml", r"\A# \.gauntlet/config\.yaml"),
+    "accepted": ("yaml", r"\A# \.gauntlet/accepted\.yaml"),
     "weapon": ("yaml", r"^blockers:"),
     # tests/shop/test_recipes.py runs these.
     "recipe": ("yaml", r"\A# Shop: "),
@@ -157,6 +159,12 @@ def test_config_loads(block, project, configure, monkeypatch):
         monkeypatch.setenv(name, "an-example-secret")
     configure(block.text)
     assert load_config(project).model_fields_set
+
+
+@each("accepted")
+def test_accepted_findings_load(block, project):
+    (project / ".gauntlet" / "accepted.yaml").write_text(block.text, encoding="utf-8")
+    assert load_accepted(project)
 
 
 @each("gateway config")

@@ -42,11 +42,12 @@ def create_app(db_path: str | Path, fixed: bool = False) -> FastAPI:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="A small marketplace.")
-    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--fd", type=int, help="a listening socket, in the place of a port")
     parser.add_argument("--db", type=Path, required=True, help="the SQLite file, created if missing")
     parser.add_argument("--fixed", action="store_true", help="run without the planted bugs")
     args = parser.parse_args()
-    uvicorn.run(create_app(args.db, args.fixed), host="127.0.0.1", port=args.port, log_level="warning")
+    uvicorn.run(create_app(args.db, args.fixed), host="127.0.0.1", port=args.port, fd=args.fd, log_level="warning")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ async def test_running_the_folder_runs_the_findings_alone(project, opened, scan,
     write_plans(opened, scan, out and project / out)
 
     folder = project / (out or f".gauntlet/exports/{scan.scan_id}/plans")
-    names = ["lost_update_patch_tasks_id.yaml", "foreign_write_put_tasks_id.yaml"]
+    names = ["wrong_state_patch_tasks_id.yaml", "foreign_write_put_tasks_id.yaml"]
     assert [each.plan_file for each in scan.findings] == [str((folder / name).relative_to(project)) for name in names]
     loaded = Loader(opened.config(), project).from_paths([folder])
     assert [plans[0].plan.name for plans in loaded] == ["non_owner_write", "double_patch"]
@@ -59,7 +59,7 @@ async def test_running_the_folder_runs_the_findings_alone(project, opened, scan,
 async def test_a_later_scan_replaces_only_its_own_unedited_files(opened, scan, tmp_path):
     folder = tmp_path / "outside"
     folder.mkdir()
-    mine = folder / "lost_update_patch_tasks_id.yaml"
+    mine = folder / "wrong_state_patch_tasks_id.yaml"
     mine.write_text("mine")
     scan.findings.append(scan.findings[0].model_copy())
     write_plans(opened, scan, folder)
@@ -69,7 +69,7 @@ async def test_a_later_scan_replaces_only_its_own_unedited_files(opened, scan, t
     write_plans(opened, scan, folder)
 
     assert (mine.read_text(), edited.read_text()) == ("mine", change)
-    stems = ["lost_update_patch_tasks_id_2", "foreign_write_put_tasks_id_2", "lost_update_patch_tasks_id_3"]
+    stems = ["wrong_state_patch_tasks_id_2", "foreign_write_put_tasks_id_2", "lost_update_patch_tasks_id_3"]
     assert [each.plan_file for each in scan.findings] == [str(folder / f"{stem}.yaml") for stem in stems]
     assert len(list(folder.iterdir())) == 5
 
@@ -114,7 +114,7 @@ async def test_junit_fails_for_findings_and_is_never_green_without_evidence(scan
 
     assert outcomes(scan) == {
         "verdict": "failure",
-        "lost_update: PATCH /tasks/{id}": "failure",
+        "wrong_state: PATCH /tasks/{id}": "failure",
         "foreign_write: PUT /tasks/{id}": "failure",
         "overrun: POST /wallets/{id}/withdraw": "system-out",
         "duplicate: POST /projects": "system-out",
@@ -146,7 +146,7 @@ async def test_the_page_opens_on_the_findings_and_hostile_text_stays_text(opened
         await finding.locator(".accept summary").press("Enter")
         (entry,) = yaml.safe_load(await finding.locator(".accept pre").inner_text())
         assert list(entry) == ["operations", "anomaly", "reason", "until"]
-        assert (entry["operations"], entry["anomaly"]) == (scan.findings[0].operations, "lost_update")
+        assert (entry["operations"], entry["anomaly"]) == (scan.findings[0].operations, "wrong_state")
         assert (await page.inner_text(".access tr:has(.badge)")).split()[2:5] == ["foreign_write", "200", "200"]
         assert in_order(await page.locator(".reasons").first.inner_text(), "POST /orders", "no such sku", "{sku: ...}")
         assert await page.evaluate("document.documentElement.scrollWidth") <= 390

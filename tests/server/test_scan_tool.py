@@ -15,7 +15,7 @@ async def test_the_answer_is_small_and_export_run_has_the_rest(project, buggy):
     scan = await scan_of_the_demo(buggy)
     answer = scan_answer(scan)
     assert size(answer) < 1_500
-    assert [each["anomaly"] for each in answer["findings"]] == ["lost_update", "foreign_write"]
+    assert [each["anomaly"] for each in answer["findings"]] == ["wrong_state", "foreign_write"]
     assert answer["not_reached"] == [
         {"operation": "POST /orders", "reason": "422: no such sku", "hint": "values: {sku: ...}"}
     ]

@@ -28,7 +28,7 @@ async def scan_of_the_demo(url):
         verdict="violated",
         url=url,
         findings=[
-            await seen("double_patch", "F1", "lost_update", edits, "One of two edits is lost."),
+            await seen("double_patch", "F1", "wrong_state", edits, "One of two edits is lost."),
             await seen("non_owner_write", "F2", "foreign_write", ["PUT /tasks/{id}"], "Bob overwrites a task."),
         ],
         leads=[await seen("double_spend", "L1", "overrun", ["POST /wallets/{id}/withdraw"], "It paid twice, once.")],

@@ -1,0 +1,146 @@
+"""Scans the market and its fixed twin as a user would. `make scans` runs this, and ARGS says how many times."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import yaml
+
+from tests.market.bugs import BUGS
+
+ROOT = Path(__file__).parents[2]
+USERS, PASSWORD = ("alice", "bob", "carol"), "a-long-password"
+
+
+@dataclass
+class Outcome:
+    result: dict
+    # The reads of older things that gave something else afterwards.
+    harmed: list[str]
+    # Of `gauntlet run` for each finding's plan, on a new buggy market and on a new twin.
+    reruns: dict[str, list[int]]
+
+    @property
+    def found(self):
+        return {bug.name for finding in self.result["findings"] for bug in _bugs_behind(finding)}
+
+    @property
+    def unexplained(self):
+        return [each["summary"] for each in self.result["findings"] if not _bugs_behind(each)]
+
+
+def _bugs_behind(finding):
+    kind = "ownership" if finding["anomaly"].startswith("foreign") else "race"
+    return [bug for bug in BUGS if bug.kind == kind and finding["operations"][0] in bug.operations]
+
+
+@contextlib.contextmanager
+def market(folder, fixed):
+    """A client for a new market, in which the users have signed up."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory(dir=folder) as own:
+        flags = ["--fd", str(listener.fileno()), "--db", f"{own}/market.sqlite3", *["--fixed"] * fixed]
+        command, url = (
+            [sys.executable, "-m", "tests.market.app", *flags],
+            "http://{}:{}".format(*listener.getsockname()),
+        )
+        with subprocess.Popen(command, cwd=ROOT, pass_fds=[listener.fileno()]) as process:
+            try:
+                with httpx2.Client(base_url=url, timeout=60, trust_env=False) as client:
+                    for user in USERS:
+                        client.post("/auth/register", json=_credentials(user) | {"name": user}).raise_for_status()
+                    yield client
+            finally:
+                process.kill()
+
+
+def _credentials(user):
+    return {"email": f"{user}@example.invalid", "password": PASSWORD}
+
+
+def _log_in(client, user):
+    token = client.post("/auth/login", json=_credentials(user)).raise_for_status().json()["access_token"]
+    return {"Authorization": f"Bearer {token}"}
+
+
+def write_config(project):
+    def login(user):
+        request = {"method": "POST", "path": "/auth/login", "body": _credentials(user)}
+        session = {"extract": {"token": "access_token"}, "session_headers": {"Authorization": "Bearer {token}"}}
+        return [{"user": user, "request": request, "require": 200} | session]
+
+    (project / ".gauntlet").mkdir(exist_ok=True)
+    (project / ".gauntlet/config.yaml").write_text(
+        yaml.safe_dump({"logins": {each: login(each) for each in USERS[:2]}})
+    )
+
+
+def _older_things(client):
+    """Makes one of each kind for each user, and gives the reads that show them."""
+    reads = [("carol", "/wallet"), ("carol", "/orders")]
+    for user in USERS:
+        headers = _log_in(client, user) | {"Idempotency-Key": f"older-{user}"}
+
+        def post(path, headers=headers, **body):
+            return client.post(path, json=body, headers=headers).raise_for_status().json()
+
+        place = {"recipient": user, "street": "1 High Street", "city": "Leeds", "postcode": "LS1", "is_default": True}
+        address = post("/addresses", **place)["id"]
+        product = post("/me/listings", title=f"{user}'s lamp", price_cents=500, stock=3)["id"]
+        code = post("/coupons", code=f"{user.upper()}10", percent_off=10)["code"]
+        post("/wallet/top-ups", amount_cents=700)
+        paths = ["/me", f"/addresses/{address}", f"/products/{product}", f"/coupons/{code}"]
+        if product > 1:
+            post("/cart/items", product_id=1, quantity=1)
+            paths.append(f"/orders/{post('/checkout', address_id=address)['orders'][0]['id']}")
+        reads += [(user, path) for path in paths]
+    return reads
+
+
+def _read(client, reads):
+    sessions = {user: _log_in(client, user) for user in USERS}
+    return {f"{user}: {path}": client.get(path, headers=sessions[user]).text for user, path in reads}
+
+
+def _gauntlet(project, client, *words):
+    command = [sys.executable, "-m", "gauntlet", *words, "--url", str(client.base_url)]
+    return subprocess.run(command, cwd=project, capture_output=True, text=True, timeout=400)
+
+
+def try_scan(project, fixed, *flags):
+    write_config(project)
+    with market(project, fixed) as client:
+        before = _read(client, reads := _older_things(client))
+        done = _gauntlet(project, client, "scan", "--json", *flags)
+        assert done.stdout, done.stderr
+        result, after = json.loads(done.stdout), _read(client, reads)
+    reruns = {each["plan_file"]: [] for each in result["findings"]}
+    for is_fixed in (False, True) if reruns else ():
+        with market(project, is_fixed) as client:
+            for plan, statuses in reruns.items():
+                statuses.append(_gauntlet(project, client, "run", plan).returncode)
+    return Outcome(result, [name for name in before if before[name] != after[name]], reruns)
+
+
+def main(runs=5):
+    failed = False
+    for fixed in (False, True) * runs:
+        with tempfile.TemporaryDirectory() as folder:
+            outcome = try_scan(Path(folder), fixed)
+        result, missed = outcome.result, sorted({each.name for each in BUGS} - outcome.found)
+        problems = [*outcome.unexplained, *(f"changed: {each}" for each in outcome.harmed)]
+        problems += [f"{plan} exits with {got}" for plan, got in outcome.reruns.items() if got != [1, 0]]
+        is_enough = result["verdict"] == "held" if fixed else len(outcome.found) >= 0.8 * len(BUGS)
+        score = "twin" if fixed else f"{len(outcome.found)} of {len(BUGS)}, without {', '.join(missed)}"
+        print(f"{score}: {result['summary']} ({result['seconds']} s)", *problems, sep="\n  ", flush=True)
+        failed |= bool(problems) or not is_enough
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
