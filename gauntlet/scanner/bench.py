@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -101,6 +102,11 @@ class Bench:
         return sum(
             self.seconds.get(each.operation, 0) for each in set(closure([recipe])).difference(recipe.surroundings)
         )
+
+    @property
+    def usual_seconds(self) -> float:
+        """For one request."""
+        return statistics.median(self.seconds.values() or [0])
 
     def quoted(self, exchange: Exchange | None) -> str:
         """An answer from a probe, safe to show."""

@@ -15,6 +15,9 @@ _SIDE_BY_SIDE, _IN_A_BATCH = 3, 9
 _MOST_TIMES_CROWDED = 3
 _OVERLOADED = ("429", "502", "503", "504", "timeout")
 _CONTROLS = 9
+_NOVELTY = 3
+# Two updates meet only between one read and one write, so a few rounds would seldom repay their controls.
+_LEAST_ROUNDS = {"fields": 20}
 # The most rounds of each execution that tries to reproduce a violation.
 _SECOND_LOOKS = (15, 40, 60)
 _MOST_TRIALS_OF_A_CAUSE = 2
@@ -40,8 +43,7 @@ class Campaign:
         while waiting:
             found = [each for each in causes_of(self.trials) if not each.is_a_lead]
             self.findings, culprits = len(found), {each.culprit for each in found if not each.trials[0].anomaly}
-            waiting.sort(key=lambda each: -self._promise(each, culprits))
-            batch, waiting = waiting[:_IN_A_BATCH], waiting[_IN_A_BATCH:]
+            batch = self._take_a_batch(waiting, culprits)
             await self._run_batch(batch, rounds)
             self.done += len(batch)
             await self.reproduce()
@@ -78,6 +80,17 @@ class Campaign:
                         return each
         return None
 
+    def _take_a_batch(self, waiting: list[Trial], culprits: set[str]) -> list[Trial]:
+        """A write that has not been raced comes before one more plan for another."""
+        raced = {name for each in self.trials if each.has_a_verdict and not each.anomaly for name in each.operations}
+        promise, batch = {each: self._promise(each, culprits) for each in waiting}, list[Trial]()
+        while waiting and len(batch) < _IN_A_BATCH:
+            best = max(waiting, key=lambda each: promise[each] * (1 if raced.issuperset(each.operations) else _NOVELTY))
+            waiting.remove(best)
+            batch.append(best)
+            raced.update(best.operations)
+        return batch
+
     def _promise(self, trial: Trial, culprits: set[str]) -> float:
         """What a known culprit breaks would join its finding, so that can wait."""
         is_known = trial.shape != "fields" and not culprits.isdisjoint(trial.operations)
@@ -108,6 +121,7 @@ class Campaign:
 
     async def _run(self, trial: Trial, rounds: int, *, has_company: bool = False) -> bool:
         """False if the other plans may have been too much for the service, so that it does not count."""
+        rounds = max(rounds, _LEAST_ROUNDS.get(trial.shape, 1))
         seconds = 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
         try:
             execution = await self._bench.execute(trial.script, trial.plan | {"rounds": rounds}, seconds)

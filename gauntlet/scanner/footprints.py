@@ -1,27 +1,30 @@
 """Runs each write between reads, to see what it changes. That is also the second time that it must work."""
 
+import itertools
 from dataclasses import replace
 
 from gauntlet.scanner.bench import Bench, Outcome
-from gauntlet.scanner.differences import STATUS, WHOLE, changes, is_number
-from gauntlet.scanner.markers import markers_in
+from gauntlet.scanner.differences import STATUS, WHOLE, changes, fields_of, is_number
+from gauntlet.scanner.markers import is_marker
 from gauntlet.scanner.recipes import Book, Miss, Recipe, closure
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.words import last_stem, stems, vocabulary
+from gauntlet.scanner.words import NAMES, last_stem, stems, vocabulary
 
-_MOST_NEARBY, _MOST_SHARED = 5, 6
+_FEWEST_READS, _MOST_NEARBY, _MOST_SHARED = 4, 5, 6
 _MOST_WITNESSES = 3
 _PAGING = vocabulary("total count size length page offset next last item result record row element entry")
 # They change with every write, so they tell little of any.
 _LOGS = vocabulary("feed activity timeline history event audit log notification heatmap metric")
 
 
-async def measure(recipe: Recipe, book: Book, bench: Bench) -> Miss | None:
-    """Raises Stop."""
+async def measure(recipe: Recipe, book: Book, bench: Bench, seconds: float) -> Miss | None:
+    """On a slow service, the reads that would take more than `seconds` are left out. Raises Stop."""
     lent = await bench.lend(recipe.surroundings)
     script = Script({} if isinstance(lent, Outcome) else lent)
     script.prepare(recipe.needs)
     reads = _reads_around(recipe, book)
+    spent = itertools.accumulate(2 * bench.seconds.get(each.operation, 0) for each in reads)
+    reads = reads[: max(_FEWEST_READS, sum(each <= seconds for each in spent))]
     before = {each: script.add(Send(each)) for each in reads}
     send = script.add(Send(recipe))
     after = {each: script.add(Send(each)) for each in reads}
@@ -46,9 +49,11 @@ def _notice_a_move(write: Recipe, bench: Bench) -> None:
     thing = write.parents[-1] if write.parents else None
     if not (thing and thing.reader and thing.remover) or write.remove or write.creates:
         return
-    if STATUS in write.footprint.get(thing.reader, {}) and (name := next(markers_in(write.request), None)):
+    sent = fields_of(write.request.get("body")).items()
+    names = sorted((last_stem(path) not in NAMES, value) for path, value in sent if is_marker(value))
+    if STATUS in write.footprint.get(thing.reader, {}) and names:
         outer = thing.remover.path.rpartition("/")[0]
-        request = thing.remover.request | {"path": f"{outer}/{write.sent(name, 'name')}"}
+        request = thing.remover.request | {"path": f"{outer}/{write.sent(names[0][1], 'name')}"}
         write.remove = replace(thing.remover, request=request, needs=[*thing.remover.needs, write])
         write.moves = True
         bench.litter |= dict.fromkeys(bench.first_writes[write])
@@ -109,10 +114,12 @@ def refuel(writes: list[Recipe]) -> None:
 
 
 def _reads_around(recipe: Recipe, book: Book) -> list[Recipe]:
+    """The likeliest to change come first."""
     known = set(closure(recipe.needs))
-    items = [each.reader for each in closure(recipe.needs) if each.reader]
+    items = [each.reader for each in reversed(closure(recipe.needs)) if each.reader]
     possible = [each for each in book.reads if known.issuperset(each.needs) and each.user == book.reads[0].user]
     on_its_path = [each for each in possible if f"{recipe.path}/".startswith(f"{each.path}/")]
+    on_its_path.sort(key=lambda each: -len(each.path))
     ours = set(stems(recipe.operation.partition(" ")[2]))
 
     def distance(read: Recipe) -> tuple[bool, int, int]:
@@ -123,4 +130,5 @@ def _reads_around(recipe: Recipe, book: Book) -> list[Recipe]:
     near = set(closure(recipe.needs)).difference(recipe.surroundings)
     nearby = [each for each in others if each.subject in near][:_MOST_NEARBY]
     shared = [each for each in others if not each.things][:_MOST_SHARED]
-    return [each for each in dict.fromkeys([*items, *on_its_path, *nearby, *shared]) if known.issuperset(each.needs)]
+    in_turn = (each for row in itertools.zip_longest(items, on_its_path, nearby, shared) for each in row if each)
+    return [each for each in dict.fromkeys(in_turn) if known.issuperset(each.needs)]

@@ -16,7 +16,7 @@ from gauntlet.scanner.trespasses import trespasses
 from gauntlet.scanner.trials import Trial
 
 # Shares of the time. What a stage does not use goes to the races, and what it leaves comes after their first pass.
-_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.4, 0.12, 0.1, 0.04, 0.04, 0.04
+_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.4, 0.2, 0.1, 0.04, 0.04, 0.04
 _LEAST_SECONDS_TO_CLEAN = 10
 _FEW_ROUNDS, _MORE_ROUNDS, _MANY_ROUNDS = 4, 20, 60
 _WORTH_MANY_ROUNDS = 5
@@ -100,11 +100,12 @@ class Survey:
 
     async def _measure(self) -> None:
         book = self._source.book
-        for each in sorted(book.writes, key=self.bench.cost_of):
-            if each.is_measured is None:
-                if miss := await footprints.measure(each, book, self.bench):
-                    book.misses[each.operation] = miss
-                await self.cleaner.sweep()
+        waiting = sorted((each for each in book.writes if each.is_measured is None), key=self.bench.cost_of)
+        for done, each in enumerate(waiting):
+            fair_share = self.bench.seconds_left / (len(waiting) - done)
+            if miss := await footprints.measure(each, book, self.bench, fair_share):
+                book.misses[each.operation] = miss
+            await self.cleaner.sweep()
 
     async def _ask_strangers(self) -> None:
         await self.strangers.visit_all(self._chosen, self._source.book)

@@ -65,6 +65,11 @@ class Addresses:
             address = found
         return address
 
+    def known_things(self, operation: Operation) -> list[Recipe]:
+        """Those in its path that have been found already."""
+        known = filter(None, (self._known.get(slot.shape) for slot in self._lab.routes.slots[operation]))
+        return [thing for each in known for thing in each.things[-1:]]
+
     async def at(self, slot: Slot, thing: Recipe) -> Address | None:
         """Where that very thing is, if it is there."""
         outer = self._known.get(slot.outer.shape) if slot.outer else Address()

@@ -1,7 +1,9 @@
 """Learns a recipe for each operation of a document."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from itertools import filterfalse
 
 from gauntlet.scanner.bench import Bench, Stop
 from gauntlet.scanner.harm import Policy
@@ -22,6 +24,9 @@ from gauntlet.scanner.recipes import Book, Miss, Recipe
 
 _ORDER = ("POST", "PUT", "PATCH", "DELETE")
 _MOST_LINKS, _MOST_PASSES = 3, 4
+# A thing is slow to make if it takes this share of the time to learn, and as long as this many usual requests.
+_SLOW_SHARE, _SLOW_REQUESTS = 0.004, 10
+_SHARE_FOR_SLOW_THINGS = 0.25
 
 
 class Learner:
@@ -46,29 +51,50 @@ class Learner:
         self._unread: set[Recipe] = set()
         self._halved: set[Recipe] = set()
         self._varied: set[tuple[Operation, Place]] = set()
+        self._patience: float | None = None
+        self._has_put_off = False
         self._preparations, self._tidy = Preparations(self.lab), tidy
         chosen = (each for each in routes.operations if not each.only_reads and policy.chooses(each.name))
         self._writes = sorted(chosen, key=lambda each: (len(routes.slots[each]), _ORDER.index(each.method)))
 
     async def learn(self, seconds: float) -> bool:
-        """Each stage goes on where it was stopped. Tells whether all have finished."""
+        """Tells whether it has finished. At first, what needs a slow thing gets only the time that is to spare."""
+        bench, started = self.lab.bench, self.lab.bench.seconds_left
+        self._patience = _SLOW_SHARE * seconds if self._patience is None else math.inf
+        is_finished = await self._go_on(seconds)
+        if self._has_put_off and started - bench.seconds_left < _SHARE_FOR_SLOW_THINGS * seconds:
+            self._patience = math.inf
+            is_finished = await self._go_on(_SHARE_FOR_SLOW_THINGS * seconds)
+        return is_finished
+
+    async def _go_on(self, seconds: float) -> bool:
+        """Each stage goes on where it was stopped."""
         stages = {self._learn_writes: 0.55, self._try_again: 0.17, self._learn_reads: 0.15, self._learn_halves: 0.1}
-        finished = []
+        finished, self._has_put_off = [], False
         for stage, share in (stages | {self._learn_variants: 0.03}).items():
             with self.lab.bench.for_at_most(share * seconds):
                 await stage()
                 finished.append(stage)
-        return len(finished) > len(stages)
+        return len(finished) > len(stages) and not self._has_put_off
+
+    def _is_slow(self, recipe: Recipe) -> bool:
+        bench = self.lab.bench
+        is_slow = bench.cost_of(recipe) > max(self._patience or 0, _SLOW_REQUESTS * bench.usual_seconds)
+        self._has_put_off |= is_slow
+        return is_slow
+
+    def _must_wait(self, operation: Operation) -> bool:
+        return any(map(self._is_slow, self._addresses.known_things(operation)))
 
     async def _learn_writes(self) -> None:
-        for each in self._writes:
+        for each in filterfalse(self._must_wait, self._writes):
             await self._learn(each)
             await self.find_homes()
 
     async def _learn_reads(self) -> None:
         """Those that were not chosen make nothing."""
         routes, policy = self.lab.routes, self.lab.policy
-        for each in (each for each in routes.operations if each.only_reads):
+        for each in (each for each in routes.operations if each.only_reads and not self._must_wait(each)):
             if policy.chooses(each.name) or isinstance(await self._addresses.for_operation(each, False), Address):
                 await self._learn(each)
                 await self.find_homes()
@@ -77,19 +103,21 @@ class Learner:
         """What was refused may need another write first, or another user. What it then makes may help the rest."""
         for _ in range(_MOST_PASSES):
             known = len(self.book.recipes)
-            for each in (each for each in self._writes if self._learnt.get(each) is None):
+            for each in (each for each in self._writes if self._learnt.get(each) is None and not self._must_wait(each)):
                 miss, attempts = self.book.misses.get(each.name), self._attempts.get(each)
                 if miss is None or miss.status is None:
                     self._learnt.pop(each, None)
                     await self._learn(each)
-                elif attempts and (found := await self._preparations.find(attempts, miss, self.book.writes)):
-                    await self._take(each, found, attempts.draft.address)
+                elif attempts:
+                    helpers = list(filterfalse(self._is_slow, self.book.writes))
+                    if found := await self._preparations.find(attempts, miss, helpers):
+                        await self._take(each, found, attempts.draft.address)
                 await self.find_homes()
             if len(self.book.recipes) == known:
                 return
 
     async def _learn_halves(self) -> None:
-        for operation in self._writes:
+        for operation in filterfalse(self._must_wait, self._writes):
             recipe = self._learnt.get(operation)
             if recipe and recipe not in self._halved and (draft := self._attempts[operation].best):
                 recipe.halves = await halves_of(recipe, draft)
