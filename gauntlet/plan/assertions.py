@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 DEFAULT_KIND = "status_code"
 ORDER = "order:"
-_CLEAN_REFUSALS = (409, 412, 423, 429, 503)
+CLEAN_REFUSALS = (409, 412, 423, 429, 503)
 _MATCHER = (
     "A matcher: a scalar is equality, a list is any-of, and an object combines equals, not, in, min, max, "
     'contains, matches, length and exists. A status may be a class, such as "2xx".'
@@ -215,7 +215,7 @@ class Serializable(Assertion):
 
     @property
     def refusals(self) -> list[int | Where]:
-        return list(_CLEAN_REFUSALS if self.aborts is None else self.aborts)
+        return list(CLEAN_REFUSALS if self.aborts is None else self.aborts)
 
     @property
     def observed(self) -> list[str]:

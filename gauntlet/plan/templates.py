@@ -11,7 +11,9 @@ from gauntlet.plan.fields import NAME
 from gauntlet.plan.jsonvalue import as_text
 
 # They change when {$unique} does.
-UNIQUE_FORMS = ("$unique", "$round_uuid", "$unique_lower", "$unique_upper", "$unique_number")
+UNIQUE_FORMS: tuple[str, ...] = ("$unique", "$round_uuid", "$unique_lower", "$unique_upper", "$unique_number")
+SHORT_LENGTHS = range(3, 8)
+UNIQUE_FORMS += tuple(f"{name}_{length}" for name in UNIQUE_FORMS[2:] for length in SHORT_LENGTHS)
 BUILT_IN = (*UNIQUE_FORMS, "$uuid", "$round", "$copy", "$iteration", "$user")
 REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
 
@@ -41,6 +43,8 @@ class Scope(dict[str, Any]):
 
 
 def _in_another_form(unique: str, name: str) -> str | int:
+    if name[-1].isdigit():
+        return str(_in_another_form(unique, name[:-2]))[: int(name[-1])]
     digest = uuid.uuid5(uuid.NAMESPACE_OID, unique).bytes
     if name == "$round_uuid":
         return str(uuid.UUID(bytes=digest, version=4))

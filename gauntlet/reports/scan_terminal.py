@@ -13,7 +13,7 @@ from gauntlet.reports.terminal import STYLES, headline, safe, safe_lines
 from gauntlet.scanner.result import OperationRow, ScanFinding, ScanResult
 
 _MOST_LEADS, _MOST_NOT_REACHED, _MOST_OPERATIONS = 10, 5, 6
-_LONGEST_ASIDE = 240
+_LONGEST_ASIDE = 400
 
 
 def print_scan(console: Console, result: ScanResult) -> None:
@@ -65,7 +65,7 @@ def _print_verdict(console: Console, result: ScanResult) -> None:
     _print_warnings(console, result)
     if result.left_behind:
         made = ", ".join(f"{count:,} from {operation}" for operation, count in result.left_behind.items())
-        console.print(safe(f"Left behind, since the scan could not delete them: {made}.", "yellow"))
+        console.print(safe(f"Left behind, unless they went with another thing: {made}.", "yellow"))
     console.print(headline(result.verdict, STYLES[result.verdict], result.url))
     _indented(console, safe(result.summary))
 

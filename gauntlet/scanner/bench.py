@@ -14,6 +14,7 @@ from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
+from gauntlet.scanner.envelopes import Envelopes
 from gauntlet.scanner.recipes import Recipe, closure
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.model import Exchange, Trace
@@ -52,7 +53,7 @@ class Outcome:
 
 class Bench:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self.engine, self.envelopes = engine, Envelopes()
         self._now = asyncio.get_running_loop().time
         self._until = engine.budget.deadline
         self._spending: list[Budget] = []
@@ -174,7 +175,7 @@ class Bench:
             self.spoil([untouched])
         # A read gives what is true now, such as an ETag, so it is kept only for a thing that came after it.
         wanted = closure(each for each in wanted if not each.only_reads)
-        # What was on the shelf may have been used up, so a failure gets one more try from nothing.
+        # What was on the shelf may have been used up, or a short name taken, so a failure gets one more try.
         for is_last in (False, True):
             if all(each in self.shelf for each in wanted):
                 break
@@ -184,7 +185,7 @@ class Bench:
             self.shelf |= {send.recipe: made for send, made in outcome.made.items()}
             if outcome.halt:
                 self.spoil(wanted)
-                if is_last or not script.given:
+                if is_last:
                     return outcome
         return {each: self.shelf[each] for each in wanted}
 
@@ -222,13 +223,18 @@ class Bench:
         lasting, base = dict(script.given), self.engine.target.base_path
         for record in trace.all_rounds():
             known = lasting if record is trace.setup else dict(lasting)
-            for exchange in (each for each in record.exchanges if each.place in script.sends):
+            is_halted = False
+            for exchange in (self.envelopes.opened(each) for each in record.exchanges if each.place in script.sends):
                 send = script.sends[exchange.place]
-                outcome.exchanges[send] = outcome.last = exchange
+                if not is_halted:
+                    outcome.exchanges[send] = outcome.last = exchange
                 if not is_served(exchange):
+                    # A `require` does not stop at a refusal in an envelope.
+                    is_halted |= "require" in send.keys and exchange.result.startswith(("4", "5"))
                     continue
                 needs = {each: known[each] for each in closure(send.recipe.needs) if each in known}
-                made = outcome.made[send] = Made(send, exchange, record.unique, needs)
+                made = Made(send, exchange, record.unique, needs)
+                outcome.made |= {} if is_halted else {send: made}
                 known.setdefault(send.recipe, made)
                 self.statuses.setdefault(send.recipe.operation, exchange.result)
                 self.seconds[send.recipe.operation] = (exchange.finished_ns - exchange.sent_ns) / 1e9
@@ -242,11 +248,14 @@ class Bench:
                     self.first_writes[send.recipe].append(made)
                 if exchange.method == "DELETE":
                     self.deleted.add(exchange.path.removeprefix(base).partition("?")[0].rstrip("/"))
-            outcome.halt = outcome.halt or (record.halt.message if record.halt else None)
+            halt = record.halt.message if record.halt else "a step was refused" if is_halted else None
+            outcome.halt = outcome.halt or halt
         outcome.halt = outcome.halt or trace.cut_short
 
     def _notice_silence(self, trace: Trace) -> None:
-        self._bad_sessions = self._bad_sessions + 1 if all(map(_is_bad, trace.exchanges())) else 0
+        self._bad_sessions = (
+            self._bad_sessions + 1 if all(map(_is_bad, map(self.envelopes.opened, trace.exchanges()))) else 0
+        )
         if any(each.response and each.response.status not in (502, 504) for each in trace.exchanges()):
             self._silences = 0
             return

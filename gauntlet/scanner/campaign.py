@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import deque
 from collections.abc import Iterable
 
 from gauntlet.errors import InputError
@@ -14,12 +15,13 @@ _SIDE_BY_SIDE, _IN_A_BATCH = 3, 9
 # After this many plans have met an overloaded service, no more run side by side.
 _MOST_TIMES_CROWDED = 3
 _OVERLOADED = ("429", "502", "503", "504", "timeout")
+_NO_ROOM = ("400", "402", "403", "409", "422")
 _CONTROLS = 9
 _NOVELTY = 3
 # Two updates meet only between one read and one write, so a few rounds would seldom repay their controls.
 _LEAST_ROUNDS = {"fields": 20}
 # The most rounds of each execution that tries to reproduce a violation.
-_SECOND_LOOKS = (15, 40, 60)
+_SECOND_LOOKS, _EASY_SECOND_LOOK = (20, 40, 60), 5
 _MOST_TRIALS_OF_A_CAUSE = 2
 # What a round costs beyond its requests.
 _SECONDS_FOR_A_ROUND = 0.02
@@ -31,8 +33,10 @@ class Campaign:
     def __init__(self, bench: Bench, cleaner: Cleaner) -> None:
         self._bench, self._cleaner = bench, cleaner
         self.trials: list[Trial] = []
+        # Where a stranger's try looked like a trespass, and its plan came to no verdict.
+        self.undecided: list[Trial] = []
         self.done = self.wanted = self.findings = self._times_crowded = 0
-        self._stories: set[str] = set()
+        self._stories: set[tuple[str, int]] = set()
         self._given_up: set[Trial] = set()
 
     async def try_out(self, trials: list[Trial], rounds: int) -> None:
@@ -44,8 +48,8 @@ class Campaign:
             found = [each for each in causes_of(self.trials) if not each.is_a_lead]
             self.findings, culprits = len(found), {each.culprit for each in found if not each.trials[0].anomaly}
             batch = self._take_a_batch(waiting, culprits)
-            await self._run_batch(batch, rounds)
-            self.done += len(batch)
+            waiting += await self._run_batch(batch, rounds)
+            self.done = self.wanted - len(waiting)
             await self.reproduce()
             await self._cleaner.sweep()
 
@@ -53,24 +57,31 @@ class Campaign:
         """One trial for each cause, and with nothing beside it."""
         while trial := self._next_to_reproduce():
             looks = trial.second_looks
-            await self._run(trial, min(rounds_needed(trial), _SECOND_LOOKS[looks]))
+            is_easy = not looks and trial.violations[0].result.rounds.violated > trial.rounds_held
+            await self._run(trial, min(rounds_needed(trial), _EASY_SECOND_LOOK if is_easy else _SECOND_LOOKS[looks]))
             if trial.second_looks == looks:
                 self._given_up.add(trial)
 
     async def check_strangers(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
-            if trial.story in self._stories:
+            if (story := (trial.story, len(trial.script.sends))) in self._stories:
                 continue
-            self._stories.add(trial.story)
+            self._stories.add(story)
             if any(is_reproduced(each) and _is_alike(each, trial) for each in self.trials):
                 continue
             if trial.control:
-                await self._run(trial.control, 1)
+                await self._settle(trial.control)
                 if not trial.control.rounds_held:
+                    self.undecided += [] if trial.control.violations else [trial]
                     continue
             self.trials.append(trial)
-            await self._run(trial, 1)
+            await self._settle(trial)
+            self.undecided += [] if trial.has_a_verdict else [trial]
             await self.reproduce()
+
+    async def _settle(self, trial: Trial) -> None:
+        while not trial.has_a_verdict and trial.doubts < MOST_DOUBTS:
+            await self._run(trial, 1)
 
     def _next_to_reproduce(self) -> Trial | None:
         for cause in causes_of(self.trials):
@@ -82,7 +93,7 @@ class Campaign:
 
     def _take_a_batch(self, waiting: list[Trial], culprits: set[str]) -> list[Trial]:
         """A write that has not been raced comes before one more plan for another."""
-        raced = {name for each in self.trials if each.has_a_verdict and not each.anomaly for name in each.operations}
+        raced = {name for each in self.trials if not each.is_untried and not each.anomaly for name in each.operations}
         promise, batch = {each: self._promise(each, culprits) for each in waiting}, list[Trial]()
         while waiting and len(batch) < _IN_A_BATCH:
             best = max(waiting, key=lambda each: promise[each] * (1 if raced.issuperset(each.operations) else _NOVELTY))
@@ -104,24 +115,31 @@ class Campaign:
             took.get(each.recipe.operation, 0) * each.keys.get("copies", 1) for each in sends
         )
 
-    async def _run_batch(self, batch: list[Trial], rounds: int) -> None:
-        alone = [each for each in batch if each.runs_alone]
-        waiting = (each for each in batch if not each.runs_alone)
+    async def _run_batch(self, batch: list[Trial], rounds: int) -> list[Trial]:
+        """It ends at a violation, which is worth nothing until it is reproduced. Gives the trials that are left."""
+        alone = deque(each for each in batch if each.runs_alone)
+        sociable = deque(each for each in batch if not each.runs_alone)
+
+        def goes_on() -> bool:
+            return not any(each.violations for each in batch)
 
         async def work() -> None:
-            for each in waiting:
-                if self._times_crowded >= _MOST_TIMES_CROWDED or not await self._run(each, rounds, has_company=True):
-                    alone.append(each)
+            while sociable and goes_on():
+                trial = sociable.popleft()
+                if self._times_crowded >= _MOST_TIMES_CROWDED or not await self._run(trial, rounds, has_company=True):
+                    trial.runs_alone = True
+                    alone.append(trial)
 
         for ending in await asyncio.gather(*(work() for _ in range(_SIDE_BY_SIDE)), return_exceptions=True):
             if ending:
                 raise ending
-        for each in alone:
-            await self._run(each, rounds)
+        while alone and goes_on():
+            await self._run(alone.popleft(), rounds)
+        return [*sociable, *alone]
 
     async def _run(self, trial: Trial, rounds: int, *, has_company: bool = False) -> bool:
         """False if the other plans may have been too much for the service, so that it does not count."""
-        rounds = max(rounds, _LEAST_ROUNDS.get(trial.shape, 1))
+        rounds = rounds if trial.violations else max(rounds, _LEAST_ROUNDS.get(trial.shape, 1))
         seconds = 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
         try:
             execution = await self._bench.execute(trial.script, trial.plan | {"rounds": rounds}, seconds)
@@ -136,6 +154,10 @@ class Campaign:
         if result.verdict == "inconclusive":
             if self._bench.seconds_left <= 0:
                 raise Stop
+            if trial.unshared and not trial.rounds_held and not statuses.isdisjoint(_NO_ROOM):
+                fresh = trial.unshared()
+                trial.script, trial.plan, trial.unshared = fresh.script, fresh.plan, None
+                return await self._run(trial, rounds, has_company=has_company)
             trial.doubt, trial.doubts = result.summary, trial.doubts + 1
             return True
         trial.second_looks += bool(trial.violations)

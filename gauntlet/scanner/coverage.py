@@ -41,6 +41,8 @@ class Coverage:
             return OperationRow(operation=name, reached=True, raced=bool(races))
         if doubt := next((each.doubt for each in races if each.doubt), None):
             return OperationRow(operation=name, reached=True, reason=f"its races came to no verdict: {doubt}")
+        if any(each.rounds_held for each in races):
+            return OperationRow(operation=name, reached=True, reason="no read shows what it changes")
         return OperationRow(operation=name, reached=True, reason=_NO_TIME, hint=_MORE_TIME)
 
 
@@ -86,7 +88,7 @@ def conclude(result: ScanResult, doubts: list[str]) -> None:
     found += [f"{len(result.accepted)} accepted"] if result.accepted else []
     sentences = [
         ", ".join(found).capitalize(),
-        f"Of {writes.total} writes, {writes.left_alone} were left alone, {writes.reached} reached, "
+        f"Of {writes.total} writes: {writes.left_alone} left alone, {writes.reached} reached, "
         f"{writes.raced} raced, and {writes.out_of_time} left for lack of time",
         *(f"{'It is incomplete' if result.findings else 'It is inconclusive'}: {each}" for each in doubts[:1]),
     ]

@@ -28,6 +28,7 @@ _MENDS = {
     "foreign_write": "Check ownership of every thing that this route names, before it writes.",
 }
 _FOR_KEYS = "Store the idempotency key under a unique constraint, in the transaction that does the work."
+_NARROWED = " (where it differs)"
 _MOST_FIELDS, _LONGEST = 2, 80
 _FOR_FIELDS = "Write only the fields that were sent, or lock the row from the read to the write."
 
@@ -57,13 +58,16 @@ def _what_happened(cause: Cause, trial: Trial) -> str:
     actual, expected = (each if isinstance(each, dict) else {} for each in (detail.actual, detail.expected))
     # Which ids were equal is also said in fewer words.
     names = [each for each in actual if "<generated>" not in str(actual[each])[:14]] or list(actual)
-    fields = "; ".join(_difference(each, actual[each], expected.get(each), trial) for each in names[:_MOST_FIELDS])
+    differences = dict.fromkeys(_difference(each, actual[each], expected.get(each), trial) for each in names)
+    fields = "; ".join(list(differences)[:_MOST_FIELDS])
     hits = sum(each.result.rounds.violated for each in trial.violations)
     return f"{trial.story}, and in {hits} of {hits + trial.rounds_held} rounds {_OUTCOMES[cause.anomaly]}: {fields}"
 
 
 def _difference(name: str, actual: Any, expected: Any, trial: Trial) -> str:
     found, wanted = _told(actual, trial), _told(expected, trial)
+    if name.endswith(_NARROWED) and [] in (actual, expected):
+        return f"{_spelt(name.removesuffix(_NARROWED), trial)} {f'also has {found}' if actual else f'lacks {wanted}'}"
     is_its_fellows = found == wanted and found.startswith("what ")
     return f"{_spelt(name, trial)} is {found}, not {'what another sent' if is_its_fellows else wanted}"
 
@@ -80,8 +84,8 @@ def _told(value: Any, trial: Trial) -> str:
 
 def _spelt(name: str, trial: Trial) -> str:
     """A field of the oracle's, without the plan's names for its steps."""
-    if found := re.fullmatch(r"(after(?:_\d+)?)[. ]?(.*)", name):
-        return f"{found[2] or 'the body'} of {trial.reads.get(found[1], found[1])}"
+    if found := re.fullmatch(r"(after(?:_\d+)?)[. ]??([^(]*?)( \(.*)?", name):
+        return f"{found[2].lstrip('. ') or 'the body'} of {trial.reads.get(found[1], found[1])}{found[3] or ''}"
     if found := re.fullmatch(r"step \d+\[(\d+)\] (.*)", name):
         return f"the {found[2]} of {trial.tested[min(int(found[1]), len(trial.tested) - 1)].operation}"
     return name

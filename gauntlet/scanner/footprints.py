@@ -19,6 +19,16 @@ _LOGS = vocabulary("feed activity timeline history event audit log notification 
 
 async def measure(recipe: Recipe, book: Book, bench: Bench, seconds: float) -> Miss | None:
     """On a slow service, the reads that would take more than `seconds` are left out. Raises Stop."""
+    miss = await _measure(recipe, book, bench, seconds)
+    if miss and recipe.surroundings:
+        # They were shared, and may have had no room left.
+        bench.spoil(recipe.surroundings)
+        recipe.is_measured = None
+        return await _measure(recipe, book, bench, seconds)
+    return miss
+
+
+async def _measure(recipe: Recipe, book: Book, bench: Bench, seconds: float) -> Miss | None:
     lent = await bench.lend(recipe.surroundings)
     script = Script({} if isinstance(lent, Outcome) else lent)
     script.prepare(recipe.needs)

@@ -32,6 +32,14 @@ _UNDOING = vocabulary(
     "delete remove destroy drop deactivate disable close cancel empty revoke pause stop archive terminate suspend "
     "expire invalidate rotate regenerate restore rollback"
 )
+# At the start of a read's summary, or of the last part of its path.
+_WRITING = vocabulary(
+    "mark take pop consume dequeue ack acknowledge confirm approve reject accept activate deactivate create add update "
+    "delete remove clear cancel send pay increment toggle"
+)
+# A summary with one of each speaks of more than one thing.
+_EVERY = vocabulary("all every everything")
+_CHANGING = _UNDOING | _SWEEPING - _EVERY | vocabulary("mark update set replace overwrite move")
 _PARAMETER = re.compile(r"\{[^{}]*\}")
 _KEYS = re.compile(r"(?:api|ssh|gpg|pgp|access|public|signing|user|me|account)[-_/]?keys?(?![a-z])", re.IGNORECASE)
 NOT_CHOSEN = Miss(
@@ -50,32 +58,34 @@ class Policy:
     def names(self, operation: str) -> bool:
         return any("*" not in each and matches(each, operation) for each in self.only)
 
-    def forbids(self, operation: str, tags: Sequence[str] = ()) -> Miss | None:
+    def forbids(self, operation: str, tags: Sequence[str] = (), summary: str = "") -> Miss | None:
         if pattern := next((each for each in self.skip if matches(each, operation)), None):
             return _left_alone(f"it fits --skip {pattern}")
         method, path = operation.split(" ", 1)
         literal = _PARAMETER.sub("", path)
         # Words are also run together, for log-out and api_key.
         spelt = {*words(literal), *("".join(words(each)) for each in literal.split("/"))}
-        stems = set(map(singular, spelt))
+        stems, said = spelt | set(map(singular, spelt)), words(summary)
         if method in READS:
-            is_risky = not _UNSAFE_READS.isdisjoint(spelt)
-            return self._unless_named(operation, "is a read that may change something") if is_risky else None
-        if spelt & _BULK or (spelt & _SWEEPING and literal == path):
+            verbs = {*words(literal.rstrip("/").rpartition("/")[2])[:1], *map(singular, said[:1])}
+            is_risky = bool(spelt & _UNSAFE_READS or verbs & _WRITING)
+            return self.unless_named(operation, "is a read that may change something") if is_risky else None
+        sweeps = stems & _SWEEPING or (not _EVERY.isdisjoint(said) and not _CHANGING.isdisjoint(map(singular, said)))
+        if spelt & _BULK or (sweeps and literal == path):
             return _left_alone("a bulk, batch, filter or reset operation may reach what the scan did not make")
         stems |= {"credential"} if _KEYS.search(literal) else set()
         stems |= {"admin"} & {word for tag in tags for word in words(tag)}
         risk = next((risk for risk, telling in _RISKS.items() if telling & stems), None)
-        return self._unless_named(operation, risk) if risk else None
+        return self.unless_named(operation, risk) if risk else None
 
     def forbids_without_an_own_id(self, operation: str, creates: bool) -> Miss | None:
         if operation.startswith(READS) or (creates and not is_undoing(operation)):
             return None
         if operation.startswith("DELETE "):
             return _left_alone("it carries no id of the scan's own, so it may delete everything")
-        return self._unless_named(operation, "carries no id of the scan's own, and is no create")
+        return self.unless_named(operation, "carries no id of the scan's own, and is no create")
 
-    def _unless_named(self, operation: str, why: str) -> Miss | None:
+    def unless_named(self, operation: str, why: str) -> Miss | None:
         others = "" if self.only else "--only '*' "
         return None if self.names(operation) else _left_alone(f"it {why}", f"{others}--only '{operation}'")
 

@@ -5,11 +5,13 @@ import string
 from collections.abc import Iterator
 from typing import Any
 
-from gauntlet.plan.templates import Scope, compile_text, names_in
+from gauntlet.plan.templates import SHORT_LENGTHS, Scope, compile_text, names_in
 
 PREFIX = "gauntlet"
 # A marker ends in a tag: two letters for its recipe, one for its field, and one for the variant of the request.
 _MARKER = re.compile(r"(\{\$unique(?:_lower|_upper)?\}[A-Za-z]{3})([A-Za-z])")
+# Where there is no room for a tag, only the variant follows.
+_SHORT = re.compile(r"(\{\$unique_(?:lower|upper|number)_\d\})([A-Za-z0-9])")
 _LETTERS = string.ascii_lowercase
 _SAMPLE = Scope({"$unique": "g0a1b2c3d4e5"})
 
@@ -20,6 +22,17 @@ def forms(recipe: int, field: int) -> list[str]:
     lower, upper = f"{{$unique_lower}}{tag}", f"{{$unique_upper}}{tag.upper()}"
     whole = [f"{PREFIX}{{$unique}}{tag}", PREFIX + lower, PREFIX.upper() + upper]
     return [*whole, lower, upper, "{$unique_lower}", "{$unique_upper}"]
+
+
+def within(text: str) -> str:
+    """With each run of one character, such as AAAA or 111, made new in each round."""
+
+    def unique(run: re.Match[str]) -> str:
+        form = "number" if run[1].isdigit() else "upper" if run[1].isupper() else "lower"
+        length = min(max(len(run[0]) - 1, SHORT_LENGTHS[0]), SHORT_LENGTHS[-1])
+        return f"{{$unique_{form}_{length}}}{run[0][length:]}"
+
+    return re.sub(r"([A-Za-z0-9])\1{2,}", unique, text)
 
 
 def example_of(template: str) -> str:
@@ -38,14 +51,21 @@ def varied(value: Any, variant: int) -> Any:
         return value
 
     def shifted(found: re.Match[str]) -> str:
+        if found[2].isdigit():
+            return f"{found[1]}{(int(found[2]) + variant) % 10}"
         letter = _LETTERS[(_LETTERS.index(found[2].lower()) + variant) % 26]
         return found[1] + (letter.upper() if found[2].isupper() else letter)
 
-    return _MARKER.sub(shifted, value).replace("{$round_uuid}", "{$uuid}")
+    return _SHORT.sub(shifted, _MARKER.sub(shifted, value)).replace("{$round_uuid}", "{$uuid}")
 
 
 def is_marker(value: Any) -> bool:
     return isinstance(value, str) and any(name.startswith("$unique") for name in names_in(value))
+
+
+def is_weak(value: Any) -> bool:
+    """Whether it is so short that an older thing may have it too."""
+    return isinstance(value, str) and re.search(r"\{\$unique_[a-z]+_[345]\}", value) is not None
 
 
 def markers_in(value: Any) -> Iterator[str]:

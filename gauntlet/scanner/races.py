@@ -58,8 +58,10 @@ class Race:
         for each in self.last:
             script.add_to_cleanup(each)
 
-    def trial(self) -> Trial:
-        script, lasting = Script(once=self.lasting), set(self.lasting)
+    def trial(self, aborts: Written, *, shares: bool = True) -> Trial:
+        """Unless it `shares`, each round makes all its things anew."""
+        lasting = set(self.lasting if shares else ())
+        script = Script(once=lasting)
         self.prepare(script)
         for send in self.before:
             script.add(replace(send, keys={"require": "2xx"}))
@@ -77,11 +79,15 @@ class Race:
         identifiers = [
             each for each in own if each.count(".") == min(one.count(".") for one in own) and ":" not in each
         ]
-        assertion = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {})
+        assertion = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {}) | aborts
         name = " and ".join(dict.fromkeys(each.operation for each in self.tested))
         plan = script.plan(f"{name} ({self.shape})", goal=f"{self.story}.", assertions=[assertion])
         operations = {name: each.operation for name, each in ids.items()}
-        return Trial(self.shape, self.tested, script, plan, self.story, self.worth, self._shares_state, operations)
+        trial = Trial(self.shape, self.tested, script, plan, self.story, self.worth, self._shares_state, operations)
+        trial.is_blind = not (reads or identifiers) and all(each.repeats for each in self.tested)
+        if any(each.creates for each in lasting):
+            trial.unshared = lambda: self.trial(aborts, shares=False)
+        return trial
 
     def _if_it_was_made(self, read: Recipe) -> Written:
         made = (name for each in self.tested if each in read.needs for name in each.extract)

@@ -174,9 +174,9 @@ class Recipe:
             copy.read, copy.remove = (each and each.for_user(user, shared) for each in (self.reader, self.remover))
         return self._for_users[key]
 
-    def through(self, outer: "Recipe", user: str) -> "Recipe":
-        """This recipe with the user's own thing in the place of `outer`, and all its other things as they are."""
-        copy = self._with_needs("their", lambda each: each.for_user(user) if each is outer else each)
+    def through(self, outer: list["Recipe"], user: str) -> "Recipe":
+        """This recipe with the user's own things in the place of the `outer` ones, and the rest as they are."""
+        copy = self._with_needs("their", lambda each: each.for_user(user) if each in outer else each)
         copy.follow, copy.creates = [], False
         return copy
 
@@ -230,6 +230,8 @@ class Miss:
     # The last answer's, if anything was sent.
     status: int | None = None
     left_alone: bool = False
+    # Whether another try could do harm.
+    is_final: bool = False
 
 
 @dataclass

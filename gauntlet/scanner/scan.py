@@ -202,6 +202,8 @@ def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: Scan
 
 def _gaps(survey: Survey, result: ScanResult) -> list[str]:
     gaps = [] if survey.strangers.is_done else ["There was no time for strangers to try every operation."]
+    if failed := list(survey.strangers.failed):
+        gaps.append(f"Strangers did not try {', '.join(failed[:5])}, since a step before it failed.")
     if result.other is None:
         gaps.append(
             f"With one user, only requests without credentials were tried as a stranger. "
@@ -216,6 +218,8 @@ def _doubts(survey: Survey, causes: list[Cause], result: ScanResult) -> list[str
     theirs = [each for each in survey.strangers.visits if each.user == result.other]
     if theirs and all(each.response.status == 401 for each in theirs) and result.other in survey.bench.engine.headers:
         doubts.append(refusal(str(result.other), "all their requests got 401", True))
+    suspicions = (each.story for each in survey.campaign.undecided if not each.may_be_meant)
+    doubts += [f"no plan could settle this: {each}" for each in suspicions]
     known = {each.execution_id for each in result.accepted}
     unsettled = (each for each in causes if each.is_unsettled and each.evidence.result.execution_id not in known)
     return doubts + [f"a plan for {each.culprit} was violated, and could not be run again" for each in unsettled]

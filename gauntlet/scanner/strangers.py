@@ -47,6 +47,8 @@ class Strangers:
         self.visits: list[Visit] = []
         self._tried: set[Recipe] = set()
         self._sought: set[Recipe] = set()
+        # The operations for which the owner's things could not be made.
+        self.failed: dict[str, None] = {}
         # Whether all that there was to try has been tried.
         self.is_done = False
 
@@ -66,6 +68,7 @@ class Strangers:
         ):
             for user in self._users(recipe):
                 visit = await self._visit(recipe, user)
+                self.failed |= {} if visit else {recipe.operation: None}
                 if visit and visit.is_refused and user != ANONYMOUS:
                     await self._visit_through_their_own(recipe, user)
             self._tried.add(recipe)
@@ -93,6 +96,7 @@ class Strangers:
     async def _visit(self, recipe: Recipe, user: str, original: Recipe | None = None) -> Visit | None:
         model, bench = original or recipe, self._bench
         wanted = [*recipe.needs, *model.needs, *self._contents(model)]
+        bench.spoil(each for each, made in bench.shelf.items() if any(user in one.names_users for one in made.used_by))
         if isinstance(lent := await bench.lend(wanted, None if recipe.only_reads else model.subject), Outcome):
             return None
         visit = await self._send(recipe, user, lent, original)
@@ -102,9 +106,10 @@ class Strangers:
 
     async def _visit_through_their_own(self, recipe: Recipe, user: str) -> None:
         """A service may check the outer thing, and then take any inner one."""
-        outer = recipe.things[0]
-        if len(recipe.things) > 1 and recipe.parents and not any(each.names_users for each in closure([outer])):
-            await self._visit(recipe.through(outer, user), user, recipe)
+        things = recipe.things if recipe.parents else []
+        for count in sorted({1, len(things) - 1}) if len(things) > 1 else ():
+            if not any(each.names_users for each in closure(things[:count])):
+                await self._visit(recipe.through(things[:count], user), user, recipe)
 
     def _contents(self, recipe: Recipe) -> list[Recipe]:
         """The write that puts something there to be seen, or to be overwritten."""

@@ -82,12 +82,12 @@ class Survey:
         bench.canary = bench.canary or next((each for each in self._chosen if each.creates and each.remover), None)
         await self._within(_TO_MEASURE, "Measuring what each write changes", self._measure)
         await self._within(_FOR_STRANGERS, "Trying strangers", self._ask_strangers)
-        await self.campaign.check_strangers(trespasses(self.strangers.visits))
+        await self.campaign.check_strangers(trespasses(self.strangers.visits, bench.envelopes.refusal))
         self._derive_races()
         await self._within(_FOR_LIMITS, "Looking for limits", self._seek_limits)
         bench.shelf.clear()
         self.stage = "Racing"
-        new = {key: race.trial() for key, race in self._races.items() if key not in self._trials}
+        new = {key: race.trial(bench.envelopes.aborts) for key, race in self._races.items() if key not in self._trials}
         self._trials |= new
         await self.campaign.try_out(list(new.values()), _FEW_ROUNDS)
 

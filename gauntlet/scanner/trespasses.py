@@ -41,15 +41,15 @@ class _Sign:
     may_be_meant: bool = False
 
 
-def trespasses(visits: list[Visit]) -> Iterator[Trial]:
-    """For each operation and stranger, at most one."""
+def trespasses(visits: list[Visit], wrapped: Written | None) -> Iterator[Trial]:
+    """For each operation and stranger, at most one. `wrapped` is how the service refuses with a 200, if it does."""
     refusals: dict[tuple[str, Recipe], list[Visit]] = defaultdict(list)
     for each in (each for each in visits if each.is_refused and each.recipe.parents and not each.borrowed_from):
         refusals[each.user, each.recipe.parents[-1]].append(each)
     for visit in visits:
         if found := min(_contradictions(visit, refusals), key=lambda each: each[1].may_be_meant, default=None):
-            yield _trial(visit, *found)
-    yield from _unlisted(visits)
+            yield _trial(visit, *found, wrapped)
+    yield from () if wrapped else _unlisted(visits)
 
 
 def _unlisted(visits: list[Visit]) -> Iterator[Trial]:
@@ -63,7 +63,7 @@ def _unlisted(visits: list[Visit]) -> Iterator[Trial]:
         own = [each for each in seen if each.recipe.path == thing.path and _lists(each.owners, thing, each)]
         if by_id and own and not any(_lists(each.response, thing, each) for each in seen):
             check = {"step": "stranger", "expected": list(REFUSALS)}
-            yield _trial(by_id, own[0].recipe, _Sign("shows it", [check], may_be_meant=True))
+            yield _trial(by_id, own[0].recipe, _Sign("shows it", [check], may_be_meant=True), None)
 
 
 def _lists(answer: Response | None, thing: Recipe, visit: Visit) -> bool:
@@ -159,7 +159,9 @@ def _changed(visit: Visit, thing: Recipe) -> _Sign | None:
     only_adds = bool(moves) and all(_is_more(*each) for each in moves)
     if only_adds and thing not in model.parents:
         return None  # as a transfer to somebody's account does
-    is_a_gift = only_adds and not model.creates and all(is_number(new) for _, new in moves)
+    sent = fields_of(model.request.get("body")) | model.request.get("query", {})
+    has_an_amount = any(is_number(each) or str(each).isdigit() for each in sent.values())
+    is_a_gift = only_adds and has_an_amount and not model.creates and all(is_number(new) for _, new in moves)
     may_be_meant = not _replaces(model, thing) and (is_a_gift or _is_inviting(model))
     return _change(read, visit.changed[read], "changes it", may_be_meant)
 
@@ -206,11 +208,14 @@ def _change(read: Recipe, fields: Changes, what: str, may_be_meant: bool) -> _Si
     return _Sign(f"{what} ({named})" if named else what, assertions, read, extract, may_be_meant)
 
 
-def _trial(visit: Visit, refused: Recipe, sign: _Sign, *, is_the_control: bool = False) -> Trial:
+def _trial(
+    visit: Visit, refused: Recipe, sign: _Sign, wrapped: Written | None, *, is_the_control: bool = False
+) -> Trial:
     recipe, script, is_a_write = visit.recipe, Script(), sign.extract is not None
     script.prepare([*visit.present, *recipe.needs, *refused.needs])
     if refused.things:
-        script.add(Send(refused, visit.user, variant=2, keys={"id": "refused", "require": list(REFUSALS)}))
+        statuses = [200, *REFUSALS] if wrapped else list(REFUSALS)
+        script.add(Send(refused, visit.user, variant=2, keys={"id": "refused", "require": statuses}))
     if sign.read:
         taken = {"extract": sign.extract} if sign.extract else {}
         script.add(Send(sign.read, keys={"id": "before", "require": "2xx"} | taken))
@@ -226,9 +231,16 @@ def _trial(visit: Visit, refused: Recipe, sign: _Sign, *, is_the_control: bool =
     through = ", with an outer id of their own," if visit.borrowed_from else ""
     refusal = f"is refused {refused.operation} on" if refused.things else f"does not find in {refused.operation}"
     story = f"{who} {refusal} the owner's thing, yet their {recipe.operation}{through} {sign.what}"
-    plan = script.plan(f"{recipe.operation} (stranger)", goal=f"{story}.", assertions=sign.assertions)
+    assertions = list(sign.assertions)
+    if wrapped and is_a_write:
+        assertions.append(
+            {"kind": "body", "step": "after", "path": wrapped["path"], "expected": {"not": wrapped["expected"]}}
+        )
+    plan = script.plan(f"{recipe.operation} (stranger)", goal=f"{story}.", assertions=assertions)
     anomaly = "foreign_write" if is_a_write else "foreign_read"
     trial = Trial("stranger", [recipe], script, plan, story, anomaly=anomaly, may_be_meant=sign.may_be_meant)
     # Work that was still going on could have made the change.
-    trial.control = _trial(visit, refused, sign, is_the_control=True) if is_a_write and not is_the_control else None
+    trial.control = (
+        _trial(visit, refused, sign, wrapped, is_the_control=True) if is_a_write and not is_the_control else None
+    )
     return trial

@@ -1,5 +1,6 @@
 """A trial: one plan that a scan has derived, and what came of running it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +29,10 @@ class Trial:
     runs_alone: bool = True
     # For each step that reads afterwards, its operation.
     reads: dict[str, str] = field(default_factory=dict)
+    # Whether nothing shows what its writes do, so that it can only find server errors.
+    is_blind: bool = False
+    # The same with no thing that outlasts a round, since such a thing may run out of room.
+    unshared: "Callable[[], Trial] | None" = None
 
     # Of a stranger's: its anomaly, whether the service may well mean it, and the same plan without the stranger's part.
     anomaly: str | None = None
@@ -57,5 +62,9 @@ class Trial:
         return any(not any(one.remover for one in (each, *each.parents)) for each in made)
 
     @property
+    def is_untried(self) -> bool:
+        return not (self.violations or self.rounds_held or self.doubts)
+
+    @property
     def has_a_verdict(self) -> bool:
-        return bool(self.violations or self.rounds_held)
+        return bool(self.violations or (self.rounds_held and not self.is_blind))

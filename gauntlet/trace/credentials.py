@@ -12,10 +12,11 @@ Replace = Callable[[str], str]
 
 _SECRET_NAME = re.compile(
     r"^passw(or)?d|(passw(or)?d\d?|pwd|passphrase|secrets?|token|(api|secret|private|access|auth|session)key"
-    r"|sessionid|jwt|authorization|credentials?|cookie)$|^((access|refresh|api|auth)?tokens|apikeys|pass|otp)$"
+    r"|sessionid|jwt|authorization|credentials?|cookie)$|^((access|refresh|api|auth)?tokens|apikeys|pass|otp|cv[cv]2?)$"
 )
 # A superset of what the patterns below can match: most bodies need no closer look.
 _HINTS = ("pass", "pwd", "secret", "token", "key", "session", "jwt", "authoriz", "credential", "cookie", "otp", "eyj")
+_CARD_HINTS = ("cvv", "cvc")
 JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _QUOTED_PAIR = re.compile(r'"([\w-]{3,60})"(\s*:\s*"|\s+(?:value|content)=")((?:[^"\\]|\\.)*)')
 _FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=(?!=)([^&;\s\"'<>#]+)")
@@ -36,7 +37,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def may_hold_secrets(text: str) -> bool:
-    return any(map(text.lower().__contains__, _HINTS))
+    return any(map(text.lower().__contains__, _HINTS + _CARD_HINTS))
 
 
 def in_header(name: str, value: str, replace: Replace) -> str:

@@ -69,7 +69,7 @@ async def test_a_later_scan_replaces_only_its_own_unedited_files(opened, scan, t
     write_plans(opened, scan, folder)
 
     assert (mine.read_text(), edited.read_text()) == ("mine", change)
-    stems = ["wrong_state_patch_tasks_id_2", "foreign_write_put_tasks_id_2", "lost_update_patch_tasks_id_3"]
+    stems = ["wrong_state_patch_tasks_id_2", "foreign_write_put_tasks_id_2", "wrong_state_patch_tasks_id_3"]
     assert [each.plan_file for each in scan.findings] == [str(folder / f"{stem}.yaml") for stem in stems]
     assert len(list(folder.iterdir())) == 5
 

@@ -11,7 +11,7 @@ _NOTE = {"properties": {"title": {"type": "string"}, "body": {"type": "string"}}
 _ID = [{"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}, "example": 1}]
 
 
-def _operation(status=200, schema=None, **more):
+def operation(status=200, schema=None, **more):
     body = {"requestBody": {"content": {"application/json": {"schema": schema}}}} if schema else {}
     return {"responses": {str(status): {"description": "Done"}}} | body | more
 
@@ -20,23 +20,23 @@ _ABOUT_A_NOTE = {"properties": {"note_id": {"type": "integer", "example": 1}}, "
 DOCUMENT = {
     "openapi": "3.0.3",
     "paths": {
-        "/me": {"get": _operation(), "patch": _operation(schema=_NOTE)},
-        "/me/password": {"post": _operation(schema=_NOTE)},
-        "/logout": {"get": _operation()},
-        "/admin/notices": {"post": _operation(201, _NOTE)},
-        "/notes": {"post": _operation(201, _NOTE), "delete": _operation(204)},
-        "/notes/bulk": {"post": _operation(schema=_NOTE)},
+        "/me": {"get": operation(), "patch": operation(schema=_NOTE)},
+        "/me/password": {"post": operation(schema=_NOTE)},
+        "/logout": {"get": operation()},
+        "/admin/notices": {"post": operation(201, _NOTE)},
+        "/notes": {"post": operation(201, _NOTE), "delete": operation(204)},
+        "/notes/bulk": {"post": operation(schema=_NOTE)},
         "/notes/{id}": {
             "parameters": _ID,
-            "get": _operation(),
-            "patch": _operation(schema=_NOTE),
-            "delete": _operation(204),
+            "get": operation(),
+            "patch": operation(schema=_NOTE),
+            "delete": operation(204),
         },
-        "/notes/{id}/print": {"parameters": _ID, "get": _operation()},
-        "/notes/{id}/star": {"parameters": _ID, "post": _operation()},
-        "/notes/{id}/hooks": {"parameters": _ID, "post": _operation(201, _NOTE)},
-        "/archive": {"post": _operation(schema=_ABOUT_A_NOTE)},
-        "/ledgers/{id}": {"parameters": _ID, "put": _operation(schema=_NOTE)},
+        "/notes/{id}/print": {"parameters": _ID, "get": operation()},
+        "/notes/{id}/star": {"parameters": _ID, "post": operation()},
+        "/notes/{id}/hooks": {"parameters": _ID, "post": operation(201, _NOTE)},
+        "/archive": {"post": operation(schema=_ABOUT_A_NOTE)},
+        "/ledgers/{id}": {"parameters": _ID, "put": operation(schema=_NOTE)},
     },
 }
 

@@ -7,16 +7,6 @@ import gauntlet
 from tests.scanner.notes import USERS, Notes
 
 PATCH = "PATCH /notes/{id}"
-# Far more than any of these takes: a scan ends when it has nothing left to try.
-BUDGET = 90
-
-
-@pytest.fixture
-def scan(project, serve):
-    async def run(service, **options):
-        return await gauntlet.scan(await serve(service), **{"user_headers": USERS, "budget": BUDGET} | options)
-
-    return run
 
 
 def found(listed):

@@ -8,12 +8,13 @@ from gauntlet.plan.selectors import compile_selector
 from gauntlet.scanner import markers
 from gauntlet.scanner.bench import Outcome
 from gauntlet.scanner.differences import fields_of
+from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.openapi import given
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People, is_a_person
 from gauntlet.scanner.openapi.routes import PARAMETER, Slot
-from gauntlet.scanner.openapi.samples import Key
+from gauntlet.scanner.openapi.samples import END_OF_LOCATION, Key
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import scalars
 from gauntlet.scanner.recipes import Miss, Recipe, closure
@@ -109,6 +110,10 @@ class Addresses:
             return self._known.get(slot.shape)
         forms, schema = markers.forms(lab.new_name("chosen")[1], 0), _schema(operation, name)
         own = [each for each in (scalars("key", schema, forms) if schema else forms) if markers.is_marker(each)]
+        own = [each for each in own if not markers.is_weak(each)]
+        # A number that the service gives out is not the client's to choose, and may be somebody's.
+        if own and schema and schema.type == "integer" and lab.routes.declared_makers(slot):
+            return None
         marker = own[0] if own else "{$round_uuid}" if schema and schema.text("format") == "uuid" else None
         return replace(outer, values=(*outer.values, marker), chosen=marker) if marker else None
 
@@ -126,7 +131,7 @@ class Addresses:
         if not guesses:
             return None
         read = there.get("GET")
-        if read := None if read is None or lab.policy.forbids(read.name) else read:
+        if read := None if read is None or lab.policy.forbids(*read.described) else read:
             if keys := await self._read_back(read, outer, thing, guesses):
                 sample.addresses.append(keys)
                 return keys
@@ -180,11 +185,11 @@ def _shows(read: Response, made: Made, key: Key) -> bool:
         return True
     if any(each.lower() in made.exchange.response.text.lower() for each in made.markers):
         return made.exchange.response.status == 202 and key.selector in fields_of(read.body)
-    holder = (key.selector or "").rpartition(".")[0] if key.depth else ""
+    holder = (key.selector or "").rpartition(".")[0] if key.selector != END_OF_LOCATION else ""
     answer = compile_selector(holder).or_missing(made.exchange.response) if holder else made.exchange.response.body
-    ours, theirs = fields_of(answer), fields_of(read.body)
+    ours, theirs = fields_of(answer), fields_of(unwrapped(read.body))
     if holder and not ours.keys() & theirs.keys():
-        ours = fields_of(made.exchange.response.body)
+        ours = fields_of(unwrapped(made.exchange.response.body))
     shared = [each for each in ours if each in theirs]
     if made.exchange.response.status == 202 or not shared:
         return bool(made.exchange.response.header_values("location")) or key.selector in shared

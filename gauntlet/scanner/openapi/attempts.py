@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import changes
-from gauntlet.scanner.openapi import given
+from gauntlet.scanner.openapi import given, upserts
 from gauntlet.scanner.openapi.drafts import Draft
 from gauntlet.scanner.openapi.samples import sample_of
 from gauntlet.scanner.recipes import Miss, Recipe
-from gauntlet.scanner.scripts import Script, Send
+from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.model import Exchange
 
 _MOST_TRIES, _MOST_DRAFTS = 10, 30
@@ -27,11 +27,12 @@ class Attempts:
     name: str
     # The draft that got furthest, for another try after a preparation.
     best: Draft | None = None
+    older: upserts.Rows = field(default_factory=list)
     _last: Exchange | None = None
 
     async def until_served(self, user: str, preparations: Sequence[Recipe] = ()) -> Recipe | Miss:
         """Raises Stop."""
-        draft, sent, miss = self.draft, set[str](), None
+        draft, sent, miss, furthest = self.draft, set[str](), None, 0
         for _ in range(_MOST_DRAFTS):
             request, mended = await draft.build(), False
             if not sent and request.get("body") == {} and draft.fill_out():
@@ -39,12 +40,14 @@ class Attempts:
             if (text := json.dumps(request, default=str)) not in sent:
                 sent.add(text)
                 found = await self.once(draft, request, user, preparations)
-                if isinstance(found, Recipe):
+                if isinstance(found, Recipe) or found.is_final:
                     return found
                 response = self._last.response if self._last else None
                 if response is None and not found.left_alone:
                     return miss or found
-                if miss is None or _progress(found) > _progress(miss):
+                progress = _progress(found, names_a_field=bool(response and draft.named_in(response.body)))
+                if miss is None or progress > furthest:
+                    furthest = progress
                     miss, self.best = found, replace(draft, included={*draft.included}, picked={**draft.picked})
                 if len(sent) >= _MOST_TRIES or found.status in FINAL:
                     break
@@ -64,17 +67,26 @@ class Attempts:
         recipe.creates = bool(draft.address.chosen) or lab.routes.looks_like_a_create(operation, has_an_id)
         if not has_an_id and (miss := lab.policy.forbids_without_an_own_id(operation.name, recipe.creates)):
             return miss
+        key = upserts.key_at_risk(self.older, operation, request)
+        if key and (miss := lab.policy.unless_named(operation.name, f"may write over an older thing with that {key}")):
+            return miss
         outcome, first, second = await _send_twice(recipe, lab.bench)
         self._last = outcome.exchanges.get(first)
         if first not in outcome.made:
             return _miss(outcome, first, lab.bench)
         made, again = outcome.made[first], outcome.made.get(second)
+        if older := upserts.adopted(self.older, made):
+            lab.bench.litter = {each: None for each in lab.bench.litter if each.recipe is not recipe}
+            reason = f"it answered with an older thing ({lab.bench.redacted(older)}), which it may have changed"
+            lab.warnings.append(f"{operation.name} was given up: {reason}. Check that thing, and use --skip.")
+            return Miss(reason, f"--skip '{operation.name}'", is_final=True)
         if operation.only_reads:
             lab.samples[recipe] = sample_of(operation, made, None)
             recipe.noise = frozenset(changes(outcome.response(first), outcome.response(second)))
             return recipe
         lab.bench.spoil_what_it_touched(recipe)
-        if recipe.creates and again is None:
+        # Given the same again, a create may refuse, or answer with what it made before.
+        if recipe.creates and (again is None or _is_the_same(made, again)):
             outcome, first, _ = await _send_twice(recipe, lab.bench)
             lab.bench.spoil_what_it_touched(recipe)
             if (again := outcome.made.get(first)) is None:
@@ -103,8 +115,15 @@ async def _send_twice(recipe: Recipe, bench: Bench) -> tuple[Outcome, Send, Send
     return await bench.probe(script), first, second
 
 
-def _progress(miss: Miss) -> int:
+def _is_the_same(made: Made, again: Made) -> bool:
+    first, second = (upserts.ids_in(each) for each in (made, again))
+    return bool(first) and first == second
+
+
+def _progress(miss: Miss, names_a_field: bool) -> int:
     """A refusal of the state has got past the checks of the values."""
+    if miss.status == 422 and not names_a_field:
+        return 3
     return {None: 0, 422: 1, 500: 1, 404: 2, 400: 3}.get(miss.status, 4)
 
 

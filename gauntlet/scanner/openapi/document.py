@@ -11,6 +11,7 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.openapi.schemas import Raw, Resolver, Schema, listed, mapping
 
 MAX_BYTES, MAX_DEPTH = 64 << 20, 200
+_LONGEST_SUMMARY = 200
 _METHODS = ("post", "put", "patch", "get", "delete")
 _SUPPORTED = re.compile(r"2\.0|2|3\.[01](\.\d+\S*)?|3")
 # By a part of the media type, the key of a plan's request. The plainest come first.
@@ -47,6 +48,7 @@ class Operation:
     base: str
     id: str
     tags: list[str]
+    summary: str
     parameters: list[Parameter]
     body: Body | None
     # Of a success.
@@ -59,6 +61,11 @@ class Operation:
     @property
     def name(self) -> str:
         return f"{self.method} {self.path}"
+
+    @property
+    def described(self) -> tuple[str, list[str], str]:
+        """All that tells what it does."""
+        return self.name, self.tags, self.summary
 
     @property
     def only_reads(self) -> bool:
@@ -133,6 +140,7 @@ class _Reader:
             self._base(url_path),
             str(self.raw.get("operationId", "")),
             [each for each in listed(self.raw.get("tags")) if isinstance(each, str)],
+            str(self.raw.get("summary", ""))[:_LONGEST_SUMMARY],
             [
                 Parameter(name, place, each.get("required") is True, schema(each.get("schema", each)))
                 for (place, name), each in parameters.items()

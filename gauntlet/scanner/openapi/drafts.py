@@ -53,6 +53,8 @@ class Draft:
     keys_point: bool = False
     included: set[Place] = field(default_factory=set)
     picked: dict[Place, int] = field(default_factory=dict)
+    # By field, the values by which older things may be known.
+    taken: dict[str, set[str]] = field(default_factory=dict)
     # Of the last request that it built.
     fields: dict[Place, Field] = field(default_factory=dict)
     used: list[Choice] = field(default_factory=list)
@@ -84,9 +86,7 @@ class Draft:
         if status in (412, 428) and ("header", "If-Match") not in self.included:
             self.included.add(("header", "If-Match"))
             return True
-        text = _complaint(body)
-        named = [place for place in self.fields if _is_named(place[-1], text)]
-        named = [place for place in named if not any(other[: len(place)] == place != other for other in named)]
+        named = self.named_in(body)
         self.named = [place[-1] for place in named][:4] or self.named
         changed = False
         for place in named:
@@ -96,6 +96,11 @@ class Draft:
             elif self.picked.get(place, 0) + 1 < choices:
                 self.picked[place], changed = self.picked.get(place, 0) + 1, True
         return changed
+
+    def named_in(self, refusal: Any) -> list[Place]:
+        text = _complaint(refusal)
+        named = [place for place in self.fields if _is_named(place[-1], text)]
+        return [place for place in named if not any(other[: len(place)] == place != other for other in named)]
 
     def fill_out(self) -> bool:
         """An empty body may well be served, and do nothing. Where it is about the path's last word, that goes in."""
@@ -247,8 +252,14 @@ class Draft:
         if is_reference or ("email" in stems(name) and self.address.things):
             taken = [each for choice in self.used for each in choice.needs]
             found += await self.references.choices(name, schema, operation, self.address, taken)
-        # So that no example, and no small number, is sent as the id of somebody's thing.
-        plain = values.scalars(f"{name}_id" if is_reference else name, schema, forms, self._changes_a_thing)
+        acts = bool(self.address.things) and not (
+            operation.only_reads or self.lab.routes.looks_like_a_create(operation)
+        )
+        plain = values.scalars(f"{name}_id" if is_reference else name, schema, forms, self._changes_a_thing, acts)
+        if is_reference:
+            # So that no example, and no small number, is sent as the id of somebody's thing.
+            plain = [each for each in plain if "{$" in str(each) and not markers.is_weak(each)] or forms[:1]
+        plain.sort(key=lambda each: as_text(each).lower() in self.taken.get(name, ()))
         own = [Choice(each) for each in plain]
         # A real user comes second where any text may do, since one who is named is no stranger to the thing.
         may_be_text = noun(name) in _LOOSELY_PEOPLE and schema.type == "string" and not self.address.things

@@ -25,6 +25,7 @@ class Lab:
     # Sets its `read`, if that has not been looked for.
     find_reader: Callable[[Recipe], Awaitable[None]]
     samples: dict[Recipe, Sample] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
     _names: dict[str, int] = field(default_factory=dict)
 
     def new_name(self, wanted: str) -> tuple[str, int]:

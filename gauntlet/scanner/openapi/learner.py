@@ -7,7 +7,7 @@ from itertools import filterfalse
 
 from gauntlet.scanner.bench import Bench, Stop
 from gauntlet.scanner.harm import Policy
-from gauntlet.scanner.openapi import waiting
+from gauntlet.scanner.openapi import upserts, waiting
 from gauntlet.scanner.openapi.addresses import Address, Addresses
 from gauntlet.scanner.openapi.attempts import Attempts
 from gauntlet.scanner.openapi.document import Operation
@@ -105,6 +105,8 @@ class Learner:
             known = len(self.book.recipes)
             for each in (each for each in self._writes if self._learnt.get(each) is None and not self._must_wait(each)):
                 miss, attempts = self.book.misses.get(each.name), self._attempts.get(each)
+                if miss and miss.is_final:
+                    continue
                 if miss is None or miss.status is None:
                     self._learnt.pop(each, None)
                     await self._learn(each)
@@ -162,11 +164,7 @@ class Learner:
         own = [] if lab.routes.tail(maker) else lab.routes.slots[maker][-1:]
         for slot in own or lab.routes.homes(maker):
             operation = lab.routes.at(slot.shape).get(method)
-            if (
-                not operation
-                or lab.routes.only_links(slot, maker)
-                or lab.policy.forbids(operation.name, operation.tags)
-            ):
+            if not operation or lab.routes.only_links(slot, maker) or lab.policy.forbids(*operation.described):
                 continue
             if (address := await self._addresses.at(slot, thing)) is None:
                 continue
@@ -197,7 +195,7 @@ class Learner:
 
     async def _first_try(self, operation: Operation) -> Miss | None:
         lab = self.lab
-        if miss := lab.policy.forbids(operation.name, operation.tags):
+        if miss := lab.policy.forbids(*operation.described):
             return miss
         if operation.streams:
             return Miss("left alone: it answers with a stream", left_alone=True)
@@ -205,6 +203,8 @@ class Learner:
         if isinstance(address, Miss):
             return address
         attempts = self._attempts[operation] = self._start(operation, address)
+        attempts.older = await upserts.older_rows(operation, lab)
+        attempts.draft.taken = upserts.keys_in(attempts.older, operation)
         put_there = await self._to_delete(operation, address)
         found = await attempts.until_served(lab.owner, put_there)
         if isinstance(found, Miss) and found.status == 404 and (first := await self._to_read(operation)):

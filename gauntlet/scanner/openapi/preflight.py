@@ -23,7 +23,7 @@ class Preflight:
     def __init__(self, routes: Routes, policy: Policy, bench: Bench, owner: str) -> None:
         self._routes, self._bench, self._owner = routes, bench, owner
         plain = (each for each in routes.operations if each.only_reads and not routes.slots[each] and not each.streams)
-        reads = [each for each in plain if not policy.forbids(each.name)]
+        reads = [each for each in plain if not policy.forbids(*each.described)]
         reads = [each for each in reads if not any(one.required and one.place == "query" for one in each.parameters)]
         reads.sort(key=lambda each: (_PERSONAL.isdisjoint(stems(each.path)), each.path.count("/")))
         self._reads = reads[:_MOST_READS]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from gauntlet.scanner.differences import fields_of
+from gauntlet.scanner.envelopes import payload_in
 from gauntlet.scanner.markers import is_marker
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.routes import without_key
@@ -13,7 +14,7 @@ from gauntlet.scanner.scripts import Made
 from gauntlet.scanner.words import IDS, KEYS, NAMES, last_stem, noun, stems
 
 LOCATION = "header:Location"
-_END_OF_LOCATION = rf"{LOCATION} | regex:([^/?]+)/?(?:\?.*)?$"
+END_OF_LOCATION = rf"{LOCATION} | regex:([^/?]+)/?(?:\?.*)?$"
 _ID_LIKE = re.compile(r"[\w.~@+=:-]{1,200}")
 _DEEPEST = 3
 
@@ -24,10 +25,8 @@ class Key(NamedTuple):
     name: str
     selector: str | None
     marker: str | None = None
-
-    @property
-    def depth(self) -> int:
-        return 0 if self.selector in (None, _END_OF_LOCATION) else str(self.selector).count(".")
+    # Within the answer, or within what its envelope holds.
+    depth: int = 0
 
     def of(self, thing: Recipe) -> str:
         return thing.answered(self.selector) if self.selector else thing.sent(self.marker or "", self.name)
@@ -65,7 +64,8 @@ class Sample:
             kinds = (word, *(IDS if word in IDS else ())), NAMES if word not in KEYS or word in NAMES else KEYS
             rank = next((index for index, each in enumerate(kinds) if last_stem(key.name) in each), 2)
             is_named = noun(key.name) == noun(wanted)
-            return not is_about, key.depth > 0, not is_named, not is_its_own, key not in self.address, rank
+            is_likely = key in self.address or (word not in IDS and last_stem(key.name) == word and bool(about))
+            return not is_about, key.depth > 0, not is_named, not is_its_own, not is_likely, rank
 
         found = self.own if own else self.values
         return sorted((key for key in found if _may_name(key, wanted)), key=distance)
@@ -115,21 +115,24 @@ def _values(made: Made) -> dict[Key, Any]:
     response = made.exchange.response
     assert response
     body, prefix = response.body, ""
+    if payload := payload_in(body):
+        body, prefix = body[payload], payload
     if isinstance(body, list) and len(body) == 1:
-        body, prefix = body[0], "0"
+        body, prefix = body[0], f"{prefix}.0".lstrip(".")
     fields = fields_of(body, prefix)
-    if not any(noun(each) in IDS for each in fields):
+    if not any(noun(each.removeprefix(prefix)) in IDS for each in fields):
         # It may answer with a list of what it made, as a checkout does with its orders.
         for path, rows in list(fields.items()):
             if path and isinstance(rows, list) and len(rows) == 1 and isinstance(rows[0], dict):
                 fields |= fields_of(rows[0], f"{path}.0")
+    depths = {path: path.removeprefix(prefix).lstrip(".").count(".") for path in fields}
     found = {
-        Key(path.rpartition(".")[2] or "id", path or "$"): value
+        Key(path.rpartition(".")[2] or "id", path or "$", depth=depths[path]): value
         for path, value in fields.items()
-        if type(value) in (str, int) and _ID_LIKE.fullmatch(str(value)) and path.count(".") < _DEEPEST
+        if type(value) in (str, int) and _ID_LIKE.fullmatch(str(value)) and depths[path] < _DEEPEST
     }
     for location in response.header_values("location")[:1]:
-        found[Key("id", _END_OF_LOCATION)] = location.partition("?")[0].rstrip("/").rpartition("/")[2]
+        found[Key("id", END_OF_LOCATION)] = location.partition("?")[0].rstrip("/").rpartition("/")[2]
     return found
 
 

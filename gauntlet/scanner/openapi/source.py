@@ -43,6 +43,7 @@ class OpenApiSource:
         for user in filter(None, (owner, other)):
             await preflight.check_credentials(user)
         self._learner = Learner(self._routes, self._given, self._policy, bench, owner, other, tidy)
+        self._learner.lab.warnings = self.warnings
 
     async def learn(self, seconds: float) -> bool:
         """Goes on for about that time, and tells whether it has finished. Raises InputError."""
@@ -67,7 +68,7 @@ class OpenApiSource:
 
     def _forbids(self, operation: Operation) -> Miss | None:
         policy, routes = self._policy, self._routes
-        if miss := policy.forbids(operation.name, operation.tags):
+        if miss := policy.forbids(*operation.described):
             return miss
         if not policy.chooses(operation.name):
             return NOT_CHOSEN

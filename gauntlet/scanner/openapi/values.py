@@ -30,6 +30,7 @@ _BY_NAME |= {"timezone": "UTC", "locale": "en", "language": "en", "cron": "0 0 1
 _BY_FORMAT = {"time": "10:00:00", "duration": "PT1H", "ipv4": "192.0.2.1", "ipv6": "2001:db8::1", "decimal": "1"}
 _ALPHABET = "aA1-_ .:/#+@" + string.ascii_letters + string.digits + string.punctuation
 _LONGEST = 200
+_MONTH, _ANOTHER_MONTH = "2037-01", "2037-02"
 
 
 class Choice(NamedTuple):
@@ -59,9 +60,14 @@ def literal(value: Any) -> Any:
     return REFERENCE.sub(r"\1\\{\2}", value) if isinstance(value, str) else value
 
 
-def scalars(name: str, schema: Schema, forms: list[str], differing: bool = False) -> list[Any]:
-    """`forms` are the field's markers. For an update, the first is `differing` from what a create is given."""
+def scalars(name: str, schema: Schema, forms: list[str], differing: bool = False, acts: bool = False) -> list[Any]:
+    """`forms` are the field's markers. For an update, the first is `differing` from what a create is given.
+
+    So is a date for any write that `acts` on a thing.
+    """
     found = _scalars(name, schema, forms)
+    if (differing or acts) and str(found[0]).startswith(_MONTH):
+        return [each.replace(_MONTH, _ANOTHER_MONTH) if isinstance(each, str) else each for each in found]
     is_new = not differing or any(isinstance(each, str) and "{$" in each for each in found[:1])
     return found if is_new else [*found[1:2], found[0], *found[2:]]
 
@@ -75,7 +81,11 @@ def _scalars(name: str, schema: Schema, forms: list[str]) -> list[Any]:
     if schema.type in ("integer", "number"):
         return _numbers(name, schema)
     found = list(dict.fromkeys(each for each in _texts(name, schema, forms) if _fits(each, schema)))
-    return (found or _from_pattern(schema) or forms[:1]) + ([] if schema.type else [{}, 1])
+    if not any(map(markers.is_marker, found)) and not schema.text("format"):
+        found += _short_and_unique(schema)
+    return (found + (_from_pattern(schema) if schema.text("pattern") or not found else []) or forms[:1]) + (
+        [] if schema.type else [{}, 1]
+    )
 
 
 def _numbers(name: str, schema: Schema) -> list[Any]:
@@ -113,7 +123,7 @@ def _texts(name: str, schema: Schema, forms: list[str]) -> Iterator[str]:
     elif form.startswith("uuid"):
         yield "{$uuid}"
     elif form.startswith("date") or last in ("date", "at"):
-        day = "2037-01-03" if parts & _LATER else "2037-01-02"
+        day = f"{_MONTH}-03" if parts & _LATER else f"{_MONTH}-02"
         yield from [day, f"{day}T10:00:00Z"][:: 1 if form == "date" else -1]
     elif form == "password" or parts & _SECRETS:
         yield "Pw-1{$unique_upper}{$unique_lower}"
@@ -143,9 +153,20 @@ def _fits(template: str, schema: Schema) -> bool:
     return True
 
 
-def _from_pattern(schema: Schema) -> list[str]:
+def _short_and_unique(schema: Schema) -> list[str]:
+    """For a field that has no room for a marker, or a pattern that none fits."""
+    if not schema.text("pattern") and schema.number("maxLength") is None:
+        return []
+    for length in range(8, 2, -1):
+        texts = _from_pattern(schema, length) if schema.text("pattern") else ["A" * length]
+        if found := [each for each in map(markers.within, texts) if markers.is_marker(each) and _fits(each, schema)]:
+            return found
+    return []
+
+
+def _from_pattern(schema: Schema, at_least: int = 1) -> list[str]:
     """Grows a text by each time the first character with which it could still match."""
-    text, shortest = "", min(schema.number("minLength") or 1, _LONGEST)
+    text, shortest = "", min(max(schema.number("minLength") or 1, at_least), _LONGEST)
     with contextlib.suppress(ValueError, TimeoutError):
         pattern = patterns.compile_pattern(schema.text("pattern") or ".*")
         while len(text) < _LONGEST:
@@ -156,9 +177,8 @@ def _from_pattern(schema: Schema) -> list[str]:
             if not possible:
                 break
             # Another character than the last leaves a loop such as \d+ behind, if there is a way out.
-            text = next(
-                (each for each, _ in possible if not each[-1].isalnum() and text[-1:].isalnum()), possible[0][0]
-            )
+            may_leave = text[-1:].isalnum() and len(text) > at_least // 2
+            text = next((each for each, _ in possible if may_leave and not each[-1].isalnum()), possible[0][0])
     return []
 
 

@@ -1,0 +1,54 @@
+"""What looks like a create may set a thing by a natural key, such as a currency, and so write over an older one."""
+
+from typing import Any
+
+from gauntlet.plan.jsonvalue import as_text
+from gauntlet.plan.steps import Written
+from gauntlet.scanner.differences import fields_of
+from gauntlet.scanner.envelopes import unwrapped
+from gauntlet.scanner.markers import is_weak
+from gauntlet.scanner.openapi.document import Operation
+from gauntlet.scanner.openapi.lab import Lab
+from gauntlet.scanner.scripts import Made
+from gauntlet.scanner.words import IDS, NAMES, last_stem
+
+Rows = list[dict[str, Any]]
+
+
+async def older_rows(operation: Operation, lab: Lab) -> Rows:
+    """What its collection lists, if it is a create with no name to tell its things apart. Raises Stop."""
+    routes, body = lab.routes, operation.body
+    if routes.slots[operation] or not body or not routes.looks_like_a_create(operation):
+        return []
+    read = routes.at(routes.shape(operation)).get("GET")
+    if read is None or any(last_stem(name) in NAMES for name in body.schema.required):
+        return []
+    recipe = await lab.learn(read)
+    response = recipe and lab.samples[recipe].made.exchange.response
+    lists = (each for each in fields_of(response and response.body).values() if isinstance(each, list))
+    return [row for each in lists for row in each if isinstance(row, dict)]
+
+
+def keys_in(rows: Rows, operation: Operation) -> dict[str, set[str]]:
+    """The values of each field in which no two rows agree. A document that promises a 201 is believed."""
+    names = operation.body.schema.required if operation.body and "201" not in operation.statuses else ()
+    found = {name: {as_text(row[name]).lower() for row in rows if isinstance(row.get(name), str)} for name in names}
+    return {name: values for name, values in found.items() if len(values) == len(rows)}
+
+
+def key_at_risk(rows: Rows, operation: Operation, request: Written) -> str | None:
+    """The field in which it could name an older row. One row is too few to tell a key from any other field."""
+    sent = fields_of(request.get("body") or request.get("form"))
+    keys = keys_in(rows, operation).items() if len(rows) > 1 else ()
+    return next((name for name, old in keys if as_text(sent.get(name)).lower() in old or is_weak(sent.get(name))), None)
+
+
+def adopted(rows: Rows, made: Made) -> str | None:
+    """The id of the older row that it answered with."""
+    ids = ids_in(made).items()
+    return next((f"{name} {value}" for name, value in ids if any(row.get(name) == value for row in rows)), None)
+
+
+def ids_in(made: Made) -> dict[str, Any]:
+    answer = unwrapped(made.exchange.response and made.exchange.response.body)
+    return {name: answer[name] for name in IDS if name in answer} if isinstance(answer, dict) else {}

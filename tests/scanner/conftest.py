@@ -1,0 +1,24 @@
+import pytest
+
+import gauntlet
+from gauntlet.scanner import campaign, survey
+from tests.scanner.notes import USERS
+
+# Far more than any of these takes: a scan ends when it has nothing left to try.
+BUDGET = 90
+
+
+@pytest.fixture
+def scan(project, serve):
+    async def run(service, **options):
+        return await gauntlet.scan(await serve(service), **{"user_headers": USERS, "budget": BUDGET} | options)
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def fewer_rounds(monkeypatch):
+    """The bugs here show in nearly every round."""
+    monkeypatch.setattr(survey, "_MORE_ROUNDS", 2)
+    monkeypatch.setattr(survey, "_WORTH_MANY_ROUNDS", 11)
+    monkeypatch.setattr(campaign, "_LEAST_ROUNDS", {})

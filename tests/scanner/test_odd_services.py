@@ -1,0 +1,79 @@
+import itertools
+
+from aiohttp import web
+
+from tests.scanner.depot import Depot
+from tests.scanner.notes import TOKENS, USERS, operation
+
+
+async def test_bugs_are_found_behind_envelopes_and_a_strict_pattern(scan, serve, execute, project):
+    result = await scan(Depot("ships_twice", "open_delete"), only="/crates*")
+    assert sorted((each.anomaly, each.operations[0]) for each in result.findings) == [
+        ("foreign_write", "DELETE /crates/{crateId}"),
+        ("wrong_state", "POST /crates/{crateId}/ship"),
+    ]
+    twin = await serve(Depot())
+    for each in result.findings:
+        assert (await execute(twin, project / each.plan_file, user_headers=USERS)).verdict == "held"
+
+
+async def test_a_refusal_with_a_200_is_not_reached_and_names_no_older_thing(scan):
+    service = Depot()
+    result = await scan(service, only="/crates*")
+    assert (result.verdict, result.findings, result.leads, service.crates) == ("held", [], [], {})
+    (row,) = (each for each in result.operations if each.operation.endswith("/load"))
+    assert not row.reached
+    assert "40401" in row.reason
+    assert min(map(len, service.trucks_named)) > 5
+
+
+async def test_a_create_by_a_natural_key_keeps_away_from_older_rows_or_says_that_it_met_one(scan):
+    service = Depot()
+    result = await scan(service, skip="/crates*")
+    assert {zone for table, zone in service.set if table == "quotas"} == {"south"}
+    assert [each.left_alone for each in result.operations if each.operation == "POST /rates"] == [True]
+    assert [table for table, _ in service.set if table != "quotas"] == ["tolls"] * 2
+    assert [each for each in result.warnings if each.startswith("POST /tolls was given up")]
+
+
+class Shelves:
+    """Each kind lies in the one before, and a shelf has room for two boxes."""
+
+    def __init__(self, checks_the_path):
+        self.things, self._ids, self._checks_the_path = {}, itertools.count(1), checks_the_path
+        named = {"properties": {"name": {"type": "string"}}, "required": ["name"]}
+        self.paths, outer = {}, ""
+        for kind in ("rooms", "shelves", "boxes"):
+            self.paths[f"{outer}/{kind}"] = {"post": operation(201, named)}
+            outer += f"/{kind}/{{{kind}_id}}"
+            self.paths[outer] = {"get": operation()}
+        self.paths[f"{outer}/seal"] = {"post": operation()}
+
+    async def __call__(self, request):
+        if request.path == "/openapi.json":
+            return web.json_response({"openapi": "3.0.0", "paths": self.paths})
+        user, parts = TOKENS.get(request.headers.get("Authorization")), request.path.split("/")[1:]
+        found = [self.things.get(each) for each in parts[1::2]]
+        if not (user and all(found)) or any(each["owner"] != user for each in found[: 2 + self._checks_the_path]):
+            return web.json_response({}, status=404 if user else 401)
+        if parts[-1] == "seal":
+            found[-1]["sealed"] = 1
+        if len(parts) % 2 == 0 or parts[-1] == "seal":
+            return web.json_response(found[-1])
+        if parts[-1] == "boxes" and sum(each["in"] == parts[-2] for each in self.things.values()) > 1:
+            return web.json_response({}, status=409)
+        body, number = await request.json(), str(next(self._ids))
+        self.things[number] = body | {"id": number, "owner": user, "in": "".join(parts[-2:-1]), "sealed": 0}
+        return web.json_response(self.things[number], status=201)
+
+
+async def test_a_stranger_tries_the_innermost_id_under_outer_things_of_their_own(scan):
+    result = await scan(Shelves(checks_the_path=False), only="*/boxes/*")
+    found = {(each.anomaly, each.operations[0].rpartition("/")[2]) for each in result.findings}
+    assert ("foreign_write", "seal") in found
+    assert ("foreign_read", "{boxes_id}") in found
+
+
+async def test_a_write_is_raced_although_the_thing_around_its_own_runs_out_of_room(scan):
+    result = await scan(Shelves(checks_the_path=True), only="*/seal")
+    assert (result.verdict, result.writes.raced) == ("held", 1), result.summary
