@@ -99,7 +99,7 @@ class _Job:
         return result
 
     def _ask_a_child(self) -> Any:
-        child, started, reusable = _take_child(), time.monotonic(), False
+        child, reusable = _take_child(), False
         assert child.stdin and child.stdout
         try:
             with self._lock:
@@ -108,8 +108,8 @@ class _Job:
                 self._child = child
             pickle.dump((self._function, self._arguments), child.stdin)
             child.stdin.flush()
-            answer = pickle.load(child.stdout)
-            reusable = time.monotonic() - started < _LONGEST_JOB_TO_KEEP_SECONDS
+            answer, seconds = pickle.load(child.stdout)
+            reusable = seconds < _LONGEST_JOB_TO_KEEP_SECONDS
             return answer
         finally:
             with self._lock:
@@ -159,11 +159,13 @@ def _serve() -> None:
     threading.Thread(target=receive, daemon=True).start()
     while True:
         function, arguments = jobs.get()
+        # Its start does not count, or on a slow machine no child would ever be kept.
+        started = time.process_time()
         try:
             answer: tuple[Exception | None, Any] = None, function(*arguments)
         except Exception as failure:
             answer = failure, None
-        pickle.dump(answer, sys.stdout.buffer)
+        pickle.dump((answer, time.process_time() - started), sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 

@@ -1,6 +1,7 @@
 """Judging never stalls sending, ends with the call's time, and is not lost when the call is cancelled."""
 
 import asyncio
+import os
 import threading
 
 import pytest
@@ -185,3 +186,9 @@ async def test_a_value_is_extracted_from_a_large_body(execute, serve):
     steps = step(query={"pad": 300_000, "n": 7}, extract={"n": "n", "none": "absent"}), step(query={"n": "{n}"})
     result = await execute(await serve(rows), plan(*steps))
     assert (result.steps[0]["extracted"], result.steps[1]["response"]["body"]["n"]) == ({"n": 7, "none": None}, 7)
+
+
+async def test_a_child_is_kept_however_long_it_took_to_start(monkeypatch):
+    offload._end_the_idle()
+    monkeypatch.setattr(offload, "_LONGEST_JOB_TO_KEEP_SECONDS", 0.02)
+    assert await offload.in_child(os.getpid) == await offload.in_child(os.getpid)

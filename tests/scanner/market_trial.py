@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,8 @@ def _bugs_behind(finding):
 def market(folder, fixed):
     """A client for a new market, in which the users have signed up."""
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory(dir=folder) as own:
+        # Given a descriptor, uvicorn does not set this, and each answer would wait 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         flags = ["--fd", str(listener.fileno()), "--db", f"{own}/market.sqlite3", *["--fixed"] * fixed]
         command, url = (
             [sys.executable, "-m", "tests.market.app", *flags],
@@ -127,19 +130,21 @@ def try_scan(project, fixed, *flags):
     return Outcome(result, [name for name in before if before[name] != after[name]], reruns)
 
 
+def _try_and_tell(fixed):
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = try_scan(Path(folder), fixed)
+    result, missed = outcome.result, sorted({each.name for each in BUGS} - outcome.found)
+    problems = [*outcome.unexplained, *(f"changed: {each}" for each in outcome.harmed)]
+    problems += [f"{plan} exits with {got}" for plan, got in outcome.reruns.items() if got != [1, 0]]
+    is_enough = result["verdict"] == "held" if fixed else len(outcome.found) >= 0.8 * len(BUGS)
+    score = "twin" if fixed else f"{len(outcome.found)} of {len(BUGS)}, without {', '.join(missed)}"
+    print(f"{score}: {result['summary']} ({result['seconds']} s)", *problems, sep="\n  ", flush=True)
+    return is_enough and not problems
+
+
 def main(runs=5):
-    failed = False
-    for fixed in (False, True) * runs:
-        with tempfile.TemporaryDirectory() as folder:
-            outcome = try_scan(Path(folder), fixed)
-        result, missed = outcome.result, sorted({each.name for each in BUGS} - outcome.found)
-        problems = [*outcome.unexplained, *(f"changed: {each}" for each in outcome.harmed)]
-        problems += [f"{plan} exits with {got}" for plan, got in outcome.reruns.items() if got != [1, 0]]
-        is_enough = result["verdict"] == "held" if fixed else len(outcome.found) >= 0.8 * len(BUGS)
-        score = "twin" if fixed else f"{len(outcome.found)} of {len(BUGS)}, without {', '.join(missed)}"
-        print(f"{score}: {result['summary']} ({result['seconds']} s)", *problems, sep="\n  ", flush=True)
-        failed |= bool(problems) or not is_enough
-    return int(failed)
+    with ThreadPoolExecutor(2) as pool:
+        return int(not all(list(pool.map(_try_and_tell, (False, True) * runs))))
 
 
 if __name__ == "__main__":
