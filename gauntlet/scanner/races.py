@@ -122,7 +122,7 @@ def against_itself(write: Recipe, other: str | None, open_to_them: set[Recipe]) 
         lanes = [Send(write, request=each) for each in write.halves]
         reader = write.parents[-1].reader if write.parents else None
         story = f"Two {name} of different fields are sent at once"
-        yield Race("fields", lanes, story, 10, [reader] if reader else reads)
+        yield Race("fields", lanes, story, 25, [reader] if reader else reads)
     if other and (theirs := _as_the_other(write, other, open_to_them)):
         lanes = [Send(write), theirs]
         yield Race("two users", lanes, f"Two users send {name} at once", 6 if counts or not write.repeats else 2, reads)

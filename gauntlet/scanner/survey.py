@@ -100,7 +100,9 @@ class Survey:
 
     async def _measure(self) -> None:
         book = self._source.book
-        waiting = sorted((each for each in book.writes if each.is_measured is None), key=self.bench.cost_of)
+        waiting = [each for each in book.writes if each.is_measured is None]
+        # An update of two fields makes the likeliest race.
+        waiting.sort(key=lambda each: (each.halves is None, self.bench.cost_of(each)))
         for done, each in enumerate(waiting):
             fair_share = self.bench.seconds_left / (len(waiting) - done)
             if miss := await footprints.measure(each, book, self.bench, fair_share):

@@ -6,7 +6,7 @@ or of another write to it.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.engine.runner import ANONYMOUS
@@ -46,9 +46,16 @@ def trespasses(visits: list[Visit], wrapped: Written | None) -> Iterator[Trial]:
     refusals: dict[tuple[str, Recipe], list[Visit]] = defaultdict(list)
     for each in (each for each in visits if each.is_refused and each.recipe.parents and not each.borrowed_from):
         refusals[each.user, each.recipe.parents[-1]].append(each)
+    open_to_all = {each.recipe for each in visits if each.user == ANONYMOUS and each.is_served}
+    private = {each.recipe for each in visits if each.user != ANONYMOUS and each.is_refused}
     for visit in visits:
         if found := min(_contradictions(visit, refusals), key=lambda each: each[1].may_be_meant, default=None):
-            yield _trial(visit, *found, wrapped)
+            refused, sign = found
+            # What lies in a public thing is hardly secret because one of its routes wants a login.
+            is_public = refused not in private and any(each.reader in open_to_all for each in refused.parents[:-1])
+            if visit.user == ANONYMOUS and visit.recipe.only_reads and is_public:
+                sign = replace(sign, may_be_meant=True)
+            yield _trial(visit, refused, sign, wrapped)
     yield from () if wrapped else _unlisted(visits)
 
 

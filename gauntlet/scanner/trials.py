@@ -23,7 +23,7 @@ class Trial:
     plan: Written
     # What the plan does, as the start of a sentence.
     story: str
-    # How likely it is to find a bug, from 1 to 10.
+    # How likely it is to find a bug, beside the others.
     worth: float = 1
     # Whether it shares state with other plans, such as a user's credit or cart.
     runs_alone: bool = True

@@ -55,3 +55,14 @@ async def test_an_audit_log_is_read_whole(log):
     done = await gauntlet("chaos", "audit", log, "--json")
     assert json.loads(done.stdout) == [json.loads(line) for line in log.read_text().splitlines()]
     assert "executed twice" in (await gauntlet("chaos", "audit", log, "--kind", "damage")).stdout
+
+
+@pytest.mark.parametrize("store", sorted(Path(__file__).parent.glob("v*/scan.sqlite3")), ids=lambda it: it.parent.name)
+async def test_a_stored_scan_is_reported_with_its_evidence(project, store):
+    shutil.copy(store, project / ".gauntlet" / "store.sqlite3")
+    with Project(project) as opened, opened.database.reading() as connection:
+        (scan_id,) = connection.execute("SELECT id FROM scans").fetchone()
+    done = await gauntlet("report", scan_id, "--json", "--html", "scan.html")
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (done.returncode, finding["anomaly"], finding["operations"]) == (1, "wrong_state", ["PATCH /notes/{id}"])
+    assert "Timeline of round" in (project / "scan.html").read_text(encoding="utf-8")

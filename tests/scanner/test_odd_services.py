@@ -77,3 +77,38 @@ async def test_a_stranger_tries_the_innermost_id_under_outer_things_of_their_own
 async def test_a_write_is_raced_although_the_thing_around_its_own_runs_out_of_room(scan):
     result = await scan(Shelves(checks_the_path=True), only="*/seal")
     assert (result.verdict, result.writes.raced) == ("held", 1), result.summary
+
+
+async def test_a_public_list_of_what_wants_a_login_is_only_a_lead(scan):
+    async def with_public_rooms(request):
+        parts = request.path.split("/")[1:]
+        if request.method == "GET" and len(parts) == 2:
+            return web.json_response(service.things.get(parts[1]), status=200 if parts[1] in service.things else 404)
+        if request.method == "GET" and len(parts) == 3:
+            return web.json_response([each for each in service.things.values() if each["in"] == parts[1]])
+        return await service(request)
+
+    service = Shelves(checks_the_path=True)
+    service.paths["/rooms/{rooms_id}/shelves"]["get"] = operation()
+    result = await scan(with_public_rooms, skip="*/boxes*", user_headers={"alice": USERS["alice"]})
+    assert (result.findings, [each.anomaly for each in result.leads]) == ([], ["foreign_read"])
+
+
+async def test_a_thing_that_a_write_renames_is_deleted_by_its_new_name(scan):
+    async def tags(request):
+        if request.path == "/openapi.json":
+            return web.json_response({"openapi": "3.0.0", "paths": paths})
+        name, body = request.path.partition("/tags/")[2], await request.json() if request.can_read_body else {}
+        if name and name not in known:
+            return web.json_response({}, status=404)
+        if request.method != "GET":
+            known.discard(name)
+            known.update([body["name"]] if body else [])
+        return web.json_response(body or {"name": name})
+
+    known, text = set(), {"type": "string"}
+    fields = {"properties": {"description": text, "name": text}, "required": ["description", "name"]}
+    item = {"get": operation(), "put": operation(schema=fields), "delete": operation()}
+    paths = {"/tags": {"post": operation(201, fields)}, "/tags/{tag}": item}
+    result = await scan(tags)
+    assert (result.writes.reached, known) == (3, set())
