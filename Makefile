@@ -2,6 +2,9 @@ PYTHON ?= $(firstword $(shell for p in python3 python3.11 python3.12 python3.13 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done) python3)
 UV ?= $(shell command -v uv 2>/dev/null)
 
+# The tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PACKAGE := --quiet --constraint constraints.txt --editable '.[dev]'

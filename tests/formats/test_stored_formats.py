@@ -62,7 +62,7 @@ async def test_a_stored_scan_is_reported_with_its_evidence(project, store):
     shutil.copy(store, project / ".gauntlet" / "store.sqlite3")
     with Project(project) as opened, opened.database.reading() as connection:
         (scan_id,) = connection.execute("SELECT id FROM scans").fetchone()
-    done = await gauntlet("report", scan_id, "--json", "--html", "scan.html")
+    done = await gauntlet("report", scan_id, "--json")
     (finding,) = json.loads(done.stdout)["findings"]
     assert (done.returncode, finding["anomaly"], finding["operations"]) == (1, "wrong_state", ["PATCH /notes/{id}"])
-    assert "Timeline of round" in (project / "scan.html").read_text(encoding="utf-8")
+    assert "Timeline of round" in (project / f".gauntlet/exports/{scan_id}/report.html").read_text(encoding="utf-8")
