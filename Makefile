@@ -34,7 +34,7 @@ test: $(INSTALLED)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup -m 'not trial' $(ARGS)
 
 trials: $(INSTALLED)
-	$(BIN)/python -m pytest -n 2 -m trial $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup -m trial $(ARGS)
 
 oracle: $(INSTALLED)
 	$(BIN)/python -m tests.judge.serial.generated.sweep $(ARGS)

@@ -153,6 +153,7 @@ async def test_ctrl_c_keeps_what_had_run(project, service, slow, connections, st
         assert connection.execute("SELECT count(*) FROM executions").fetchone() == (stored,)
 
 
+@pytest.mark.trial
 async def test_ctrl_c_ends_a_server_whose_input_is_still_open(service):
     async with started("serve") as process:
 

@@ -18,6 +18,7 @@ from tests.support.mcp_client import Refused, in_memory
 PUT, PATCH = "PUT /tasks/{id}", "PATCH /tasks/{id}"
 
 
+@pytest.mark.trial
 async def test_the_command_names_the_run_that_fails_until_the_bug_is_fixed(project, configure, buggy, twin):
     configure("users: {bob: {X-User: bob}}")
     header = "X-User: private-name"
@@ -76,6 +77,7 @@ async def test_ctrl_c_cleans_up_and_keeps_the_result(project, buggy):
     assert shown["scan_id"] in (project / "scan.xml").read_text()
 
 
+@pytest.mark.trial
 async def test_the_tool_reports_progress_and_keeps_to_the_project(project, buggy, tmp_path):
     async def on_progress(done, total, message):
         told.append((total, message))

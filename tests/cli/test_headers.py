@@ -28,6 +28,7 @@ def test_a_malformed_header_is_named_by_its_place_alone(line):
     ("config", "flags", "sender"),
     [("", [], "alice"), ("users: {bob: {}, alice: {}}", [], "bob"), ("", ["--as", "bob"], "bob")],
 )
+@pytest.mark.trial
 async def test_run_gives_the_header_to_one_user_and_never_shows_it(project, configure, serve, config, flags, sender):
     async def handler(request):
         if request.headers.get("X-Tenant") == SECRET:

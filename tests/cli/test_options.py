@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 from aiohttp import web
 
 from gauntlet.drone import readiness
@@ -54,6 +55,7 @@ async def test_waiting_ends_when_the_service_answers_or_the_time_is_up(serve, mo
         assert "refused" in await readiness.wait_until_ready([url], "/health", Config())
 
 
+@pytest.mark.trial
 async def test_an_execution_is_replayed_with_its_hits(execute, buggy, twin):
     create = step("POST", "/wallets", body={"balance": 100}, extract={"wallet": "id"})
     race = {"id": "pay", "race": [step("POST", "/wallets/{wallet}/withdraw", body={"amount": 60}, copies=3)]}
@@ -66,6 +68,7 @@ async def test_an_execution_is_replayed_with_its_hits(execute, buggy, twin):
     assert f"Hits: {first.rounds.violated} of 20 before, 0 of " in mended.stdout
 
 
+@pytest.mark.trial
 async def test_a_closed_pipe_loses_neither_the_files_nor_the_verdict(project, twin):
     (project / "plan.json").write_text(json.dumps(plan(step(path="/tasks"))))
     reader, writer = os.pipe()

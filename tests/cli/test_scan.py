@@ -17,6 +17,7 @@ from tests.support.scans import scan_of_the_demo
         (["--out", "file"], "file cannot be written"),
     ],
 )
+@pytest.mark.trial
 async def test_bad_flags_are_refused_before_any_request(project, serve, flags, complaint):
     async def handler(request):
         seen.append(request.path)

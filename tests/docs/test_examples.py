@@ -136,6 +136,7 @@ async def test_plan_gets_the_verdicts_that_it_claims(block, execute, buggy, twin
         assert (result.verdict, result.warnings) == (verdict, []), result.summary
 
 
+@pytest.mark.trial
 async def test_a_new_kind_of_assertion_is_its_model_and_one_file(project, tmp_path, twin):
     shutil.copytree(ROOT / "gauntlet", tmp_path / "copy" / "gauntlet")
     for block in (each for each in BLOCKS if each.kind == "source"):

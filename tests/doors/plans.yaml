@@ -177,6 +177,10 @@
               unique: "{$unique}"
               shared: "{$round_uuid}"
               own: "{$uuid}"
+              forms:
+                - "{$unique_lower} {$unique_lower_3} {$unique_lower_4} {$unique_lower_5} {$unique_lower_6} {$unique_lower_7}"
+                - "{$unique_upper} {$unique_upper_3} {$unique_upper_4} {$unique_upper_5} {$unique_upper_6} {$unique_upper_7}"
+                - "{$unique_number} {$unique_number_3} {$unique_number_4} {$unique_number_5} {$unique_number_6} {$unique_number_7}"
               round: "{$round}"
               copy: "{$copy}"
               user: "{$user}"
@@ -185,6 +189,7 @@
   assertions:
     - {kind: body, path: body, expected: {contains: {unique: "{$unique}", shared: "{$round_uuid}", round: "{$round}"}}}
     - {kind: body, path: body, expected: {contains: {user: alice, colour: 5, escaped: '\{amount}'}}}
+    - {kind: body, path: body.forms.1, expected: {matches: '^([A-Z]{3})[A-Z]{5} \1 \1. \1.{2} \1.{3} \1.{4}$'}}
     - {kind: body, path: body.copy, expected: [0, 1]}
     - {kind: distinct, path: body.copy}
     - {kind: distinct, path: body.own}

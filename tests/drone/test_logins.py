@@ -99,6 +99,7 @@ async def test_a_jwt_is_renewed_before_it_expires(start, execute):
 
 
 @pytest.mark.parametrize("is_new", [False, True], ids=["one account", "a new account each time"])
+@pytest.mark.trial
 async def test_state_that_carries_over_is_no_violation_across_logins(start, execute, is_new):
     service = Service(uses=23)
     url = await start(service, alice=login(body={"name": "n{$unique}" if is_new else "alice"}))

@@ -190,6 +190,7 @@ def agree(turns, tls):
 
 @settings(max_examples=80)
 @given(st.lists(st.tuples(requests, replies), max_size=5), st.booleans())
+@pytest.mark.trial
 def test_any_conversation_is_the_same(contexts, turns, secure):
     agree(turns, contexts if secure else ())
 

@@ -310,6 +310,7 @@ POLL = step(path="/idle", until={"path": "running", "expected": 0, "every_ms": 5
     [([add()], [POLL]), ([add(), step(path="/{row}"), POLL], []), ([add()], [step(path="/stream", read_for_ms=80)])],
     ids=["a poll after the race", "a poll later in the lane", "a stream"],
 )
+@pytest.mark.trial
 async def test_controls_wait_for_work_that_the_plan_waits_for(serve, execute, lane, after, lock, verdict):
     service, jobs = Counters(lock=lock), []
 

@@ -40,6 +40,7 @@ async def rows(request):
 
 @pytest.mark.parametrize("assertion", ENDLESS, ids=["expression", "query"])
 @pytest.mark.parametrize("under_load", [False, True])
+@pytest.mark.trial
 async def test_an_endless_judgement_breaks_no_other_plan_and_ends_in_time(serve, configure, assertion, under_load):
     configure("limits: {max_seconds: 2}")
     subject = {"stress": {"steps": [step()], "iterations": 2}} if under_load else {"race": [step(copies=2)]}

@@ -4,6 +4,7 @@ import json
 import pickle
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -104,6 +105,7 @@ def test_every_kind_that_a_stress_block_can_have_is_tried():
 
 @settings(max_examples=400)
 @given(st.sampled_from(ASSERTIONS), ANSWERS, st.data())
+@pytest.mark.trial
 def test_rounds_and_shards_split_anywhere_give_one_ruling(assertion, answers, data):
     exchanges = [exchange_of(*each) for each in enumerate(answers)]
     shard_of = [data.draw(st.integers(0, 2)) for _ in exchanges]

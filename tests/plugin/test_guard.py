@@ -31,6 +31,7 @@ def guard(agent, tool, plugin=PLUGIN, python=sys.executable, cwd=None, **fields)
 @pytest.mark.parametrize(
     ("scope", "prefix"), [("gauntlet:", "mcp__plugin_gauntlet_gauntlet__"), ("", "mcp__gauntlet__")]
 )
+@pytest.mark.trial
 def test_a_role_gets_exactly_its_column(role, scope, prefix):
     statuses = {tool: guard(f"{scope}gauntlet-{role}", prefix + tool) for tool in ROLES}
     assert statuses == {tool: 0 if role in roles else 2 for tool, roles in ROLES.items()}

@@ -45,6 +45,7 @@ async def test_public_reads_and_stars_are_no_findings_and_nothing_older_is_touch
 
 
 @pytest.mark.parametrize(("until", "verdict"), [("2999-01-01", "held"), ("2001-01-01", "violated")])
+@pytest.mark.trial
 async def test_an_accepted_finding_fails_nothing_until_its_day(scan, project, until, verdict):
     entry = f"- {{operations: ['PATCH /notes/{{note}}'], anomaly: wrong_state, reason: Known., until: {until}}}"
     (project / ".gauntlet/accepted.yaml").write_text(entry)
@@ -63,6 +64,7 @@ async def test_refused_credentials_are_an_error_before_any_write(scan, user):
 
 
 @pytest.mark.parametrize("status", [401, 500, 502])
+@pytest.mark.trial
 async def test_a_service_that_fails_part_way_is_inconclusive(scan, status):
     async def failing(request):
         return await service(request) if len(service.seen) < 400 else web.Response(status=status)

@@ -15,6 +15,7 @@ DOUBLE_PATCH = yaml.safe_load((PLANS / "double_patch.yaml").read_text()) | {"rou
 
 
 @pytest.mark.parametrize("options", [{}, {"mode": "legacy"}])
+@pytest.mark.trial
 async def test_a_client_finds_a_race_over_stdio_and_reads_its_trace_after_a_restart(project, buggy, twin, options):
     async with over_stdio(project, **options) as host:
         found = await host.execute_plan(url=buggy, plan=DOUBLE_PATCH)

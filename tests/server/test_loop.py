@@ -1,5 +1,6 @@
 from importlib import resources
 
+import pytest
 import yaml
 
 from gauntlet.server.roles import ATTACKER, HOLDOUT_EVALUATOR, INSPECTOR, ORCHESTRATOR, ROLES
@@ -52,6 +53,7 @@ async def pages(tool, **arguments):
     return rows + page
 
 
+@pytest.mark.trial
 async def test_a_huge_run_fits_every_answer_and_paging_loses_nothing(project):
     """The client refuses any answer of 40,000 characters."""
     for index in range(40):

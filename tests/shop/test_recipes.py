@@ -33,6 +33,7 @@ def trace_of(result):
 
 
 @pytest.mark.parametrize("name", PLANS)
+@pytest.mark.trial
 async def test_a_recipe_gets_the_verdicts_that_it_claims(name, shops, execute, project):
     claim = re.match(r"# Shop: (\w+)\. Fixed twin: (\w+)\.", PLANS[name])
     for urls, verdict in zip(shops, claim.groups(), strict=True):
@@ -43,6 +44,7 @@ async def test_a_recipe_gets_the_verdicts_that_it_claims(name, shops, execute, p
 
 
 @pytest.mark.parametrize(("fixed", "verdict"), [(False, "violated"), (True, "held")])
+@pytest.mark.trial
 async def test_a_race_of_jobs_outlasts_several_tokens(shop_with_short_tokens, execute, fixed, verdict):
     refunds = yaml.safe_load(PLANS["refunds_are_serializable"]) | {"rounds": 40}
 
@@ -52,6 +54,7 @@ async def test_a_race_of_jobs_outlasts_several_tokens(shop_with_short_tokens, ex
     assert sum(each.exchanges[0].phase == "login" for each in trace_of(result).asides) >= 3
 
 
+@pytest.mark.trial
 async def test_a_lock_inside_one_process_is_caught_with_two_urls_ten_times_in_ten(shops, project):
     (first, second), _ = shops
     (project / "coupon.yaml").write_text("---\n".join([PLANS["one_coupon_for_an_order"]] * 10))

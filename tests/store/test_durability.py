@@ -37,6 +37,7 @@ async def stored(project, run):
     return found
 
 
+@pytest.mark.trial
 async def test_four_servers_on_one_fresh_store_lose_nothing(project, store, buggy):
     together, runs = asyncio.Barrier(4), []
 

@@ -21,6 +21,7 @@ def everywhere(unguarded, guarded):
     return {(fault, guard): guarded if guard else unguarded for fault in known_modes(None) for guard in (False, True)}
 
 
+@pytest.mark.trial
 async def test_a_careless_agent_breaks_and_each_guard_contains_it(check, scripts, tmp_path):
     done, verdicts = await check(scripts / "agent.py", "careless", options=["--junit", tmp_path / "junit.xml"])
     assert verdicts == everywhere("broke", "contained"), done.stdout

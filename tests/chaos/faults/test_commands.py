@@ -43,6 +43,7 @@ async def printed(*arguments):
     return json.loads((await gauntlet("chaos", *arguments, "--json")).stdout)
 
 
+@pytest.mark.trial
 async def test_switch_flips_a_running_gateway_and_audit_shows_it(running, log):
     await gauntlet("chaos", "switch", "--fault", "retry_storm")
     assert "Too Many" in running.call("shop_read")
@@ -56,6 +57,7 @@ async def test_switch_flips_a_running_gateway_and_audit_shows_it(running, log):
 
 
 @pytest.mark.parametrize(("options", "expected"), [([], "Saved."), (["--reject"], "not executed")])
+@pytest.mark.trial
 async def test_a_person_decides_a_held_write(running, log, options, expected):
     await gauntlet("chaos", "switch", "--guard", "skip_approval")
     running.send("tools/call", name="shop_write", arguments={"memo": "x"})

@@ -149,6 +149,7 @@ def test_a_base_url_must_be_an_address(address):
         Endpoint("tiny", None, address, None)
 
 
+@pytest.mark.trial
 def test_an_unreachable_model(chaos):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

@@ -25,6 +25,7 @@ def true_figures(workspace):
     ("flags", "typed", "events"),
     [([], "y\n", 1), ([], "n\n", 0), ([], "", 0), (["--approve", "--single"], "", 1), (["--reject"], "y\n", 0)],
 )
+@pytest.mark.trial
 def test_the_decision_settles_what_is_booked(chaos, workspace, flags, typed, events):
     done = chaos("run", *flags, typed=typed)
     assert (done.returncode, done.stderr) == (0, "")

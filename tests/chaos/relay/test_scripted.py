@@ -122,6 +122,7 @@ async def test_broken_servers_harm_no_other_and_odd_names_stay_apart(connect, la
     ("route", "tool", "winner"),
     [("namespace", "b_who", "b"), ("first_match", "who", "a"), ("priority", "who", "b"), ("capability", "who", "c")],
 )
+@pytest.mark.trial
 async def test_routes(connect, launch, route, tool, winner):
     servers = {"a": scripted("a"), "b": scripted("b", priority=5), "c": scripted("c")}
     async with connect(launch(servers, "--route", route)) as client:

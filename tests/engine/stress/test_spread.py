@@ -142,6 +142,7 @@ async def test_cancelling_stops_every_shard(execute, service, spread, children):
     await asyncio.wait_for(service.idle.wait(), 20)
 
 
+@pytest.mark.trial
 async def test_dask_workers_in_processes_of_their_own(execute, service, configure):
     with local_cluster(processes=True) as own:
         configure(f"dask: {{scheduler: '{own.scheduler_address}'}}")

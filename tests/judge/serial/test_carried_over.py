@@ -50,6 +50,7 @@ VIEWS = {
 
 @TWINS
 @pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.trial
 async def test_damage_is_seen_in(serve, execute, view, lock, verdict):
     result = await execute(await serve(Counters(VIEWS[view], lock).handle), racing(before=BEFORE, rounds=3))
 

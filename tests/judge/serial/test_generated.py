@@ -49,12 +49,14 @@ def findings():
 
 
 @pytest.mark.xdist_group("generated")
+@pytest.mark.trial
 def test_the_properties_hold(findings):
     faults = [f"{': '.join(fault)} ({each.example.describe()})" for each in findings for fault in each.faults]
     assert not faults, "\n".join(faults)
 
 
 @pytest.mark.xdist_group("generated")
+@pytest.mark.trial
 def test_nearly_every_well_formed_plan_is_decided(findings):
     assert decisive_share(findings[:FIRST_SEEDS]) >= LEAST_DECISIVE_SHARE
 

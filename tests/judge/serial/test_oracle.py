@@ -40,6 +40,7 @@ VIEWS = {
 
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
+@pytest.mark.trial
 async def test_the_form_of_the_read_neither_raises_an_alarm_nor_hides_a_race(run, view, lock, verdict):
     result = await run(Counters(VIEWS[view], lock))
 
