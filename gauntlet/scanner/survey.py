@@ -16,7 +16,7 @@ from gauntlet.scanner.trespasses import trespasses
 from gauntlet.scanner.trials import Trial
 
 # Shares of the time. What a stage does not use goes to the races, and what it leaves comes after their first pass.
-_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.4, 0.2, 0.1, 0.04, 0.04, 0.04
+_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.33, 0.19, 0.08, 0.04, 0.04, 0.04
 _LEAST_SECONDS_TO_CLEAN = 10
 _FEW_ROUNDS, _MORE_ROUNDS, _MANY_ROUNDS = 4, 20, 60
 _WORTH_MANY_ROUNDS = 5

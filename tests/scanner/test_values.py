@@ -5,7 +5,7 @@ import pytest
 from gauntlet.plan.templates import Scope, compile_text, new_unique
 from gauntlet.scanner import markers
 from gauntlet.scanner.openapi.schemas import Resolver
-from gauntlet.scanner.openapi.values import scalars
+from gauntlet.scanner.openapi.values import is_supply, scalars
 
 
 def first_value(name, schema, **options):
@@ -23,3 +23,8 @@ def test_a_value_fits_its_pattern_and_is_new_in_each_round_and_for_a_second_thin
 
 def test_a_write_that_acts_on_a_thing_has_another_date_than_its_create():
     assert first_value("day", {"format": "date"}) < first_value("day", {"format": "date"}, acts=True)
+
+
+def test_a_rate_is_no_supply_since_it_would_make_the_thing_change_by_itself():
+    names = ("credits", "credits_per_user", "credits_per_second")
+    assert [is_supply(each) for each in names] == [True, True, False]

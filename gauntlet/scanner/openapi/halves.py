@@ -8,6 +8,7 @@ from gauntlet.scanner.bench import Outcome
 from gauntlet.scanner.differences import STATUS, changes
 from gauntlet.scanner.openapi.drafts import Draft, Place
 from gauntlet.scanner.openapi.preconditions import is_a_version
+from gauntlet.scanner.openapi.values import is_a_rate
 from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Script, Send
 
@@ -46,6 +47,7 @@ def _optional_fields(draft: Draft, body: Written) -> list[Place]:
         for place, each in draft.fields.items()
         if place[0] == "body" and len(place) == 2 and each.schema.type in _PLAINEST_FIRST
         if not (each.is_required or each.is_reference or is_a_version(place[1]) or draft.is_its_address(place[1]))
+        if not is_a_rate(place[1])
     }
     return sorted(plain, key=lambda place: plain[place])[:_MOST_FIELDS]
 

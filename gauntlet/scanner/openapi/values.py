@@ -21,6 +21,7 @@ _IMAGES = vocabulary("image avatar photo picture logo icon thumbnail")
 _LINKS = vocabulary("url uri link website homepage href endpoint callback webhook")
 _HOSTS = vocabulary("host hostname domain server")
 _LATER = vocabulary("end to until out expire expiry expiration due deadline finish before")
+_MOMENTS = vocabulary("ms s sec second min minute")
 _SECRETS = vocabulary("password passphrase secret")
 # Set to true, they make a thing usable, or keep it from strangers.
 SWITCHED_ON = vocabulary("private active enabled")
@@ -48,7 +49,12 @@ def is_wording(name: str, own_noun: str) -> bool:
 
 
 def is_supply(name: str) -> bool:
-    return not SUPPLIES.isdisjoint(stems(name))
+    return not (SUPPLIES.isdisjoint(stems(name)) or is_a_rate(name))
+
+
+def is_a_rate(name: str) -> bool:
+    """Once it is set, a thing changes by itself, and what is read depends on when."""
+    return "per" in stems(name) and last_stem(name) in _MOMENTS
 
 
 def literal(value: Any) -> Any:
