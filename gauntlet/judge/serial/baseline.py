@@ -54,8 +54,10 @@ class Baseline:
             self.controls = self._sound([run for run in self.runs if _control(run).pause_s == self.pause])
             self._reader = Reader(setting, self.controls)
             changes = self._changes_between_looks()
-            # What still changes at every look after a pause is changed by the read itself.
-            self.changed_by_reading = self._changed_at_every_look() if self.pause and changes else frozenset[str]()
+            # What still changes at every look after a pause is changed by the read itself, unless the pause moved it.
+            self.changed_by_reading = frozenset[str]()
+            if self.pause and changes:
+                self.changed_by_reading = self._changed_at_every_look() - self._moved_by_the_pause()
             late = {name: look for name, look in changes.items() if name not in self.changed_by_reading}
             self.late |= late.keys()
             if not late or self.pause == _LONG_PAUSE:
@@ -226,6 +228,19 @@ class Baseline:
             states = [self._reader.state(run, look).fields for look in looks]
             changed += (frozenset(differing(*pair)) for pair in pairwise(states))
         return frozenset.intersection(*changed) if changed else frozenset()
+
+    def _moved_by_the_pause(self) -> frozenset[str]:
+        """Fields whose first look is unlike that of every control without a pause, as a number that runs down is."""
+
+        def first_look(run: Run) -> Fields:
+            return self._reader.state(run, run.first_answered_look).fields
+
+        paused = next((run for run in self.controls if run.racers and len(run.looks) > 1), None)
+        if paused is None:
+            return frozenset()
+        hasty = (run for run in self.runs if not _control(run).pause_s and run.cohort == paused.cohort)
+        moved = [frozenset(differing(first_look(run), first_look(paused))) for run in hasty]
+        return frozenset.intersection(*moved) if moved else frozenset()
 
     def _loose_fields(self) -> frozenset[str]:
         loose: set[str] = set()

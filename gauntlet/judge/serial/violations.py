@@ -32,7 +32,7 @@ _NEW = (
 _TOO_EARLY = "differs in a round that ran before any control. Add rounds"
 _NOISY_LATER = "differs, but is noise when it is read after the race. `ignore` it"
 _NOT_READ_AGAIN = "differs, and was not read again. Add a wait_ms before the read"
-_UNSETTLED = "differs, but may not have settled. Add a wait_ms before the read"
+_UNSETTLED = "differs, but may not have settled. Add a wait_ms before the read, or `ignore` it if time alone moves it"
 
 
 class Violations:
@@ -117,7 +117,7 @@ class Violations:
     def _check_that_controls_bracket(self, run: Run, nearest: Gap) -> None:
         baseline, setting = self._baseline, self._setting
         is_followed = any(each.index > run.index for each in baseline.controls)
-        if not is_followed or (baseline.flaw and len(baseline.controls) < _CONTROLS_TO_CONFIRM):
+        if not is_followed or (baseline.flaw and not self._have_enough_agreed(nearest)):
             raise Undecidable(NOT_ALL_RUN)
         # Controls without pauses may leave work undone, which is only of concern to the fields that settle late.
         may_be_late = not baseline.late.isdisjoint(nearest.state + nearest.reads)
@@ -132,6 +132,13 @@ class Violations:
             raise Undecidable(
                 "a round that ran before any control differs from them, and may only have met other state. Add rounds"
             )
+
+    def _have_enough_agreed(self, nearest: Gap) -> bool:
+        """For when no more controls can be had."""
+        controls, (schedules, _) = self._baseline.controls, self._baseline.schedules(nearest.skipped)
+        times = Counter(run.record.control.schedule for run in controls if run.record.control)
+        is_each_repeated = len(schedules) > _MOST_ORDERS_TO_CONFIRM or all(times[each] > 1 for each in schedules)
+        return len(controls) >= _CONTROLS_TO_CONFIRM and is_each_repeated
 
     def _reads_alone(self) -> list[Control]:
         baseline, races = self._baseline, self._setting.races

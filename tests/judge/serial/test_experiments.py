@@ -155,3 +155,24 @@ async def test_a_plan_that_sees_only_an_order_is_not_blind(run):
     result = await run(Counters(lambda row, rows: ["a", "b"] if row["n"] else ["b", "a"]))
 
     assert result.verdict == "held", result.summary
+
+
+@pytest.mark.trial
+async def test_a_number_that_runs_down_is_not_taken_for_one_that_reading_changes(run):
+    written_at = {}
+
+    def view(row, rows):
+        seconds = time.monotonic() - written_at.get(row["id"], time.monotonic())
+        return row | {"n": row["n"] - int(20 * seconds)}
+
+    service = Counters(view)
+
+    async def handler(request):
+        response = await service.handle(request)
+        if request.method == "POST" and request.path != "/new":
+            written_at.setdefault(int(request.path[1:]), time.monotonic())
+        return response
+
+    result = await run(handler, racing(add(100, copies=2), rounds=2))
+
+    assert result.verdict != "violated", result.summary

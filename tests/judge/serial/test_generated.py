@@ -11,28 +11,9 @@ from tests.judge.serial.generated.trial import run_trial
 
 # With fewer, a single inconclusive plan would be more than the share allows.
 FIRST_SEEDS = 40
-# The first few, and some on which a normaliser or an experiment is easily got wrong.
-QUICK_SEEDS = [
-    *range(FIRST_SEEDS),
-    102,
-    108,
-    141,
-    172,
-    212,
-    249,
-    312,
-    334,
-    411,
-    420,
-    509,
-    732,
-    814,
-    1102,
-    2256,
-    3162,
-    3313,
-    3442,
-]
+QUICK_SEEDS = range(12)
+# On these a normaliser or an experiment is easily got wrong.
+HARD_SEEDS = (102, 108, 141, 172, 212, 249, 312, 334, 411, 420, 509, 732, 814, 1102, 2256, 3162, 3313, 3442)
 # For each experiment: the examples that depend on it, and the property that they break without it.
 DEPENDENTS = {
     "later_controls": (lambda each: each.guard and each.reads_after and "cached_total" in each.noises, "false_alarm"),
@@ -43,21 +24,20 @@ DEPENDENTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def findings():
-    return [examine(seed) for seed in QUICK_SEEDS]
-
-
-@pytest.mark.xdist_group("generated")
-@pytest.mark.trial
-def test_the_properties_hold(findings):
+def check_the_properties(findings):
     faults = [f"{': '.join(fault)} ({each.example.describe()})" for each in findings for fault in each.faults]
     assert not faults, "\n".join(faults)
 
 
-@pytest.mark.xdist_group("generated")
+def test_the_properties_hold_on_the_first_seeds():
+    check_the_properties([examine(seed) for seed in QUICK_SEEDS])
+
+
 @pytest.mark.trial
-def test_nearly_every_well_formed_plan_is_decided(findings):
+def test_the_properties_hold_on_more_seeds_and_nearly_every_well_formed_plan_is_decided():
+    findings = [examine(seed) for seed in (*range(FIRST_SEEDS), *HARD_SEEDS)]
+
+    check_the_properties(findings)
     assert decisive_share(findings[:FIRST_SEEDS]) >= LEAST_DECISIVE_SHARE
 
 
