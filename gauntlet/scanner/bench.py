@@ -194,6 +194,10 @@ class Bench:
         gone = set(recipes)
         self.shelf = {recipe: made for recipe, made in self.shelf.items() if gone.isdisjoint(made.lineage)}
 
+    def forget(self, recipe: Recipe) -> None:
+        """What it answered with is no new thing, and must not be deleted."""
+        self.litter = {each: None for each in self.litter if each.recipe is not recipe}
+
     def spoil_what_it_touched(self, recipe: Recipe) -> None:
         self.spoil(set(closure(recipe.needs)).difference(recipe.surroundings))
 

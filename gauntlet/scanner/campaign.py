@@ -5,6 +5,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterable
 
+from gauntlet.engine.conclusion import Execution
 from gauntlet.errors import InputError
 from gauntlet.scanner.bench import Bench, Stop
 from gauntlet.scanner.cleaning import Cleaner
@@ -142,7 +143,7 @@ class Campaign:
         rounds = rounds if trial.violations else max(rounds, _LEAST_ROUNDS.get(trial.shape, 1))
         seconds = 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
         try:
-            execution = await self._bench.execute(trial.script, trial.plan | {"rounds": rounds}, seconds)
+            execution = await self._execute(trial, rounds, seconds)
         except InputError as error:
             trial.doubt = " ".join(str(error).split())
             trial.doubts = MOST_DOUBTS
@@ -165,6 +166,16 @@ class Campaign:
         if result.verdict == "violated":
             trial.violations.append(execution)
         return True
+
+    async def _execute(self, trial: Trial, rounds: int, seconds: float) -> Execution:
+        """A race may be the first to meet a refusal in an envelope. It then runs again, and knows it for one."""
+        while True:
+            plan, aborts = trial.plan | {"rounds": rounds}, self._bench.envelopes.aborts
+            if not trial.anomaly:
+                plan["assertions"] = [each | aborts for each in trial.plan["assertions"]]
+            execution = await self._bench.execute(trial.script, plan, seconds)
+            if trial.anomaly or aborts == self._bench.envelopes.aborts:
+                return execution
 
 
 def _is_alike(one: Trial, other: Trial) -> bool:

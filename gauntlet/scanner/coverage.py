@@ -80,7 +80,7 @@ def access_rows(visits: list[Visit], owners: dict[str, str]) -> list[AccessRow]:
 
 def conclude(result: ScanResult, doubts: list[str]) -> None:
     """Sets its verdict and its summary. `doubts` are the reasons why it cannot hold."""
-    writes = result.writes
+    writes, untried = result.writes, len(result.untried_by_strangers)
     doubts = doubts if doubts or writes.raced else ["no race came to a verdict"]
     verdict: Verdict = "violated" if result.findings else "inconclusive" if doubts else "held"
     counts = Counter({"finding": len(result.findings), "lead": len(result.leads)})
@@ -90,6 +90,7 @@ def conclude(result: ScanResult, doubts: list[str]) -> None:
         ", ".join(found).capitalize(),
         f"Of {writes.total} writes: {writes.left_alone} left alone, {writes.reached} reached, "
         f"{writes.raced} raced, and {writes.out_of_time} left for lack of time",
+        *([f"Operations that strangers did not try: {untried}"] if untried else []),
         *(f"{'It is incomplete' if result.findings else 'It is inconclusive'}: {each}" for each in doubts[:1]),
     ]
     result.verdict, result.summary = verdict, " ".join(f"{each.rstrip('.')}." for each in sentences)

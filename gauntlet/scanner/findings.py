@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from gauntlet.judge.serial.anomalies import NARROWED
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.markers import markers_in
 from gauntlet.scanner.result import ScanFinding
@@ -28,7 +29,7 @@ _MENDS = {
     "foreign_write": "Check ownership of every thing that this route names, before it writes.",
 }
 _FOR_KEYS = "Store the idempotency key under a unique constraint, in the transaction that does the work."
-_NARROWED = " (where it differs)"
+_NARROWED = f" ({NARROWED})"
 _MOST_FIELDS, _LONGEST = 2, 80
 _FOR_FIELDS = "Write only the fields that were sent, or lock the row from the read to the write."
 

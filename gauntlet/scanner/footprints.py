@@ -34,7 +34,8 @@ async def _measure(recipe: Recipe, book: Book, bench: Bench, seconds: float) -> 
     script.prepare(recipe.needs)
     reads = _reads_around(recipe, book)
     spent = itertools.accumulate(2 * bench.seconds.get(each.operation, 0) for each in reads)
-    reads = reads[: max(_FEWEST_READS, sum(each <= seconds for each in spent))]
+    affordable = max(_FEWEST_READS, sum(each <= seconds for each in spent))
+    reads, recipe.was_measured_in_haste = reads[:affordable], affordable < len(reads)
     before = {each: script.add(Send(each)) for each in reads}
     send = script.add(Send(recipe))
     after = {each: script.add(Send(each)) for each in reads}

@@ -12,6 +12,7 @@ PREFIX = "gauntlet"
 _MARKER = re.compile(r"(\{\$unique(?:_lower|_upper)?\}[A-Za-z]{3})([A-Za-z])")
 # Where there is no room for a tag, only the variant follows.
 _SHORT = re.compile(r"(\{\$unique_(?:lower|upper|number)_\d\})([A-Za-z0-9])")
+_SHORTEST_SAFE = 6
 _LETTERS = string.ascii_lowercase
 _SAMPLE = Scope({"$unique": "g0a1b2c3d4e5"})
 
@@ -65,7 +66,8 @@ def is_marker(value: Any) -> bool:
 
 def is_weak(value: Any) -> bool:
     """Whether it is so short that an older thing may have it too."""
-    return isinstance(value, str) and re.search(r"\{\$unique_[a-z]+_[345]\}", value) is not None
+    lengths = re.findall(r"\{\$unique_[a-z]+_(\d)\}", value) if isinstance(value, str) else []
+    return any(int(each) < _SHORTEST_SAFE for each in lengths)
 
 
 def markers_in(value: Any) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Race:
         for each in self.last:
             script.add_to_cleanup(each)
 
-    def trial(self, aborts: Written, *, shares: bool = True) -> Trial:
+    def trial(self, *, shares: bool = True) -> Trial:
         """Unless it `shares`, each round makes all its things anew."""
         lasting = set(self.lasting if shares else ())
         script = Script(once=lasting)
@@ -79,14 +79,14 @@ class Race:
         identifiers = [
             each for each in own if each.count(".") == min(one.count(".") for one in own) and ":" not in each
         ]
-        assertion = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {}) | aborts
+        assertion = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {})
         name = " and ".join(dict.fromkeys(each.operation for each in self.tested))
         plan = script.plan(f"{name} ({self.shape})", goal=f"{self.story}.", assertions=[assertion])
         operations = {name: each.operation for name, each in ids.items()}
         trial = Trial(self.shape, self.tested, script, plan, self.story, self.worth, self._shares_state, operations)
         trial.is_blind = not (reads or identifiers) and all(each.repeats for each in self.tested)
         if any(each.creates for each in lasting):
-            trial.unshared = lambda: self.trial(aborts, shares=False)
+            trial.unshared = lambda: self.trial(shares=False)
         return trial
 
     def _if_it_was_made(self, read: Recipe) -> Written:

@@ -56,6 +56,8 @@ class Recipe:
     footprint: dict["Recipe", Changes] = field(default_factory=dict)
     # Of a write: whether it worked on fresh state. None until that is tried.
     is_measured: bool | None = None
+    # Of a write: whether reads around it were left out for lack of time.
+    was_measured_in_haste: bool = False
     # Of a write: whether it gives its thing another address.
     moves: bool = False
     # Of a write: whether it is served again on the same things.

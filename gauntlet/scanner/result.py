@@ -68,6 +68,8 @@ class ScanResult(_Output):
     operations: list[OperationRow] = []
     access: list[AccessRow] = []
     writes: WriteCounts = WriteCounts()
+    # Reached, but not tried on the owner's things: the time was up, or those could not be made again.
+    untried_by_strangers: list[str] = []
     # How many things could not be deleted, by the operation that made them.
     left_behind: dict[str, int] = {}
     warnings: list[str] = []

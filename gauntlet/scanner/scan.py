@@ -21,6 +21,7 @@ from gauntlet.scanner.harm import Policy, matches
 from gauntlet.scanner.openapi.fetching import find_document
 from gauntlet.scanner.openapi.preflight import refusal
 from gauntlet.scanner.openapi.source import OpenApiSource
+from gauntlet.scanner.recipes import Book
 from gauntlet.scanner.request import ScanProgress, ScanRequest
 from gauntlet.scanner.result import AcceptedFinding, ScanResult
 from gauntlet.scanner.survey import Survey
@@ -30,6 +31,7 @@ from gauntlet.store.scans import ID_PREFIX
 
 WritePlans = Callable[[Project, ScanResult, Path | None], None]
 _SECONDS_BETWEEN_UPDATES = 0.25
+_MOST_NAMED = 3
 
 
 class Scan:
@@ -116,7 +118,8 @@ class Scan:
         result.operations, result.writes = rows, coverage.count_writes(rows)
         result.access = coverage.access_rows(survey.strangers.visits, survey.bench.statuses)
         result.left_behind = dict(survey.cleaner.left)
-        result.warnings += [*source.warnings, *_gaps(survey, result)]
+        result.untried_by_strangers = survey.strangers.untried(survey.chosen)
+        result.warnings += [*source.warnings, *_gaps(source.book, result)]
         _sort_findings(causes, accepted, result)
         coverage.conclude(result, _doubts(survey, causes, result))
         result.scan_id, result.seconds = ID_PREFIX + secrets.token_hex(8), self._seconds
@@ -200,10 +203,15 @@ def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: Scan
         listed.append(finding)
 
 
-def _gaps(survey: Survey, result: ScanResult) -> list[str]:
-    gaps = [] if survey.strangers.is_done else ["There was no time for strangers to try every operation."]
-    if failed := list(survey.strangers.failed):
-        gaps.append(f"Strangers did not try {', '.join(failed[:5])}, since a step before it failed.")
+def _gaps(book: Book, result: ScanResult) -> list[str]:
+    gaps = []
+    if untried := result.untried_by_strangers:
+        gaps.append(f"Strangers did not try {_some(untried)}. Give a larger --budget, or choose them with --only.")
+    if hurried := list(dict.fromkeys(each.operation for each in book.writes if each.was_measured_in_haste)):
+        gaps.append(
+            f"For lack of time, only the likeliest reads were tried around {_some(hurried)}. "
+            "Damage that only another read shows needs a larger --budget."
+        )
     if result.other is None:
         gaps.append(
             f"With one user, only requests without credentials were tried as a stranger. "
@@ -212,9 +220,16 @@ def _gaps(survey: Survey, result: ScanResult) -> list[str]:
     return gaps
 
 
+def _some(operations: list[str]) -> str:
+    more = len(operations) - _MOST_NAMED
+    return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
 def _doubts(survey: Survey, causes: list[Cause], result: ScanResult) -> list[str]:
     """The reasons why a scan without findings cannot hold."""
     doubts = [f"it stopped early, since {survey.stopped}"] if survey.stopped else []
+    if result.untried_by_strangers and not survey.strangers.visits:
+        doubts.append("no stranger tried anything")
     theirs = [each for each in survey.strangers.visits if each.user == result.other]
     if theirs and all(each.response.status == 401 for each in theirs) and result.other in survey.bench.engine.headers:
         doubts.append(refusal(str(result.other), "all their requests got 401", True))

@@ -48,17 +48,24 @@ class Strangers:
         self._tried: set[Recipe] = set()
         self._sought: set[Recipe] = set()
         # The operations for which the owner's things could not be made.
-        self.failed: dict[str, None] = {}
-        # Whether all that there was to try has been tried.
-        self.is_done = False
+        self._failed: set[str] = set()
+
+    def untried(self, recipes: list[Recipe]) -> list[str]:
+        """The operations among them that strangers should have tried, and did not."""
+        things = [each for each in recipes if _may_be_listed(each) and each not in self._sought]
+        missed = (
+            each for each in self._on_own_things(recipes) if each not in self._tried or each.operation in self._failed
+        )
+        lists = self._lists(recipes) if things else []
+        return list(dict.fromkeys(each.operation for each in (*missed, *lists)))
 
     async def visit_all(self, chosen: list[Recipe], book: Book) -> None:
         """Raises Stop."""
         # Earlier probes may have given the other user rights to what is on the shelf.
         self._bench.shelf.clear()
-        self._writes, self.is_done = book.writes, False
+        self._writes = book.writes
         await self._search_lists(chosen)
-        own = [each for each in chosen if each.things and each.user == self._owner]
+        own = self._on_own_things(chosen)
         things = dict.fromkeys(thing for each in own for thing in each.things if not thing.original)
         homes = [each.reader for each in things if each.reader]
         homes += [each.remover for each in things if each.remover]
@@ -68,17 +75,22 @@ class Strangers:
         ):
             for user in self._users(recipe):
                 visit = await self._visit(recipe, user)
-                self.failed |= {} if visit else {recipe.operation: None}
+                if visit is None:
+                    self._failed.add(recipe.operation)
                 if visit and visit.is_refused and user != ANONYMOUS:
                     await self._visit_through_their_own(recipe, user)
             self._tried.add(recipe)
-        self.is_done = True
+
+    def _on_own_things(self, recipes: list[Recipe]) -> list[Recipe]:
+        return [each for each in recipes if each.things and each.user == self._owner]
+
+    def _lists(self, recipes: list[Recipe]) -> list[Recipe]:
+        return [each for each in recipes if each.only_reads and not each.needs and each.user == self._owner]
 
     async def _search_lists(self, chosen: list[Recipe]) -> None:
         """Reads that take no id may show anybody's things. Raises Stop."""
-        bench = self._bench
-        lists = [each for each in chosen if each.only_reads and not each.needs and each.user == self._owner]
-        for thing in (each for each in self._writes if each.creates and not each.parents and each.reader):
+        bench, lists = self._bench, self._lists(chosen)
+        for thing in filter(_may_be_listed, self._writes):
             showing = [each for each in lists if each in thing.footprint or len(lists) <= _MOST_LISTS]
             if thing in self._sought or isinstance(lent := await bench.lend([thing]), Outcome):
                 continue
@@ -150,3 +162,7 @@ class Strangers:
         visit.changed = {read: fields for read, fields in found.items() if fields}
         self.visits.append(visit)
         return visit
+
+
+def _may_be_listed(recipe: Recipe) -> bool:
+    return recipe.creates and not recipe.parents and recipe.reader is not None

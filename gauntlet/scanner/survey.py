@@ -72,14 +72,14 @@ class Survey:
             self.bench.end("it was interrupted")
 
     @property
-    def _chosen(self) -> list[Recipe]:
+    def chosen(self) -> list[Recipe]:
         return [each for each in self._source.book.recipes if self._policy.chooses(each.operation)]
 
     async def _go_wide(self) -> None:
         """Each stage goes on where it was stopped."""
         self.stage, bench = "Learning", self.bench
         self._is_unfinished = not await self._source.learn(_TO_LEARN * self._seconds)
-        bench.canary = bench.canary or next((each for each in self._chosen if each.creates and each.remover), None)
+        bench.canary = bench.canary or next((each for each in self.chosen if each.creates and each.remover), None)
         await self._within(_TO_MEASURE, "Measuring what each write changes", self._measure)
         await self._within(_FOR_STRANGERS, "Trying strangers", self._ask_strangers)
         await self.campaign.check_strangers(trespasses(self.strangers.visits, bench.envelopes.refusal))
@@ -87,7 +87,7 @@ class Survey:
         await self._within(_FOR_LIMITS, "Looking for limits", self._seek_limits)
         bench.shelf.clear()
         self.stage = "Racing"
-        new = {key: race.trial(bench.envelopes.aborts) for key, race in self._races.items() if key not in self._trials}
+        new = {key: race.trial() for key, race in self._races.items() if key not in self._trials}
         self._trials |= new
         await self.campaign.try_out(list(new.values()), _FEW_ROUNDS)
 
@@ -110,10 +110,10 @@ class Survey:
             await self.cleaner.sweep()
 
     async def _ask_strangers(self) -> None:
-        await self.strangers.visit_all(self._chosen, self._source.book)
+        await self.strangers.visit_all(self.chosen, self._source.book)
 
     def _derive_races(self) -> None:
-        writes = [each for each in self._chosen if each.is_measured]
+        writes = [each for each in self.chosen if each.is_measured]
         footprints.refuel([each for each in self._source.book.writes if each.is_measured])
         served = [each for each in self.strangers.visits if each.is_served]
         # Where nobody at all is served too, one user is as good as two.

@@ -56,10 +56,10 @@ def trespasses(visits: list[Visit], wrapped: Written | None) -> Iterator[Trial]:
             if visit.user == ANONYMOUS and visit.recipe.only_reads and is_public:
                 sign = replace(sign, may_be_meant=True)
             yield _trial(visit, refused, sign, wrapped)
-    yield from () if wrapped else _unlisted(visits)
+    yield from _unlisted(visits, wrapped)
 
 
-def _unlisted(visits: list[Visit]) -> Iterator[Trial]:
+def _unlisted(visits: list[Visit], wrapped: Written | None) -> Iterator[Trial]:
     """A thing that is kept from the other user's list, and open to them by its id. Unlisted things are like that."""
     served = {(each.user, each.recipe): each for each in visits if each.is_served and each.user != ANONYMOUS}
     lists: dict[Recipe, list[Visit]] = defaultdict(list)
@@ -69,7 +69,7 @@ def _unlisted(visits: list[Visit]) -> Iterator[Trial]:
         by_id = served.get((seen[0].user, thing.reader)) if thing.reader else None
         own = [each for each in seen if each.recipe.path == thing.path and _lists(each.owners, thing, each)]
         if by_id and own and not any(_lists(each.response, thing, each) for each in seen):
-            check = {"step": "stranger", "expected": list(REFUSALS)}
+            check = {"step": "stranger"} | ({"kind": "body"} | wrapped if wrapped else {"expected": list(REFUSALS)})
             yield _trial(by_id, own[0].recipe, _Sign("shows it", [check], may_be_meant=True), None)
 
 

@@ -15,8 +15,10 @@ _SECRET_NAME = re.compile(
     r"|sessionid|jwt|authorization|credentials?|cookie)$|^((access|refresh|api|auth)?tokens|apikeys|pass|otp|cv[cv]2?)$"
 )
 # A superset of what the patterns below can match: most bodies need no closer look.
-_HINTS = ("pass", "pwd", "secret", "token", "key", "session", "jwt", "authoriz", "credential", "cookie", "otp", "eyj")
-_CARD_HINTS = ("cvv", "cvc")
+_HINTS = (
+    *("pass", "pwd", "secret", "token", "key", "session", "jwt"),
+    *("authoriz", "credential", "cookie", "otp", "eyj", "cvv", "cvc"),
+)
 JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _QUOTED_PAIR = re.compile(r'"([\w-]{3,60})"(\s*:\s*"|\s+(?:value|content)=")((?:[^"\\]|\\.)*)')
 _FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=(?!=)([^&;\s\"'<>#]+)")
@@ -37,7 +39,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def may_hold_secrets(text: str) -> bool:
-    return any(map(text.lower().__contains__, _HINTS + _CARD_HINTS))
+    return any(map(text.lower().__contains__, _HINTS))
 
 
 def in_header(name: str, value: str, replace: Replace) -> str:

@@ -1,7 +1,9 @@
+import asyncio
 import itertools
 
 from aiohttp import web
 
+from gauntlet.scanner.strangers import Strangers
 from tests.scanner.depot import Depot
 from tests.scanner.notes import TOKENS, USERS, operation
 
@@ -112,3 +114,52 @@ async def test_a_thing_that_a_write_renames_is_deleted_by_its_new_name(scan):
     paths = {"/tags": {"post": operation(201, fields)}, "/tags/{tag}": item}
     result = await scan(tags)
     assert (result.writes.reached, known) == (3, set())
+
+
+class Tallies:
+    """It wraps its answers, and refuses only the loser of a race."""
+
+    def __init__(self):
+        self.rows, named = {}, {"properties": {"name": {"type": "string"}}, "required": ["name"]}
+        self.paths = {
+            "/tallies": {"post": operation(201, named), "get": operation()},
+            "/tallies/{id}": {"get": operation(), "delete": operation()},
+            "/tallies/{id}/bump": {"post": operation()},
+        }
+        self._ids = itertools.count(1)
+
+    async def __call__(self, request):
+        if request.path == "/openapi.json":
+            return web.json_response({"openapi": "3.0.0", "paths": self.paths})
+        user, (_, *rest) = TOKENS.get(request.headers.get("Authorization")), request.path.split("/")[1:]
+        row, code = self.rows.get(rest[0]) if rest else None, 0
+        if not user or (rest and not row):
+            return web.json_response({}, status=404 if user else 401)
+        if not rest and request.method == "POST":
+            number = str(next(self._ids))
+            row = self.rows[number] = await request.json() | {"id": number, "owner": user, "count": 0}
+        elif not rest:
+            row = [each for each in self.rows.values() if each["owner"] == user]
+        elif request.method == "DELETE":
+            del self.rows[rest[0]]
+        elif request.method == "POST":
+            seen = row["count"]
+            await asyncio.sleep(0.005)
+            code = 17 if row["count"] != seen else 0
+            row["count"] += not code
+        return web.json_response({"code": code, "data": None if code else row})
+
+
+async def test_a_refusal_with_a_200_that_only_a_race_meets_is_no_finding(scan):
+    result = await scan(Tallies(), only="*/bump")
+    assert (result.verdict, result.findings, result.leads, result.writes.raced) == ("held", [], [], 1), result.summary
+
+
+async def test_what_strangers_had_no_time_for_is_named(scan, monkeypatch):
+    async def no_time(*_):
+        pass
+
+    monkeypatch.setattr(Strangers, "visit_all", no_time)
+    result = await scan(Tallies(), only="*/bump")
+    assert (result.verdict, result.untried_by_strangers) == ("inconclusive", ["POST /tallies/{id}/bump"])
+    assert "Operations that strangers did not try: 1. It is inconclusive: no stranger" in result.summary

@@ -20,6 +20,8 @@ def assert_hidden(result, project):
     ("text", "headers", "path"),
     [
         (f'{{"user": {{"password": "{SHORT}"}}}}', {}, "user.password"),
+        (f'{{"cvv": "{SHORT}"}}', {}, "cvv"),
+        (f"cvc2={SHORT}", {}, None),
         (f'{{"tokens": ["{SHORT}"]}}', {}, "tokens.0"),
         (f'{{"token": "{LONG}", "said": "it is {LONG}"}}', {}, "said"),
         (f"access_token={SHORT}&a=1", {}, r"regex:access_token=(\w+)"),

@@ -16,6 +16,8 @@ Anomaly = Literal["wrong_state", "extra_success", "wrong_read", "no_answer", "mi
 # Gravest first.
 ANOMALIES: tuple[Anomaly, ...] = get_args(Anomaly)
 ABSENT = "<absent>"
+# After a field's name, in brackets, if its values are shown without what they have in common.
+NARROWED = "where it differs"
 _SHORT_TEXT = 80
 _MOST_WORDS_TO_ALIGN = 5_000
 _WORD = re.compile(r"<(?:masked|time|generated|changed|as before)[^<>]*>|[\w+/=.~%-]+|\s+|.", re.DOTALL)
@@ -74,7 +76,7 @@ def fields_that_differ(
         for each in names:
             values = _value(serial, each), _value(raced, each)
             narrowed, how = _narrowed(*values), normalisers.get(each, "")
-            part = "where it differs" if narrowed != values else how if how.endswith(" rows") else None
+            part = NARROWED if narrowed != values else how if how.endswith(" rows") else None
             label = f"{each} ({part})" if part else each
             expected[label], actual[label] = narrowed
     return expected, actual

@@ -45,13 +45,14 @@ class Attempts:
                 response = self._last.response if self._last else None
                 if response is None and not found.left_alone:
                     return miss or found
-                progress = _progress(found, names_a_field=bool(response and draft.named_in(response.body)))
+                named = draft.named_in(response.body) if response else []
+                progress = _progress(found, names_a_field=bool(named))
                 if miss is None or progress > furthest:
                     furthest = progress
                     miss, self.best = found, replace(draft, included={*draft.included}, picked={**draft.picked})
                 if len(sent) >= _MOST_TRIES or found.status in FINAL:
                     break
-                mended = response is not None and draft.mend(response.status, response.body)
+                mended = response is not None and draft.mend(response.status, named)
             if not (mended or draft.widen() or draft.vary()):
                 break
         assert miss
@@ -76,7 +77,7 @@ class Attempts:
             return _miss(outcome, first, lab.bench)
         made, again = outcome.made[first], outcome.made.get(second)
         if older := upserts.adopted(self.older, made):
-            lab.bench.litter = {each: None for each in lab.bench.litter if each.recipe is not recipe}
+            lab.bench.forget(recipe)
             reason = f"it answered with an older thing ({lab.bench.redacted(older)}), which it may have changed"
             lab.warnings.append(f"{operation.name} was given up: {reason}. Check that thing, and use --skip.")
             return Miss(reason, f"--skip '{operation.name}'", is_final=True)
@@ -96,7 +97,7 @@ class Attempts:
         recipe.identifiers = sample.identifiers
         if not (draft.address.chosen or sample.own):
             recipe.creates = False
-            lab.bench.litter = {each: None for each in lab.bench.litter if each.recipe is not recipe}
+            lab.bench.forget(recipe)
         return recipe
 
 

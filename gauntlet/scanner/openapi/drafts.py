@@ -81,12 +81,11 @@ class Draft:
             request["headers"] = request.get("headers", {}) | {"If-Match": self._use(etag)}
         return request | (await self._body(operation.body, request) if operation.body else {})
 
-    def mend(self, status: int, body: Any) -> bool:
+    def mend(self, status: int, named: list[Place]) -> bool:
         """By what the refusal names."""
         if status in (412, 428) and ("header", "If-Match") not in self.included:
             self.included.add(("header", "If-Match"))
             return True
-        named = self.named_in(body)
         self.named = [place[-1] for place in named][:4] or self.named
         changed = False
         for place in named:

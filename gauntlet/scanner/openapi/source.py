@@ -25,11 +25,15 @@ class OpenApiSource:
         self._routes = Routes(document.operations, self._given.in_a_path)
         self._learner: Learner | None = None
         self.operations = [each.name for each in document.operations]
-        self.warnings = list(document.warnings)
+        self._warnings = list(document.warnings)
 
     @property
     def book(self) -> Book:
         return self._learner.book if self._learner else Book()
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._warnings + (self._learner.lab.warnings if self._learner else [])
 
     def left_alone(self) -> dict[str, Miss]:
         """As far as the document can tell."""
@@ -39,11 +43,10 @@ class OpenApiSource:
     async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
         """Raises InputError, and Stop."""
         preflight = Preflight(self._routes, self._policy, bench, owner)
-        self.warnings += filter(None, [await preflight.find_the_base()])
+        self._warnings += filter(None, [await preflight.find_the_base()])
         for user in filter(None, (owner, other)):
             await preflight.check_credentials(user)
         self._learner = Learner(self._routes, self._given, self._policy, bench, owner, other, tidy)
-        self._learner.lab.warnings = self.warnings
 
     async def learn(self, seconds: float) -> bool:
         """Goes on for about that time, and tells whether it has finished. Raises InputError."""
