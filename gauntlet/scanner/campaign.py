@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from gauntlet.engine.conclusion import Execution
 from gauntlet.errors import InputError
 from gauntlet.scanner.bench import Bench, Stop
+from gauntlet.scanner.chance import fields_left_to_chance
 from gauntlet.scanner.cleaning import Cleaner
 from gauntlet.scanner.triage import causes_of, is_reproduced, rounds_needed
 from gauntlet.scanner.trials import MOST_DOUBTS, Trial
@@ -58,6 +59,9 @@ class Campaign:
         """One trial for each cause, and with nothing beside it."""
         while trial := self._next_to_reproduce():
             looks = trial.second_looks
+            if not looks and (fields := await fields_left_to_chance(trial, self._bench)):
+                trial.ignore(fields)
+                continue
             is_easy = not looks and trial.violations[0].result.rounds.violated > trial.rounds_held
             await self._run(trial, min(rounds_needed(trial), _EASY_SECOND_LOOK if is_easy else _SECOND_LOOKS[looks]))
             if trial.second_looks == looks:

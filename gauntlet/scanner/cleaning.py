@@ -3,6 +3,7 @@
 from collections import Counter
 
 from gauntlet.plan.request import escape_path
+from gauntlet.plan.selectors import compile_selector
 from gauntlet.plan.templates import Scope, Unrenderable, compile_text
 from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.scripts import Made, Script, Send
@@ -20,7 +21,7 @@ class Cleaner:
     def left(self) -> Counter[str]:
         """By the operation that made them. One that lies inside another counts with that."""
         litter = self._bench.litter
-        paths = {(each.recipe.operation, _address(each) or id(each)) for each in litter if not _holder(each, litter)}
+        paths = {(each.recipe.operation, _identity(each)) for each in litter if not _holder(each, litter)}
         return Counter(operation for operation, _ in paths)
 
     async def sweep(self, thoroughly: bool = False) -> None:
@@ -79,6 +80,13 @@ def _holder(made: Made, among: dict[Made, None]) -> Made | None:
 def _lies_in(inner: Made, outer: Made) -> bool:
     ours, theirs = inner.recipe.remover, outer.recipe.remover
     return ours is None or (theirs is not None and ours.path.startswith(f"{theirs.path}/"))
+
+
+def _identity(made: Made) -> object:
+    """A repeat with one idempotency key answers with the same thing."""
+    response = made.exchange.response
+    ids = [str(compile_selector(each).or_missing(response)) for each in made.recipe.identifiers] if response else []
+    return _address(made) or ((made.exchange.path, *ids) if ids else id(made))
 
 
 def _address(made: Made) -> str | None:

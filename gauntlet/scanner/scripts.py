@@ -4,7 +4,7 @@ import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gauntlet.engine.runner import ANONYMOUS
@@ -122,6 +122,15 @@ class Script:
 
     def race(self, lanes: list[Send]) -> None:
         self._stages["steps"].append(lanes)
+
+    def one_at_a_time(self) -> "Script":
+        """With each racer as a step of its own."""
+        script = Script(self.given, self._once)
+        for phase, stages in self._stages.items():
+            for send in (each for stage in stages for each in _lanes(stage)):
+                keys = {name: value for name, value in send.keys.items() if name != "copies"}
+                script._stages[phase] += [replace(send, keys=keys) for _ in range(send.keys.get("copies", 1))]
+        return script
 
     def clean_up(self, tested: Iterable[Recipe] = ()) -> None:
         """Deletes after each round what the round made, where one request can."""

@@ -18,14 +18,16 @@ from gauntlet.scanner.recipes import Changes, Recipe, closure
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.strangers import REFUSALS, Visit
 from gauntlet.scanner.trials import Trial
-from gauntlet.scanner.words import IDS, last_stem, stems, vocabulary
+from gauntlet.scanner.words import IDS, NAMES, last_stem, stems, vocabulary
 from gauntlet.trace.response import Response
 
 # What outsiders are often meant to do to a private thing.
 _INVITING = vocabulary(
-    "join request apply application accept redeem claim star like vote follow subscribe subscription watch report "
-    "flag deposit donate tip gift public preview shared availability exist avatar badge icon logo"
+    "join request apply application accept redeem claim star like vote follow subscribe subscription watch "
+    "deposit donate tip gift public preview shared availability exist avatar badge icon logo"
 )
+# To send one of these is for outsiders, and to read them is not.
+_INVITING_TO_POST = vocabulary("report flag buy purchase book booking reserve response answer submit submission rsvp")
 _MOST_FIELDS, _LEAST_IN_A_ROW = 3, 3
 
 
@@ -107,7 +109,8 @@ def _replaces(recipe: Recipe, thing: Recipe) -> bool:
 
 
 def _is_inviting(recipe: Recipe) -> bool:
-    return not _INVITING.isdisjoint(stems(recipe.operation.rpartition("}")[2] if recipe.parents else recipe.operation))
+    said = stems(recipe.operation.rpartition("}")[2] if recipe.parents else recipe.operation)
+    return not (_INVITING | _INVITING_TO_POST if recipe.method == "POST" else _INVITING).isdisjoint(said)
 
 
 def _shown(visit: Visit, thing: Recipe) -> _Sign | None:
@@ -118,7 +121,8 @@ def _shown(visit: Visit, thing: Recipe) -> _Sign | None:
     for marker, template in (pair for each in inside for pair in each.markers.items()):
         if marker in text and marker not in visit.sent:
             check = {"kind": "body", "step": "stranger", "expected": {"not": {"contains": template}}}
-            return _Sign("shows what the owner wrote there", [check], may_be_meant=_is_inviting(model))
+            is_a_name_card = all(last_stem(each) in NAMES | IDS for each in fields_of(visit.response.body))
+            return _Sign("shows what the owner wrote there", [check], None, None, is_a_name_card or _is_inviting(model))
     if selector := _row_of(thing, visit.present[thing], visit.response):
         check = {"kind": "body", "step": "stranger", "path": selector[0], "expected": {"not": selector[1]}}
         return _Sign("lists it", [check], may_be_meant=_is_inviting(model))
@@ -197,7 +201,8 @@ def _overwritten(visit: Visit) -> _Sign | None:
             or (is_its_own and is_undoing(model.operation) and isinstance(old, str | bool) and visit.is_served)
         }
         if lost and (is_its_own or model.method != "POST"):
-            return _change(read, lost, "overwrites or deletes what the owner put there", False)
+            may_be_meant = model.method == "POST" and _is_inviting(model)
+            return _change(read, lost, "overwrites or deletes what the owner put there", may_be_meant)
     return None
 
 

@@ -47,6 +47,12 @@ class Trial:
     doubt: str | None = None
     doubts: int = 0
 
+    def ignore(self, fields: list[str]) -> None:
+        """Its violations were of those fields alone."""
+        (assertion,) = self.plan["assertions"]
+        assertion["ignore"] = [*assertion.get("ignore", []), *fields]
+        self.violations.clear()
+
     @property
     def operations(self) -> list[str]:
         return list(dict.fromkeys(each.operation for each in self.tested))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.bench import Bench, Outcome
@@ -27,7 +27,8 @@ class Attempts:
     name: str
     # The draft that got furthest, for another try after a preparation.
     best: Draft | None = None
-    older: upserts.Rows = field(default_factory=list)
+    # None if no list was read.
+    older: upserts.Rows | None = None
     _last: Exchange | None = None
 
     async def until_served(self, user: str, preparations: Sequence[Recipe] = ()) -> Recipe | Miss:
@@ -52,7 +53,8 @@ class Attempts:
                     miss, self.best = found, replace(draft, included={*draft.included}, picked={**draft.picked})
                 if len(sent) >= _MOST_TRIES or found.status in FINAL:
                     break
-                mended = response is not None and draft.mend(response.status, named)
+                if response:
+                    mended = draft.note_a_miss(response.status, response.body) or draft.mend(response.status, named)
             if not (mended or draft.widen() or draft.vary()):
                 break
         assert miss
@@ -68,7 +70,7 @@ class Attempts:
         recipe.creates = bool(draft.address.chosen) or lab.routes.looks_like_a_create(operation, has_an_id)
         if not has_an_id and (miss := lab.policy.forbids_without_an_own_id(operation.name, recipe.creates)):
             return miss
-        key = upserts.key_at_risk(self.older, operation, request)
+        key = upserts.key_at_risk(self.older or [], operation, request)
         if key and (miss := lab.policy.unless_named(operation.name, f"may write over an older thing with that {key}")):
             return miss
         outcome, first, second = await _send_twice(recipe, lab.bench)
@@ -76,11 +78,8 @@ class Attempts:
         if first not in outcome.made:
             return _miss(outcome, first, lab.bench)
         made, again = outcome.made[first], outcome.made.get(second)
-        if older := upserts.adopted(self.older, made):
-            lab.bench.forget(recipe)
-            reason = f"it answered with an older thing ({lab.bench.redacted(older)}), which it may have changed"
-            lab.warnings.append(f"{operation.name} was given up: {reason}. Check that thing, and use --skip.")
-            return Miss(reason, f"--skip '{operation.name}'", is_final=True)
+        if older := upserts.adopted(self.older or [], made):
+            return self._give_up(recipe, f"it answered with an older thing ({older}), which it may have changed")
         if operation.only_reads:
             lab.samples[recipe] = sample_of(operation, made, None)
             recipe.noise = frozenset(changes(outcome.response(first), outcome.response(second)))
@@ -93,12 +92,21 @@ class Attempts:
             if (again := outcome.made.get(first)) is None:
                 self._last = outcome.exchanges.get(first)
                 return _miss(outcome, first, lab.bench)
+            if not has_an_id and self.older is None and _is_the_same(made, again):
+                ids = upserts.told(upserts.ids_in(made))
+                return self._give_up(recipe, f"it answers with one thing each time ({ids}), which may be an older one")
         sample = lab.samples[recipe] = sample_of(operation, made, again if recipe.creates else None)
         recipe.identifiers = sample.identifiers
         if not (draft.address.chosen or sample.own):
             recipe.creates = False
             lab.bench.forget(recipe)
         return recipe
+
+    def _give_up(self, recipe: Recipe, reason: str) -> Miss:
+        lab, reason = self.draft.lab, self.draft.lab.bench.redacted(reason)
+        lab.bench.forget(recipe)
+        lab.warnings.append(f"{recipe.operation} was given up: {reason}. Check that thing, and use --skip.")
+        return Miss(reason, f"--skip '{recipe.operation}'", is_final=True)
 
 
 async def _send_twice(recipe: Recipe, bench: Bench) -> tuple[Outcome, Send, Send]:

@@ -10,7 +10,7 @@ from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.selectors import MISSING
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import markers
-from gauntlet.scanner.openapi import values
+from gauntlet.scanner.openapi import unmarked, values
 from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.document import Body, Operation
 from gauntlet.scanner.openapi.lab import Lab
@@ -55,6 +55,8 @@ class Draft:
     picked: dict[Place, int] = field(default_factory=dict)
     # By field, the values by which older things may be known.
     taken: dict[str, set[str]] = field(default_factory=dict)
+    # The service's words when it first missed a thing that the request named.
+    not_found: str | None = None
     # Of the last request that it built.
     fields: dict[Place, Field] = field(default_factory=dict)
     used: list[Choice] = field(default_factory=list)
@@ -95,6 +97,14 @@ class Draft:
             elif self.picked.get(place, 0) + 1 < choices:
                 self.picked[place], changed = self.picked.get(place, 0) + 1, True
         return changed
+
+    def note_a_miss(self, status: int, refusal: Any) -> bool:
+        """From then on, a number that may be an id is taken for one. Tells whether that is news for the next try."""
+        if self.not_found is not None or not unmarked.says_not_found(status, text := _complaint(refusal)):
+            return False
+        self.not_found = text
+        sent = (place for place, each in self.fields.items() if each.choices and not each.is_reference)
+        return any(unmarked.may_be_an_id(place[-1], _leaf(self.fields[place].schema)) for place in sent)
 
     def named_in(self, refusal: Any) -> list[Place]:
         text = _complaint(refusal)
@@ -164,9 +174,10 @@ class Draft:
     async def _field(self, place: Place, schema: Schema, is_required: bool) -> Any:
         if len(self.fields) >= _MOST_FIELDS:
             return MISSING
-        name, leaf = place[-1], schema.items if schema.type == "array" else schema
+        name, leaf = place[-1], _leaf(schema)
         is_bare_key = self.keys_point and last_stem(name) in KEYS and not without_key(name) and leaf.type != "object"
         is_reference = is_bare_key or points_away(name, leaf, self.operation, self.lab.routes)
+        is_reference |= self.not_found is not None and unmarked.may_be_an_id(name, leaf)
         self.fields[place] = found = Field(schema, is_required, is_reference)
         if (given := self.lab.given.value(self.operation, name)) is not MISSING:
             found.choices = 1
@@ -250,7 +261,7 @@ class Draft:
         is_reference = place in self.fields and self.fields[place].is_reference
         if is_reference or ("email" in stems(name) and self.address.things):
             taken = [each for choice in self.used for each in choice.needs]
-            found += await self.references.choices(name, schema, operation, self.address, taken)
+            found += await self.references.choices(name, schema, operation, self.address, taken, self.not_found or "")
         acts = bool(self.address.things) and not (
             operation.only_reads or self.lab.routes.looks_like_a_create(operation)
         )
@@ -258,6 +269,10 @@ class Draft:
         if is_reference:
             # So that no example, and no small number, is sent as the id of somebody's thing.
             plain = [each for each in plain if "{$" in str(each) and not markers.is_weak(each)] or forms[:1]
+        elif unmarked.may_be_an_id(name, schema) and not operation.only_reads:
+            plain = [*unmarked.UNLIKELY_IDS[: 1 + self._changes_a_thing][::-1], *plain]
+        elif self.not_found is not None:
+            plain = [each for each in plain if each != "1"] or plain
         plain.sort(key=lambda each: as_text(each).lower() in self.taken.get(name, ()))
         own = [Choice(each) for each in plain]
         # A real user comes second where any text may do, since one who is named is no stranger to the thing.
@@ -287,6 +302,10 @@ class Draft:
             names_users,
             preparations,
         )
+
+
+def _leaf(schema: Schema) -> Schema:
+    return schema.items if schema.type == "array" else schema
 
 
 def _complaint(body: Any) -> str:

@@ -162,7 +162,9 @@ class Learner:
     async def _at_home(self, thing: Recipe, method: str) -> Recipe | None:
         lab, maker = self.lab, self.lab.samples[thing].operation
         own = [] if lab.routes.tail(maker) else lab.routes.slots[maker][-1:]
-        for slot in own or lab.routes.homes(maker):
+        # A copy lives where its original does.
+        is_a_copy = bool(thing.parents) and lab.samples[thing].is_like(lab.samples[thing.parents[-1]])
+        for slot in own or [*lab.routes.homes(maker), *(lab.routes.slots[maker][-1:] if is_a_copy else ())]:
             operation = lab.routes.at(slot.shape).get(method)
             if not operation or lab.routes.only_links(slot, maker) or lab.policy.forbids(*operation.described):
                 continue
@@ -204,7 +206,7 @@ class Learner:
             return address
         attempts = self._attempts[operation] = self._start(operation, address)
         attempts.older = await upserts.older_rows(operation, lab)
-        attempts.draft.taken = upserts.keys_in(attempts.older, operation)
+        attempts.draft.taken = upserts.keys_in(attempts.older or [], operation)
         put_there = await self._to_delete(operation, address)
         found = await attempts.until_served(lab.owner, put_there)
         if isinstance(found, Miss) and found.status == 404 and (first := await self._to_read(operation)):

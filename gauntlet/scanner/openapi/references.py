@@ -6,6 +6,7 @@ from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People, is_a_person
 from gauntlet.scanner.openapi.routes import Routes, without_key
 from gauntlet.scanner.openapi.schemas import Schema
+from gauntlet.scanner.openapi.unmarked import is_described_as_an_id, kind_named_in
 from gauntlet.scanner.openapi.values import Choice
 from gauntlet.scanner.recipes import Recipe, closure
 from gauntlet.scanner.words import IDS, KEYS, TEXTS, last_stem, noun, stems, tails
@@ -14,7 +15,7 @@ _MOST_MAKERS = 2
 
 
 def points_away(name: str, schema: Schema, operation: Operation, routes: Routes) -> bool:
-    """Whether a field's name says what it points to."""
+    """Whether a field's name or description says what it points to."""
     if schema.type not in ("string", "integer", "") or schema.choices:
         return False
     about = without_key(name)
@@ -23,7 +24,7 @@ def points_away(name: str, schema: Schema, operation: Operation, routes: Routes)
         return False
     if noun(name) in TEXTS:
         return False
-    is_known = any(map(routes.is_a_noun, tails(about)))
+    is_known = any(map(routes.is_a_noun, tails(about))) or is_described_as_an_id(name, schema)
     return is_a_person(name) or is_known or (bool(about) and last_stem(name) in IDS)
 
 
@@ -32,19 +33,26 @@ class References:
         self._lab, self._people = lab, people
 
     async def choices(
-        self, name: str, schema: Schema, operation: Operation, address: Address, taken: list[Recipe]
+        self, name: str, schema: Schema, operation: Operation, address: Address, taken: list[Recipe], refusal: str
     ) -> list[Choice]:
-        """`taken` are the things that the request already has. A field for one of their kind gets a second one."""
+        """`taken` are the things that the request already has. A field for one of their kind gets a second one.
+
+        Where the name tells no kind, the field's description may, or the `refusal` of an earlier try.
+        """
         lab, routes = self._lab, self._lab.routes
         nouns = tails(without_key(name)) or [
             noun(each) for each in reversed(routes.shape(operation).split("/")) if noun(each)
         ]
+        is_named = any(map(routes.is_a_noun, tails(without_key(name))))
+        told = [] if is_named else kind_named_in(f"{schema.text('description')} {refusal}", operation, routes)
+        nouns = [*told, *nouns]
         makers = [maker for each in nouns for maker in routes.makers_of(each, operation)[:_MOST_MAKERS]]
         makers += (
             routes.offering(name, operation)[:_MOST_MAKERS] if last_stem(name) not in IDS or without_key(name) else []
         )
         found: list[Choice] = []
-        if is_a_person(name) or "email" in stems(name):
+        is_a_thing = schema.type == "integer" and bool(told) and not is_a_person(told[0])
+        if (is_a_person(name) and not is_a_thing) or "email" in stems(name):
             users = (
                 [lab.other, lab.owner]
                 if address.things

@@ -53,6 +53,9 @@ class Sample:
         given = (key for key in self.own if not any(each in str(self.values[key]).lower() for each in ours))
         return [key.selector for key in given if key.selector and last_stem(key.name) in KEYS]
 
+    def is_like(self, other: "Sample") -> bool:
+        return len(self.values) > 1 and self.values.keys() == other.values.keys()
+
     def keys_for(self, wanted: str, nouns: list[str], *, own: bool) -> list[Key]:
         """The likeliest first."""
         word, about = last_stem(wanted), without_key(wanted)

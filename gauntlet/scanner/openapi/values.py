@@ -130,7 +130,9 @@ def _texts(name: str, schema: Schema, forms: list[str]) -> Iterator[str]:
         yield "{$uuid}"
     elif form.startswith("date") or last in ("date", "at"):
         day = f"{_MONTH}-03" if parts & _LATER else f"{_MONTH}-02"
-        yield from [day, f"{day}T10:00:00Z"][:: 1 if form == "date" else -1]
+        # A service may take each day only once.
+        for each in (day, f"2{{$unique_number_3}}{day[4:]}"):
+            yield from [each, f"{each}T10:00:00Z"][:: 1 if form == "date" else -1]
     elif form == "password" or parts & _SECRETS:
         yield "Pw-1{$unique_upper}{$unique_lower}"
     elif (
