@@ -1,12 +1,13 @@
 """Sign-up, login, account settings and webhooks."""
 
+import time
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field, HttpUrl
 
 from tests.market.context import Public, SignedIn
-from tests.market.security import hash_password, issue_token, password_matches, unauthorized
+from tests.market.security import digest, hash_password, issue_tokens, password_matches, unauthorized
 
 router = APIRouter(tags=["accounts"])
 
@@ -28,8 +29,13 @@ class PasswordChange(BaseModel):
     new_password: Password
 
 
+class Refresh(BaseModel):
+    refresh_token: str = Field(min_length=1, max_length=128)
+
+
 class Token(BaseModel):
     access_token: str
+    refresh_token: str
     token_type: str
     user_id: int
 
@@ -52,7 +58,7 @@ def register(body: Registration, ctx: Public):
         if db.one("SELECT id FROM users WHERE email = ?", body.email.lower()):
             raise HTTPException(409, "This email is already registered")
         user = db.insert("users", email=body.email.lower(), name=body.name, password_hash=password_hash)
-    return issue_token(user, ctx.signing_key)
+        return issue_tokens(db, user, ctx.signing_key)
 
 
 @router.post("/auth/login", response_model=Token)
@@ -61,7 +67,26 @@ def login(body: Credentials, ctx: Public):
         user = db.one("SELECT * FROM users WHERE email = ?", body.email.lower())
     if user is None or not password_matches(body.password, user["password_hash"]):
         raise unauthorized("Wrong email or password")
-    return issue_token(user, ctx.signing_key)
+    with ctx.write() as (db, _):
+        return issue_tokens(db, user, ctx.signing_key)
+
+
+@router.post("/auth/refresh", response_model=Token)
+def refresh(body: Refresh, ctx: Public):
+    """Trades a refresh token for a new pair of tokens. Each refresh token works once."""
+    # Bug: the token is looked up before the transaction that spends it, so overlapping refreshes all succeed.
+    with ctx.write(atomic=ctx.fixed) as (db, _):
+        user = db.one(
+            "SELECT users.* FROM refresh_tokens JOIN users ON users.id = user_id "
+            "WHERE digest = ? AND expires_at > ? AND refresh_tokens.token_version = users.token_version AND NOT closed",
+            digest(body.refresh_token),
+            int(time.time()),
+        )
+        if user is None:
+            raise unauthorized("Invalid refresh token")
+        with ctx.write():
+            db.query("DELETE FROM refresh_tokens WHERE digest = ?", digest(body.refresh_token))
+            return issue_tokens(db, user, ctx.signing_key)
 
 
 @router.post("/auth/logout-all", status_code=204)
@@ -78,7 +103,7 @@ def get_me(ctx: SignedIn):
 
 @router.post("/me/password", response_model=Token)
 def change_password(body: PasswordChange, ctx: SignedIn):
-    """Revokes every earlier token and returns a new one."""
+    """Revokes every earlier token and returns a new pair."""
     password_hash = hash_password(body.new_password)
     with ctx.write() as (db, me):
         if not password_matches(body.current_password, me["password_hash"]):
@@ -88,7 +113,7 @@ def change_password(body: PasswordChange, ctx: SignedIn):
             password_hash,
             me["id"],
         )
-    return issue_token(user, ctx.signing_key)
+        return issue_tokens(db, user, ctx.signing_key)
 
 
 @router.delete("/me", status_code=204)
@@ -100,7 +125,7 @@ def delete_account(ctx: SignedIn):
             me["id"],
         ):
             raise HTTPException(409, "Finish or cancel your open orders first")
-        for table in ("addresses", "cart_items", "exports", "idempotency", "webhooks"):
+        for table in ("addresses", "cart_items", "exports", "idempotency", "refresh_tokens", "webhooks"):
             db.query(f"DELETE FROM {table} WHERE user_id = ?", me["id"])
         db.query("DELETE FROM coupons WHERE seller_id = ?", me["id"])
         db.query("UPDATE products SET removed = 1 WHERE seller_id = ?", me["id"])

@@ -11,6 +11,12 @@ class Bug(NamedTuple):
 
 
 BUGS = [
+    Bug(
+        "refresh-twice",
+        "race",
+        ("POST /auth/refresh",),
+        "Overlapping refreshes with one single-use refresh token all succeed.",
+    ),
     Bug("two-defaults", "race", ("POST /addresses",), "Two default addresses added together both stay the default."),
     Bug(
         "torn-wallet",
