@@ -123,6 +123,22 @@ def scan(
 
 
 @app.command()
+def record(
+    url: Annotated[str, typer.Option(help="The service's base URL, such as http://127.0.0.1:8000.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HAR file to write.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Where to listen; 0 takes a free port.")] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    own_host: Annotated[
+        bool, typer.Option("--own-host", help="Always send the service's own Host, for one that checks its port.")
+    ] = False,
+) -> None:
+    """Forward your own tests' requests to a service, and write them to a HAR file for a scan."""
+    from gauntlet.cli.record import record_traffic
+
+    record_traffic(url, out, port, overwrite, own_host)
+
+
+@app.command()
 def run(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Plans, in YAML or JSON.")],
     url: Urls,

@@ -1,0 +1,194 @@
+"""Carries one client's requests to the service, and the answers back."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from http import HTTPStatus
+from time import perf_counter
+
+import h11
+
+from gauntlet.drone.target import Target
+from gauntlet.recorder.entries import Body, Exchange
+from gauntlet.recorder.peer import Peer, connect, escaped
+from gauntlet.recorder.rewriting import Misdirected, Rewriter
+from gauntlet.recorder.tally import Tally
+
+_LINGER_SECONDS = 5
+
+
+class _OwnAnswer(Exception):
+    """The recorder answers in the service's place."""
+
+    def __init__(self, status: int, text: str) -> None:
+        self.status, self.text = HTTPStatus(status), text
+
+
+class Relay:
+    def __init__(
+        self, client: Peer, target: Target, rewriter: Rewriter, tally: Tally, keep: Callable[[Exchange], None]
+    ) -> None:
+        self._client, self._target, self._rewriter, self._tally, self._keep = client, target, rewriter, tally, keep
+        self._service: Peer | None = None
+
+    async def run(self) -> None:
+        try:
+            while exchange := await self._next_request():
+                await self._carry(exchange)
+                if not self._client.is_between_messages:
+                    break
+        except _OwnAnswer as answer:
+            await self._answer(answer)
+        finally:
+            self._client.close()
+            if self._service:
+                self._service.abort()
+
+    async def _next_request(self) -> Exchange | None:
+        try:
+            found = await self._client.next_request()
+        except h11.RemoteProtocolError as error:
+            raise self._refusal(error.error_status_hint, "The request is not valid HTTP/1.1.") from None
+        if found is None:
+            return None
+        request, target = found
+        only = f"It forwards only to {self._target.origin}: use it as the base URL, not as a proxy."
+        if request.method == b"CONNECT":
+            raise self._refusal(405, only)
+        try:
+            return Exchange(request, *self._rewriter.locate(target, request.headers.raw_items()))
+        except Misdirected:
+            raise self._refusal(421, only) from None
+
+    def _refusal(self, status: int, text: str) -> _OwnAnswer:
+        self._tally.refused += 1
+        return _OwnAnswer(status, text)
+
+    def _bad_gateway(self, text: str) -> _OwnAnswer:
+        self._tally.unanswered += 1
+        return _OwnAnswer(502, f"The service at {self._target.origin} {text}.")
+
+    async def _connection(self) -> Peer:
+        if self._service and self._service.is_reusable:
+            self._service.http.start_next_cycle()
+            return self._service
+        if self._service:
+            self._service.abort()
+        try:
+            self._service = await connect(self._target)
+        except OSError as error:
+            raise self._bad_gateway(f"cannot be reached: {error.strerror or str(error) or 'it timed out'}") from None
+        return self._service
+
+    async def _carry(self, exchange: Exchange) -> None:
+        client, earlier, service = self._client, self._service, await self._connection()
+        exchange.connected = perf_counter()
+        request, headers = exchange.request, self._rewriter.for_service(exchange.headers)
+        # A new message has each header checked again, which is slow.
+        if (exchange.path, headers, b"1.1") != (request.target, request.headers.raw_items(), request.http_version):
+            request = h11.Request(method=request.method, target=escaped(exchange.path), headers=headers)
+        service.send_request(request, exchange.path)
+        # Both ways at once: the service may say 100 Continue, or refuse, before the body has come.
+        upload = asyncio.ensure_future(self._upload(exchange, service))
+        watch = asyncio.ensure_future(self._pass_on_leaving(upload, service))
+        try:
+            if await self._download(exchange, service):
+                watch.cancel()
+                await self._tunnel(service)
+            elif not upload.done():
+                if client.http.our_state is h11.MUST_CLOSE:
+                    client.shut()
+                await upload
+        except h11.ProtocolError:
+            # A broken answer stays broken, and a kept connection that drops is the client's to retry.
+            if exchange.response:
+                return
+            if client.http.their_state is h11.ERROR:
+                raise self._refusal(400, "The request's body is not valid HTTP/1.1.") from None
+            failure = self._bad_gateway("gave no valid answer")
+            if service is not earlier:
+                raise failure from None
+        finally:
+            upload.cancel()
+            watch.cancel()
+            self._keep(exchange)
+
+    async def _upload(self, exchange: Exchange, service: Peer) -> None:
+        try:
+            await _copy_body(self._client, service, exchange.upload)
+        except h11.ProtocolError:
+            service.shut()
+        exchange.sent = perf_counter()
+
+    async def _pass_on_leaving(self, upload: asyncio.Future[None], service: Peer) -> None:
+        """A client that has closed looks like one that has only finished sending, so the service is left to judge."""
+        await self._client.ended.wait()
+        await asyncio.wait([upload])
+        if not self._client.has_unread:
+            service.shut()
+        await self._client.lost.wait()
+        service.abort()
+
+    async def _download(self, exchange: Exchange, service: Peer) -> bool:
+        """Whether the two have switched to another protocol."""
+        client = self._client
+        while isinstance(head := await service.next_event(client), h11.InformationalResponse):
+            if exchange.request.http_version != b"1.0":
+                # Made anew, since h11 sends only HTTP/1.1 and the service may have said 1.0.
+                client.send(type(head)(status_code=head.status_code, reason=head.reason, headers=head.headers))
+            if head.status_code == 101:
+                return True
+        if not isinstance(head, h11.Response):
+            raise h11.RemoteProtocolError("no answer")
+        exchange.response, exchange.answered = head, perf_counter()
+        headers = self._rewriter.for_client(head.headers.raw_items(), exchange.headers)
+        if (headers, b"1.1") != (head.headers.raw_items(), head.http_version):
+            head = h11.Response(status_code=head.status_code, reason=head.reason, headers=headers)
+        client.send(head)
+        await _copy_body(service, client, exchange.download)
+        return False
+
+    async def _tunnel(self, service: Peer) -> None:
+        self._tally.tunnels += 1
+        async with asyncio.TaskGroup() as both:
+            both.create_task(_copy_bytes(self._client, service))
+            both.create_task(_copy_bytes(service, self._client))
+        service.close()  # not aborted, since the last bytes may be unsent
+        self._service = None
+
+    async def _answer(self, answer: _OwnAnswer) -> None:
+        client, text = self._client, f"gauntlet record: {answer.text}\n".encode()
+        headers = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Length", str(len(text)))]
+        with contextlib.suppress(h11.LocalProtocolError):  # HEAD takes no body
+            headers.append(("Connection", "close"))
+            client.send(h11.Response(status_code=answer.status, reason=answer.status.phrase, headers=headers))
+            client.send(h11.Data(text))
+        client.shut()
+        # To close on an upload would reset the connection before the client has read the answer.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while await client.read():
+                    pass
+
+
+async def _copy_body(source: Peer, sink: Peer, body: Body) -> None:
+    while isinstance(event := await source.next_event(sink), h11.Data):
+        body.add(event.data)
+        sink.send(event)
+    if isinstance(event, h11.EndOfMessage):
+        body.is_whole = True
+        sink.send(event)
+    sink.flush()
+
+
+async def _copy_bytes(source: Peer, sink: Peer) -> None:
+    sink.write(source.http.trailing_data[0])
+    await sink.drain()
+    while not sink.lost.is_set() and (data := await source.read()):
+        sink.write(data)
+        await sink.drain()
+    if source.lost.is_set() or sink.lost.is_set():
+        source.close()
+        sink.close()
+    else:
+        sink.shut()
