@@ -17,4 +17,5 @@ BENCHMARKS = (
     "startup",
     "responsive",
     "gateway",
+    "record",
 )
