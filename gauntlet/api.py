@@ -53,6 +53,8 @@ async def scan(
     url: str,
     *,
     openapi: str | os.PathLike[str] | None = None,
+    har: Folder | Sequence[Folder] = (),
+    har_origin: str | None = None,
     headers: Mapping[str, str] | None = None,
     user_headers: Headers | None = None,
     owner: str | None = None,
@@ -66,7 +68,7 @@ async def scan(
     project: Folder | None = None,
     replicas: Sequence[str] | None = None,
 ) -> ScanResult:
-    """Finds races and ownership bugs from the service's OpenAPI document, as `gauntlet scan` does.
+    """Finds races and ownership bugs from an OpenAPI document or recorded traffic, as `gauntlet scan` does.
 
     `headers` are the owner's. The scan is stored, and each finding's plan is written to `out`. Raises `InputError`
     if an argument, the config or the document is wrong. If it is cancelled, it first cleans up and stores what it has.
@@ -79,6 +81,8 @@ async def scan(
     request = ScanRequest(
         [url, *_listed(replicas)],
         openapi=None if openapi is None else os.fspath(openapi),
+        har=[os.fspath(each) for each in ([har] if isinstance(har, str | os.PathLike) else har)],
+        har_origin=har_origin,
         owner=owner,
         other=other,
         owner_headers=headers or {},

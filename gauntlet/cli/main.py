@@ -76,6 +76,12 @@ def scan(
         str | None,
         typer.Option(metavar="FILE_OR_PATH", help="A file, or a path on the service. Default: the usual paths."),
     ] = None,
+    har: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Recorded traffic, alone or with --openapi. May be repeated.")
+    ] = None,
+    har_origin: Annotated[
+        str | None, typer.Option(metavar="ORIGIN", help="Which of the recording's origins is the service.")
+    ] = None,
     header: Headers = None,
     owner: Annotated[
         str | None,
@@ -100,7 +106,7 @@ def scan(
     html: Html = None,
     yes: Annotated[bool, typer.Option("--yes", help="Agree to write to a host that is not loopback.")] = False,
 ) -> None:
-    """Find races and ownership bugs from a service's OpenAPI document, with no plan written."""
+    """Find races and ownership bugs from an OpenAPI document or recorded traffic, with no plan written."""
     from gauntlet.cli.headers import parse_headers
     from gauntlet.cli.scan import scan_service
 
@@ -109,6 +115,8 @@ def scan(
     request = ScanRequest(
         url,
         openapi=openapi,
+        har=har or (),
+        har_origin=har_origin,
         owner=owner,
         other=other,
         owner_headers=parse_headers(header or []),

@@ -244,7 +244,7 @@ class Client:
         self.budget.trace_bytes_left -= response.size + headers + sent + _EXCHANGE_OVERHEAD_BYTES
 
     async def extract(self, call: Call, scope: Scope, response: Response) -> Extraction:
-        values, doubts = await extraction.extract(call.extract, response)
+        values, doubts = await extraction.extract([(name, each.within(scope)) for name, each in call.extract], response)
         variables.take_extractions(scope, values, doubts)
         for name in (name for name, value in values.items() if value is None):
             if name in doubts:

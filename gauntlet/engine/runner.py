@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gauntlet.drone.budget import Budget, Progress
@@ -21,7 +21,9 @@ from gauntlet.judge.checks import class_for
 from gauntlet.plan.config import Config
 from gauntlet.plan.experiments import Control
 from gauntlet.plan.logins import compile_logins
+from gauntlet.plan.problems import validate
 from gauntlet.plan.program import Program, calls_of
+from gauntlet.plan.steps import Written
 from gauntlet.trace.model import Round, Trace
 from gauntlet.trace.redaction import Redactor
 
@@ -73,6 +75,16 @@ class Engine:
         async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
             watch(drone.trace)
             await self._run_rounds(program, drone)
+
+    def with_config(self, config: Config) -> "Engine":
+        """With the further users that it has, and the same budget."""
+        headers = config.headers | dict(self.headers)
+        sessions = Sessions(compile_logins(config.logins, config.vars), config.vars, self.target, headers, self.budget)
+        return replace(self, config=config, headers=headers, sessions=sessions)
+
+    def with_logins(self, logins: Mapping[str, list[Written]]) -> "Engine":
+        more = validate(Config, {"logins": logins}, "A login", echo=False).logins
+        return self.with_config(self.config.model_copy(update={"logins": self.config.logins | more}))
 
     def redactor(self) -> Redactor:
         """For text that comes from a probe."""

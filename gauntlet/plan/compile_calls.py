@@ -14,7 +14,7 @@ from gauntlet.plan.problems import Location, did_you_mean
 from gauntlet.plan.program import Call, Condition, Let, Place
 from gauntlet.plan.request import RequestTemplate, binary_holders, compile_headers
 from gauntlet.plan.review import Review
-from gauntlet.plan.selectors import compile_selector
+from gauntlet.plan.selectors import compile_extraction
 from gauntlet.plan.templates import Scope, TextTemplate, compile_text, names_in
 
 LOCAL_ONLY = "reads a local file, which only a plan file or the Python API may do, and no MCP tool or login."
@@ -39,7 +39,7 @@ def compile_call(
     extract = tuple(
         (variable, selector)
         for variable, text in step.extract.items()
-        if (selector := review.attempt((*location, "extract", variable), compile_selector, text))
+        if (selector := review.attempt((*location, "extract", variable), compile_extraction, text))
     )
     for names in (visible, known, review.assigned, review.extracted):
         names.update(step.extract)

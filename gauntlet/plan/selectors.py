@@ -9,7 +9,7 @@ from typing import Any, Final, Protocol
 from gauntlet.plan import patterns
 from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.jsonvalue import as_text, brief
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.templates import UNIQUE_FORMS, Scope, compile_text, names_in, new_unique
 
 MISSING: Final = object()
 _THEN_A_REGEX = re.compile(r" ?\| *regex:")
@@ -61,9 +61,14 @@ class Selector:
     # Whether what it selects depends on other values in the body, as with a filter or a pattern.
     inspects_values: bool = False
     text: str | None = None
+    # Whether it has {$unique}, and so stands for another selector in each round.
+    is_a_template: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return compile_selector, (self.text,)
+        return compile_extraction if self.is_a_template else compile_selector, (self.text,)
+
+    def within(self, scope: Scope) -> "Selector":
+        return compile_selector(compile_text(self.text or "")(scope)) if self.is_a_template else self
 
     def __call__(self, response: Selectable) -> Any:
         return self.select(response)
@@ -80,6 +85,13 @@ class Selector:
 def compile_selector(text: str | None) -> Selector:
     """Raises ValueError."""
     return replace(_compile(text), text=text)
+
+
+def compile_extraction(text: str) -> Selector:
+    """It may have the forms of {$unique}, which need no escaping in any selector. Raises ValueError."""
+    if not (names := names_in(text)) or not set(names) <= set(UNIQUE_FORMS):
+        return compile_selector(text)
+    return replace(_compile(compile_text(text)(Scope({"$unique": new_unique()}))), text=text, is_a_template=True)
 
 
 def _compile(text: str | None) -> Selector:

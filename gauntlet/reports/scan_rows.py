@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gauntlet.plan.freshness import READS
+from gauntlet.scanner.recipes import is_a_read
 from gauntlet.scanner.result import OperationRow, ScanFinding, ScanResult
 
 
@@ -37,4 +37,4 @@ def by_reason(rows: Iterable[OperationRow]) -> dict[str, list[OperationRow]]:
 
 
 def _is_write(row: OperationRow) -> bool:
-    return row.operation.partition(" ")[0] not in READS
+    return not is_a_read(row.operation)

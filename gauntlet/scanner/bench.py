@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import re
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -13,9 +14,12 @@ from gauntlet.engine.runner import Engine
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.jsonvalue import as_text
+from gauntlet.plan.program import Program
 from gauntlet.plan.steps import Written
+from gauntlet.scanner.accounts import Account, signed_in
 from gauntlet.scanner.envelopes import Envelopes
-from gauntlet.scanner.recipes import Recipe, closure
+from gauntlet.scanner.recipes import Miss, Recipe, closure
+from gauntlet.scanner.refusals import as_meant
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.model import Exchange, Trace
 from gauntlet.trace.response import Response
@@ -51,6 +55,22 @@ class Outcome:
         return response.status if response else None
 
 
+@dataclass(slots=True)
+class _Job:
+    """A script's plan, ready to run."""
+
+    script: Script
+    engine: Engine
+    program: Program
+    # The accounts that it signs up, and by phase how many steps they put before the script's.
+    new_accounts: list[Account]
+    shifts: dict[str, int]
+
+    def send_at(self, exchange: Exchange) -> Send | None:
+        place = exchange.place
+        return self.script.sends.get(place._replace(step_index=place.step_index - self.shifts.get(place.phase, 0)))
+
+
 class Bench:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.envelopes = engine, Envelopes()
@@ -73,6 +93,16 @@ class Bench:
         # A request that is served as long as the service is up and the owner's credentials are good.
         self.canary: Recipe | None = None
         self._bad_sessions = 0
+        self._names: dict[str, int] = {}
+        # Probes share one session for each account. A plan logs in by itself, on an engine that knows none of them.
+        self._accounts, self._without_accounts = list[Account](), engine
+        self.signed_up: Counter[str] = Counter()
+        self.seconds_to_sign_in = 0.0
+
+    def take_accounts(self, accounts: list[Account]) -> None:
+        self._accounts = accounts
+        self.engine = self._without_accounts.with_logins({each.user: each.steps for each in accounts})
+        self.signed_up.update(each.made_by for each in accounts if each.made_by)
 
     @property
     def seconds_left(self) -> float:
@@ -98,6 +128,15 @@ class Bench:
         self.ended, self._silences, self._until = None, 0, self._now() + seconds
         self.engine.budget.deadline = max(self.engine.budget.deadline, self._until)
 
+    def new_name(self, wanted: str) -> tuple[str, int]:
+        """For a recipe's variables, with a number for its markers."""
+        base = re.sub(r"[^A-Za-z0-9]+", "_", wanted)[:24].strip("_")
+        base = base if base[:1].isalpha() else "thing"
+        name = next(
+            each for each in (base, *(f"{base}{n}" for n in range(2, len(self._names) + 3))) if each not in self._names
+        )
+        return name, self._names.setdefault(name, len(self._names))
+
     def cost_of(self, recipe: Recipe) -> float:
         """The seconds that it takes on fresh state."""
         return sum(
@@ -118,6 +157,16 @@ class Bench:
         text = " ".join(as_text(redactor.value(exchange.response.body)).split())
         return f"{exchange.result} {text[:_LONGEST_QUOTE]}{'...' if len(text) > _LONGEST_QUOTE else ''}".strip()
 
+    def miss(self, outcome: Outcome, send: Send) -> Miss:
+        """For a send that was not served."""
+        if send not in outcome.exchanges:
+            last = outcome.last
+            got = f"{last.method} got {self.quoted(last)}" if last else self.redacted(outcome.halt or "")
+            return Miss(f"a step before it failed: {got}" if last else f"it could not be sent: {got}")
+        status = outcome.status(send)
+        note = ", with no concurrency" if status and status >= 500 else ""
+        return Miss(f"it got {self.quoted(outcome.exchanges[send])}{note}", status=status)
+
     def redacted(self, text: str) -> str:
         return str(self.engine.redactor().value(text))
 
@@ -125,14 +174,14 @@ class Bench:
         """Raises Stop. One that is throttled is run again after a rest, unless it has written."""
         await self._check_after_bad_answers()
         try:
-            program = compile_plan(script.plan("probe", rounds=1), self.engine.config)
+            job = self._job(script, script.plan("probe", rounds=1), is_a_probe=True)
         except InputError as error:
             return Outcome(halt=" ".join(str(error).split()))
         for rest in range(_MOST_RESTS + 1):
             await asyncio.sleep(rest)
             outcome = Outcome()
-            with self._session(script, self.seconds_left, outcome) as (engine, traces):
-                await engine.probe(program, traces.append)
+            with self._session(job, self.seconds_left, outcome) as (engine, traces):
+                await engine.probe(job.program, traces.append)
             has_written = any(not each.recipe.only_reads for each in outcome.made)
             if has_written or not (outcome.last and outcome.last.result == "429") or self.seconds_left <= rest + 1:
                 break
@@ -143,8 +192,19 @@ class Bench:
     async def execute(self, script: Script, plan: Written, seconds: float) -> Execution:
         """Raises Stop."""
         await self._check_after_bad_answers()
-        with self._session(script, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
-            return await engine.execute(compile_plan(plan, engine.config), watch=traces.append)
+        job = self._job(script, plan, is_a_probe=False)
+        with self._session(job, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
+            return await engine.execute(job.program, watch=traces.append)
+
+    def _job(self, script: Script, plan: Written, *, is_a_probe: bool) -> _Job:
+        """Raises InputError."""
+        renews = script.wants_new_accounts or any(each.recipe.spends_its_account for each in script.sends.values())
+        if not self._accounts or (is_a_probe and not renews):
+            return _Job(script, self.engine, compile_plan(plan, self.engine.config), [], {})
+        whole, used = signed_in(plan, self._accounts, in_each_round=renews)
+        shifts = {phase: len(whole.get(phase, ())) - len(plan.get(phase, ())) for phase in ("setup", "steps")}
+        engine = self._without_accounts
+        return _Job(script, engine, compile_plan(whole, engine.config), [each for each in used if each.made_by], shifts)
 
     async def check_health(self) -> None:
         """Ends the scan if the service has fallen over, or no longer takes the credentials. Raises Stop."""
@@ -171,6 +231,8 @@ class Bench:
         The `untouched` one has had no write but these.
         """
         wanted = closure(needs)
+        if any(each.spends_its_account for each in wanted):
+            return Outcome(halt="it cannot be made on an account that other probes use")
         if untouched in self.shelf and not self.shelf[untouched].used_by.issubset(wanted):
             self.spoil([untouched])
         # A read gives what is true now, such as an ETag, so it is kept only for a thing that came after it.
@@ -202,7 +264,7 @@ class Bench:
         self.spoil(set(closure(recipe.needs)).difference(recipe.surroundings))
 
     @contextlib.contextmanager
-    def _session(self, script: Script, seconds: float, outcome: Outcome) -> Iterator[tuple[Engine, list[Trace]]]:
+    def _session(self, job: _Job, seconds: float, outcome: Outcome) -> Iterator[tuple[Engine, list[Trace]]]:
         """Each has a budget of its own, since its trace is not kept. Requests count against the whole scan's."""
         whole = self.engine.budget
         if whole.requests_left <= 0:
@@ -214,22 +276,27 @@ class Bench:
         granted, timer = budget.requests_left, asyncio.get_running_loop().call_later(seconds, budget.stop, OUT_OF_TIME)
         self._spending.append(budget)
         try:
-            yield replace(self.engine, budget=budget), traces
+            yield replace(job.engine, budget=budget), traces
         finally:
             timer.cancel()
             self._spending.remove(budget)
             whole.requests_left -= granted - budget.requests_left
             for trace in traces:
-                self._take_stock(script, trace, outcome)
+                self._take_stock(job, trace, outcome)
                 self._notice_silence(trace)
 
-    def _take_stock(self, script: Script, trace: Trace, outcome: Outcome) -> None:
-        lasting, base = dict(script.given), self.engine.target.base_path
+    def _take_stock(self, job: _Job, trace: Trace, outcome: Outcome) -> None:
+        lasting, base = dict(job.script.given), self.engine.target.base_path
+        times = len([each for each in trace.all_rounds() if each is not trace.setup]) if job.shifts.get("steps") else 1
+        for account in job.new_accounts:
+            self.signed_up[str(account.made_by)] += times
         for record in trace.all_rounds():
             known = lasting if record is trace.setup else dict(lasting)
             is_halted = False
-            for exchange in (self.envelopes.opened(each) for each in record.exchanges if each.place in script.sends):
-                send = script.sends[exchange.place]
+            for index, sent in enumerate(record.exchanges):
+                if (send := job.send_at(sent)) is None:
+                    continue
+                exchange = as_meant(self.envelopes.opened(sent), send.recipe)
                 if not is_halted:
                     outcome.exchanges[send] = outcome.last = exchange
                 if not is_served(exchange):
@@ -238,6 +305,9 @@ class Bench:
                     continue
                 needs = {each: known[each] for each in closure(send.recipe.needs) if each in known}
                 made = Made(send, exchange, record.unique, needs)
+                made.is_out_of_reach = any(each.user == send.sender for each in job.new_accounts)
+                for later in reversed(record.exchanges[index + 1 :]) if send.recipe.finder else ():
+                    made.found |= later.extracted or {}
                 outcome.made |= {} if is_halted else {send: made}
                 known.setdefault(send.recipe, made)
                 self.statuses.setdefault(send.recipe.operation, exchange.result)
@@ -246,6 +316,7 @@ class Bench:
                     for each in send.recipe.things:
                         if each in needs:
                             needs[each].used_by.add(send.recipe)
+                            needs[each].is_deleted |= bool(send.recipe.acts_as) and send.recipe.removes(each)
                 if send.recipe.creates or send.recipe.moves:
                     self.litter[made] = None
                 elif not (send.recipe.only_reads or send.recipe.is_measured):

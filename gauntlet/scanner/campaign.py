@@ -116,8 +116,11 @@ class Campaign:
         """For one round."""
         sends = (each for place, each in trial.script.sends.items() if place.phase != "setup")
         took = self._bench.seconds
-        return _SECONDS_FOR_A_ROUND + sum(
-            took.get(each.recipe.operation, 0) * each.keys.get("copies", 1) for each in sends
+        signing_in = self._bench.seconds_to_sign_in if trial.script.wants_new_accounts else 0
+        return (
+            _SECONDS_FOR_A_ROUND
+            + signing_in
+            + sum(took.get(each.recipe.operation, 0) * each.keys.get("copies", 1) for each in sends)
         )
 
     async def _run_batch(self, batch: list[Trial], rounds: int) -> list[Trial]:

@@ -22,7 +22,7 @@ class Cleaner:
         """By the operation that made them. One that lies inside another counts with that."""
         litter = self._bench.litter
         paths = {(each.recipe.operation, _identity(each)) for each in litter if not _holder(each, litter)}
-        return Counter(operation for operation, _ in paths)
+        return Counter(operation for operation, _ in paths) + self._bench.signed_up
 
     async def sweep(self, thoroughly: bool = False) -> None:
         """Newest first, and what lies inside another thing only if that will not go. Raises Stop."""
@@ -32,7 +32,7 @@ class Cleaner:
         self._forget_what_is_gone()
         for is_last in (False, True) if thoroughly else (False,):
             for made in reversed(list(bench.litter)):
-                if bench.shelf.get(made.recipe) is made or made.recipe.remover is None:
+                if bench.shelf.get(made.recipe) is made or made.recipe.remover is None or made.is_out_of_reach:
                     continue
                 holder = _holder(made, bench.litter)
                 waits = holder is not None and holder.recipe.remover is not None and holder not in self._refused
@@ -67,7 +67,12 @@ class Cleaner:
             went_with_it = any(
                 each in self._removed and (remover is None or _lies_in(made, each)) for each in holders if each
             )
-            if made in self._removed or went_with_it or (_address(made) or "") in self._bench.deleted:
+            if (
+                made in self._removed
+                or made.is_deleted
+                or went_with_it
+                or (_address(made) or "") in self._bench.deleted
+            ):
                 self._removed.add(made)
                 del litter[made]
 
@@ -86,7 +91,8 @@ def _identity(made: Made) -> object:
     """A repeat with one idempotency key answers with the same thing."""
     response = made.exchange.response
     ids = [str(compile_selector(each).or_missing(response)) for each in made.recipe.identifiers] if response else []
-    return _address(made) or ((made.exchange.path, *ids) if ids else id(made))
+    address = None if made.recipe.is_graphql else _address(made)
+    return address or ((made.exchange.path, *ids) if ids else id(made))
 
 
 def _address(made: Made) -> str | None:

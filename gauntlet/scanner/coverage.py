@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.plan.freshness import READS
 from gauntlet.scanner.harm import NOT_CHOSEN
-from gauntlet.scanner.recipes import Book, Miss
+from gauntlet.scanner.recipes import Book, Miss, is_a_read
 from gauntlet.scanner.result import AccessRow, OperationRow, ScanResult, WriteCounts
 from gauntlet.scanner.strangers import Visit
 from gauntlet.scanner.trials import Trial
@@ -37,7 +36,7 @@ class Coverage:
             return _missed(name, NOT_CHOSEN).model_copy(update={"reached": is_reached})
         if not is_reached:
             return _missed(name, miss or Miss(_NO_TIME, _MORE_TIME))
-        if name.startswith(READS) or any(each.has_a_verdict for each in races):
+        if is_a_read(name) or any(each.has_a_verdict for each in races):
             return OperationRow(operation=name, reached=True, raced=bool(races))
         if doubt := next((each.doubt for each in races if each.doubt), None):
             return OperationRow(operation=name, reached=True, reason=f"its races came to no verdict: {doubt}")
@@ -56,7 +55,7 @@ def _missed(name: str, miss: Miss) -> OperationRow:
 
 
 def count_writes(rows: list[OperationRow]) -> WriteCounts:
-    writes = [each for each in rows if not each.operation.startswith(READS)]
+    writes = [each for each in rows if not is_a_read(each.operation)]
     chosen = [each for each in writes if not each.left_alone]
     return WriteCounts(
         total=len(writes),

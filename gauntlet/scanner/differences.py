@@ -9,6 +9,7 @@ from gauntlet.trace.response import Response
 
 STATUS, WHOLE = "the status", ""
 _KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+_TOKEN_IN_A_PAGE = re.compile(r"""\b(value|content|nonce)=(["'])(?![^"']*gauntlet)[\w+/=.:-]{20,}\2""")
 _CLOCKS = vocabulary("updated modified changed seen now timestamp")
 
 
@@ -43,4 +44,6 @@ def is_number(value: Any) -> bool:
 def _timeless(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _timeless(item) for key, item in value.items() if _CLOCKS.isdisjoint(words(key))}
+    if isinstance(value, str) and value.lstrip().startswith("<"):
+        return _TOKEN_IN_A_PAGE.sub("", value)
     return [_timeless(item) for item in value] if isinstance(value, list) else value

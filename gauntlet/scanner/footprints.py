@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import replace
 
+from gauntlet.plan.steps import Written
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import STATUS, WHOLE, changes, fields_of, is_number
 from gauntlet.scanner.markers import is_marker
@@ -55,6 +56,20 @@ async def _measure(recipe: Recipe, book: Book, bench: Bench, seconds: float) -> 
     return None
 
 
+async def changed_by(request: Written, recipe: Recipe, reader: Recipe, bench: Bench) -> set[str]:
+    """The fields of the `reader` that it changes, sent in the place of the recipe's own request."""
+    if isinstance(lent := await bench.lend(recipe.needs, recipe.subject), Outcome):
+        return set()
+    script = Script(lent)
+    script.prepare([*recipe.needs, *reader.needs])
+    before, send, after = (script.add(each) for each in (Send(reader), Send(recipe, request=request), Send(reader)))
+    outcome = await bench.probe(script)
+    changed = set(changes(outcome.response(before), outcome.response(after), reader.noise))
+    if send in outcome.made:
+        bench.spoil_what_it_touched(recipe)
+    return changed if send in outcome.made and STATUS not in changed else set()
+
+
 def _notice_a_move(write: Recipe, bench: Bench) -> None:
     """After a rename, a thing is deleted by its new name."""
     thing = write.parents[-1] if write.parents else None
@@ -76,7 +91,8 @@ def witnesses(recipe: Recipe) -> list[Recipe]:
     telling = [each for each in seen if _LOGS.isdisjoint(stems(each.operation))]
     own = [each for each in telling if each.things][:_MOST_WITNESSES]
     found = own + [each for each in telling if not each.things and is_own_state(recipe, each)][:2]
-    return found or ([] if recipe.identifiers else [*telling, *seen][:1])
+    # A new account's own list is short, and may show what the answers do not.
+    return found or ([] if recipe.identifiers and not recipe.has_own_account else [*telling, *seen][:1])
 
 
 def is_an_item(read: Recipe) -> bool:
@@ -128,7 +144,8 @@ def _reads_around(recipe: Recipe, book: Book) -> list[Recipe]:
     """The likeliest to change come first."""
     known = set(closure(recipe.needs))
     items = [each.reader for each in reversed(closure(recipe.needs)) if each.reader]
-    possible = [each for each in book.reads if known.issuperset(each.needs) and each.user == book.reads[0].user]
+    readers = {recipe.user, *(each.user for each in book.reads[:1])}
+    possible = [each for each in book.reads if known.issuperset(each.needs) and each.user in readers]
     on_its_path = [each for each in possible if f"{recipe.path}/".startswith(f"{each.path}/")]
     on_its_path.sort(key=lambda each: -len(each.path))
     ours = set(stems(recipe.operation.partition(" ")[2]))

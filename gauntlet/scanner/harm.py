@@ -4,17 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gauntlet.plan.freshness import READS
-from gauntlet.scanner.recipes import Miss
+from gauntlet.scanner.recipes import Miss, is_a_read
 from gauntlet.scanner.words import singular, vocabulary, words
 
 _BULK = vocabulary("bulk batch filter reset")
 _SWEEPING = vocabulary("all purge clear truncate flush prune wipe cleanup seed mass everything")
+CREDENTIALS = vocabulary(
+    "password passwd credential login logout signin signout logoff session token jwt mfa otp totp oauth oidc saml "
+    "sso apikey passkey webauthn authenticator impersonate sudo refresh"
+)
 _RISKS = {
-    "may change credentials or end sessions": vocabulary(
-        "password passwd credential login logout signin signout logoff session token jwt mfa otp totp oauth oidc saml "
-        "sso apikey passkey webauthn authenticator impersonate sudo refresh"
-    ),
+    "may change credentials or end sessions": CREDENTIALS,
     "may administer the service": vocabulary(
         "admin administration system shutdown restart reboot maintenance install debug internal actuator superuser ban"
     ),
@@ -58,28 +58,30 @@ class Policy:
     def names(self, operation: str) -> bool:
         return any("*" not in each and matches(each, operation) for each in self.only)
 
-    def forbids(self, operation: str, tags: Sequence[str] = (), summary: str = "") -> Miss | None:
+    def forbids(
+        self, operation: str, tags: Sequence[str] = (), summary: str = "", harmless: frozenset[str] = frozenset()
+    ) -> Miss | None:
+        """The `harmless` words tell of no risk here."""
         if pattern := next((each for each in self.skip if matches(each, operation)), None):
             return _left_alone(f"it fits --skip {pattern}")
-        method, path = operation.split(" ", 1)
+        path = operation.partition(" ")[2]
         literal = _PARAMETER.sub("", path)
-        # Words are also run together, for log-out and api_key.
-        spelt = {*words(literal), *("".join(words(each)) for each in literal.split("/"))}
-        stems, said = spelt | set(map(singular, spelt)), words(summary)
-        if method in READS:
-            verbs = {*words(literal.rstrip("/").rpartition("/")[2])[:1], *map(singular, said[:1])}
+        spelt = spellings(literal) - harmless
+        stems, said = (spelt | set(map(singular, spelt))) - harmless, words(summary)
+        if is_a_read(operation):
+            verbs = {*words(_parts(literal)[-1])[:1], *map(singular, said[:1])} - harmless
             is_risky = bool(spelt & _UNSAFE_READS or verbs & _WRITING)
             return self.unless_named(operation, "is a read that may change something") if is_risky else None
         sweeps = stems & _SWEEPING or (not _EVERY.isdisjoint(said) and not _CHANGING.isdisjoint(map(singular, said)))
         if spelt & _BULK or (sweeps and literal == path):
             return _left_alone("a bulk, batch, filter or reset operation may reach what the scan did not make")
-        stems |= {"credential"} if _KEYS.search(literal) else set()
+        stems |= {"credential"} - harmless if _KEYS.search(literal) else set()
         stems |= {"admin"} & {word for tag in tags for word in words(tag)}
         risk = next((risk for risk, telling in _RISKS.items() if telling & stems), None)
         return self.unless_named(operation, risk) if risk else None
 
     def forbids_without_an_own_id(self, operation: str, creates: bool) -> Miss | None:
-        if operation.startswith(READS) or (creates and not is_undoing(operation)):
+        if is_a_read(operation) or (creates and not is_undoing(operation)):
             return None
         if operation.startswith("DELETE "):
             return _left_alone("it carries no id of the scan's own, so it may delete everything")
@@ -88,6 +90,15 @@ class Policy:
     def unless_named(self, operation: str, why: str) -> Miss | None:
         others = "" if self.only else "--only '*' "
         return None if self.names(operation) else _left_alone(f"it {why}", f"{others}--only '{operation}'")
+
+
+def spellings(path: str) -> set[str]:
+    """Its words, also run together, for log-out and api_key."""
+    return {*words(path), *("".join(words(each)) for each in _parts(path))}
+
+
+def _parts(path: str) -> list[str]:
+    return re.split("[/#]", path.rstrip("/"))
 
 
 def is_undoing(operation: str) -> bool:

@@ -5,9 +5,14 @@ import string
 from collections.abc import Iterator
 from typing import Any
 
-from gauntlet.plan.templates import SHORT_LENGTHS, Scope, compile_text, names_in
+from gauntlet.plan.templates import REFERENCE, SHORT_LENGTHS, Scope, compile_text, names_in
 
 PREFIX = "gauntlet"
+# One pixel.
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+# Nobody's ids, and yet not so large that a service would choke on them as quantities.
+UNLIKELY_IDS = [9_876_543, 9_876_544]
+PASSWORD = "Pw-1{$unique_upper}{$unique_lower}"
 # A marker ends in a tag: two letters for its recipe, one for its field, and one for the variant of the request.
 _MARKER = re.compile(r"(\{\$unique(?:_lower|_upper)?\}[A-Za-z]{3})([A-Za-z])")
 # Where there is no room for a tag, only the variant follows.
@@ -77,3 +82,18 @@ def markers_in(value: Any) -> Iterator[str]:
             yield from markers_in(item)
     elif isinstance(value, str):
         yield from (found[0] for found in _MARKER.finditer(value))
+
+
+def literal(value: Any) -> Any:
+    """So that a plan takes no part of it for a template."""
+    if isinstance(value, dict):
+        return {literal(key): literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    return REFERENCE.sub(r"\1\\{\2}", value) if isinstance(value, str) else value
+
+
+def upload(marker: str, as_text: bool) -> dict[str, str]:
+    if as_text:
+        return {"filename": f"{marker}.txt", "content": marker, "content_type": "text/plain"}
+    return {"filename": f"{marker}.png", "base64": PNG, "content_type": "image/png"}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from gauntlet.plan.assertions import CLEAN_REFUSALS
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import markers
 from gauntlet.scanner.differences import STATUS, is_number
@@ -60,8 +61,10 @@ class Race:
 
     def trial(self, *, shares: bool = True) -> Trial:
         """Unless it `shares`, each round makes all its things anew."""
-        lasting = set(self.lasting if shares else ())
+        renews = self._wants_new_accounts
+        lasting = set(self.lasting if shares and not renews else ())
         script = Script(once=lasting)
+        script.wants_new_accounts = renews
         self.prepare(script)
         for send in self.before:
             script.add(replace(send, keys={"require": "2xx"}))
@@ -79,7 +82,9 @@ class Race:
         identifiers = [
             each for each in own if each.count(".") == min(one.count(".") for one in own) and ":" not in each
         ]
-        assertion = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {})
+        assertion: Written = {"kind": "serializable"} | ({"observe": identifiers} if identifiers else {})
+        if all(each.manner == "form" for each in self.tested):
+            assertion["aborts"] = [*CLEAN_REFUSALS, 200]
         name = " and ".join(dict.fromkeys(each.operation for each in self.tested))
         plan = script.plan(f"{name} ({self.shape})", goal=f"{self.story}.", assertions=[assertion])
         operations = {name: each.operation for name, each in ids.items()}
@@ -93,6 +98,12 @@ class Race:
         made = (name for each in self.tested if each in read.needs for name in each.extract)
         name = next((each for each in made if f"{{{each}}}" in read.path), None)
         return {"when": f"has(vars.{name})"} if name else {}
+
+    @property
+    def _wants_new_accounts(self) -> bool:
+        """Where the scan can sign up, a user's own state is as fresh in each round as its things are."""
+        own = [each for each in self.tested if each.has_own_account]
+        return bool(own) and (self._shares_state or any(each.needs_a_new_account for each in own))
 
     @property
     def _shares_state(self) -> bool:
@@ -183,7 +194,7 @@ def _pair(one: Recipe, other: Recipe) -> Race | None:
     reads = [*shared, *witnesses(one), *witnesses(other)]
     if _deletes_what_it_needs(one, other):
         # What was made in a thing as it went may outlive it.
-        orphan = other.reader if other.creates else None
+        orphan = other.reader if other.creates and not other.finder else None
         is_elsewhere = orphan and not orphan.path.startswith(f"{one.path}/")
         return Race("pair", lanes, story, 2.5, [orphan, *reads] if orphan and is_elsewhere else reads)
     fields = [(read, path) for read in shared for path in one.footprint[read] if path in other.footprint[read]]
@@ -196,7 +207,7 @@ def _pair(one: Recipe, other: Recipe) -> Race | None:
 
 
 def _deletes_what_it_needs(write: Recipe, other: Recipe) -> bool:
-    return any(each.remover and each.remover.path == write.path for each in other.things) and write.method == "DELETE"
+    return any(map(write.removes, other.things))
 
 
 def _moves_a_number(write: Recipe, reads: list[Recipe] | None = None) -> bool:

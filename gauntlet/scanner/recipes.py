@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from gauntlet.plan.freshness import READS
 from gauntlet.plan.steps import Written
@@ -14,6 +14,12 @@ from gauntlet.scanner.words import last_stem, vocabulary
 
 # A field's value before a write, and after it.
 Changes = dict[str, tuple[Any, Any]]
+LOCATION = "header:Location"
+END_OF_LOCATION = rf"{LOCATION} | regex:([^/?]+)/?(?:\?.*)?$"
+# Starts a selector that is for the answer to a recipe's `finder`.
+FOUND = "found:"
+# How its service answers: a form that is served leads elsewhere, and a page that is refused does.
+Manner = Literal["api", "form", "page", "graphql"]
 # The variants of the markers of a second thing, and of another user's.
 _TWIN, _THEIRS = 13, 17
 _CAPABILITIES = vocabulary("code token secret key link")
@@ -43,7 +49,20 @@ class Recipe:
     extract: dict[str, str] = field(default_factory=dict)
     lets: dict[str, str] = field(default_factory=dict)
 
+    manner: Manner = "api"
+    # The method that says what it does, where all is sent as a POST.
+    acts_as: str | None = None
+    # A read among its needs that gives a token of the sender's session, such as one against CSRF.
+    token_page: "Recipe | None" = None
+    # Whether its user is an account that the scan signs up, and whether it leaves that unfit for other recipes.
+    has_own_account: bool = False
+    spends_its_account: bool = False
+    # Whether its source has seen it work twice.
+    is_proven: bool = False
+
     creates: bool = False
+    # Of a thing whose answer has no id: the read that shows it beside its marker.
+    finder: Written | None = None
     # Of a thing: where its answer has its id and its serial numbers, how it is read, and how it is deleted.
     identifiers: list[str] = field(default_factory=list)
     read: "Recipe | None" = None
@@ -76,11 +95,25 @@ class Recipe:
 
     @property
     def method(self) -> str:
-        return str(self.request["method"])
+        return self.acts_as or str(self.request["method"])
 
     @property
     def path(self) -> str:
-        return str(self.request["path"]).rstrip("/")
+        """In GraphQL, with its field."""
+        return str(self.request["path"]).rstrip("/") + "".join(self.operation.partition("#")[1:] * self.is_graphql)
+
+    @property
+    def is_graphql(self) -> bool:
+        return self.manner == "graphql"
+
+    @property
+    def served_with(self) -> list[str | int]:
+        """For a step's `require`."""
+        return ["2xx"] if self.only_reads else [302, 303] if self.manner == "form" else ["2xx", 302, 303]
+
+    @property
+    def needs_a_new_account(self) -> bool:
+        return any(each.spends_its_account for each in closure([self]))
 
     @property
     def only_reads(self) -> bool:
@@ -89,12 +122,12 @@ class Recipe:
     @property
     def has_worked_twice(self) -> bool:
         """A source sends a read or a create twice by itself."""
-        return self.only_reads or self.creates or bool(self.is_measured)
+        return self.only_reads or self.creates or self.is_proven or bool(self.is_measured)
 
     @property
     def is_conditional(self) -> bool:
         """Whether it sends what it has just read of its thing, such as an ETag."""
-        return any(each.only_reads and each.things for each in self.needs)
+        return any(each.only_reads and each.things and each is not self.token_page for each in self.needs)
 
     @property
     def things(self) -> list["Recipe"]:
@@ -111,7 +144,7 @@ class Recipe:
     def surroundings(self) -> list["Recipe"]:
         """The things that only hold its subject, and that it can therefore share with other rounds."""
         outer = self.parents[-1].parents if self.parents else []
-        return closure([*outer, *self.parents[:-1]])
+        return [] if self.has_own_account and self.needs_a_new_account else closure([*outer, *self.parents[:-1]])
 
     @property
     def reader(self) -> "Recipe | None":
@@ -121,14 +154,18 @@ class Recipe:
     def remover(self) -> "Recipe | None":
         return self.original.remove and self.original.remove.for_twin(self) if self.original else self.remove
 
+    def removes(self, thing: "Recipe") -> bool:
+        return self.method == "DELETE" and thing.remover is not None and thing.remover.path == self.path
+
     def is_a_capability_for(self, thing: "Recipe") -> bool:
         """Whether it names the thing by a code or a token, which whoever has is meant to use."""
         used = [name for name in names_in(self.request) if name in thing.extract or name in thing.lets]
         return bool(used) and all(last_stem(each) in _CAPABILITIES for each in used)
 
-    def answered(self, selector: str) -> str:
+    def answered(self, selector: str, label: str = "") -> str:
         """A template for that part of its answer."""
-        return self._variable(self.extract, selector, "location" if selector.startswith("header:Loc") else selector)
+        label = "location" if selector.startswith("header:Loc") else label or selector
+        return self._variable(self.extract, markers.varied(selector, self.variant), label)
 
     def sent(self, marker: str, label: str) -> str:
         """A template for one of its markers, which stays the same when the thing outlives its round."""
@@ -182,11 +219,18 @@ class Recipe:
         copy.follow, copy.creates = [], False
         return copy
 
+    def with_the_token_of(self, user: str, request: Written) -> "tuple[Recipe, Written]":
+        """The `token_page` as that user reads it, and the request with their token."""
+        assert self.token_page
+        theirs = self.token_page.for_user(user)
+        return theirs, self.token_page._renamed(request, theirs)
+
     def _with_needs(self, prefix: str, instead: Callable[["Recipe"], "Recipe"]) -> "Recipe":
-        needs, request = [instead(each) for each in self.needs], self.request
+        needs, (request, finder) = [instead(each) for each in self.needs], (self.request, self.finder)
         for old, new in zip(self.needs, needs, strict=True):
-            request = old._renamed(request, new) if old is not new else request
+            request, finder = old._renamed([request, finder], new) if old is not new else (request, finder)
         fresh: dict[str, Any] = {"extract": {}, "lets": {}, "_twin": None, "_for_twins": {}, "_for_users": {}}
+        fresh |= {"finder": finder, "token_page": self.token_page and needs[self.needs.index(self.token_page)]}
         parents = [instead(each) for each in self.parents]
         return replace(self, name=f"{prefix}_{self.name}", request=request, needs=needs, parents=parents, **fresh)
 
@@ -194,9 +238,14 @@ class Recipe:
         text = json.dumps(value)
         for name in (name for name in (*self.extract, *self.lets) if re.search(rf"\b{name}\b", text)):
             label = name.removeprefix(f"{self.name}_")
-            new = other.answered(self.extract[name]) if name in self.extract else other.sent(self.lets[name], label)
+            new = self._as_of(other, name, label)
             text = re.sub(rf"(?<=[{{.]){name}\b", new.strip("{}"), text)
         return json.loads(text)
+
+    def _as_of(self, other: "Recipe", name: str, label: str) -> str:
+        if name in self.lets:
+            return other.sent(markers.varied(self.lets[name], -self.variant), label)
+        return other.answered(markers.varied(self.extract[name], -self.variant), label)
 
     def _variable(self, table: dict[str, str], value: str, label: str) -> str:
         if (name := next((name for name, known in table.items() if known == value), None)) is None:
@@ -205,6 +254,11 @@ class Recipe:
                 name += "_"
             table[name] = value
         return f"{{{name}}}"
+
+
+def is_a_read(operation: str) -> bool:
+    """A GraphQL query is written with QUERY, whatever it is sent with."""
+    return operation.partition(" ")[0] in (*READS, "QUERY")
 
 
 def closure(recipes: Iterable[Recipe]) -> list[Recipe]:

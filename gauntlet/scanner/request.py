@@ -15,6 +15,9 @@ class ScanRequest:
     urls: Sequence[str]
     # A file, or a path or URL on the service. None tries the usual paths.
     openapi: str | None = None
+    # Recordings, and which of their origins is the service.
+    har: Sequence[str] = ()
+    har_origin: str | None = None
     owner: str | None = None
     other: str | None = None
     owner_headers: Mapping[str, str] = field(default_factory=dict)
@@ -27,7 +30,7 @@ class ScanRequest:
     out: Path | None = None
     # Consent to write to a host that is not loopback.
     yes: bool = False
-    # Otherwise a document's file is taken from the project folder, and must lie inside it.
+    # Otherwise a file is taken from the project folder, and must lie inside it.
     local: bool = True
 
 
@@ -39,4 +42,4 @@ class ScanProgress:
     done: float = 0
     total: float = 0
     # Such as "Racing: 12 of 80 plans, 2 findings".
-    doing: str = "Reading the document"
+    doing: str = "Reading"

@@ -18,12 +18,12 @@ from gauntlet.scanner import coverage
 from gauntlet.scanner.accepted import Acceptance, load_accepted
 from gauntlet.scanner.findings import finding_of
 from gauntlet.scanner.harm import Policy, matches
-from gauntlet.scanner.openapi.fetching import find_document
 from gauntlet.scanner.openapi.preflight import refusal
-from gauntlet.scanner.openapi.source import OpenApiSource
+from gauntlet.scanner.opening import open_sources
 from gauntlet.scanner.recipes import Book
 from gauntlet.scanner.request import ScanProgress, ScanRequest
 from gauntlet.scanner.result import AcceptedFinding, ScanResult
+from gauntlet.scanner.sources import Source
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import Cause, causes_of
 from gauntlet.store.project import Aim, Project
@@ -50,20 +50,19 @@ class Scan:
         engine = await project.aim(Aim(request.urls[0], _headers(request, owner), list(request.urls[1:])), config)
         if not request.dry_run:
             _check_consent(engine, request)
-        url, now = engine.target.origin + engine.target.base_path, datetime.now(UTC).isoformat(timespec="microseconds")
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        opened = await open_sources(request, engine, self._policy, owner, other, project.root)
+        source, engine, owner, other = opened.source, opened.engine, opened.owner, opened.other
         result = ScanResult(
             scan_id=None,
             verdict="inconclusive",
             summary="",
-            url=url,
+            url=engine.target.origin + engine.target.base_path,
             owner=owner,
             other=other,
             started_at=now,
             seconds=0,
         )
-        reader, inside = None if request.dry_run else owner, None if request.local else project.root
-        document = await find_document(engine, request.openapi, reader, inside)
-        source = await asyncio.to_thread(OpenApiSource, document, config, self._policy)
         result.warnings = _check_patterns(request, source.operations)
         if request.dry_run:
             return self._dry_run(result, source)
@@ -79,7 +78,7 @@ class Scan:
         finally:
             watching.cancel()
 
-    def _dry_run(self, result: ScanResult, source: OpenApiSource) -> ScanResult:
+    def _dry_run(self, result: ScanResult, source: Source) -> ScanResult:
         result.operations = coverage.dry_rows(source.operations, source.left_alone())
         writes = result.writes = coverage.count_writes(result.operations)
         result.summary = (
@@ -94,7 +93,7 @@ class Scan:
     def _seconds(self) -> float:
         return round(time.monotonic() - self._started, 1)
 
-    async def _watch(self, survey: Survey, source: OpenApiSource) -> None:
+    async def _watch(self, survey: Survey, source: Source) -> None:
         while True:
             campaign, detail = survey.campaign, ""
             if survey.stage.startswith("Racing"):
@@ -105,7 +104,7 @@ class Scan:
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
 
     async def _carry_out(
-        self, survey: Survey, source: OpenApiSource, result: ScanResult, accepted: list[Acceptance]
+        self, survey: Survey, source: Source, result: ScanResult, accepted: list[Acceptance]
     ) -> ScanResult:
         try:
             await survey.run()

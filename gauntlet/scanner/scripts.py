@@ -13,10 +13,8 @@ from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import Scope, compile_value
 from gauntlet.scanner import markers
-from gauntlet.scanner.recipes import Recipe, closure
+from gauntlet.scanner.recipes import FOUND, Recipe, closure
 from gauntlet.trace.model import Exchange
-
-_SERVED = ["2xx", 302, 303]
 
 
 @dataclass(eq=False)
@@ -56,6 +54,11 @@ class Made:
     needs: dict[Recipe, "Made"]
     # The writes that have been sent with it.
     used_by: set[Recipe] = field(default_factory=set)
+    # What its finder extracted.
+    found: dict[str, Any] = field(default_factory=dict)
+    is_deleted: bool = False
+    # Whether it belongs to an account that only one plan had.
+    is_out_of_reach: bool = False
 
     @property
     def recipe(self) -> Recipe:
@@ -66,7 +69,9 @@ class Made:
         """Of its variables."""
         assert self.exchange.response
         found = {
-            name: compile_selector(path).or_missing(self.exchange.response)
+            name: self.found.get(_found_as(name, self.send))
+            if path.startswith(FOUND)
+            else compile_selector(self.rendered_selector(path)).or_missing(self.exchange.response)
             for name, path in self.recipe.extract.items()
         }
         found |= {
@@ -83,6 +88,9 @@ class Made:
     def lineage(self) -> dict[Recipe, "Made"]:
         return self.needs | {self.recipe: self}
 
+    def rendered_selector(self, path: str) -> str:
+        return str(self.rendered(markers.varied(path, self.send.variant))) if markers.is_marker(path) else path
+
     def rendered(self, template: str) -> Any:
         return compile_value(template)(Scope({"$unique": self.unique}))
 
@@ -90,7 +98,11 @@ class Made:
 class Script:
     def __init__(self, given: Mapping[Recipe, Made] | None = None, once: Iterable[Recipe] = ()) -> None:
         """What is `given` exists already. What is made only `once` goes into setup."""
-        self.given, self._once = dict(given or {}), set(once)
+        # A session's token may not outlive the probe that read it.
+        pages = {each.token_page for each in given or {}}
+        self.given, self._once = {each: made for each, made in (given or {}).items() if each not in pages}, set(once)
+        # Whether accounts of the scan's own are signed up for each round.
+        self.wants_new_accounts = False
         self._stages: dict[Phase, list[Send | list[Send]]] = {"setup": [], "steps": [], "cleanup": []}
         self._prepared: list[Recipe] = []
         # Filled in by `plan`.
@@ -105,10 +117,13 @@ class Script:
                 request = copy.deepcopy((requests or {}).get(each, each.request))
                 headers = request.get("headers", {})
                 headers |= {name: "{$uuid}" for name in headers if headers[name] == "{$round_uuid}"}
-                send = Send(each, request=request, keys={"require": "2xx" if each.only_reads else _SERVED})
+                send = Send(each, request=request, keys={"require": "2xx" if each.only_reads else each.served_with})
                 self._stages["setup" if each in self._once else "steps"].append(send)
 
     def add(self, send: Send) -> Send:
+        if send.recipe.token_page and send.sender not in (send.recipe.user, ANONYMOUS):
+            page, send.request = send.recipe.with_the_token_of(send.sender, send.request or send.recipe.request)
+            self.prepare([page])
         self._stages["steps"].append(send)
         return send
 
@@ -126,6 +141,7 @@ class Script:
     def one_at_a_time(self) -> "Script":
         """With each racer as a step of its own."""
         script = Script(self.given, self._once)
+        script.wants_new_accounts = self.wants_new_accounts
         for phase, stages in self._stages.items():
             for send in (each for stage in stages for each in _lanes(stage)):
                 keys = {name: value for name, value in send.keys.items() if name != "copies"}
@@ -138,22 +154,27 @@ class Script:
         left = (each for each in (*self._prepared, *tested) if each.creates or each.moves or not each.parents)
         things = dict.fromkeys(each for each in left if each not in self._once)
         known = {*self.given, *self._prepared, *things}
-        removers = [each.remover for each in things if each.remover and known.issuperset(each.remover.needs)]
+        found = filter(None, (each.remover for each in things))
+        removers = [each for each in found if known.issuperset(_writes_for(each))]
         for each in reversed(removers):
             if not any(each.path.startswith(f"{other.path}/") for other in removers):
+                self._stages["cleanup"] += [Send(read) for read in each.needs if read.only_reads]
                 self._stages["cleanup"].append(Send(each))
 
     def plan(self, name: str, **keys: Any) -> Written:
         """With only the variables that something uses."""
         sends = [each for stages in self._stages.values() for stage in stages for each in _lanes(stage)]
         used = set(
-            re.findall(r"\w+", json.dumps([keys, *([each.written, each.keys, each.recipe.follow] for each in sends)]))
+            re.findall(r"\w+", json.dumps([keys, *([each.written, each.keys, *_afterwards(each)] for each in sends)]))
         )
         constants = {key: value for each in self.given.values() for key, value in each.values.items() if key in used}
         plan: Written = {"name": name[:200]} | ({"goal": keys.pop("goal")[:2000]} if "goal" in keys else {})
         plan |= {"vars": constants} if constants else {}
+        # The lists in which racers find their ids are no part of the outcome.
+        racers = (each for stage in self._stages["steps"] if isinstance(stage, list) for each in stage)
+        finders = [step for each in racers for step in _finder_of(each)]
         for phase, stages in self._stages.items():
-            steps: list[Written] = []
+            steps: list[Written] = finders if phase == "cleanup" else []
             for stage in stages:
                 self._lay_out(phase, stage, steps, used)
             plan |= {phase: steps} if steps else {}
@@ -166,15 +187,16 @@ class Script:
         if isinstance(stage, Send):
             steps += [{"let": stage.lets}] if stage.lets else []
             self.sends[Place(phase, len(steps) + 1, 0, 0)] = stage
-            steps += _steps_of(stage, used)
+            first, *others = _steps_of(stage, used)
+            steps += [first, *_finder_of(stage), *others]
             return
         lanes, pauses = [], []
         for index, send in enumerate(stage):
             self.sends[Place(phase, len(steps) + 1, index, 0)] = send
             first, *others = _steps_of(send, used)
             # A lane cannot pause, so the whole race does.
-            pauses += [each for each in others if "request" not in each]
-            others = [each for each in others if "request" in each]
+            pauses += [each for each in others if _is_a_pause(each)]
+            others = [each for each in others if not _is_a_pause(each)]
             copies = {"copies": first.pop("copies")} if "copies" in first else {}
             lanes.append(copies | ({"steps": [first, *others]} if others else first))
         steps += [{"race": lanes}, *pauses[:1]]
@@ -184,10 +206,36 @@ def _lanes(stage: Send | list[Send]) -> list[Send]:
     return [stage] if isinstance(stage, Send) else stage
 
 
+def _writes_for(recipe: Recipe) -> list[Recipe]:
+    """Its reads can be sent again."""
+    return [one for each in recipe.needs for one in (each.needs if each.only_reads else [each])]
+
+
+def _afterwards(send: Send) -> list[Any]:
+    return [send.recipe.follow, send.recipe.finder]
+
+
+def _is_a_pause(step: Written) -> bool:
+    """A HEAD only takes away the message that a form leaves for the next page."""
+    return "request" not in step or step["request"]["method"] == "HEAD"
+
+
+def _found_as(name: str, send: Send) -> str:
+    return f"{name}_{send.variant}" if send.variant else name
+
+
+def _finder_of(send: Send) -> list[Written]:
+    paths = {name: path.removeprefix(FOUND) for name, path in send.recipe.extract.items() if path.startswith(FOUND)}
+    extract = {_found_as(name, send): markers.varied(path, send.variant) for name, path in paths.items()}
+    return [{"user": send.sender, "request": copy.deepcopy(send.recipe.finder), "extract": extract}] if extract else []
+
+
 def _steps_of(send: Send, used: set[str]) -> list[Written]:
     recipe, keys = send.recipe, dict(send.keys)
     wanted = set(re.findall(r"\w+", json.dumps(recipe.follow))) if send.variant else used
     step = ({"id": keys.pop("id")} if "id" in keys else {}) | {"user": send.sender, "request": send.written} | keys
-    if extract := {name: path for name, path in recipe.extract.items() if name in wanted}:
+    if extract := {
+        name: path for name, path in recipe.extract.items() if name in wanted and not path.startswith(FOUND)
+    }:
         step["extract"] = extract | keys.get("extract", {})
     return [step, *(each | {"user": send.sender} if "user" in each else each for each in copy.deepcopy(recipe.follow))]

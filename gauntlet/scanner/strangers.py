@@ -82,7 +82,7 @@ class Strangers:
             self._tried.add(recipe)
 
     def _on_own_things(self, recipes: list[Recipe]) -> list[Recipe]:
-        return [each for each in recipes if each.things and each.user == self._owner]
+        return [each for each in recipes if each.things and each.user not in (self._other, ANONYMOUS)]
 
     def _lists(self, recipes: list[Recipe]) -> list[Recipe]:
         return [each for each in recipes if each.only_reads and not each.needs and each.user == self._owner]
@@ -153,7 +153,7 @@ class Strangers:
         if (response := outcome.response(send)) is None:
             return None
         exchange = outcome.exchanges[send]
-        is_served = send in outcome.made and response.status < 300
+        is_served = send in outcome.made and (response.status < 300 or recipe.manner == "form")
         visit = Visit(recipe, user, lent, response, is_served, f"{exchange.path} {exchange.request_body}")
         visit.borrowed_from, visit.owners = original, outcome.response(before[model]) if recipe.only_reads else None
         found = {

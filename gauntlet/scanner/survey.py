@@ -8,9 +8,9 @@ from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.campaign import Campaign
 from gauntlet.scanner.cleaning import Cleaner
 from gauntlet.scanner.harm import Policy
-from gauntlet.scanner.openapi.source import OpenApiSource
 from gauntlet.scanner.races import Race
 from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.sources import Source
 from gauntlet.scanner.strangers import Strangers
 from gauntlet.scanner.trespasses import trespasses
 from gauntlet.scanner.trials import Trial
@@ -25,7 +25,7 @@ _Tighten = Callable[[Race, Bench], Awaitable[Race | None]]
 
 
 class Survey:
-    def __init__(self, engine: Engine, source: OpenApiSource, policy: Policy, owner: str, other: str | None) -> None:
+    def __init__(self, engine: Engine, source: Source, policy: Policy, owner: str, other: str | None) -> None:
         self.bench = Bench(engine)
         self.cleaner = Cleaner(self.bench, [owner, *filter(None, [other])])
         self.campaign = Campaign(self.bench, self.cleaner)

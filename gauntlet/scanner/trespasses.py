@@ -70,7 +70,7 @@ def _unlisted(visits: list[Visit], wrapped: Written | None) -> Iterator[Trial]:
     for thing, seen in lists.items():
         by_id = served.get((seen[0].user, thing.reader)) if thing.reader else None
         own = [each for each in seen if each.recipe.path == thing.path and _lists(each.owners, thing, each)]
-        if by_id and own and not any(_lists(each.response, thing, each) for each in seen):
+        if by_id and own and thing.manner == "api" and not any(_lists(each.response, thing, each) for each in seen):
             check = {"step": "stranger"} | ({"kind": "body"} | wrapped if wrapped else {"expected": list(REFUSALS)})
             yield _trial(by_id, own[0].recipe, _Sign("shows it", [check], may_be_meant=True), None)
 
@@ -214,7 +214,7 @@ def _change(read: Recipe, fields: Changes, what: str, may_be_meant: bool) -> _Si
         {"kind": "body", "step": "after", "path": path, "expected": {"equals": f"{{{name}}}"}}
         for name, path in extract.items()
     ]
-    if not known and STATUS not in fields:
+    if not known and (STATUS not in fields or read.is_graphql):
         assertions.append({"kind": "expression", "expr": "steps.after == steps.before"})
     named = ", ".join(each for each in list(fields)[:_MOST_FIELDS] if each not in (STATUS, WHOLE))
     return _Sign(f"{what} ({named})" if named else what, assertions, read, extract, may_be_meant)
@@ -226,7 +226,8 @@ def _trial(
     recipe, script, is_a_write = visit.recipe, Script(), sign.extract is not None
     script.prepare([*visit.present, *recipe.needs, *refused.needs])
     if refused.things:
-        statuses = [200, *REFUSALS] if wrapped else list(REFUSALS)
+        others = {"graphql": [200], "api": [200] * bool(wrapped)}.get(refused.manner, [200, 302, 303])
+        statuses = [*others, *REFUSALS]
         script.add(Send(refused, visit.user, variant=2, keys={"id": "refused", "require": statuses}))
     if sign.read:
         taken = {"extract": sign.extract} if sign.extract else {}

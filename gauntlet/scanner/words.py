@@ -24,6 +24,16 @@ SUPPLIES = vocabulary(
     "stock balance capacity limit max maximum credit seat total available quota budget initial slot use inventory fund"
 )
 AMOUNTS = vocabulary("amount price value cent credit point cost total sum")
+QUANTITIES = (SUPPLIES | AMOUNTS) | vocabulary(
+    "quantity qty count num size length width height weight depth age ms s sec second minute hour day week month year "
+    "time timestamp duration timeout interval delay ttl period priority position rank level score rating star percent "
+    "percentage rate retry attempt page offset min minimum threshold step version revision delta fee discount guest"
+)
+MAKING = vocabulary("new create add register signup")
+_MOMENTS = vocabulary("ms s sec second min minute")
+_QUALIFIERS = vocabulary("new full display first last short long")
+_DIRECTIONS = vocabulary("to with for")
+_VERSIONS = vocabulary("version revision rev etag sha checksum")
 # What a supply starts with.
 PLENTY = 100
 
@@ -64,3 +74,35 @@ def tails(name: str) -> list[str]:
     """The nouns that a name may stand for, longest first: from_bank_account, bank_account, account."""
     parts = stems(name)
     return ["_".join(parts[start:]) for start in range(len(parts))]
+
+
+def without_key(name: str) -> str:
+    """product for product_id, and nothing for id."""
+    parts = list(stems(name))
+    while parts and parts[-1] in KEYS | {"or"}:
+        parts.pop()
+    return "_".join(parts)
+
+
+def is_a_person(name: str) -> bool:
+    parts = [each for each in stems(name) if each not in IDS | {"name", "email"}]
+    return bool(parts) and (parts[-1] in PEOPLE or (parts[-1] in _DIRECTIONS and len(parts) == len(stems(name))))
+
+
+def is_a_version(name: str) -> bool:
+    return last_stem(name) in _VERSIONS
+
+
+def is_wording(name: str, own_noun: str) -> bool:
+    """Whether it is a thing's own name or text, and so a place for a marker."""
+    *before, last = stems(name) or ("",)
+    return last in NAMES | TEXTS and set(before) <= _QUALIFIERS | set(own_noun.split("_"))
+
+
+def is_supply(name: str) -> bool:
+    return not (SUPPLIES.isdisjoint(stems(name)) or is_a_rate(name))
+
+
+def is_a_rate(name: str) -> bool:
+    """Once it is set, a thing changes by itself, and what is read depends on when."""
+    return "per" in stems(name) and last_stem(name) in _MOMENTS

@@ -5,7 +5,8 @@ import pytest
 from gauntlet.plan.templates import Scope, compile_text, new_unique
 from gauntlet.scanner import markers
 from gauntlet.scanner.openapi.schemas import Resolver
-from gauntlet.scanner.openapi.values import is_supply, scalars
+from gauntlet.scanner.openapi.values import scalars
+from gauntlet.scanner.words import is_supply
 
 
 def first_value(name, schema, **options):

@@ -5,21 +5,20 @@ import re
 from dataclasses import dataclass, replace
 
 from gauntlet.plan.selectors import compile_selector
-from gauntlet.scanner import markers
+from gauntlet.scanner import given, markers
 from gauntlet.scanner.bench import Outcome
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import unwrapped
-from gauntlet.scanner.openapi import given
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
-from gauntlet.scanner.openapi.people import People, is_a_person
+from gauntlet.scanner.openapi.people import People
 from gauntlet.scanner.openapi.routes import PARAMETER, Slot
-from gauntlet.scanner.openapi.samples import END_OF_LOCATION, Key
+from gauntlet.scanner.openapi.samples import Key
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import scalars
-from gauntlet.scanner.recipes import Miss, Recipe, closure
+from gauntlet.scanner.recipes import END_OF_LOCATION, Miss, Recipe, closure
 from gauntlet.scanner.scripts import Made, Script, Send
-from gauntlet.scanner.words import IDS, last_stem
+from gauntlet.scanner.words import IDS, is_a_person, last_stem
 from gauntlet.trace.response import Response
 
 _UNGUESSABLE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w.~=+-]{16,}")
@@ -59,7 +58,7 @@ class Addresses:
                 names = ", ".join(f"{{{each}}}" for each in slot.names)
                 makers = [each.name for each in self._lab.routes.makers_for(slot) if each is not operation]
                 why = f"; {makers[0]} should, but did not" if makers else ""
-                hint = None if makers else given.hint(operation, list(slot.names))
+                hint = None if makers else given.hint(operation.name, list(slot.names))
                 return Miss(f"nothing that the scan could make gives {names}{why}", hint)
             if not found.chosen:
                 self._known[slot.shape] = found
@@ -108,7 +107,7 @@ class Addresses:
         if maker_there is not operation:
             await lab.learn(maker_there)
             return self._known.get(slot.shape)
-        forms, schema = markers.forms(lab.new_name("chosen")[1], 0), _schema(operation, name)
+        forms, schema = markers.forms(lab.bench.new_name("chosen")[1], 0), _schema(operation, name)
         own = [each for each in (scalars("key", schema, forms) if schema else forms) if markers.is_marker(each)]
         own = [each for each in own if not markers.is_weak(each)]
         # A number that the service gives out is not the client's to choose, and may be somebody's.

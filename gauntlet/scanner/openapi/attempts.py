@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gauntlet.plan.steps import Written
+from gauntlet.scanner import given
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import changes
-from gauntlet.scanner.openapi import given, upserts
+from gauntlet.scanner.openapi import upserts
 from gauntlet.scanner.openapi.drafts import Draft
 from gauntlet.scanner.openapi.samples import sample_of
 from gauntlet.scanner.recipes import Miss, Recipe
@@ -59,7 +60,9 @@ class Attempts:
                 break
         assert miss
         is_about_values = miss.status in _INVALID or (miss.status and draft.named)
-        return replace(miss, hint=given.hint(draft.operation, draft.named or ["FIELD"])) if is_about_values else miss
+        return (
+            replace(miss, hint=given.hint(draft.operation.name, draft.named or ["FIELD"])) if is_about_values else miss
+        )
 
     async def once(self, draft: Draft, request: Written, user: str, preparations: Sequence[Recipe]) -> Recipe | Miss:
         """Raises Stop."""
@@ -76,7 +79,7 @@ class Attempts:
         outcome, first, second = await _send_twice(recipe, lab.bench)
         self._last = outcome.exchanges.get(first)
         if first not in outcome.made:
-            return _miss(outcome, first, lab.bench)
+            return lab.bench.miss(outcome, first)
         made, again = outcome.made[first], outcome.made.get(second)
         if older := upserts.adopted(self.older or [], made):
             return self._give_up(recipe, f"it answered with an older thing ({older}), which it may have changed")
@@ -91,7 +94,7 @@ class Attempts:
             lab.bench.spoil_what_it_touched(recipe)
             if (again := outcome.made.get(first)) is None:
                 self._last = outcome.exchanges.get(first)
-                return _miss(outcome, first, lab.bench)
+                return lab.bench.miss(outcome, first)
             if not has_an_id and self.older is None and _is_the_same(made, again):
                 ids = upserts.told(upserts.ids_in(made))
                 return self._give_up(recipe, f"it answers with one thing each time ({ids}), which may be an older one")
@@ -134,13 +137,3 @@ def _progress(miss: Miss, names_a_field: bool) -> int:
     if miss.status == 422 and not names_a_field:
         return 3
     return {None: 0, 422: 1, 500: 1, 404: 2, 400: 3}.get(miss.status, 4)
-
-
-def _miss(outcome: Outcome, send: Send, bench: Bench) -> Miss:
-    if send not in outcome.exchanges:
-        last = outcome.last
-        got = f"{last.method} got {bench.quoted(last)}" if last else bench.redacted(outcome.halt or "")
-        return Miss(f"a step before it failed: {got}" if last else f"it could not be sent: {got}")
-    status = outcome.status(send)
-    note = ", with no concurrency" if status and status >= 500 else ""
-    return Miss(f"it got {bench.quoted(outcome.exchanges[send])}{note}", status=status)

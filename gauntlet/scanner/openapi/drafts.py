@@ -10,17 +10,18 @@ from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.selectors import MISSING
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import markers
+from gauntlet.scanner.markers import PNG, UNLIKELY_IDS, literal, upload
 from gauntlet.scanner.openapi import unmarked, values
 from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.document import Body, Operation
 from gauntlet.scanner.openapi.lab import Lab
-from gauntlet.scanner.openapi.preconditions import Preconditions, is_a_version
+from gauntlet.scanner.openapi.preconditions import Preconditions
 from gauntlet.scanner.openapi.references import References, points_away
-from gauntlet.scanner.openapi.routes import without_key
 from gauntlet.scanner.openapi.schemas import Schema
-from gauntlet.scanner.openapi.values import Choice, literal
+from gauntlet.scanner.openapi.values import Choice
 from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.words import KEYS, last_stem, noun, stems
+from gauntlet.scanner.refusals import says_not_found
+from gauntlet.scanner.words import KEYS, is_a_version, is_supply, is_wording, last_stem, noun, stems, without_key
 
 Place = tuple[str, ...]
 _DEEPEST, _MOST_FIELDS, _MOST_ITEMS = 6, 400, 20
@@ -100,7 +101,7 @@ class Draft:
 
     def note_a_miss(self, status: int, refusal: Any) -> bool:
         """From then on, a number that may be an id is taken for one. Tells whether that is news for the next try."""
-        if self.not_found is not None or not unmarked.says_not_found(status, text := _complaint(refusal)):
+        if self.not_found is not None or not says_not_found(status, text := _complaint(refusal)):
             return False
         self.not_found = text
         sent = (place for place, each in self.fields.items() if each.choices and not each.is_reference)
@@ -137,7 +138,7 @@ class Draft:
         return bool(more)
 
     async def _parameter(self, place: str, name: str, schema: Schema, is_required: bool) -> Any:
-        if place == "header" and self.lab.given.value(self.operation, name) is MISSING:
+        if place == "header" and self.lab.given.value(self.operation.name, name) is MISSING:
             if noun(name) == "if_match" and not self.operation.only_reads:
                 self.included.add(("header", "If-Match"))
             if "idempotency" in stems(name):
@@ -151,7 +152,7 @@ class Draft:
         marker = markers.forms(self.number, 0)[0]
         if body.kind in ("text", "base64") or body.schema.is_file:
             media_type = "application/octet-stream" if "*" in body.media_type else body.media_type
-            content = {"text": marker} if body.kind == "text" else {"base64": values.PNG}
+            content = {"text": marker} if body.kind == "text" else {"base64": PNG}
             return content | {"headers": request.get("headers", {}) | {"Content-Type": media_type}}
         value = await self._value(("body",), body.schema) if body.schema.type else {}
         if body.kind != "body":
@@ -179,7 +180,7 @@ class Draft:
         is_reference = is_bare_key or points_away(name, leaf, self.operation, self.lab.routes)
         is_reference |= self.not_found is not None and unmarked.may_be_an_id(name, leaf)
         self.fields[place] = found = Field(schema, is_required, is_reference)
-        if (given := self.lab.given.value(self.operation, name)) is not MISSING:
+        if (given := self.lab.given.value(self.operation.name, name)) is not MISSING:
             found.choices = 1
             return given
         if schema.get("readOnly") is True and place not in self.included:
@@ -208,11 +209,9 @@ class Draft:
                 and schema.get("default") is not True
             )
         if schema.type in ("integer", "number"):
-            return values.is_supply(name) and not self._changes_a_thing
+            return is_supply(name) and not self._changes_a_thing
         return (
-            schema.type == "string"
-            and not schema.choices
-            and values.is_wording(name, self.lab.routes.noun_of(self.operation))
+            schema.type == "string" and not schema.choices and is_wording(name, self.lab.routes.noun_of(self.operation))
         )
 
     def is_its_address(self, name: str) -> bool:
@@ -251,7 +250,7 @@ class Draft:
         name, operation = place[-1], self.operation
         forms = markers.forms(self.number, list(self.fields).index(place) if place in self.fields else 0)
         if schema.is_file and operation.body and operation.body.kind == "multipart":
-            return [Choice(values.upload(forms[0], plain)) for plain in (False, True)]
+            return [Choice(upload(forms[0], plain)) for plain in (False, True)]
         in_the_path = dict(zip(map(noun, self.lab.routes.parameters(operation)), self.address.values, strict=True))
         found: list[Choice] = []
         if self._changes_a_thing and is_a_version(name):
@@ -270,7 +269,7 @@ class Draft:
             # So that no example, and no small number, is sent as the id of somebody's thing.
             plain = [each for each in plain if "{$" in str(each) and not markers.is_weak(each)] or forms[:1]
         elif unmarked.may_be_an_id(name, schema) and not operation.only_reads:
-            plain = [*unmarked.UNLIKELY_IDS[: 1 + self._changes_a_thing][::-1], *plain]
+            plain = [*UNLIKELY_IDS[: 1 + self._changes_a_thing][::-1], *plain]
         elif self.not_found is not None:
             plain = [each for each in plain if each != "1"] or plain
         plain.sort(key=lambda each: as_text(each).lower() in self.taken.get(name, ()))

@@ -4,13 +4,10 @@ from dataclasses import replace
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import markers
-from gauntlet.scanner.bench import Outcome
-from gauntlet.scanner.differences import STATUS, changes
+from gauntlet.scanner.footprints import changed_by
 from gauntlet.scanner.openapi.drafts import Draft, Place
-from gauntlet.scanner.openapi.preconditions import is_a_version
-from gauntlet.scanner.openapi.values import is_a_rate
 from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.scripts import Script, Send
+from gauntlet.scanner.words import is_a_rate, is_a_version
 
 _MOST_FIELDS = 6
 _PLAINEST_FIRST = ("string", "integer", "number", "boolean", "array")
@@ -32,7 +29,7 @@ async def halves_of(recipe: Recipe, draft: Draft) -> tuple[Written, Written] | N
             )
             half.included -= {each for each in draft.fields if each[0] == "body" and each != place}
             request = await half.build()
-            if changed := await _changed_by(request, recipe, reader, draft):
+            if changed := await changed_by(request, recipe, reader, draft.lab.bench):
                 if other := next((each for each, theirs in found if theirs - changed and changed - theirs), None):
                     return other, request
                 found.append((request, changed))
@@ -50,17 +47,3 @@ def _optional_fields(draft: Draft, body: Written) -> list[Place]:
         if not is_a_rate(place[1])
     }
     return sorted(plain, key=lambda place: plain[place])[:_MOST_FIELDS]
-
-
-async def _changed_by(request: Written, recipe: Recipe, reader: Recipe, draft: Draft) -> set[str]:
-    bench = draft.lab.bench
-    if isinstance(lent := await bench.lend(recipe.needs, recipe.subject), Outcome):
-        return set()
-    script = Script(lent)
-    script.prepare([*recipe.needs, *reader.needs])
-    before, send, after = (script.add(each) for each in (Send(reader), Send(recipe, request=request), Send(reader)))
-    outcome = await bench.probe(script)
-    changed = set(changes(outcome.response(before), outcome.response(after), reader.noise))
-    if send in outcome.made:
-        bench.spoil_what_it_touched(recipe)
-    return changed if send in outcome.made and STATUS not in changed else set()

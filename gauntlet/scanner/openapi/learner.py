@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import filterfalse
 
+from gauntlet.scanner import waiting
 from gauntlet.scanner.bench import Bench, Stop
+from gauntlet.scanner.given import Given
 from gauntlet.scanner.harm import Policy
-from gauntlet.scanner.openapi import upserts, waiting
+from gauntlet.scanner.openapi import upserts
 from gauntlet.scanner.openapi.addresses import Address, Addresses
 from gauntlet.scanner.openapi.attempts import Attempts
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.drafts import Draft, Place
-from gauntlet.scanner.openapi.given import Given
 from gauntlet.scanner.openapi.halves import halves_of
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People
@@ -136,7 +137,7 @@ class Learner:
                 if (operation, place) in self._varied:
                     continue
                 self._varied.add((operation, place))
-                name, number = self.lab.new_name(recipe.name)
+                name, number = self.lab.bench.new_name(recipe.name)
                 fuller = replace(draft, included=draft.included | {place}, number=number)
                 request = await fuller.build()
                 if {each for choice in fuller.used for each in choice.needs if each.creates} - {*recipe.needs}:
@@ -223,7 +224,7 @@ class Learner:
         lab = self.lab
         noun = lab.routes.noun_of(operation)
         makes = lab.routes.looks_like_a_create(operation) or address.chosen
-        name, number = lab.new_name(noun if makes else f"{operation.method.lower()}_{noun}")
+        name, number = lab.bench.new_name(noun if makes else f"{operation.method.lower()}_{noun}")
         draft = Draft(operation, address, lab, self._references, self._preconditions, number)
         return Attempts(draft, name)
 
@@ -238,9 +239,10 @@ class Learner:
             self._unread.add(recipe)
         if address.chosen:
             self._addresses.settle(lab.routes.slots[operation][-1], recipe, address)
-        if lab.samples[recipe].made.exchange.result == "202" and not recipe.only_reads:
+        response = lab.samples[recipe].made.exchange.response
+        if response and response.status == 202 and not recipe.only_reads:
             await self._find_reader(recipe)
-            recipe.follow = await waiting.steps_after(recipe, lab)
+            recipe.follow = await waiting.steps_after(recipe, response, lab.bench)
 
     async def _to_read(self, operation: Operation) -> list[Recipe]:
         """A read may find nothing until a write has put something there."""

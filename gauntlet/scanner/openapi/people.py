@@ -1,22 +1,17 @@
 """How the service names the given users."""
 
 from gauntlet.scanner.differences import fields_of
+from gauntlet.scanner.markers import literal
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.schemas import Schema
-from gauntlet.scanner.openapi.values import Choice, literal
+from gauntlet.scanner.openapi.values import Choice
 from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.words import IDS, PEOPLE, last_stem, noun, stems, vocabulary
+from gauntlet.scanner.words import IDS, last_stem, noun, stems
 
 _MYSELF = ("me", "whoami", "myself", "self", "current", "user", "profile", "account")
 _LOGINS = ("username", "login", "user_name", "handle", "slug", "user", "name", "email")
-_DIRECTIONS = vocabulary("to with for")
 _MOST_READS = 3
-
-
-def is_a_person(name: str) -> bool:
-    parts = [each for each in stems(name) if each not in IDS | {"name", "email"}]
-    return bool(parts) and (parts[-1] in PEOPLE or (parts[-1] in _DIRECTIONS and len(parts) == len(stems(name))))
 
 
 class People:
@@ -53,7 +48,9 @@ class People:
             if lab.policy.forbids(*operation.described):
                 continue
             request = {"method": "GET", "path": operation.base + routes.paths[operation]}
-            read = Recipe(operation.name, lab.new_name("myself" if user == lab.owner else "peer")[0], user, request)
+            read = Recipe(
+                operation.name, lab.bench.new_name("myself" if user == lab.owner else "peer")[0], user, request
+            )
             send = (script := Script()).add(Send(read))
             outcome = await lab.bench.probe(script)
             if send in outcome.made and (response := outcome.response(send)):

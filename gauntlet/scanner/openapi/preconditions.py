@@ -7,13 +7,7 @@ from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.values import Choice
 from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.words import last_stem, noun, vocabulary
-
-_VERSIONS = vocabulary("version revision rev etag sha checksum")
-
-
-def is_a_version(name: str) -> bool:
-    return last_stem(name) in _VERSIONS
+from gauntlet.scanner.words import last_stem, noun
 
 
 class Preconditions:
@@ -45,6 +39,6 @@ class Preconditions:
     def _choice(self, reader: Recipe, selector: str) -> Choice:
         """From a read of its own, so that a later one leaves the variable alone."""
         if reader not in self._reads:
-            name = self._lab.new_name(f"current_{reader.parents[-1].name}")[0]
+            name = self._lab.bench.new_name(f"current_{reader.parents[-1].name}")[0]
             self._reads[reader] = replace(reader, name=name, extract={}, lets={})
         return Choice(self._reads[reader].answered(selector), [self._reads[reader]])

@@ -7,10 +7,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.scanner.openapi.document import Operation
-from gauntlet.scanner.words import IDS, KEYS, is_plural, last_stem, noun, stems, tails, vocabulary, words
+from gauntlet.scanner.words import (
+    IDS,
+    KEYS,
+    MAKING,
+    is_plural,
+    last_stem,
+    noun,
+    stems,
+    tails,
+    vocabulary,
+    without_key,
+    words,
+)
 
 PARAMETER = re.compile(r"\{([^{}]*)\}")
-_MAKING = vocabulary("new create add register signup")
 _DRESSING = vocabulary("out read response public detail dto model schema result view resource api")
 _MOST_MAKERS, _MOST_CONSIDERED = 4, 200
 
@@ -80,7 +91,7 @@ class Routes:
     def noun_of(self, operation: Operation) -> str:
         """Of what it makes, if it makes anything."""
         literals = [stems(each) for each in re.split(r"[/:]", self.shape(operation))]
-        nouns = ["_".join(each[1:] if each[0] in _MAKING else each) for each in literals if each]
+        nouns = ["_".join(each[1:] if each[0] in MAKING else each) for each in literals if each]
         return next(filter(None, reversed(nouns)), _kind(operation) or "thing")
 
     def kinds(self, maker: Operation) -> list[str]:
@@ -98,7 +109,7 @@ class Routes:
             return has_items and gives_an_item and operation.body is not None and operation.body.schema.type == "object"
         last = words(tail[-1])
         is_a_collection = is_plural(tail[-1]) and (says_so or (len(last) == 1 and operation.answer.type != "array"))
-        if has_items or is_a_collection or not _MAKING.isdisjoint(last[:1]):
+        if has_items or is_a_collection or not MAKING.isdisjoint(last[:1]):
             return True
         if bool(self.slots[operation]) if has_an_id is None else has_an_id:
             return says_so or gives_an_item
@@ -118,7 +129,7 @@ class Routes:
     def declared_makers(self, slot: Slot) -> list[Operation]:
         """Those of which the document all but says so."""
         linking = [each for there in self.at(slot.shape).values() for each in self._linking.get(there.id, [])]
-        paths = (slot.collection, *(f"{slot.collection}/{word}" for word in sorted(_MAKING)))
+        paths = (slot.collection, *(f"{slot.collection}/{word}" for word in sorted(MAKING)))
         posted = (each for path in paths for each in self.at(path).values())
         return [*linking, *(each for each in posted if self.looks_like_a_create(each))]
 
@@ -190,14 +201,6 @@ class Routes:
 def shared_start(ours: Iterable[str], theirs: Iterable[str]) -> int:
     pairs = list(zip(ours, theirs, strict=False))
     return next((index for index, (one, other) in enumerate(pairs) if one != other), len(pairs))
-
-
-def without_key(name: str) -> str:
-    """product for product_id, and nothing for id."""
-    parts = list(stems(name))
-    while parts and parts[-1] in KEYS | {"or"}:
-        parts.pop()
-    return "_".join(parts)
 
 
 def _kind(operation: Operation) -> str:

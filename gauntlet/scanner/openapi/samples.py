@@ -8,13 +8,10 @@ from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import payload_in
 from gauntlet.scanner.markers import is_marker
 from gauntlet.scanner.openapi.document import Operation
-from gauntlet.scanner.openapi.routes import without_key
-from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.recipes import END_OF_LOCATION, Recipe
 from gauntlet.scanner.scripts import Made
-from gauntlet.scanner.words import IDS, KEYS, NAMES, last_stem, noun, stems
+from gauntlet.scanner.words import IDS, KEYS, NAMES, last_stem, noun, stems, without_key
 
-LOCATION = "header:Location"
-END_OF_LOCATION = rf"{LOCATION} | regex:([^/?]+)/?(?:\?.*)?$"
 _ID_LIKE = re.compile(r"[\w.~@+=:-]{1,200}")
 _DEEPEST = 3
 

@@ -1,13 +1,17 @@
 """A document as the source of a scan's recipes."""
 
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from urllib.parse import quote
 
 from gauntlet.errors import InputError
 from gauntlet.plan.config import Config
+from gauntlet.plan.jsonvalue import as_text
+from gauntlet.plan.selectors import MISSING
 from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.given import Given
 from gauntlet.scanner.harm import NOT_CHOSEN, Policy
 from gauntlet.scanner.openapi.document import Document, Operation
-from gauntlet.scanner.openapi.given import Given
 from gauntlet.scanner.openapi.learner import Learner
 from gauntlet.scanner.openapi.preflight import Preflight, refusal
 from gauntlet.scanner.openapi.references import points_away
@@ -22,7 +26,7 @@ _MOST_FIELDS = 200
 class OpenApiSource:
     def __init__(self, document: Document, config: Config, policy: Policy) -> None:
         self._given, self._policy = Given(config.scan.values), policy
-        self._routes = Routes(document.operations, self._given.in_a_path)
+        self._routes = Routes(document.operations, partial(_in_a_path, self._given))
         self._learner: Learner | None = None
         self.operations = [each.name for each in document.operations]
         self._warnings = list(document.warnings)
@@ -92,3 +96,11 @@ def _fields(operation: Operation) -> Iterator[tuple[str, Schema]]:
         if index >= _MOST_FIELDS:
             return
         fields += list(leaf.properties.items())[: _MOST_FIELDS - len(fields)] if len(fields) < _MOST_FIELDS else []
+
+
+def _in_a_path(given: Given, operation: Operation, name: str) -> str | None:
+    """The text for a parameter that is given, or that is a choice among a few words."""
+    if (value := given.value(operation.name, name)) is MISSING:
+        declared = (each for each in operation.parameters if (each.place, each.name) == ("path", name))
+        value = next((choice for each in declared for choice in each.schema.choices), None)
+    return None if value is None else quote(as_text(value), errors="replace")

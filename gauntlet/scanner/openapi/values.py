@@ -8,24 +8,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gauntlet.plan import patterns
-from gauntlet.plan.templates import REFERENCE
 from gauntlet.scanner import markers
+from gauntlet.scanner.markers import PNG, literal
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.words import KEYS, NAMES, PLENTY, SUPPLIES, TEXTS, last_stem, stems, vocabulary
+from gauntlet.scanner.words import KEYS, NAMES, PLENTY, TEXTS, is_supply, last_stem, stems, vocabulary
 
-# One pixel.
-PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 _TEXT_IN_BASE64 = base64.b64encode(markers.PREFIX.encode()).decode()
 _IMAGES = vocabulary("image avatar photo picture logo icon thumbnail")
 _LINKS = vocabulary("url uri link website homepage href endpoint callback webhook")
 _HOSTS = vocabulary("host hostname domain server")
 _LATER = vocabulary("end to until out expire expiry expiration due deadline finish before")
-_MOMENTS = vocabulary("ms s sec second min minute")
 _SECRETS = vocabulary("password passphrase secret")
 # Set to true, they make a thing usable, or keep it from strangers.
 SWITCHED_ON = vocabulary("private active enabled")
-_QUALIFIERS = vocabulary("new full display first last short long")
 _BY_NAME = {"color": "#336699", "colour": "#336699", "currency": "USD", "country": "US", "phone": "+12025550100"}
 _BY_NAME |= {"timezone": "UTC", "locale": "en", "language": "en", "cron": "0 0 1 1 *", "version": "1.0.0"}
 _BY_FORMAT = {"time": "10:00:00", "duration": "PT1H", "ipv4": "192.0.2.1", "ipv6": "2001:db8::1", "decimal": "1"}
@@ -40,30 +36,6 @@ class Choice(NamedTuple):
     value: Any
     needs: Sequence[Recipe] = ()
     names_users: frozenset[str] = frozenset()
-
-
-def is_wording(name: str, own_noun: str) -> bool:
-    """Whether it is a thing's own name or text, and so a place for a marker."""
-    *before, last = stems(name) or ("",)
-    return last in NAMES | TEXTS and set(before) <= _QUALIFIERS | set(own_noun.split("_"))
-
-
-def is_supply(name: str) -> bool:
-    return not (SUPPLIES.isdisjoint(stems(name)) or is_a_rate(name))
-
-
-def is_a_rate(name: str) -> bool:
-    """Once it is set, a thing changes by itself, and what is read depends on when."""
-    return "per" in stems(name) and last_stem(name) in _MOMENTS
-
-
-def literal(value: Any) -> Any:
-    """So that a plan takes no part of it for a template."""
-    if isinstance(value, dict):
-        return {literal(key): literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [literal(item) for item in value]
-    return REFERENCE.sub(r"\1\\{\2}", value) if isinstance(value, str) else value
 
 
 def scalars(name: str, schema: Schema, forms: list[str], differing: bool = False, acts: bool = False) -> list[Any]:
@@ -134,7 +106,7 @@ def _texts(name: str, schema: Schema, forms: list[str]) -> Iterator[str]:
         for each in (day, f"2{{$unique_number_3}}{day[4:]}"):
             yield from [each, f"{each}T10:00:00Z"][:: 1 if form == "date" else -1]
     elif form == "password" or parts & _SECRETS:
-        yield "Pw-1{$unique_upper}{$unique_lower}"
+        yield markers.PASSWORD
     elif (
         form in ("byte", "base64") or "base64" in (schema.text("contentEncoding") + schema.text("description")).lower()
     ):
@@ -188,9 +160,3 @@ def _from_pattern(schema: Schema, at_least: int = 1) -> list[str]:
             may_leave = text[-1:].isalnum() and len(text) > at_least // 2
             text = next((each for each, _ in possible if may_leave and not each[-1].isalnum()), possible[0][0])
     return []
-
-
-def upload(marker: str, as_text: bool) -> dict[str, str]:
-    if as_text:
-        return {"filename": f"{marker}.txt", "content": marker, "content_type": "text/plain"}
-    return {"filename": f"{marker}.png", "base64": PNG, "content_type": "image/png"}

@@ -2,48 +2,45 @@
 
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
-from gauntlet.scanner.bench import Outcome
+from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import fields_of
-from gauntlet.scanner.openapi.lab import Lab
-from gauntlet.scanner.openapi.samples import LOCATION
-from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.recipes import LOCATION, Recipe
 from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import last_stem, vocabulary
+from gauntlet.trace.response import Response
 
 _STATES = vocabulary("status state phase")
 _UNFINISHED = "pending|queued|running|processing|progress|accepted|started|waiting|scheduled|submitted|working"
 _PAUSE: Written = {"wait_ms": 300}
 
 
-async def steps_after(recipe: Recipe, lab: Lab) -> list[Written]:
+async def steps_after(recipe: Recipe, response: Response, bench: Bench) -> list[Written]:
     """A poll if one was seen to end, and otherwise a pause."""
-    response = lab.samples[recipe].made.exchange.response
-    assert response
     if response.header_values("location"):
         request = {"method": "GET", "path": recipe.answered(LOCATION)}
     elif recipe.read:
         request = recipe.read.request
     else:
         return [_PAUSE]
-    look = await _try(recipe, request, {}, lab)
+    look = await _try(recipe, request, {}, bench)
     if look is None:
         return [_PAUSE]
     states = [path for path, value in look.items() if last_stem(path) in _STATES and isinstance(value, str)]
     until: Written = {"status": {"in": [200, 201, 204, 303]}, "timeout_s": 5}
     if states:
         until = {"path": min(states, key=len), "expected": {"not": {"matches": f"(?i){_UNFINISHED}"}}, "timeout_s": 5}
-    if await _try(recipe, request, {"until": until}, lab) is None:
+    if await _try(recipe, request, {"until": until}, bench) is None:
         return [_PAUSE]
     own = [name for name in names_in(request) if name in recipe.extract]
     when = {"when": f"has(vars.{own[0]})"} if own else {}
     return [{"user": recipe.user, "request": request, **when, "until": until}]
 
 
-async def _try(recipe: Recipe, request: Written, keys: Written, lab: Lab) -> dict[str, object] | None:
-    lent = await lab.bench.lend(recipe.surroundings)
+async def _try(recipe: Recipe, request: Written, keys: Written, bench: Bench) -> dict[str, object] | None:
+    lent = await bench.lend(recipe.surroundings)
     script = Script({} if isinstance(lent, Outcome) else lent)
     script.prepare([recipe])
     send = script.add(Send(Recipe(recipe.operation, "poll", recipe.user, request), keys=keys))
-    outcome = await lab.bench.probe(script)
+    outcome = await bench.probe(script)
     response = outcome.response(send)
     return fields_of(response.body) if response and send in outcome.made and not outcome.halt else None

@@ -1,0 +1,43 @@
+"""A form, a page and GraphQL refuse with a status that elsewhere means success."""
+
+import re
+from dataclasses import replace
+
+from gauntlet.scanner.recipes import Recipe
+from gauntlet.trace.model import Exchange
+from gauntlet.trace.response import Response
+from gauntlet.trace.served import refused_in_body
+
+_NOT_FOUND = re.compile(r"(?i)not[ _-]?(found|exist)|no such|n.t exist|unknown|foreign key|invalid (pk|id)\b")
+_FORBIDDEN = re.compile(r"(?i)forbidden|unauth|not.{0,9}(authori|allowed|permitted|yours|own)|permission|denied")
+_A_LOGIN = re.compile(r"(?i)^[^?]*(log|sign)[-_]?in")
+
+
+def says_not_found(status: int, complaint: str) -> bool:
+    """A 403 may hide a missing thing, and a 500 a broken foreign key."""
+    return status in (403, 404, 500) or _NOT_FOUND.search(complaint) is not None
+
+
+def as_meant(exchange: Exchange, recipe: Recipe) -> Exchange:
+    """With the status that its answer means."""
+    response = exchange.response
+    if response is None or recipe.manner == "api" or response.status >= 400:
+        return exchange
+    status = _of_graphql(exchange, response) if recipe.manner == "graphql" else _of_a_site(response, recipe)
+    return replace(exchange, response=replace(response, status=status)) if status else exchange
+
+
+def _of_graphql(exchange: Exchange, response: Response) -> int | None:
+    if refused_in_body(exchange):
+        return 403 if _FORBIDDEN.search(response.text) else 404 if _NOT_FOUND.search(response.text) else 400
+    data = response.body.get("data") if isinstance(response.body, dict) else None
+    return 404 if isinstance(data, dict) and all(each is None for each in data.values()) else None
+
+
+def _of_a_site(response: Response, recipe: Recipe) -> int | None:
+    """A form that is refused is shown again, and a page that is refused leads elsewhere."""
+    if response.status < 300:
+        return 400 if recipe.manner == "form" else None
+    if _A_LOGIN.search("".join(response.header_values("location"))) and not recipe.spends_its_account:
+        return 401
+    return 404 if recipe.manner == "page" else None

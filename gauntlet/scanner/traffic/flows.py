@@ -1,0 +1,288 @@
+"""Links each value that a call sends to the earlier call that gave it.
+
+Small ids collide, so one is linked only to a kind of thing for which there is evidence: its name, a text that both
+calls show, or that this kind alone explains several of the slot's values.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from typing import Any
+
+from gauntlet.scanner.traffic.calls import ID_LIKE, Call, Slot
+from gauntlet.scanner.traffic.gifts import Gift, found_beside_its_name, is_against_forgery, is_unguessable
+from gauntlet.scanner.traffic.people import Person, is_a_password
+from gauntlet.scanner.words import (
+    IDS,
+    KEYS,
+    MAKING,
+    NAMES,
+    QUANTITIES,
+    TEXTS,
+    is_a_person,
+    is_plural,
+    last_stem,
+    noun,
+    stems,
+    tails,
+    without_key,
+    words,
+)
+
+_MOST_REMEMBERED, _MOST_TO_STUDY, _READS_TO_FIND_IN, _SHORTEST_TEXT = 24, 20, 3, 4
+_WORDING = NAMES | TEXTS | {"email"}
+
+
+class _Index:
+    """By value, the latest gifts."""
+
+    def __init__(self) -> None:
+        self._gifts: dict[str, deque[Gift]] = {}
+
+    def add(self, gifts: list[Gift]) -> None:
+        for each in reversed(gifts):
+            self._gifts.setdefault(each.value, deque(maxlen=_MOST_REMEMBERED)).appendleft(each)
+
+    def get(self, value: Any) -> list[Gift]:
+        return list(self._gifts.get(str(value), ()))
+
+
+class Flows:
+    def __init__(self, calls: list[Call]) -> None:
+        self._calls = [each for each in calls if each.is_served]
+        self.kinds = {each.topic for each in self._calls}
+        # For what a slot is about, the topics of the calls that make such things.
+        self._aliases: dict[str, set[str]] = defaultdict(set)
+        self._posted: dict[tuple[Person | None, str | None, str], list[Gift]] = {}
+
+    def link(self) -> None:
+        self._find_ids_in_later_reads()
+        self._learn_aliases()
+        index = _Index()
+        for call in self._calls:
+            # From the right, since an owner's name is best taken from the thing that follows it.
+            for slot in reversed(call.slots):
+                if gifts := self._givers(call, slot, index):
+                    call.links[slot.place] = gifts
+            index.add([*_news(call), *_sent_by(call)])
+            if call.method == "POST" and not any(each.name in IDS and not each.within for each in call.gifts):
+                collection = "/".join(call.segments).rstrip("/")
+                self._posted |= {(call.person, collection, each[0].value): each for each in call.links.values()}
+
+    def _find_ids_in_later_reads(self) -> None:
+        for position, call in enumerate(self._calls):
+            if call.only_reads or call.acts_as or call.method != "POST" or any(map(_is_its_id, call.gifts)):
+                continue
+            names = [each for each in call.slots if _is_wording(each) and last_stem(each.name) in NAMES][:2]
+            reads = [each for each in self._calls[position + 1 : position + 1 + _READS_TO_FIND_IN] if each.only_reads]
+            found = (found_beside_its_name(call, read, each.place, each.value) for read in reads for each in names)
+            call.gifts += [each for each in [next(filter(None, found), None)] if each]
+
+    def _learn_aliases(self) -> None:
+        index, studied = _Index(), Counter[str]()
+        seen: dict[str, set[str]] = defaultdict(set)
+        explained: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for call in self._calls:
+            for slot in (each for each in call.slots if self._may_point(call, each)):
+                about, gifts = _about(call, slot), [each for each in index.get(slot.value) if not each.within]
+                if studied[about] >= _MOST_TO_STUDY or not (gifts or ID_LIKE.fullmatch(str(slot.value))):
+                    continue
+                studied[about] += 1
+                seen[about].add(str(slot.value))
+                for gift in gifts:
+                    explained[about][gift.call.topic].add(gift.value)
+                    if _is_shown_with(gift, call):
+                        self._aliases[about].add(gift.call.topic)
+            if makes(call):
+                index.add([each for each in call.gifts if each.is_a_key and not without_key(each.name)])
+        for about, values in seen.items():
+            fitting = [topic for topic, own in explained[about].items() if own == values]
+            if len(values) > 1 and len(fitting) == 1 and about not in self.kinds and not self._aliases[about]:
+                self._aliases[about].update(fitting)
+
+    def _may_point(self, call: Call, slot: Slot) -> bool:
+        if type(slot.value) not in (str, int) or slot.place[0] == "header" or slot.value == "":
+            return False
+        if slot.is_in_the_path:
+            return slot.place != ("path", 0) or bool(ID_LIKE.fullmatch(slot.value))
+        if last_stem(slot.name) in KEYS or is_a_person(slot.name) or "email" in stems(slot.name):
+            return True
+        if str(slot.value).isdigit():
+            return QUANTITIES.isdisjoint(stems(slot.name))
+        return not self.kinds.isdisjoint(tails(noun(slot.name).removesuffix("_name"))) or not makes(call)
+
+    def _givers(self, call: Call, slot: Slot, index: _Index) -> list[Gift]:
+        """All from one call."""
+        if type(slot.value) not in (str, int):
+            return []
+        text, person = str(slot.value), call.person
+        own = person.sent.get(text) if person else None
+        if own and (is_a_password(own.name) == is_a_password(slot.name)) and slot.place != ("path", 0):
+            return [] if own.call is call else [own]
+        if is_a_password(slot.name):
+            return []
+        if is_unguessable(text) or is_against_forgery(slot.name):
+            found = [each for each in index.get(text) if not self._is_chosen_again(call, slot, each)]
+        elif self._may_point(call, slot):
+            following = call.links.get(("path", int(slot.place[1]) + 1)) if slot.is_in_the_path else None
+            found = [each for each in following[0].call.gifts if each.value == text] if following else []
+            found = found if _about(call, slot) in (following[0].kinds if following else ()) else []
+            found = found or self._of_its_kind(call, slot, index.get(text)) or self._put_there(call, slot)
+        else:
+            return []
+        ours = [each for each in found if each.call is found[0].call]
+        return sorted(
+            ours,
+            key=lambda each: (each.selector is None, len(each.within), last_stem(each.name) not in stems(slot.name)),
+        )
+
+    def _put_there(self, call: Call, slot: Slot) -> list[Gift]:
+        """As a product's id is, that was posted to a cart."""
+        collection = "/".join(call.segments[: int(slot.place[1])]) if slot.is_in_the_path else None
+        return self._posted.get((call.person, collection, str(slot.value)), [])
+
+    def _of_its_kind(self, call: Call, slot: Slot, gifts: list[Gift]) -> list[Gift]:
+        about = _about(call, slot)
+        nouns = set(tails(about))
+        is_a_user = is_a_person(about) or "email" in stems(about)
+        if (
+            not slot.is_in_the_path
+            and last_stem(slot.name) in _WORDING
+            and not (is_a_user or without_key(slot.name) in ("", about))
+        ):
+            return []
+
+        def fits(gift: Gift) -> bool:
+            if self._is_chosen_again(call, slot, gift):
+                return False
+            is_of_a_person = gift.call.person is not None and (gift.call.is_anonymous or _is_about_oneself(gift.call))
+            if is_a_user and is_of_a_person and not gift.within[1:]:
+                return True
+            is_its_own = not gift.within and not without_key(gift.name)
+            if is_its_own and gift.call.topic in self._aliases.get(about, ()):
+                return True
+            is_named = not nouns.isdisjoint(tail for each in gift.kinds for tail in tails(each))
+            # A code is spent where its kind is not named.
+            is_a_code = last_stem(slot.name) == last_stem(gift.name) in KEYS - IDS and not str(slot.value).isdigit()
+            return gift.is_a_key and (is_named or is_a_code)
+
+        # Of two that fit, the thing's own maker comes before a call that only mentions it.
+        return sorted(
+            filter(fits, gifts),
+            key=lambda each: (
+                each.call.only_reads,
+                bool(without_key(each.name)) and not is_a_user,
+                each.call.topic not in nouns | self._aliases.get(about, set()),
+            ),
+        )
+
+    def _is_chosen_again(self, call: Call, slot: Slot, gift: Gift) -> bool:
+        """Two creates may well choose one name, or one idempotency key."""
+        if slot.is_in_the_path or is_against_forgery(slot.name):
+            return False
+        is_its_own = without_key(slot.name) in ("", call.topic, noun(slot.name)) and gift.name == slot.name
+        return is_its_own and makes(call) and gift.call.topic == call.topic and not call.is_anonymous
+
+
+def _about(call: Call, slot: Slot) -> str:
+    """The noun for what a slot would point to."""
+    if not slot.is_in_the_path:
+        about = without_key(slot.name)
+        return call.topic if about in ("", "name", "title") else about.removesuffix("_name")
+    before = call.segments[: int(slot.place[1])]
+    named = [each for each in before if not ID_LIKE.fullmatch(each)]
+    # In /repos/ann/notes, both name the repository.
+    is_second = (
+        len(before) > 1 and not is_plural(before[-1]) and is_plural(before[-2]) and not ID_LIKE.fullmatch(slot.value)
+    )
+    return noun(before[-2] if is_second else named[-1]) if named else ""
+
+
+def makes(call: Call) -> bool:
+    """As far as one call can tell."""
+    if call.only_reads or call.acts_as or call.method not in ("POST", "PUT"):
+        return False
+    is_said = is_plural(call.last_name) or not MAKING.isdisjoint(words(call.last_name))
+    return call.response.status in (201, 202) or is_said or not any(map(ID_LIKE.fullmatch, call.segments))
+
+
+def _is_its_id(gift: Gift) -> bool:
+    return last_stem(gift.name) in IDS
+
+
+def _is_wording(slot: Slot) -> bool:
+    is_text = isinstance(slot.value, str) and len(slot.value) >= _SHORTEST_TEXT
+    return is_text and last_stem(slot.name) in _WORDING and slot.place[0] != "header"
+
+
+def _is_about_oneself(call: Call) -> bool:
+    return call.only_reads and call.last_name.lower() in (
+        "me",
+        "user",
+        "whoami",
+        "self",
+        "current",
+        "profile",
+        "viewer",
+    )
+
+
+def _is_shown_with(gift: Gift, call: Call) -> bool:
+    """Whether the call's answer has the id together with a text that the thing was made with."""
+    texts = {each.value for each in gift.call.slots if _is_wording(each)}
+    ids = [each for each in call.gifts if each.value == gift.value and each.name == gift.name]
+    return any(each.value in texts and each.within == one.within for one in ids for each in call.gifts)
+
+
+def _news(call: Call) -> Iterator[Gift]:
+    """Its gifts, without those that only repeat what it was given."""
+    given = {each[0].value: each[0] for each in call.links.values()}
+    sent = {str(each.value) for each in call.slots if each.is_in_the_path}
+    for gift in call.gifts:
+        earlier = given.get(gift.value)
+        if is_unguessable(gift.value) or is_against_forgery(gift.name):
+            is_news = earlier is None or is_against_forgery(gift.name)
+        elif call.only_reads:
+            is_news = (
+                not earlier
+                and gift.value not in sent
+                and not (call.links and not gift.within and not without_key(gift.name))
+            )
+        else:
+            is_the_same = earlier is not None and not set(earlier.kinds).isdisjoint(gift.kinds[:1])
+            is_news = not is_the_same and (makes(call) or bool(not earlier and (gift.within or without_key(gift.name))))
+        if is_news:
+            yield gift
+
+
+def _sent_by(call: Call) -> Iterator[Gift]:
+    """What a create made up may name its thing."""
+    for slot in call.slots if makes(call) or (call.is_anonymous and call.person) else ():
+        if slot.place in call.links or slot.place[0] == "header" or type(slot.value) not in (str, int):
+            continue
+        if slot.is_in_the_path and slot.place == _last_segment(call) and names_a_new_thing(call, slot):
+            call.chosen = slot.place
+            yield Gift(call, slot.value, "key", None, (_about(call, slot),), slot.place)
+        elif last_stem(slot.name) in KEYS | NAMES | {"email"} and without_key(slot.name) in (
+            "",
+            call.topic,
+            noun(slot.name),
+        ):
+            yield Gift(call, str(slot.value), slot.name, None, place=slot.place)
+
+
+def _last_segment(call: Call) -> tuple[str, int]:
+    return "path", len(call.path.rstrip("/").split("/")) - 2
+
+
+def names_a_new_thing(call: Call, slot: Slot) -> bool:
+    before = call.segments[: int(slot.place[1])]
+    is_echoed = any(each.value == slot.value and each.is_a_key and not each.within for each in call.gifts)
+    is_a_name = is_echoed or bool(
+        ID_LIKE.fullmatch(slot.value) or (before and is_plural(before[-1]) and not is_plural(slot.value))
+    )
+    is_an_action = not MAKING.isdisjoint(words(slot.value)) and not is_echoed
+    return (
+        is_a_name
+        and not is_an_action
+        and (call.method == "PUT" or (call.response.status == 201 and (is_echoed or not slot.value.isalpha())))
+    )

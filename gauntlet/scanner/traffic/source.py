@@ -1,0 +1,150 @@
+"""A recording as the source of a scan's recipes."""
+
+from collections.abc import Awaitable, Callable, Collection
+
+from gauntlet.engine.runner import ANONYMOUS, Engine
+from gauntlet.errors import InputError
+from gauntlet.plan.config import FOLDER
+from gauntlet.plan.selectors import MISSING
+from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.given import Given
+from gauntlet.scanner.harm import NOT_CHOSEN, Policy
+from gauntlet.scanner.recipes import Book, Miss, Recipe, is_a_read
+from gauntlet.scanner.traffic import sign_ins
+from gauntlet.scanner.traffic.cast import Cast
+from gauntlet.scanner.traffic.composer import Studio, older_thing
+from gauntlet.scanner.traffic.halves import halves_of
+from gauntlet.scanner.traffic.har import HOW_TO_EXPORT
+from gauntlet.scanner.traffic.learner import Learner, is_at_home
+from gauntlet.scanner.traffic.ownership import Ownership
+from gauntlet.scanner.traffic.recording import Recording, ancestors
+from gauntlet.scanner.traffic.rules import Rules
+from gauntlet.scanner.traffic.values import Secrets
+
+_NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
+_SHORTEST_SECRET = 12
+
+
+class TrafficSource:
+    def __init__(self, recording: Recording, cast: Cast, values: Given, policy: Policy) -> None:
+        self._recording, self._cast, self._given, self._policy = recording, cast, values, policy
+        self._rules, self._secrets = Rules(policy, cast, recording.calls), Secrets(recording.people.secrets)
+        logins = [call for person in cast.models.values() for call in person.steps]
+        for call in (*logins, *(call for examples in recording.examples.values() for call in examples)):
+            self._secrets.note(call)
+        self.operations = list(dict.fromkeys([*recording.examples, *recording.refused]))
+        self.warnings = list(recording.warnings)
+        # The writes that another source has reached.
+        self.covered: Collection[str] = ()
+        self._learner: Learner | None = None
+        self._halved: set[Recipe] = set()
+
+    @property
+    def book(self) -> Book:
+        return self._learner.book if self._learner else Book()
+
+    def equip(self, engine: Engine) -> Engine:
+        """With the recorded credentials that are sent again, which it then keeps out of all that it stores."""
+        config, variables = engine.config, self._secrets.variables
+        users = {user: person.static for user, person in self._cast.models.items() if not person.steps}
+        constants = {name: value for value, name in variables.items()} | config.vars
+        config = config.model_copy(update={"users": config.users | users, "vars": constants}, deep=True)
+        logins = {value for person in self._cast.models.values() if not person.sign_up for value in person.sent}
+        known = (each for each in (*variables, *self._secrets.known) if len(each) >= _SHORTEST_SECRET)
+        config.credentials.extend({*known, *(each for each in variables if each in logins)})
+        return engine.with_config(config)
+
+    def left_alone(self) -> dict[str, Miss]:
+        """As far as the recording can tell."""
+        found = {name: self._forbids(name) for name in self.operations}
+        return {name: miss for name, miss in found.items() if miss}
+
+    async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
+        """Raises InputError, and Stop."""
+
+        async def learn(operation: str) -> Recipe | None:
+            return await learner.learn(operation)
+
+        studio = self._studio = Studio(
+            self._recording, self._cast, self._given, self._secrets, bench, learn, Ownership()
+        )
+        learner = self._learner = Learner(studio, self._rules)
+        self._tidy = tidy
+        bench.take_accounts(await sign_ins.learn_accounts(studio))
+
+    async def learn(self, seconds: float) -> bool:
+        """Goes on for about that time, and tells whether it has finished. Raises InputError."""
+        is_finished = False
+        with self._studio.bench.for_at_most(seconds):
+            await self._learn()
+            is_finished = True
+        self._check_that_it_is_let_in()
+        return is_finished
+
+    async def finish(self) -> None:
+        """Finds out how to delete what was made last. Raises Stop."""
+        if self._learner:
+            await self._learn_around_things(("DELETE",))
+
+    async def _learn(self) -> None:
+        assert self._learner
+        learner, examples = self._learner, self._recording.examples
+        chosen = [name for name in examples if self._policy.chooses(name) and name not in self.covered]
+        writes = sorted(
+            (each for each in chosen if not is_a_read(each)), key=lambda each: len(ancestors(examples[each][0]))
+        )
+        for name in writes:
+            await learner.learn(name)
+            await self._learn_around_things(("GET", "DELETE"))
+            await self._tidy()
+        for name in (each for each in examples if is_a_read(each)):
+            needed = {call.operation for call in ancestors(examples[name][0])}
+            if (name in chosen and not self.covered) or all(learner.learnt.get(each) for each in needed):
+                await learner.learn(name)
+                await self._tidy()
+        for recipe in [each for each in learner.book.writes if each not in self._halved]:
+            recipe.halves = await halves_of(recipe, self._studio)
+            self._halved.add(recipe)
+        for name in writes:
+            await learner.learn_variants(name)
+
+    async def _learn_around_things(self, methods: tuple[str, ...]) -> None:
+        """How each thing so far is read and deleted."""
+        assert self._learner
+        for name, (call, *_) in self._recording.examples.items():
+            is_wanted = (call.acts_as or call.method) in methods and call.links and is_at_home(call)
+            if is_wanted and all(self._learner.learnt.get(each.operation) for each in ancestors(call)):
+                await self._learner.learn(name)
+
+    def _check_that_it_is_let_in(self) -> None:
+        bench, misses = self._studio.bench, self.book.misses
+        writes = {name: each for name, each in misses.items() if not (is_a_read(name) or each.left_alone)}
+        if not self.book.recipes and any(
+            "connection_refused" in each.reason or ("refused" in each.reason and each.status is None)
+            for each in writes.values()
+        ):
+            raise InputError(f"{bench.engine.target.origin} does not answer. Start it, or mend --url.")
+        refused = [name for name, each in writes.items() if each.status == 401]
+        if len(refused) <= len([each for each in self.book.writes if each.user != ANONYMOUS]):
+            return
+        evidence = f"{refused[0]} {misses[refused[0]].reason.removeprefix('it ')}"
+        give = f"with -H, or under `users` or `logins` in {FOLDER}/config.yaml"
+        if self._recording.people.has_credentials or self._cast.owner in bench.engine.headers:
+            raise InputError(
+                f"The service refuses the credentials of {self._cast.owner}: {evidence}. Give good ones {give}."
+            )
+        raise InputError(
+            f"The recording has no credentials, and {evidence}. Give them {give}, or export it again. {HOW_TO_EXPORT}"
+        )
+
+    def _forbids(self, operation: str) -> Miss | None:
+        if not (examples := self._recording.examples.get(operation)):
+            return self._policy.forbids(operation) or _NEVER_SERVED
+        call = examples[0]
+        if miss := self._rules.forbids(call):
+            return miss
+        if not self._policy.chooses(operation):
+            return NOT_CHOSEN
+        if call.older and self._given.value(operation, "id") is MISSING:
+            return older_thing(call)
+        return None if call.only_reads or ancestors(call) else self._rules.forbids_without_an_own_id(call)

@@ -1,0 +1,211 @@
+"""What a scan sends in the place of a recorded literal: one that names a thing must be new, and a secret stays out."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import PurePosixPath
+from typing import Any
+
+from gauntlet.plan.templates import SHORT_LENGTHS
+from gauntlet.scanner import markers
+from gauntlet.scanner.markers import PASSWORD, UNLIKELY_IDS, literal
+from gauntlet.scanner.traffic.calls import Call, Slot, Upload
+from gauntlet.scanner.traffic.gifts import is_against_forgery
+from gauntlet.scanner.traffic.people import is_a_password
+from gauntlet.scanner.words import (
+    AMOUNTS,
+    KEYS,
+    NAMES,
+    PLENTY,
+    QUANTITIES,
+    TEXTS,
+    is_a_person,
+    is_a_version,
+    is_supply,
+    last_stem,
+    stems,
+    tails,
+    vocabulary,
+    without_key,
+)
+from gauntlet.trace.credentials import JWT, is_secret_name
+
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_EMAIL, _URL, _DAY = (
+    re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
+    re.compile(r"(?i)https?://\S+"),
+    re.compile(r"20\d\d-\d\d-\d\d.*"),
+)
+_ONCE = re.compile(r"(?i)idempoten|request.?id|dedup")
+# A code or a number of one of these names no thing.
+_COMMON = vocabulary("country currency language locale zip postal post area phone color colour status card house type")
+# An upsert may go by one of these.
+_IDENTIFYING = vocabulary("name slug code key sku username handle login")
+_COUNTS = AMOUNTS | vocabulary("quantity qty")
+_SHORTEST_SECRET, _LARGEST_FILE = 8, 64 << 10
+
+
+class Style(Enum):
+    # Recognisable names, plenty of each supply, and one of each amount.
+    PLAIN = 0
+    # Recognisable names.
+    RECORDED = 1
+    # Names as long as the recorded ones, and the other texts as they were.
+    SHAPED = 2
+    # Every text and day is new.
+    UNIQUE = 3
+
+
+@dataclass
+class Secrets:
+    """Recorded credentials go into a plan only as variables."""
+
+    known: set[str]
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def is_one(self, slot: Slot) -> bool:
+        text = slot.value if isinstance(slot.value, str) else ""
+        is_named = is_secret_name(slot.name) or is_a_password(slot.name) or is_against_forgery(slot.name)
+        return bool(text) and (
+            is_named or bool(JWT.search(text)) or (len(text) >= _SHORTEST_SECRET and text in self.known)
+        )
+
+    def note(self, call: Call) -> None:
+        for slot in (each for each in call.slots if each.place not in call.links and self.is_one(each)):
+            name = "recorded_password" if is_a_password(slot.name) else "recorded_token"
+            taken = sum(each.startswith(name) for each in self.variables.values())
+            self.variables.setdefault(slot.value, f"{name}_{taken + 1}" if taken else name)
+
+
+def may_be_an_id(call: Call, slot: Slot) -> bool:
+    """A whole number whose name tells nothing."""
+    is_whole = type(slot.value) is int or (slot.place[0] in ("form", "multipart") and str(slot.value).isdigit())
+    is_open = not (call.only_reads or slot.place in call.links or is_a_version(slot.name)) and slot.name.isidentifier()
+    return (
+        is_whole
+        and is_open
+        and int(slot.value) > 0
+        and QUANTITIES.isdisjoint(stems(slot.name))
+        and not slot.name.isupper()
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Values:
+    """For one call."""
+
+    call: Call
+    style: Style
+    # For its markers.
+    number: int
+    kinds: set[str]
+    secrets: Secrets
+    # Whether a number that may be an id is sent as nobody's.
+    doubts_numbers: bool = True
+
+    def of(self, slot: Slot) -> Any:
+        value, call = slot.value, self.call
+        if isinstance(value, Upload):
+            return self._upload(slot)
+        if is_a_password(slot.name) and isinstance(value, str) and value and value not in self._given_passwords:
+            return self._password(value)
+        if self.secrets.is_one(slot):
+            return f"{{{self.secrets.variables[value]}}}"
+        if slot.is_in_the_path:
+            return self._new(slot) if slot.place == call.chosen else literal(value)
+        if call.only_reads or isinstance(value, bool) or value == "":
+            return literal(value)
+        if _ONCE.search(slot.name) or (slot.place[0] != "header" and _UUID.fullmatch(str(value))):
+            return "{$round_uuid}"
+        if slot.place[0] == "header":
+            return literal(value)
+        if self.is_an_id(slot):
+            return self._new(slot)
+        if self.doubts_numbers and may_be_an_id(call, slot):
+            return UNLIKELY_IDS[0]
+        return self._number(slot) if isinstance(value, int | float) or value.isdigit() else self._text(slot)
+
+    def is_an_id(self, slot: Slot) -> bool:
+        """If it is one of an older thing, the call cannot be sent as it was."""
+        name, about = slot.name, without_key(slot.name)
+        if slot.is_in_the_path or slot.place[0] == "header" or type(slot.value) not in (str, int) or slot.value == "":
+            return False
+        if last_stem(name) in KEYS:
+            return _COMMON.isdisjoint(stems(name))
+        is_a_number = str(slot.value).isdigit() and QUANTITIES.isdisjoint(stems(name))
+        return (is_a_number and not self.kinds.isdisjoint(tails(about))) or (
+            is_a_person(name) and (is_a_number or " " not in slot.value) and last_stem(name) != "recipient"
+        )
+
+    @property
+    def _given_passwords(self) -> set[str]:
+        person = self.call.person
+        return set(person.sent) if person and person.login is self.call and not person.sign_up else set()
+
+    def _password(self, recorded: str) -> str:
+        """A second one differs from the first, and a repeated one does not."""
+        first = next(each.value for each in self.call.slots if is_a_password(each.name))
+        return PASSWORD + ("" if recorded == first and self.call.is_anonymous else "2")
+
+    def _forms(self, slot: Slot) -> list[str]:
+        """One recorded text gets one marker, so that two fields which agree go on agreeing."""
+        values = [each.value for each in self.call.slots]
+        return markers.forms(self.number, values.index(slot.value) if slot.value in values else 0)
+
+    def _new(self, slot: Slot) -> str:
+        text, forms = str(slot.value), self._forms(slot)
+        if _UUID.fullmatch(text):
+            return "{$round_uuid}"
+        if _EMAIL.fullmatch(text):
+            return f"{forms[0]}@example.invalid"
+        if text.isdigit():
+            return "{$unique_number}"
+        if self.style not in (Style.SHAPED, Style.UNIQUE):
+            return forms[2] if text.isupper() else forms[0]
+        shaped = re.sub(r"[a-z]", "a", re.sub(r"[A-Z]", "A", re.sub(r"\d", "1", text)))
+        is_plain = text.isalnum() and (text.isalpha() or text[0].isalpha())
+        if is_plain or not markers.is_marker(short := markers.within(literal(shaped))):
+            length = min(max(len(text) - 1, SHORT_LENGTHS[0]), SHORT_LENGTHS[-1])
+            return f"{{$unique_upper_{length}}}A" if text.isupper() else f"{{$unique_lower_{length}}}a"
+        return short
+
+    def _number(self, slot: Slot) -> Any:
+        if self.style is not Style.PLAIN or isinstance(slot.value, float):
+            return slot.value
+        if is_supply(slot.name) and self.call.method == "POST" and not self.call.acts_as:
+            return PLENTY
+        # What a user pays in is left as it is, and so covers what they then spend.
+        is_a_payment = not self.call.links and not any(last_stem(each.name) in NAMES for each in self.call.slots)
+        is_a_count = not _COUNTS.isdisjoint(stems(slot.name)) and int(slot.value) > 0
+        return 1 if is_a_count and not is_a_payment and self.call.method == "POST" else slot.value
+
+    def _text(self, slot: Slot) -> str:
+        text, last = slot.value, last_stem(slot.name)
+        if _URL.fullmatch(text):
+            return f"https://example.invalid/{self._forms(slot)[0]}"
+        if _DAY.fullmatch(text):
+            return literal(text) if self.style is not Style.UNIQUE else f"2{{$unique_number_3}}{literal(text[4:])}"
+        is_identifying = last in _IDENTIFYING and without_key(slot.name).removesuffix("name").rstrip("_") in (
+            "",
+            "user",
+            "new",
+            self.call.topic,
+        )
+        is_wording = (last in NAMES | TEXTS or last == "recipient") and slot.place != ("text",)
+        is_free = is_wording and self.style is not Style.SHAPED
+        is_varied = self.style is Style.UNIQUE and not text.isalpha() and slot.place != ("text",)
+        return (
+            self._new(slot) if _EMAIL.fullmatch(text) or is_identifying or is_free or is_varied else str(literal(text))
+        )
+
+    def _upload(self, slot: Slot) -> dict[str, str]:
+        """A browser's export has no file's content."""
+        upload: Upload = slot.value
+        marker, suffix = self._forms(slot)[0], PurePosixPath(upload.filename).suffix
+        if not upload.filename:
+            return {"filename": "", "content": ""}
+        if not 0 < len(upload.content) <= _LARGEST_FILE:
+            return markers.upload(marker, as_text=not upload.media_type.startswith("image/"))
+        content = base64.b64encode(upload.content).decode()
+        return {"filename": marker + literal(suffix), "base64": content, "content_type": literal(upload.media_type)}
