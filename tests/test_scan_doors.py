@@ -40,8 +40,8 @@ async def test_the_command_names_the_run_that_fails_until_the_bug_is_fixed(proje
     done = await command.gauntlet("scan", "--url", buggy, "-H", header, *flags)
 
     assert (done.returncode, done.stdout.split()[0]) == (1, "FINDING"), done.stderr
-    assert "Reading the document" in done.stderr
-    assert "Reading the document" not in done.stdout
+    assert "Reading" in done.stderr
+    assert "Reading" not in done.stdout
     failed = [case.get("name") for case in ElementTree.parse("scan.xml").iterfind(".//testcase[failure]")]
     assert f"foreign_write: {PUT}" in failed
     written = [path.read_text() for path in (project / "scan.html", project / "scan.xml", *project.glob("races/*"))]

@@ -2,8 +2,8 @@
 
 Theory of operation
 
-A *source* (openapi/) learns *recipes*: for each operation, a request that the service serves, and the recipes that
-must run before it. The document only suggests. Every guess is sent as a *probe*, which is an ordinary plan that is
+A *source* (openapi/, traffic/) learns *recipes*: for each operation, a request that the service serves, and the
+recipes that must run before it. A source only suggests. Every guess is sent as a *probe*, an ordinary plan that is
 run but not judged, and the service's answer decides. harm.py says what may be sent at all.
 
 Nothing after that knows where a recipe came from. Each write is run once more between reads, and what changed is its

@@ -19,7 +19,7 @@ from gauntlet.plan.steps import Written
 from gauntlet.scanner.accounts import Account, signed_in
 from gauntlet.scanner.envelopes import Envelopes
 from gauntlet.scanner.recipes import Miss, Recipe, closure
-from gauntlet.scanner.refusals import as_meant
+from gauntlet.scanner.refusals import as_meant, gist_of
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.model import Exchange, Trace
 from gauntlet.trace.response import Response
@@ -154,8 +154,10 @@ class Bench:
             return f"no answer ({self.redacted(exchange.note or exchange.ending)})" if exchange else "no answer"
         redactor = self.engine.redactor()
         redactor.learn(exchange.request_body)
-        text = " ".join(as_text(redactor.value(exchange.response.body)).split())
-        return f"{exchange.result} {text[:_LONGEST_QUOTE]}{'...' if len(text) > _LONGEST_QUOTE else ''}".strip()
+        text = as_text(redactor.value(exchange.response.body))
+        text = " ".join((gist_of(text) if text.lstrip().startswith("<") else text).split())
+        note = f" ({self.redacted(exchange.note)})" if exchange.note else ""
+        return f"{exchange.result}{note} {text[:_LONGEST_QUOTE]}{'...' if len(text) > _LONGEST_QUOTE else ''}".strip()
 
     def miss(self, outcome: Outcome, send: Send) -> Miss:
         """For a send that was not served."""

@@ -1,5 +1,6 @@
 """A form, a page and GraphQL refuse with a status that elsewhere means success."""
 
+import html
 import re
 from dataclasses import replace
 
@@ -10,6 +11,10 @@ from gauntlet.trace.served import refused_in_body
 
 _NOT_FOUND = re.compile(r"(?i)not[ _-]?(found|exist)|no such|n.t exist|unknown|foreign key|invalid (pk|id)\b")
 _FORBIDDEN = re.compile(r"(?i)forbidden|unauth|not.{0,9}(authori|allowed|permitted|yours|own)|permission|denied")
+_ERROR_IN_A_PAGE = re.compile(
+    r"""class=["'][^"'<>]{0,60}(?:error|alert|invalid)[^<>]{0,99}>((?:\s*<\w+>)?[^<]{3,200})"""
+)
+_MOST_ERRORS = 4
 _A_LOGIN = re.compile(r"(?i)^[^?]*(log|sign)[-_]?in")
 
 
@@ -24,7 +29,15 @@ def as_meant(exchange: Exchange, recipe: Recipe) -> Exchange:
     if response is None or recipe.manner == "api" or response.status >= 400:
         return exchange
     status = _of_graphql(exchange, response) if recipe.manner == "graphql" else _of_a_site(response, recipe)
-    return replace(exchange, response=replace(response, status=status)) if status else exchange
+    if status is None:
+        return exchange
+    return replace(exchange, response=replace(response, status=status), note=f"as a {response.status}")
+
+
+def gist_of(page: str) -> str:
+    """Of a page that refuses: its error messages, or else its title."""
+    found = _ERROR_IN_A_PAGE.findall(page) or re.findall(r"<title>([^<]*)", page)
+    return " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", each)) for each in found[:_MOST_ERRORS]) or page
 
 
 def _of_graphql(exchange: Exchange, response: Response) -> int | None:

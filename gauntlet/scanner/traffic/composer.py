@@ -16,7 +16,7 @@ from gauntlet.scanner.scripts import Made
 from gauntlet.scanner.traffic.calls import Call, Place, Slot
 from gauntlet.scanner.traffic.cast import Cast
 from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery
-from gauntlet.scanner.traffic.recording import Recording
+from gauntlet.scanner.traffic.recording import Recording, ancestors
 from gauntlet.scanner.traffic.values import Secrets, Style, Values
 from gauntlet.scanner.words import is_a_version, last_stem, noun
 
@@ -82,6 +82,7 @@ class Studio:
         if read not in self.copies:
             fresh: dict[str, Any] = {"extract": {}, "lets": {}, "_for_users": {}, "_for_twins": {}}
             self.copies[read] = replace(read, name=self.bench.new_name(f"current_{read.topic}")[0], **fresh)
+            self.lessons |= {self.copies[read]: self.lessons[read]} if read in self.lessons else {}
         return self.copies[read]
 
 
@@ -239,16 +240,18 @@ class Composer:
         return recipe
 
     async def _add_a_finder(self, recipe: Recipe, call: Call) -> None:
-        if (gift := next((each for each in call.gifts if each.finder), None)) and gift.finder and gift.place:
-            name, read = self._studio.lessons[recipe].templates[gift.place], gift.finder
-            if list(markers.markers_in(name)) == [name] and not read.older:
-                composer = Composer(self._studio, replace(self._way, history=()), read)
-                composer.stand_ins = self.stand_ins
-                if all(each[0].call is not call for each in read.links.values()):
-                    finder = await composer.compose(read, recipe.user, (recipe.name, 0))
-                    recipe.finder = finder.request if set(recipe.needs).issuperset(finder.needs) else None
-                if recipe.finder:
-                    template_for(gift, recipe, self._studio)
+        gift = next((each for each in call.gifts if each.finder), None)
+        if gift is None or (read := gift.finder) is None or read.older or call in ancestors(read) or self._signs_in:
+            return
+        name = self._studio.lessons[recipe].templates[gift.place or ()]
+        if not markers.is_marker(name) or markers.is_weak(name) or not markers.example_of(name).isalnum():
+            return
+        composer = Composer(self._studio, replace(self._way, history=()), read)
+        composer.stand_ins = self.stand_ins
+        finder = await composer.compose(read, recipe.user, (recipe.name, 0))
+        if set(recipe.needs).issuperset(finder.needs):
+            recipe.finder = finder.request
+            template_for(gift, recipe, self._studio)
 
 
 def template_for(gift: Gift, recipe: Recipe, studio: Studio) -> Any:

@@ -37,7 +37,7 @@ class Person:
     def steps(self) -> list[Call]:
         """The calls that give them a session."""
         giver = self.header[2].call if self.header and self.header[2] else None
-        calls = [self.sign_up, *self.proofs, self.login if giver is not self.sign_up else None, giver]
+        calls = [self.sign_up, *self.proofs, None if giver and giver is self.sign_up else self.login, giver]
         return [] if self.static else sorted(set(filter(None, calls)), key=lambda each: each.number)
 
     @property

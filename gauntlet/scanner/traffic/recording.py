@@ -123,7 +123,7 @@ def ancestors(call: Call) -> list[Call]:
 
 def _fitness(call: Call) -> tuple[bool, bool, bool, int]:
     """The plainest example comes first."""
-    return bool(call.older), call.lacks_its_body, call.response.status == 304, len(call.links)
+    return bool(call.older), call.lacks_its_body, call.response.status == 304, len(call.links) + len(call.query)
 
 
 def _is_worth_naming(call: Call) -> bool:

@@ -39,8 +39,6 @@ async def _style_that_works(studio: Studio, user: str, person: Person) -> Style:
             bench.seconds_to_sign_in = 2 * sum(bench.seconds[each.operation] for each in recipes)
             return style
         last = outcome.last
-        if last and last.ending == "connection_refused":
-            raise InputError(f"{bench.engine.target.origin} does not answer. Start it, or mend --url.")
         failures.append(f"{last.method} {bench.redacted(last.path)} got {bench.quoted(last)}" if last else outcome.halt)
     what, mend = (
         ("sign-up", "Record one that works here.")
@@ -59,11 +57,7 @@ async def _recipes(studio: Studio, user: str, person: Person, style: Style) -> l
     for earlier, later in itertools.pairwise(recipes):
         later.needs = list(dict.fromkeys([earlier, *later.needs]))
     for each in recipes:
-        each.spends_its_account, each.finder, each.extract = (
-            False,
-            None,
-            {k: v for k, v in each.extract.items() if not v.startswith("found:")},
-        )
+        each.spends_its_account = True
     return recipes
 
 

@@ -10,6 +10,7 @@ from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.given import Given
 from gauntlet.scanner.harm import NOT_CHOSEN, Policy
 from gauntlet.scanner.recipes import Book, Miss, Recipe, is_a_read
+from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.traffic import sign_ins
 from gauntlet.scanner.traffic.cast import Cast
 from gauntlet.scanner.traffic.composer import Studio, older_thing
@@ -22,7 +23,8 @@ from gauntlet.scanner.traffic.rules import Rules
 from gauntlet.scanner.traffic.values import Secrets
 
 _NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
-_SHORTEST_SECRET = 12
+# A shorter one is hidden by its name, since its echoes cannot be told from other text.
+_SHORTEST_SECRET = 8
 
 
 class TrafficSource:
@@ -49,9 +51,7 @@ class TrafficSource:
         users = {user: person.static for user, person in self._cast.models.items() if not person.steps}
         constants = {name: value for value, name in variables.items()} | config.vars
         config = config.model_copy(update={"users": config.users | users, "vars": constants}, deep=True)
-        logins = {value for person in self._cast.models.values() if not person.sign_up for value in person.sent}
-        known = (each for each in (*variables, *self._secrets.known) if len(each) >= _SHORTEST_SECRET)
-        config.credentials.extend({*known, *(each for each in variables if each in logins)})
+        config.credentials.extend(each for each in variables if len(each) >= _SHORTEST_SECRET)
         return engine.with_config(config)
 
     def left_alone(self) -> dict[str, Miss]:
@@ -70,6 +70,7 @@ class TrafficSource:
         )
         learner = self._learner = Learner(studio, self._rules)
         self._tidy = tidy
+        await self._check_that_it_answers(bench)
         bench.take_accounts(await sign_ins.learn_accounts(studio))
 
     async def learn(self, seconds: float) -> bool:
@@ -116,16 +117,16 @@ class TrafficSource:
             if is_wanted and all(self._learner.learnt.get(each.operation) for each in ancestors(call)):
                 await self._learner.learn(name)
 
+    async def _check_that_it_answers(self, bench: Bench) -> None:
+        send = (script := Script()).add(Send(Recipe("HEAD /", "first", ANONYMOUS, {"method": "HEAD", "path": "/"})))
+        if (exchange := (await bench.probe(script)).exchanges.get(send)) and exchange.ending == "connection_refused":
+            raise InputError(f"{bench.engine.target.origin} does not answer. Start it, or mend --url.")
+
     def _check_that_it_is_let_in(self) -> None:
         bench, misses = self._studio.bench, self.book.misses
-        writes = {name: each for name, each in misses.items() if not (is_a_read(name) or each.left_alone)}
-        if not self.book.recipes and any(
-            "connection_refused" in each.reason or ("refused" in each.reason and each.status is None)
-            for each in writes.values()
-        ):
-            raise InputError(f"{bench.engine.target.origin} does not answer. Start it, or mend --url.")
-        refused = [name for name, each in writes.items() if each.status == 401]
-        if len(refused) <= len([each for each in self.book.writes if each.user != ANONYMOUS]):
+        writes = [each for each in self.book.writes if each.user != ANONYMOUS]
+        refused = [name for name, each in misses.items() if each.status == 401 and not (writes and is_a_read(name))]
+        if len(refused) <= len(writes):
             return
         evidence = f"{refused[0]} {misses[refused[0]].reason.removeprefix('it ')}"
         give = f"with -H, or under `users` or `logins` in {FOLDER}/config.yaml"

@@ -42,6 +42,7 @@ _ONCE = re.compile(r"(?i)idempoten|request.?id|dedup")
 _COMMON = vocabulary("country currency language locale zip postal post area phone color colour status card house type")
 # An upsert may go by one of these.
 _IDENTIFYING = vocabulary("name slug code key sku username handle login")
+_SEARCHES = vocabulary("q search keyword term")
 _COUNTS = AMOUNTS | vocabulary("quantity qty")
 _SHORTEST_SECRET, _LARGEST_FILE = 8, 64 << 10
 
@@ -108,13 +109,15 @@ class Values:
         value, call = slot.value, self.call
         if isinstance(value, Upload):
             return self._upload(slot)
-        if is_a_password(slot.name) and isinstance(value, str) and value and value not in self._given_passwords:
+        if is_a_password(slot.name) and isinstance(value, str) and value and not self._is_an_older_login:
             return self._password(value)
         if self.secrets.is_one(slot):
             return f"{{{self.secrets.variables[value]}}}"
         if slot.is_in_the_path:
             return self._new(slot) if slot.place == call.chosen else literal(value)
-        if call.only_reads or isinstance(value, bool) or value == "":
+        if call.only_reads and slot.name.lower() in _SEARCHES and value:
+            return markers.PREFIX
+        if call.only_reads or self._is_an_older_login or isinstance(value, bool) or value == "":
             return literal(value)
         if _ONCE.search(slot.name) or (slot.place[0] != "header" and _UUID.fullmatch(str(value))):
             return "{$round_uuid}"
@@ -139,9 +142,9 @@ class Values:
         )
 
     @property
-    def _given_passwords(self) -> set[str]:
+    def _is_an_older_login(self) -> bool:
         person = self.call.person
-        return set(person.sent) if person and person.login is self.call and not person.sign_up else set()
+        return person is not None and person.login is self.call and person.sign_up is None
 
     def _password(self, recorded: str) -> str:
         """A second one differs from the first, and a repeated one does not."""
@@ -176,7 +179,9 @@ class Values:
         if is_supply(slot.name) and self.call.method == "POST" and not self.call.acts_as:
             return PLENTY
         # What a user pays in is left as it is, and so covers what they then spend.
-        is_a_payment = not self.call.links and not any(last_stem(each.name) in NAMES for each in self.call.slots)
+        is_a_payment = not self.call.links and not any(
+            last_stem(each.name) in NAMES for each in self.call.slots if each.place[0] != "header"
+        )
         is_a_count = not _COUNTS.isdisjoint(stems(slot.name)) and int(slot.value) > 0
         return 1 if is_a_count and not is_a_payment and self.call.method == "POST" else slot.value
 
