@@ -20,7 +20,7 @@ help:
 	@echo 'make test     run the tests (ARGS="-k barrier" goes to pytest)'
 	@echo 'make trials   run the long tests, and those against third-party programs'
 	@echo 'make oracle   check the serial oracle on 5,000 generated services (ARGS="200 1000": count, first seed)'
-	@echo 'make scans    scan the market and its fixed twin five times each (ARGS=1: once)'
+	@echo 'make scans    scan the market and its fixed twin five times each (ARGS="1 traffic": once, from a recording)'
 	@echo 'make lint     check style, types and import layers'
 	@echo 'make bench    run the benchmarks (ARGS=burst picks one)'
 	@echo 'make install  only set up .venv, which the others do by themselves'

@@ -18,4 +18,5 @@ BENCHMARKS = (
     "responsive",
     "gateway",
     "record",
+    "har",
 )

@@ -89,7 +89,8 @@ async def test_the_tool_reports_progress_and_keeps_to_the_project(project, buggy
         arguments = {"url": buggy, "only": [PATCH], "budget": 60}
         answer = (await host.client.call_tool("scan", arguments, progress_callback=on_progress)).structured_content
         assert (await host.export_run(run_id=answer["scan_id"]))["paths"]
-        for bad, complaint in [({"openapi": "../outside.json"}, "project"), ({"yes": True}, "unknown key")]:
+        outside = [({"openapi": "../outside.json"}, "project"), ({"har": ["../outside.json"]}, "project")]
+        for bad, complaint in [*outside, ({"yes": True}, "unknown key")]:
             with pytest.raises(Refused, match=complaint):
                 await host.scan(url=buggy, dry_run=True, **bad)
     assert "wrong_state" in [each["anomaly"] for each in answer["findings"]]

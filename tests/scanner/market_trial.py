@@ -1,4 +1,7 @@
-"""Scans the market and its fixed twin as a user would. `make scans` runs this, and ARGS says how many times."""
+"""Scans the market and its fixed twin as a user would. `make scans` runs this, and ARGS says how many times.
+
+With `traffic` after that, the scans have no document and no users, only a recording of the market's own tests.
+"""
 
 import contextlib
 import json
@@ -13,7 +16,10 @@ from pathlib import Path
 import httpx2
 import yaml
 
+from gauntlet.scanner.harm import matches
+from tests.market import suite
 from tests.market.bugs import BUGS
+from tests.support.recording import credentials_in, files_with, recording
 
 ROOT = Path(__file__).parents[2]
 USERS, PASSWORD = ("alice", "bob", "carol"), "a-long-password"
@@ -38,12 +44,16 @@ class Outcome:
 
 def _bugs_behind(finding):
     kind = "ownership" if finding["anomaly"].startswith("foreign") else "race"
-    return [bug for bug in BUGS if bug.kind == kind and finding["operations"][0] in bug.operations]
+    return [
+        bug
+        for bug in BUGS
+        if bug.kind == kind and any(matches(each, finding["operations"][0]) for each in bug.operations)
+    ]
 
 
 @contextlib.contextmanager
-def market(folder, fixed):
-    """A client for a new market, in which the users have signed up."""
+def market(folder, fixed, users=USERS):
+    """A client for a new market, in which those users have signed up."""
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory(dir=folder) as own:
         # Given a descriptor, uvicorn does not set this, and each answer would wait 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -55,7 +65,8 @@ def market(folder, fixed):
         with subprocess.Popen(command, cwd=ROOT, pass_fds=[listener.fileno()]) as process:
             try:
                 with httpx2.Client(base_url=url, timeout=60, trust_env=False) as client:
-                    for user in USERS:
+                    client.get("/products")
+                    for user in users:
                         client.post("/auth/register", json=_credentials(user) | {"name": user}).raise_for_status()
                     yield client
             finally:
@@ -122,30 +133,50 @@ def try_scan(project, fixed, *flags):
         done = _gauntlet(project, client, "scan", "--json", *flags)
         assert done.stdout, done.stderr
         result, after = json.loads(done.stdout), _read(client, reads)
+    return Outcome(result, [name for name in before if before[name] != after[name]], _reruns(project, result, USERS))
+
+
+def try_traffic(project, fixed, *flags):
+    """What is `harmed` here is each file that has a recorded credential."""
+    with tempfile.TemporaryDirectory() as folder:
+        har = Path(folder) / "tests.har"
+        with market(folder, fixed, ()) as client, recording(client.base_url, har) as url:
+            suite.run(url)
+        with market(folder, fixed, ()) as client:
+            done = _gauntlet(project, client, "scan", "--json", "--har", har, "--html=a.html", "--junit=a.xml", *flags)
+        assert done.stdout, done.stderr
+        (project / "printed").write_text(done.stdout + done.stderr)
+        result, leaks = json.loads(done.stdout), files_with({suite.PASSWORD, *credentials_in(har)}, project)
+    return Outcome(result, leaks, _reruns(project, result, ()))
+
+
+def _reruns(project, result, users):
     reruns = {each["plan_file"]: [] for each in result["findings"]}
     for is_fixed in (False, True) if reruns else ():
-        with market(project, is_fixed) as client:
+        with market(project, is_fixed, users) as client:
             for plan, statuses in reruns.items():
                 statuses.append(_gauntlet(project, client, "run", plan).returncode)
-    return Outcome(result, [name for name in before if before[name] != after[name]], reruns)
+    return reruns
 
 
-def _try_and_tell(fixed):
+def _try_and_tell(fixed, source):
     with tempfile.TemporaryDirectory() as folder:
-        outcome = try_scan(Path(folder), fixed)
-    result, missed = outcome.result, sorted({each.name for each in BUGS} - outcome.found)
+        outcome = (try_traffic if source == "traffic" else try_scan)(Path(folder), fixed)
+    # A document's scan leaves the given users' tokens alone.
+    bugs = {each.name for each in BUGS if source == "traffic" or each.name != "refresh-twice"}
+    result, missed = outcome.result, sorted(bugs - outcome.found)
     problems = [*outcome.unexplained, *(f"changed: {each}" for each in outcome.harmed)]
     problems += [f"{plan} exits with {got}" for plan, got in outcome.reruns.items() if got != [1, 0]]
-    is_enough = result["verdict"] == "held" if fixed else len(outcome.found) >= 0.8 * len(BUGS)
-    score = "twin" if fixed else f"{len(outcome.found)} of {len(BUGS)}, without {', '.join(missed)}"
+    is_enough = result["verdict"] == "held" if fixed else len(outcome.found) >= 0.8 * len(bugs)
+    score = "twin" if fixed else f"{len(outcome.found)} of {len(bugs)}, without {', '.join(missed)}"
     print(f"{score}: {result['summary']} ({result['seconds']} s)", *problems, sep="\n  ", flush=True)
     return is_enough and not problems
 
 
-def main(runs=5):
+def main(runs=5, source="document"):
     with ThreadPoolExecutor(2) as pool:
-        return int(not all(list(pool.map(_try_and_tell, (False, True) * runs))))
+        return int(not all(list(pool.map(lambda fixed: _try_and_tell(fixed, source), (False, True) * int(runs)))))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scanner.market_trial import try_scan
+from tests.scanner.market_trial import try_scan, try_traffic
 
 pytestmark = pytest.mark.trial
 CORNER = ("--budget", "120", "--only", "POST /coupons", "--only", "PUT /products/*", "--only", "GET /products/*")
@@ -18,3 +18,9 @@ def test_the_markets_bugs_are_found_and_nothing_older_is_harmed(project):
 def test_its_twin_holds(project):
     outcome = try_scan(project, True, *CORNER)
     assert (outcome.result["verdict"], outcome.unexplained, outcome.harmed) == ("held", [], [])
+
+
+def test_its_own_tests_show_a_refresh_token_used_twice_and_leave_no_credential_behind(project):
+    outcome = try_traffic(project, False, "--budget", "120", "--only", "POST /auth/refresh")
+    assert (outcome.found, outcome.unexplained, outcome.harmed) == ({"refresh-twice"}, [], [])
+    assert list(outcome.reruns.values()) == [[1, 0]]

@@ -140,6 +140,11 @@ class Call:
         update = "PUT" if self.manner == "form" else "PATCH"
         return told or ("DELETE" if said & _DELETING else update if said & _UPDATING else None)
 
+    @property
+    def containers(self) -> "set[Call]":
+        """The calls that made the things in its path."""
+        return {gifts[0].call for place, gifts in self.links.items() if place[0] == "path"}
+
     @cached_property
     def slots(self) -> list[Slot]:
         found: list[Slot] = []

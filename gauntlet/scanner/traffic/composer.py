@@ -132,7 +132,7 @@ class Composer:
         name = slot.name or ("id" if slot.place in call.older else "")
         if name and (given := studio.given.value(call.operation, name)) is not MISSING:
             return given
-        if _is_a_precondition(slot) and (current := self._current(slot, recipe)):
+        if _is_a_precondition(slot) and (current := self._current(slot, recipe, slot.place in call.links)):
             return current
         if slot.place in call.older:
             raise Unfit(older_thing(call))
@@ -180,13 +180,13 @@ class Composer:
         plain = (each for each in pages if each.only_reads and not (each.links or each.older or each.is_anonymous))
         return next((each for each in plain if any(one.selector == gift.selector for one in each.gifts)), gift.call)
 
-    def _current(self, slot: Slot, recipe: Recipe) -> str | None:
+    def _current(self, slot: Slot, recipe: Recipe, is_linked: bool) -> str | None:
         """From a read of its thing just before, or else from the thing's maker."""
         thing = next(reversed([*recipe.needs[:1], *recipe.parents]), None)
         if not (thing and thing.creates):
             return None
         model = thing.original or thing
-        for source in (thing.reader, thing):
+        for source in (thing.reader,) if is_linked else (thing.reader, thing):
             lesson = self._studio.lessons.get(model if source is thing else model.read or model)
             response = lesson.made[0].exchange.response if source and lesson and lesson.made else None
             if source is None or response is None:

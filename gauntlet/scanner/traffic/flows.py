@@ -59,9 +59,9 @@ class Flows:
         self._learn_aliases()
         index = _Index()
         for call in self._calls:
-            # From the right, since an owner's name is best taken from the thing that follows it.
-            for slot in reversed(call.slots):
-                if gifts := self._givers(call, slot, index):
+            # The path first, and from the right, since an owner's name is best taken from the thing that follows it.
+            for slot in sorted(call.slots, key=lambda each: -int(each.place[1]) if each.is_in_the_path else 1):
+                if gifts := self._givers(call, slot, index) or _beside_it(call, slot, index):
                     call.links[slot.place] = gifts
             index.add([*_news(call), *_sent_by(call)])
             if call.method == "POST" and not any(each.name in IDS and not each.within for each in call.gifts):
@@ -181,6 +181,16 @@ class Flows:
             return False
         is_its_own = without_key(slot.name) in ("", call.topic, noun(slot.name)) and gift.name == slot.name
         return is_its_own and makes(call) and gift.call.topic == call.topic and not call.is_anonymous
+
+
+def _beside_it(call: Call, slot: Slot, index: _Index) -> list[Gift]:
+    """A name that was given to something else in the same thing, as to a branch that is then merged."""
+    is_its_own = last_stem(slot.name) in TEXTS or noun(slot.name) in NAMES
+    if slot.is_in_the_path or not isinstance(slot.value, str) or slot.value.isdigit() or is_its_own:
+        return []
+    ours = call.containers
+    made = (each for each in index.get(slot.value) if each.is_a_key and not each.within and makes(each.call))
+    return [each for each in made if each.call.topic != call.topic and ours & each.call.containers][:1]
 
 
 def _about(call: Call, slot: Slot) -> str:

@@ -40,6 +40,8 @@ def read_har(path: Path) -> tuple[list[Call], list[str]]:
 def _entries(path: Path) -> tuple[list[Any], list[str]]:
     if path.suffix.lower() == ".zip":
         raise InputError(f"{path} is an archive. {HOW_TO_EXPORT}")
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a recording. Record fewer tests.")
     text, warnings = documents.read_text(path, MAX_BYTES), []
     try:
         try:

@@ -9,6 +9,7 @@ from typing import Any
 
 from gauntlet.plan.templates import SHORT_LENGTHS
 from gauntlet.scanner import markers
+from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.markers import PASSWORD, UNLIKELY_IDS, literal
 from gauntlet.scanner.traffic.calls import Call, Slot, Upload
 from gauntlet.scanner.traffic.gifts import is_against_forgery
@@ -24,6 +25,7 @@ from gauntlet.scanner.words import (
     is_a_version,
     is_supply,
     last_stem,
+    noun,
     stems,
     tails,
     vocabulary,
@@ -121,13 +123,20 @@ class Values:
             return literal(value)
         if _ONCE.search(slot.name) or (slot.place[0] != "header" and _UUID.fullmatch(str(value))):
             return "{$round_uuid}"
-        if slot.place[0] == "header":
+        if slot.place[0] == "header" or self._is_inherited(slot):
             return literal(value)
         if self.is_an_id(slot):
             return self._new(slot)
         if self.doubts_numbers and may_be_an_id(call, slot):
             return UNLIKELY_IDS[0]
         return self._number(slot) if isinstance(value, int | float) or value.isdigit() else self._text(slot)
+
+    def _is_inherited(self, slot: Slot) -> bool:
+        """A word that its own thing came with, such as the name of a first branch."""
+        if not isinstance(slot.value, str) or not slot.value.isalpha() or noun(slot.name) in NAMES | TEXTS:
+            return False
+        answers = (fields_of(each.response.body) for each in self.call.containers)
+        return any(value == slot.value and "." not in path for each in answers for path, value in each.items())
 
     def is_an_id(self, slot: Slot) -> bool:
         """If it is one of an older thing, the call cannot be sent as it was."""

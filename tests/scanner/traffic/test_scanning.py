@@ -1,0 +1,131 @@
+import asyncio
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gauntlet
+from tests.scanner.notes import USERS, Notes
+from tests.scanner.traffic import boards, library
+from tests.scanner.traffic.entries import entry, har, note_session
+from tests.support import command
+from tests.support.recording import credentials_in, files_with, recording
+
+
+async def test_a_recorded_token_is_used_and_kept_out_of_all_that_is_written(project, serve, tmp_path):
+    file, url = har(tmp_path / "a.har", note_session()), await serve(service := Notes("lost_update"))
+    result = await gauntlet.scan(url, har=file, only="PATCH *")
+    assert [(each.anomaly, each.operations[0]) for each in result.findings] == [("wrong_state", "PATCH /notes/{id}")]
+    await command.gauntlet("report", result.scan_id)
+    assert (files_with({"alices-token"}, project), service.notes) == ([], Notes().notes)
+
+
+async def test_given_users_take_the_place_of_recorded_ones_and_no_fixture_is_touched(scan, tmp_path):
+    older = [entry("PATCH", "/notes/1", {"title": "Mine"}, {"id": 1}), entry("POST", "/archive", {"note_id": 1}, {})]
+    entries = [*note_session(), *older, entry("GET", "/notes/2/print", None, "Errands")]
+    for each in entries:
+        each["request"]["headers"][0]["value"] = "Bearer expired-long-ago"
+    service = Notes("open_print")
+    result = await scan(service, har=har(tmp_path / "a.har", entries), skip="PATCH *")
+    assert [(each.anomaly, each.operations) for each in result.findings] == [
+        ("foreign_read", ["GET /notes/{id}/print"])
+    ]
+    assert service.notes == Notes().notes
+    assert "POST /archive" not in service.seen
+
+
+async def test_an_export_without_credentials_says_how_to_export_again(scan, tmp_path):
+    entries = [each | {"request": each["request"] | {"headers": []}} for each in note_session()]
+    with pytest.raises(gauntlet.InputError, match=r"no credentials.*with sensitive data"):
+        await scan(Notes(), har=har(tmp_path / "a.har", entries), user_headers=None)
+
+
+async def test_a_recording_reaches_what_a_document_cannot(scan, tmp_path):
+    async def with_a_password(request):
+        if request.path.endswith("/star") and request.query.get("as") != "favourite":
+            return await service(request.clone(rel_url="/nothing"))
+        return await service(request)
+
+    service, star = Notes(), entry("POST", "/notes/2/star?as=favourite", None, {"id": 2})
+    options = {"only": ["*/star", "/archive"], "budget": 20}
+    file = har(tmp_path / "a.har", [note_session()[0], star])
+    results = [
+        await scan(with_a_password, **options | sources)
+        for sources in ({}, {"har": file, "only": "*/star"}, {"har": file, "openapi": "/openapi.json"})
+    ]
+    assert [each.writes.reached for each in results] == [1, 1, 2]
+
+
+@pytest.fixture
+async def boards_har(serve, tmp_path):
+    with recording(await serve(boards.Boards(fixed=False)), tmp_path / "boards.har") as url:
+        await boards.use(url)
+    return tmp_path / "boards.har"
+
+
+async def test_a_plan_from_a_recorded_sign_up_runs_on_an_empty_service(project, serve, execute, boards_har):
+    result = await gauntlet.scan(await serve(boards.Boards(fixed=False)), har=boards_har, only="*#voteCard")
+    (finding,) = result.findings
+    for is_fixed, verdict in ((False, "violated"), (True, "held")):
+        assert (await execute(await serve(boards.Boards(is_fixed)), project / finding.plan_file)).verdict == verdict
+    assert files_with({boards.PASSWORD, *credentials_in(boards_har)}, project) == []
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize("is_fixed", [False, True])
+async def test_each_graphql_mutation_gets_a_recipe(project, serve, boards_har, is_fixed):
+    result = await gauntlet.scan(await serve(boards.Boards(is_fixed)), har=boards_har, budget=120)
+    assert (result.writes.total, result.writes.reached, result.verdict) == (9, 9, "held" if is_fixed else "violated")
+    found = sorted(each.operations[0].partition("#")[2] for each in result.findings)
+    assert found == ([] if is_fixed else ["deleteCard", "updateCard", "voteCard"])
+
+
+@pytest.mark.trial
+async def test_a_browsers_visit_to_djangos_admin_gives_recipes_for_its_forms(project, tmp_path):
+    file = tmp_path / "visit.har"
+    with library.running(tmp_path / "recorded") as url:
+        await asyncio.to_thread(library.browse, url, file)
+    with library.running(tmp_path / "scanned") as url:
+        result = await gauntlet.scan(url, har=file, budget=120)
+    assert (result.verdict, result.writes.reached, result.writes.raced) == ("held", 6, 6), result.summary
+    await command.gauntlet("report", result.scan_id)
+    assert files_with({library.PASSWORD, *credentials_in(file)}, project) == []
+
+
+@pytest.mark.trial
+async def test_the_manuals_job_for_ci_fails_on_a_finding(project, serve):
+    manual = (Path(__file__).parents[3] / "docs/scan.md").read_text()
+    token, url = USERS["alice"]["Authorization"], await serve(Notes("lost_update"))
+    send = f"curl -s --noproxy '*' -H 'Authorization: {token}' -H 'Content-Type: application/json'"
+    tests = [f"""{send} $$BASE_URL/notes -d '{{"title": "Shop", "body": "Milk"}}'"""]
+    tests += [f"""{send} $$BASE_URL/notes/2 -X PATCH -d '{{"title": "Errands"}}'"""]
+    (project / "Makefile").write_text("\n\t".join(["api-tests:", *tests]) + "\n")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"SERVICE_URL": url, "PORT": str(port), "BUDGET": "20", "PATH": path}
+    script = re.search(r"```sh\n(# A job's script.*?)```", manual, re.DOTALL)[1]
+    done = await asyncio.to_thread(
+        subprocess.run, ["sh", "-c", script], env=environment, capture_output=True, timeout=90
+    )
+    assert done.returncode == 1, done.stderr
+    assert "PATCH /notes/{id}" in (project / "scan.xml").read_text()
+
+
+async def test_an_extraction_finds_a_row_by_its_unique_name(execute, buggy):
+    def send(method, path, **more):
+        return {"user": "alice", "request": {"method": method, "path": path} | more.pop("request", {})} | more
+
+    steps = [
+        send("POST", "/tasks", request={"body": {"title": "a{$unique}"}}),
+        send("GET", "/tasks", extract={"task": "$[?@.title=='a{$unique}'].id"}),
+        send("GET", "/tasks/{task}", id="found"),
+    ]
+    assertion = {"kind": "body", "step": "found", "path": "title", "expected": "a{$unique}"}
+    assert (
+        await execute(buggy, {"name": "row", "rounds": 3, "steps": steps, "assertions": [assertion]})
+    ).verdict == "held"
