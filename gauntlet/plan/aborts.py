@@ -39,8 +39,9 @@ class Aborts:
             if isinstance(each, Where)
         ]
 
-    def fit(self, response: Selectable) -> bool:
-        if response.status in self._statuses:
+    def fit(self, response: Selectable, *, of_a_read: bool = False) -> bool:
+        """A form may refuse with a 200, and that says nothing of the pages that are read."""
+        if response.status in self._statuses and not (of_a_read and response.status == 200):
             return True
         return bool(self._conditions) and any(each.fits(response) for each in self._conditions)
 

@@ -11,7 +11,7 @@ from gauntlet.plan import blobs
 from gauntlet.plan.assignments import expression_in
 from gauntlet.plan.cel import compile_expression
 from gauntlet.plan.config import FOLDER, Config
-from gauntlet.plan.steps import Written, lets_in, requests_in
+from gauntlet.plan.steps import Written, lets_in, names_read, names_set, requests_in
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.trace import credentials
 
@@ -76,6 +76,7 @@ class _Scrubber:
         self._keys = {name for expression in signing for name in expression.key_variables}
         self._constants: dict[str, Any] = plan.get("vars", {})
         self._removed: list[str] = []
+        self._offered = {name for names in config.login_variables.values() for name in names}
         self._variables = {
             value: name
             for name, value in config.vars.items()
@@ -104,7 +105,15 @@ class _Scrubber:
         self._scrub_echoes()
         text = str(self._plan)
         used = [name for name in self._variables.values() if f"{{{name}}}" in text or f"vars.{name}" in text]
-        return list(dict.fromkeys([*used, *self._removed]))
+        steps = _all_steps(self._plan)
+        declared = {*names_set(steps), *self._constants, *self._offered}
+        # As a scan's plan has, whose recorded credentials were never stored.
+        lacking = (
+            each
+            for each in sorted(names_read(steps) - declared)
+            if credentials.is_secret_name(each.rstrip("_0123456789")) and "." not in each
+        )
+        return list(dict.fromkeys([*used, *self._removed, *lacking]))
 
     def _scrub_echoes(self) -> None:
         """Only in free text and where templates work: a user or a selector may be spelt like a weak password."""

@@ -57,6 +57,8 @@ class Recipe:
     # Whether its user is an account that the scan signs up, and whether it leaves that unfit for other recipes.
     has_own_account: bool = False
     spends_its_account: bool = False
+    # Whether its request has its user's credential, so that no stranger can send it as themselves.
+    carries_a_credential: bool = False
     # Whether its source has seen it work twice.
     is_proven: bool = False
 

@@ -44,7 +44,11 @@ def _of_graphql(exchange: Exchange, response: Response) -> int | None:
     if refused_in_body(exchange):
         return 403 if _FORBIDDEN.search(response.text) else 404 if _NOT_FOUND.search(response.text) else 400
     data = response.body.get("data") if isinstance(response.body, dict) else None
-    return 404 if isinstance(data, dict) and all(each is None for each in data.values()) else None
+    answers = list(data.values()) if isinstance(data, dict) else [True]
+    # A mutation may tell of its refusal in its own payload.
+    if all(isinstance(each, dict) and (each.get("errors") or each.get("userErrors")) for each in answers):
+        return 403 if _FORBIDDEN.search(response.text) else 400
+    return 404 if all(each is None for each in answers) else None
 
 
 def _of_a_site(response: Response, recipe: Recipe) -> int | None:

@@ -68,7 +68,8 @@ class ScanResult(_Output):
     operations: list[OperationRow] = []
     access: list[AccessRow] = []
     writes: WriteCounts = WriteCounts()
-    # Reached, but not tried on the owner's things: the time was up, or those could not be made again.
+    # Reached, but not tried on the owner's things: the time was up, those could not be made again, or the request
+    # itself has the owner's credential.
     untried_by_strangers: list[str] = []
     # How many things could not be deleted, by the operation that made them.
     left_behind: dict[str, int] = {}

@@ -205,7 +205,7 @@ def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: Scan
 def _gaps(book: Book, result: ScanResult) -> list[str]:
     gaps = []
     if untried := result.untried_by_strangers:
-        gaps.append(f"Strangers did not try {_some(untried)}. Give a larger --budget, or choose them with --only.")
+        gaps.append(f"Strangers did not try {_some(untried)}. If time was short, give a larger --budget or use --only.")
     if hurried := list(dict.fromkeys(each.operation for each in book.writes if each.was_measured_in_haste)):
         gaps.append(
             f"For lack of time, only the likeliest reads were tried around {_some(hurried)}. "

@@ -57,6 +57,7 @@ class Strangers:
             each for each in self._on_own_things(recipes) if each not in self._tried or each.operation in self._failed
         )
         lists = self._lists(recipes) if things else []
+        lists += [each for each in recipes if each.things and each.carries_a_credential]
         return list(dict.fromkeys(each.operation for each in (*missed, *lists)))
 
     async def visit_all(self, chosen: list[Recipe], book: Book) -> None:
@@ -69,6 +70,7 @@ class Strangers:
         things = dict.fromkeys(thing for each in own for thing in each.things if not thing.original)
         homes = [each.reader for each in things if each.reader]
         homes += [each.remover for each in things if each.remover]
+        homes = [each for each in homes if not each.carries_a_credential]
         waiting = [each for each in dict.fromkeys([*homes, *own]) if each not in self._tried]
         for recipe in sorted(
             waiting, key=lambda each: (self._bench.cost_of(each.subject or each), each.method == "DELETE")
@@ -82,7 +84,8 @@ class Strangers:
             self._tried.add(recipe)
 
     def _on_own_things(self, recipes: list[Recipe]) -> list[Recipe]:
-        return [each for each in recipes if each.things and each.user not in (self._other, ANONYMOUS)]
+        ours = (each for each in recipes if each.things and not each.carries_a_credential)
+        return [each for each in ours if each.user not in (self._other, ANONYMOUS)]
 
     def _lists(self, recipes: list[Recipe]) -> list[Recipe]:
         return [each for each in recipes if each.only_reads and not each.needs and each.user == self._owner]

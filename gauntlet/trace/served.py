@@ -7,6 +7,7 @@ from urllib.parse import parse_qs
 
 from gauntlet.plan import jsonvalue
 from gauntlet.plan.aborts import NO_ABORTS, Aborts
+from gauntlet.plan.freshness import READS
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
@@ -29,10 +30,11 @@ def refused_in_body(exchange: Exchange, aborts: Aborts = NO_ABORTS) -> bool:
     """Whether it is a refusal although its status says that it was served."""
     if (response := exchange.response) is None or not says_served(response.status):
         return False
-    if exchange.request_body is None and "=" not in exchange.path:
-        return aborts.fit(response)
+    is_an_abort = aborts.fit(response, of_a_read=exchange.method in READS)
+    if is_an_abort or (exchange.request_body is None and "=" not in exchange.path):
+        return is_an_abort
     key = error_key(exchange.path, exchange.request_headers, exchange.request_body)
-    return carries_error(response, key) or aborts.fit(response)
+    return carries_error(response, key)
 
 
 def error_key(path: str, headers: Iterable[tuple[str, str]], body: Any) -> str | None:

@@ -12,6 +12,7 @@ from gauntlet.scanner.openapi import upserts
 from gauntlet.scanner.openapi.drafts import Draft
 from gauntlet.scanner.openapi.samples import sample_of
 from gauntlet.scanner.recipes import Miss, Recipe
+from gauntlet.scanner.rows import Rows, ids_in, older_ids, told
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.model import Exchange
 
@@ -29,7 +30,7 @@ class Attempts:
     # The draft that got furthest, for another try after a preparation.
     best: Draft | None = None
     # None if no list was read.
-    older: upserts.Rows | None = None
+    older: Rows | None = None
     _last: Exchange | None = None
 
     async def until_served(self, user: str, preparations: Sequence[Recipe] = ()) -> Recipe | Miss:
@@ -81,7 +82,7 @@ class Attempts:
         if first not in outcome.made:
             return lab.bench.miss(outcome, first)
         made, again = outcome.made[first], outcome.made.get(second)
-        if older := upserts.adopted(self.older or [], made):
+        if older := told(older_ids(self.older or [], made)):
             return self._give_up(recipe, f"it answered with an older thing ({older}), which it may have changed")
         if operation.only_reads:
             lab.samples[recipe] = sample_of(operation, made, None)
@@ -96,7 +97,7 @@ class Attempts:
                 self._last = outcome.exchanges.get(first)
                 return lab.bench.miss(outcome, first)
             if not has_an_id and self.older is None and _is_the_same(made, again):
-                ids = upserts.told(upserts.ids_in(made))
+                ids = told(ids_in(made))
                 return self._give_up(recipe, f"it answers with one thing each time ({ids}), which may be an older one")
         sample = lab.samples[recipe] = sample_of(operation, made, again if recipe.creates else None)
         recipe.identifiers = sample.identifiers
@@ -128,7 +129,7 @@ async def _send_twice(recipe: Recipe, bench: Bench) -> tuple[Outcome, Send, Send
 
 
 def _is_the_same(made: Made, again: Made) -> bool:
-    first, second = (upserts.ids_in(each) for each in (made, again))
+    first, second = (ids_in(each) for each in (made, again))
     return bool(first) and first == second
 
 

@@ -1,18 +1,13 @@
 """What looks like a create may set a thing by a natural key, such as a currency, and so write over an older one."""
 
-from typing import Any
-
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.differences import fields_of
-from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.markers import is_weak
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
-from gauntlet.scanner.scripts import Made
-from gauntlet.scanner.words import IDS, NAMES, last_stem
-
-Rows = list[dict[str, Any]]
+from gauntlet.scanner.rows import Rows, rows_in
+from gauntlet.scanner.words import NAMES, last_stem
 
 
 async def older_rows(operation: Operation, lab: Lab) -> Rows | None:
@@ -29,9 +24,7 @@ async def older_rows(operation: Operation, lab: Lab) -> Rows | None:
         return None
     if (recipe := await lab.learn(read)) is None:
         return None
-    response = lab.samples[recipe].made.exchange.response
-    lists = (each for each in fields_of(response and response.body).values() if isinstance(each, list))
-    return [row for each in lists for row in each if isinstance(row, dict)]
+    return rows_in(lab.samples[recipe].made.exchange.response)
 
 
 def keys_in(rows: Rows, operation: Operation) -> dict[str, set[str]]:
@@ -48,17 +41,3 @@ def key_at_risk(rows: Rows, operation: Operation, request: Written) -> str | Non
     sent = fields_of(request.get("body") or request.get("form"))
     keys = keys_in(rows, operation).items() if len(rows) > 1 and "201" not in operation.statuses else ()
     return next((name for name, old in keys if as_text(sent.get(name)).lower() in old or is_weak(sent.get(name))), None)
-
-
-def adopted(rows: Rows, made: Made) -> str:
-    """The id of the older row that it answered with, if any."""
-    return told({name: value for name, value in ids_in(made).items() if any(row.get(name) == value for row in rows)})
-
-
-def told(ids: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in ids.items())
-
-
-def ids_in(made: Made) -> dict[str, Any]:
-    answer = unwrapped(made.exchange.response and made.exchange.response.body)
-    return {name: answer[name] for name in IDS if name in answer} if isinstance(answer, dict) else {}

@@ -1,5 +1,7 @@
 """A recorded request with its answer, and the slots in which it sends values."""
 
+import copy
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -153,6 +155,18 @@ class Call:
 
     def filled_with(self, templates: dict[Place, Any]) -> Written:
         return self._written(lambda slot: templates.get(slot.place, ""))
+
+    def without(self, request: Written, places: list[Place]) -> Written:
+        """Its request without those fields of the body. An argument that is written into a GraphQL query stays."""
+        request = copy.deepcopy(request)
+        for part, *keys in (each for each in places if each[0] == self.kind):
+            holder = request["body"]["variables"] if self.graphql else request[str(part)]
+            names = list(itertools.takewhile(lambda each: isinstance(each, str), keys))
+            for name in names[:-1]:
+                holder = holder.get(name, {})
+            if names:
+                holder.pop(names[-1], None)
+        return request
 
     def _written(self, fill: Callable[[Slot], Any]) -> Written:
         """As a plan's request, with what `fill` gives for each slot."""

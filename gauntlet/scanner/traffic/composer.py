@@ -45,6 +45,8 @@ class Way:
     # Whether what it needs is made as it was for this very call, and not as it was first learnt.
     is_exact: bool = False
     doubts_numbers: bool = True
+    # Whether the fields that may name an older thing are left out, in the hope that they are optional.
+    omits_ids: bool = False
 
 
 @dataclass(eq=False)
@@ -106,6 +108,8 @@ class Composer:
         for slot in sorted(call.slots, key=lambda each: (not each.is_in_the_path, _is_a_precondition(each))):
             lesson.templates[slot.place] = await self._fill(slot, recipe, lesson, values)
         recipe.request = call.filled_with(lesson.templates)
+        if way.omits_ids and call is self._target:
+            recipe.request = call.without(recipe.request, [each.place for each in values.foreign_ids])
         if call.manner == "form" and studio.bench.engine.target.tls:
             recipe.request["headers"] = recipe.request.get("headers", {}) | {
                 "Origin": studio.bench.engine.target.origin
@@ -138,10 +142,12 @@ class Composer:
             raise Unfit(older_thing(call))
         if not (gifts := call.links.get(slot.place)):
             self._note_a_named_user(slot, recipe)
+            recipe.carries_a_credential |= call.is_anonymous and studio.secrets.is_one(slot)
             return values.of(slot)
         giver = gifts[0].call
         is_of_an_account = giver.person and giver.is_anonymous and not self._signs_in
         if is_of_an_account and (offered := self._of_an_account(gifts, recipe)):
+            recipe.carries_a_credential |= call.is_anonymous
             return offered
         need = await self.stand_in(self._token_page(gifts[0]))
         if need.only_reads and not self._signs_in:

@@ -29,6 +29,7 @@ from gauntlet.scanner.words import (
 )
 
 _MOST_REMEMBERED, _MOST_TO_STUDY, _READS_TO_FIND_IN, _SHORTEST_TEXT = 24, 20, 3, 4
+_SHORTEST_PASSWORD, _SHORTEST_RARE_NUMBER = 8, 4
 _WORDING = NAMES | TEXTS | {"email"}
 
 
@@ -90,7 +91,8 @@ class Flows:
                 seen[about].add(str(slot.value))
                 for gift in gifts:
                     explained[about][gift.call.topic].add(gift.value)
-                    if _is_shown_with(gift, call):
+                    is_alone = sum(str(each.value) == gift.value for each in call.slots) == 1
+                    if is_alone and _is_shown_with(gift, call):
                         self._aliases[about].add(gift.call.topic)
             if makes(call):
                 index.add([each for each in call.gifts if each.is_a_key and not without_key(each.name)])
@@ -116,7 +118,8 @@ class Flows:
             return []
         text, person = str(slot.value), call.person
         own = person.sent.get(text) if person else None
-        if own and (is_a_password(own.name) == is_a_password(slot.name)) and slot.place != ("path", 0):
+        fits = own and (is_a_password(own.name) == is_a_password(slot.name) or len(text) >= _SHORTEST_PASSWORD)
+        if own and fits and slot.place != ("path", 0):
             return [] if own.call is call else [own]
         if is_a_password(slot.name):
             return []
@@ -154,7 +157,7 @@ class Flows:
         def fits(gift: Gift) -> bool:
             if self._is_chosen_again(call, slot, gift):
                 return False
-            is_of_a_person = gift.call.person is not None and (gift.call.is_anonymous or _is_about_oneself(gift.call))
+            is_of_a_person = gift.call.person is not None and (gift.call.is_anonymous or is_about_oneself(gift.call))
             if is_a_user and is_of_a_person and not gift.within[1:]:
                 return True
             is_its_own = not gift.within and not without_key(gift.name)
@@ -224,7 +227,7 @@ def _is_wording(slot: Slot) -> bool:
     return is_text and last_stem(slot.name) in _WORDING and slot.place[0] != "header"
 
 
-def _is_about_oneself(call: Call) -> bool:
+def is_about_oneself(call: Call) -> bool:
     return call.only_reads and call.last_name.lower() in (
         "me",
         "user",
@@ -237,9 +240,16 @@ def _is_about_oneself(call: Call) -> bool:
 
 
 def _is_shown_with(gift: Gift, call: Call) -> bool:
-    """Whether the call's answer has the id together with a text that the thing was made with."""
+    """Whether the answer has the id under its kind's name, or beside a text that the thing was made with.
+
+    A long number is no coincidence either.
+    """
     texts = {each.value for each in gift.call.slots if _is_wording(each)}
-    ids = [each for each in call.gifts if each.value == gift.value and each.name == gift.name]
+    ids = [each for each in call.gifts if each.value == gift.value and last_stem(each.name) == last_stem(gift.name)]
+    if (gift.value.isdigit() and len(gift.value) >= _SHORTEST_RARE_NUMBER) or any(
+        gift.call.topic in each.kinds[:1] for each in ids
+    ):
+        return True
     return any(each.value in texts and each.within == one.within for one in ids for each in call.gifts)
 
 

@@ -1,6 +1,5 @@
 """Splits a recorded update into two that change different fields."""
 
-import copy
 from typing import Any
 
 from gauntlet.plan.steps import Written
@@ -41,10 +40,10 @@ def _single_fields(recipe: Recipe, thing: Recipe, studio: Studio) -> list[Writte
         whole = call.filled_with(kept | {place: values.of(slot) for place, slot in own.items()})
         for slot in (each for each in own.values() if not (values.is_an_id(each) or studio.secrets.is_one(each))):
             others = [each for each in own if each != slot.place]
-            found.setdefault(slot.name, markers.varied(_without(whole, others, call), len(found)))
+            found.setdefault(slot.name, markers.varied(call.without(whole, others), len(found)))
     made_with = thing.request.get("body")
     if not lesson.call.graphql and isinstance(made_with, dict) and isinstance(recipe.request["body"], dict):
-        bare = _without(recipe.request, [each for each in lesson.templates if each not in fixed], lesson.call)
+        bare = lesson.call.without(recipe.request, [each for each in lesson.templates if each not in fixed])
         for name in (
             name for name, value in made_with.items() if markers.is_marker(value) and last_stem(name) not in KEYS
         ):
@@ -66,16 +65,3 @@ def _as_in(call: Call, model: Call, fixed: dict[Place, Any]) -> dict[Place, Any]
 def _is_a_field(call: Call, place: Place) -> bool:
     name = next(each.name for each in call.slots if each.place == place)
     return place[0] in ("body", "argument") and place not in call.links and not is_a_version(name)
-
-
-def _without(request: Written, places: list[Place], call: Call) -> Written:
-    """An argument that is written into a GraphQL query stays."""
-    request = copy.deepcopy(request)
-    for _, *keys in (each for each in places if each[0] == "body"):
-        holder = request["body"]["variables"] if call.graphql else request["body"]
-        keys = keys[: next((index for index, each in enumerate(keys) if isinstance(each, int)), len(keys))]
-        for key in keys[:-1]:
-            holder = holder.get(key, {})
-        if keys:
-            holder.pop(keys[-1], None)
-    return request

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.scanner import given, waiting
-from gauntlet.scanner.bench import Stop
 from gauntlet.scanner.differences import changes
 from gauntlet.scanner.recipes import Book, Miss, Recipe, closure
 from gauntlet.scanner.refusals import says_not_found
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.traffic.calls import Call
+from gauntlet.scanner.traffic import upserts
+from gauntlet.scanner.traffic.calls import Call, Slot
 from gauntlet.scanner.traffic.composer import Composer, Studio, Unfit, Way
 from gauntlet.scanner.traffic.ownership import check_that_its_ids_are_new, new_ids
 from gauntlet.scanner.traffic.recording import ancestors
@@ -29,14 +29,19 @@ class Learner:
     def __init__(self, studio: Studio, rules: Rules) -> None:
         self.book, self._studio, self._rules = Book(), studio, rules
         self.learnt: dict[str, Recipe | None] = {}
-        self._tried: set[object] = set()
+        self.warnings: list[str] = []
+        self._tried: set[Call] = set()
+        self._under_way: list[str] = []
+        self._cycles = 0
 
     async def learn(self, operation: str) -> Recipe | None:
         """Raises Stop."""
-        if operation in self.learnt:
-            return self.learnt[operation]
-        # Until it is known, so that a cycle ends here.
-        self.learnt[operation], misses = None, []
+        if operation in self._under_way:
+            self._cycles += 1
+        if operation in self.learnt or operation in self._under_way:
+            return self.learnt.get(operation)
+        self._under_way.append(operation)
+        misses, cycles = [], self._cycles
         try:
             for call in _unlike(self._studio.recording.examples[operation])[:_MOST_EXAMPLES]:
                 if isinstance(found := await self._from(call), Recipe):
@@ -44,11 +49,14 @@ class Learner:
                     await self._take(found)
                     return found
                 misses.append(found)
-        except Stop:
-            if self.learnt[operation] is None:
-                del self.learnt[operation]
-            raise
-        self.book.misses[operation] = min(misses, key=lambda each: each.status is None)
+                if found.is_final:
+                    break
+        finally:
+            self._under_way.pop()
+        # What needed an operation that is still being learnt is tried again afterwards.
+        if cycles == self._cycles or not self._under_way:
+            self.learnt[operation] = None
+            self.book.misses[operation] = min(misses, key=lambda each: each.status is None)
         return None
 
     async def learn_variants(self, operation: str) -> None:
@@ -109,7 +117,7 @@ class Learner:
                 if found is None:
                     continue
                 misses.append(found)
-                if found.status in _FINAL or found.left_alone:
+                if found.status in _FINAL or found.left_alone or found.is_final:
                     return found
                 # It was refused as a quantity, and not missed as an id.
                 trusts_numbers |= found.status in (400, 422) and not says_not_found(found.status, found.reason)
@@ -128,6 +136,8 @@ class Learner:
         if call.only_reads:
             yield Way(senders[0], history=history, is_apart=True)
             return
+        for sender in senders if self._foreign_ids(call) else ():
+            yield from (Way(sender, omits_ids=True), Way(sender, Style.RECORDED, history, omits_ids=True))
         makers = filter(None, (self.learnt.get(each.operation) for each in ancestors(call)))
         involved = [user for each in closure(makers) for user in (each.user, *sorted(each.names_users))]
         others = [each for each in dict.fromkeys(involved) if each not in (*senders, ANONYMOUS)]
@@ -167,7 +177,26 @@ class Learner:
         recipe.spends_its_account = recipe.has_own_account and rules.spends_its_account(call)
         # Set now, so that what it makes is deleted even if the recipe comes to nothing.
         recipe.creates = looks_like_a_create(call) and not recipe.spends_its_account
+        if recipe.creates and not (recipe.things or call.chosen):
+            return await self._replay_beside_older_rows(recipe)
         return await self._replay(recipe)
+
+    async def _replay_beside_older_rows(self, recipe: Recipe) -> Recipe | Miss:
+        """What looks like a create may set a thing by a natural key, such as a currency."""
+        bench, call = self._studio.bench, self._studio.lessons[recipe].call
+        rows = await upserts.older_rows(recipe, bench)
+        key = None if call.response.status == 201 else upserts.key_at_risk(rows, recipe.request)
+        if key and (miss := self._rules.unless_named(call, f"may write over an older thing with that {key}")):
+            return miss
+        found = await self._replay(recipe)
+        if isinstance(found, Miss) or not (older := upserts.adopted(rows, self._studio.lessons[recipe].made)):
+            return found
+        bench.forget(recipe)
+        reason = bench.redacted(
+            f"it answered with one thing each time, or an older one ({older}), which it may have changed"
+        )
+        self.warnings.append(f"{recipe.operation} was given up: {reason}. Check that thing, and use --skip.")
+        return Miss(reason, f"--skip '{recipe.operation}'", is_final=True)
 
     async def _replay(self, recipe: Recipe) -> Recipe | Miss:
         """Twice on fresh state, and in the first run once more."""
@@ -206,13 +235,11 @@ class Learner:
                 bench.forget(recipe)
         return recipe
 
+    def _foreign_ids(self, call: Call) -> list[Slot]:
+        return Values(call, Style.PLAIN, 0, self._studio.recording.kinds, self._studio.secrets).foreign_ids
+
     def _with_a_hint(self, miss: Miss, call: Call) -> Miss:
-        values = Values(call, Style.PLAIN, 0, self._studio.recording.kinds, self._studio.secrets)
-        ids = [
-            each.name
-            for each in call.slots
-            if each.place not in call.links and (values.is_an_id(each) or may_be_an_id(call, each))
-        ]
+        ids = [each.name for each in self._foreign_ids(call)]
         if not (ids and miss.status) or call.only_reads:
             return miss
         reason = f"{miss.reason}. The recorded {ids[0]} was not sent, since it may name an older thing"

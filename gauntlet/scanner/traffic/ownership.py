@@ -10,8 +10,9 @@ from gauntlet.scanner.recipes import Miss, Recipe
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.traffic.calls import Call, Place
 from gauntlet.scanner.traffic.composer import Lesson, Studio, Unfit, template_for
+from gauntlet.scanner.traffic.flows import is_about_oneself
 from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery, is_unguessable
-from gauntlet.scanner.words import IDS, last_stem, noun, tails, without_key
+from gauntlet.scanner.words import IDS, is_a_version, last_stem, noun, tails, without_key
 from gauntlet.trace.response import Response
 
 
@@ -108,27 +109,22 @@ class Ownership:
 def check_that_its_ids_are_new(recipe: Recipe, studio: Studio) -> None:
     """An answer may give the id of an older thing, such as a category. It is the same each time. Raises Unfit."""
     lesson = studio.lessons[recipe]
-    own = [
-        place for place, giver in lesson.givers.items() if _is_new(lesson.call.links[place], studio.lessons.get(giver))
-    ]
+    links = lesson.call.links
+    makers = {
+        place: giver
+        for place, giver in lesson.givers.items()
+        if giver.creates or place[0] != "path" or giver.only_reads
+    }
+    own = [place for place, giver in makers.items() if _is_new(links[place], studio.lessons.get(giver))]
     last = max((int(place[1]) for place in own if place[0] == "path"), default=-1)
     for place, giver in lesson.givers.items():
-        gift = lesson.call.links[place][0]
+        name = links[place][0].name
         is_an_owner = place[0] == "path" and int(place[1]) < last
-        is_a_person = giver.only_reads and not giver.things and not gift.within
-        if not (
-            place in own
-            or is_an_owner
-            or is_a_person
-            or is_against_forgery(gift.name)
-            or (recipe.things and giver.only_reads and giver.things and last_stem(gift.name) not in IDS)
-        ):
-            raise Unfit(
-                Miss(
-                    f"left alone: the {gift.name} that {giver.operation} gives is that of an older thing",
-                    left_alone=True,
-                )
-            )
+        is_a_person = giver.only_reads and is_about_oneself(links[place][0].call) and not links[place][0].within
+        is_a_state = is_against_forgery(name) or (bool(recipe.parents) and is_a_version(name))
+        if not (place in own or is_an_owner or is_a_person or is_a_state):
+            reason = f"left alone: the {name} that {giver.operation} gives may be that of an older thing"
+            raise Unfit(Miss(reason, left_alone=True))
 
 
 def _is_new(gifts: list[Gift], lesson: Lesson | None) -> bool:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from gauntlet.scanner.traffic.calls import Call, Slot
-from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery
+from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery, is_unguessable
 from gauntlet.scanner.words import last_stem, noun, vocabulary
 from gauntlet.trace.credentials import JWT, is_secret_name
 
@@ -16,6 +16,7 @@ _SIGNING_UP = re.compile(r"(?i)regist|sign.?up|join|enrol")
 _LOGGING_IN = re.compile(r"(?i)log.?in|sign.?in|token|session|auth")
 _A_SESSION = re.compile(r"(?i)sess|sid$|auth|token|jwt|remember|login|identity")
 _WITH_A_SCHEME = re.compile(r"([A-Za-z-]+ +)?(.+)")
+_MAYBE_TOKENS, _SHORTEST_TOKEN = ("access", "refresh", "key", "session"), 6
 _ROLES = vocabulary("role type kind plan tier admin staff seller")
 
 
@@ -178,14 +179,18 @@ def _is_a_credential(header: str) -> bool:
 
 
 def _is_a_token(gift: Gift) -> bool:
-    is_named = is_secret_name(gift.name) or gift.name.lower() in ("access", "refresh", "key", "session")
+    if str(gift.selector).startswith("cookie:"):
+        return False
+    is_named = is_secret_name(gift.name) and len(gift.value) >= _SHORTEST_TOKEN
     return (
-        not str(gift.selector).startswith("cookie:")
-        and len(gift.value) >= 6
-        and (is_named or bool(JWT.match(gift.value)))
+        is_named or bool(JWT.match(gift.value)) or (gift.name.lower() in _MAYBE_TOKENS and is_unguessable(gift.value))
     )
 
 
 def _is_a_session(gift: Gift) -> bool:
     """A cookie such as a language is the same for many."""
-    return _is_a_token(gift) or bool(_A_SESSION.search(gift.name)) or len(gift.value) >= 16
+    return (
+        _is_a_token(gift)
+        or bool(_A_SESSION.search(gift.name))
+        or (str(gift.selector).startswith("cookie:") and is_unguessable(gift.value))
+    )

@@ -9,6 +9,7 @@ from gauntlet.scanner.traffic.people import is_a_password
 from gauntlet.scanner.words import IDS, MAKING, is_plural, last_stem, vocabulary, words
 
 _PERSONAL = CREDENTIALS | vocabulary("me my mine self account profile cart basket wallet preferences viewer user")
+_SPENDING = vocabulary("checkout purchase topup deposit withdraw transfer redeem")
 
 
 class Rules:
@@ -33,12 +34,18 @@ class Rules:
         return self._policy.forbids(call.operation, harmless=harmless)
 
     def forbids_without_an_own_id(self, call: Call) -> Miss | None:
-        is_personal = not _PERSONAL.isdisjoint(spellings(call.operation))
-        is_plain = (call.acts_as or call.method) == "POST" and not is_undoing(call.operation)
-        is_sweeping = (call.acts_as or call.method) == "DELETE" and is_plural(call.last_name)
-        if self.is_by_an_own_account(call) and (is_plain or is_personal) and not is_sweeping:
+        said, method = spellings(call.operation), call.acts_as or call.method
+        is_personal = not _PERSONAL.isdisjoint(said) or (method == "POST" and not _SPENDING.isdisjoint(said))
+        # One that acts on a collection, or answers with an id, may pick an older thing by itself.
+        may_pick = any(map(is_plural, said)) or any(last_stem(each.name) in IDS for each in call.gifts)
+        is_plain = method == "POST" and not (may_pick or is_undoing(call.operation))
+        is_sweeping = method == "DELETE" and is_plural(call.last_name)
+        if self.is_by_an_own_account(call) and (is_plain or is_personal or call.is_anonymous) and not is_sweeping:
             return None
         return self._policy.forbids_without_an_own_id(call.operation, looks_like_a_create(call))
+
+    def unless_named(self, call: Call, why: str) -> Miss | None:
+        return self._policy.unless_named(call.operation, why)
 
     def spends_its_account(self, call: Call) -> bool:
         if not self.is_by_an_own_account(call):

@@ -35,7 +35,6 @@ class TrafficSource:
         for call in (*logins, *(call for examples in recording.examples.values() for call in examples)):
             self._secrets.note(call)
         self.operations = list(dict.fromkeys([*recording.examples, *recording.refused]))
-        self.warnings = list(recording.warnings)
         # The writes that another source has reached.
         self.covered: Collection[str] = ()
         self._learner: Learner | None = None
@@ -44,6 +43,10 @@ class TrafficSource:
     @property
     def book(self) -> Book:
         return self._learner.book if self._learner else Book()
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._recording.warnings + (self._learner.warnings if self._learner else [])
 
     def equip(self, engine: Engine) -> Engine:
         """With the recorded credentials that are sent again, which it then keeps out of all that it stores."""

@@ -41,9 +41,14 @@ _EMAIL, _URL, _DAY = (
 )
 _ONCE = re.compile(r"(?i)idempoten|request.?id|dedup")
 # A code or a number of one of these names no thing.
-_COMMON = vocabulary("country currency language locale zip postal post area phone color colour status card house type")
+_COMMON = vocabulary(
+    "country currency language locale zip postal postcode zipcode area phone color colour status card house type "
+    "version format"
+)
 # An upsert may go by one of these.
 _IDENTIFYING = vocabulary("name slug code key sku username handle login")
+_A_CODE = re.compile(r"(?=.*\d)[A-Za-z][\w-]{4,39}")
+_REDEEMED = vocabulary("coupon voucher promo promotion discount referral invite invitation gift licence license")
 _SEARCHES = vocabulary("q search keyword term")
 _COUNTS = AMOUNTS | vocabulary("quantity qty")
 _SHORTEST_SECRET, _LARGEST_FILE = 8, 64 << 10
@@ -94,6 +99,13 @@ def may_be_an_id(call: Call, slot: Slot) -> bool:
     )
 
 
+def _is_a_code(slot: Slot, kinds: set[str]) -> bool:
+    """As WELCOME10 is, or any one word in a field that is named after a kind of thing."""
+    if " " in slot.value or not _COMMON.isdisjoint(stems(slot.name)) or last_stem(slot.name) in TEXTS | NAMES:
+        return False
+    return bool(_A_CODE.fullmatch(slot.value)) or noun(slot.name) in kinds or last_stem(slot.name) in _REDEEMED
+
+
 @dataclass(frozen=True, slots=True)
 class Values:
     """For one call."""
@@ -113,10 +125,16 @@ class Values:
             return self._upload(slot)
         if is_a_password(slot.name) and isinstance(value, str) and value and not self._is_an_older_login:
             return self._password(value)
-        if self.secrets.is_one(slot):
-            return f"{{{self.secrets.variables[value]}}}"
         if slot.is_in_the_path:
             return self._new(slot) if slot.place == call.chosen else literal(value)
+        if self.secrets.is_one(slot):
+            # Any other token in a write may be one that can be spent only once.
+            is_to_get_in = call.only_reads or self._is_an_older_login or slot.place[0] in ("header", "query")
+            return (
+                f"{{{self.secrets.variables[value]}}}"
+                if is_to_get_in or value in self.secrets.known
+                else self._new(slot)
+            )
         if call.only_reads and slot.name.lower() in _SEARCHES and value:
             return markers.PREFIX
         if call.only_reads or self._is_an_older_login or isinstance(value, bool) or value == "":
@@ -130,6 +148,16 @@ class Values:
         if self.doubts_numbers and may_be_an_id(call, slot):
             return UNLIKELY_IDS[0]
         return self._number(slot) if isinstance(value, int | float) or value.isdigit() else self._text(slot)
+
+    @property
+    def foreign_ids(self) -> list[Slot]:
+        """The slots that may name an older thing, and not the call's own."""
+        own = ("", self.call.topic) if self.call.method == "POST" else ()
+        open_ones = (
+            each for each in self.call.slots if each.place not in self.call.links and not self._is_inherited(each)
+        )
+        found = [each for each in open_ones if self.is_an_id(each) or may_be_an_id(self.call, each)]
+        return [each for each in found if without_key(each.name) not in own and last_stem(each.name) != "name"]
 
     def _is_inherited(self, slot: Slot) -> bool:
         """A word that its own thing came with, such as the name of a first branch."""
@@ -145,6 +173,8 @@ class Values:
             return False
         if last_stem(name) in KEYS:
             return _COMMON.isdisjoint(stems(name))
+        if isinstance(slot.value, str) and _is_a_code(slot, self.kinds):
+            return True
         is_a_number = str(slot.value).isdigit() and QUANTITIES.isdisjoint(stems(name))
         return (is_a_number and not self.kinds.isdisjoint(tails(about))) or (
             is_a_person(name) and (is_a_number or " " not in slot.value) and last_stem(name) != "recipient"

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import gauntlet
+from gauntlet.plan.config import Config
+from gauntlet.reports.plan_files import plan_file
 from tests.scanner.notes import USERS, Notes
 from tests.scanner.traffic import boards, library
 from tests.scanner.traffic.entries import entry, har, note_session
@@ -90,8 +92,9 @@ async def test_a_browsers_visit_to_djangos_admin_gives_recipes_for_its_forms(pro
     with library.running(tmp_path / "recorded") as url:
         await asyncio.to_thread(library.browse, url, file)
     with library.running(tmp_path / "scanned") as url:
-        result = await gauntlet.scan(url, har=file, budget=120)
+        result = await gauntlet.scan(url, har=file, budget=100)
     assert (result.verdict, result.writes.reached, result.writes.raced) == ("held", 6, 6), result.summary
+    assert not any("blind" in (each.reason or "") for each in result.operations)
     await command.gauntlet("report", result.scan_id)
     assert files_with({library.PASSWORD, *credentials_in(file)}, project) == []
 
@@ -129,3 +132,21 @@ async def test_an_extraction_finds_a_row_by_its_unique_name(execute, buggy):
     assert (
         await execute(buggy, {"name": "row", "rounds": 3, "steps": steps, "assertions": [assertion]})
     ).verdict == "held"
+
+
+async def test_a_200_among_the_aborts_leaves_the_reads_served(execute, twin):
+    def send(method, path, body=None, **more):
+        return {"user": "alice", "request": {"method": method, "path": path} | ({"body": body} if body else {})} | more
+
+    steps = [
+        {"race": [send("POST", "/tasks", {"title": f"{each}{{$unique}}"}) for each in "ab"]},
+        send("GET", "/tasks"),
+    ]
+    plan = {"name": "forms", "rounds": 3, "steps": steps, "assertions": [{"kind": "serializable", "aborts": [200]}]}
+    assert (await execute(twin, plan)).verdict == "held"
+
+
+def test_a_plan_says_which_recorded_credential_it_needs():
+    request = {"method": "POST", "path": "/login", "form": {"password": "{recorded_password}"}}
+    text = plan_file({"name": "a", "steps": [{"user": "alice", "request": request}]}, Config(), "a")
+    assert text.partition("\n")[0].endswith("config.yaml: recorded_password")
