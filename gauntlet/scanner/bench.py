@@ -12,12 +12,11 @@ from gauntlet.drone.budget import Budget
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.runner import Engine
 from gauntlet.errors import InputError
-from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.jsonvalue import as_text
-from gauntlet.plan.program import Program
 from gauntlet.plan.steps import Written
-from gauntlet.scanner.accounts import Account, signed_in
+from gauntlet.scanner.accounts import Account
 from gauntlet.scanner.envelopes import Envelopes
+from gauntlet.scanner.jobs import Job, Jobs
 from gauntlet.scanner.recipes import Miss, Recipe, closure
 from gauntlet.scanner.refusals import as_meant, gist_of
 from gauntlet.scanner.scripts import Made, Script, Send
@@ -55,22 +54,6 @@ class Outcome:
         return response.status if response else None
 
 
-@dataclass(slots=True)
-class _Job:
-    """A script's plan, ready to run."""
-
-    script: Script
-    engine: Engine
-    program: Program
-    # The accounts that it signs up, and by phase how many steps they put before the script's.
-    new_accounts: list[Account]
-    shifts: dict[str, int]
-
-    def send_at(self, exchange: Exchange) -> Send | None:
-        place = exchange.place
-        return self.script.sends.get(place._replace(step_index=place.step_index - self.shifts.get(place.phase, 0)))
-
-
 class Bench:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.envelopes = engine, Envelopes()
@@ -94,14 +77,14 @@ class Bench:
         self.canary: Recipe | None = None
         self._bad_sessions = 0
         self._names: dict[str, int] = {}
-        # Probes share one session for each account. A plan logs in by itself, on an engine that knows none of them.
-        self._accounts, self._without_accounts = list[Account](), engine
+        self._jobs = Jobs(engine, [])
+        # The accounts that the scan has made, by the operation.
         self.signed_up: Counter[str] = Counter()
         self.seconds_to_sign_in = 0.0
 
     def take_accounts(self, accounts: list[Account]) -> None:
-        self._accounts = accounts
-        self.engine = self._without_accounts.with_logins({each.user: each.steps for each in accounts})
+        self._jobs = Jobs(self.engine, accounts)
+        self.engine = self._jobs.engine
         self.signed_up.update(each.made_by for each in accounts if each.made_by)
 
     @property
@@ -176,7 +159,7 @@ class Bench:
         """Raises Stop. One that is throttled is run again after a rest, unless it has written."""
         await self._check_after_bad_answers()
         try:
-            job = self._job(script, script.plan("probe", rounds=1), is_a_probe=True)
+            job = self._jobs.of(script, script.plan("probe", rounds=1), is_a_probe=True)
         except InputError as error:
             return Outcome(halt=" ".join(str(error).split()))
         for rest in range(_MOST_RESTS + 1):
@@ -194,19 +177,9 @@ class Bench:
     async def execute(self, script: Script, plan: Written, seconds: float) -> Execution:
         """Raises Stop."""
         await self._check_after_bad_answers()
-        job = self._job(script, plan, is_a_probe=False)
+        job = self._jobs.of(script, plan, is_a_probe=False)
         with self._session(job, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
             return await engine.execute(job.program, watch=traces.append)
-
-    def _job(self, script: Script, plan: Written, *, is_a_probe: bool) -> _Job:
-        """Raises InputError."""
-        renews = script.wants_new_accounts or any(each.recipe.spends_its_account for each in script.sends.values())
-        if not self._accounts or (is_a_probe and not renews):
-            return _Job(script, self.engine, compile_plan(plan, self.engine.config), [], {})
-        whole, used = signed_in(plan, self._accounts, in_each_round=renews)
-        shifts = {phase: len(whole.get(phase, ())) - len(plan.get(phase, ())) for phase in ("setup", "steps")}
-        engine = self._without_accounts
-        return _Job(script, engine, compile_plan(whole, engine.config), [each for each in used if each.made_by], shifts)
 
     async def check_health(self) -> None:
         """Ends the scan if the service has fallen over, or no longer takes the credentials. Raises Stop."""
@@ -266,7 +239,7 @@ class Bench:
         self.spoil(set(closure(recipe.needs)).difference(recipe.surroundings))
 
     @contextlib.contextmanager
-    def _session(self, job: _Job, seconds: float, outcome: Outcome) -> Iterator[tuple[Engine, list[Trace]]]:
+    def _session(self, job: Job, seconds: float, outcome: Outcome) -> Iterator[tuple[Engine, list[Trace]]]:
         """Each has a budget of its own, since its trace is not kept. Requests count against the whole scan's."""
         whole = self.engine.budget
         if whole.requests_left <= 0:
@@ -287,7 +260,7 @@ class Bench:
                 self._take_stock(job, trace, outcome)
                 self._notice_silence(trace)
 
-    def _take_stock(self, job: _Job, trace: Trace, outcome: Outcome) -> None:
+    def _take_stock(self, job: Job, trace: Trace, outcome: Outcome) -> None:
         lasting, base = dict(job.script.given), self.engine.target.base_path
         times = len([each for each in trace.all_rounds() if each is not trace.setup]) if job.shifts.get("steps") else 1
         for account in job.new_accounts:

@@ -143,6 +143,11 @@ class Call:
         return told or ("DELETE" if said & _DELETING else update if said & _UPDATING else None)
 
     @property
+    def is_an_older_login(self) -> bool:
+        """To an account that the recording did not make."""
+        return self.person is not None and self.person.login is self and self.person.sign_up is None
+
+    @property
     def containers(self) -> "set[Call]":
         """The calls that made the things in its path."""
         return {gifts[0].call for place, gifts in self.links.items() if place[0] == "path"}

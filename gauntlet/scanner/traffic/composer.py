@@ -17,7 +17,8 @@ from gauntlet.scanner.traffic.calls import Call, Place, Slot
 from gauntlet.scanner.traffic.cast import Cast
 from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery
 from gauntlet.scanner.traffic.recording import Recording, ancestors
-from gauntlet.scanner.traffic.values import Secrets, Style, Values
+from gauntlet.scanner.traffic.secrets import Secrets
+from gauntlet.scanner.traffic.values import Style, Values
 from gauntlet.scanner.words import is_a_version, last_stem, noun
 
 if TYPE_CHECKING:

@@ -1,64 +1,47 @@
-"""Links each value that a call sends to the earlier call that gave it.
+"""Links each value that a call sends to the earlier call that gave it. Small ids collide, so they go by their kind."""
 
-Small ids collide, so one is linked only to a kind of thing for which there is evidence: its name, a text that both
-calls show, or that this kind alone explains several of the slot's values.
-"""
-
-from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from typing import Any
 
-from gauntlet.scanner.traffic.calls import ID_LIKE, Call, Slot
-from gauntlet.scanner.traffic.gifts import Gift, found_beside_its_name, is_against_forgery, is_unguessable
+from gauntlet.scanner.traffic.aliases import aliases_in
+from gauntlet.scanner.traffic.calls import Call, Slot
+from gauntlet.scanner.traffic.gifts import Gift, Index, found_beside_its_name, is_against_forgery, is_unguessable
+from gauntlet.scanner.traffic.hints import (
+    WORDING,
+    about_of,
+    is_about_oneself,
+    is_wording,
+    makes,
+    may_point,
+    names_a_new_thing,
+)
 from gauntlet.scanner.traffic.people import Person, is_a_password
 from gauntlet.scanner.words import (
     IDS,
     KEYS,
-    MAKING,
     NAMES,
-    QUANTITIES,
     TEXTS,
     is_a_person,
-    is_plural,
     last_stem,
     noun,
     stems,
     tails,
     without_key,
-    words,
 )
 
-_MOST_REMEMBERED, _MOST_TO_STUDY, _READS_TO_FIND_IN, _SHORTEST_TEXT = 24, 20, 3, 4
-_SHORTEST_PASSWORD, _SHORTEST_RARE_NUMBER = 8, 4
-_WORDING = NAMES | TEXTS | {"email"}
-
-
-class _Index:
-    """By value, the latest gifts."""
-
-    def __init__(self) -> None:
-        self._gifts: dict[str, deque[Gift]] = {}
-
-    def add(self, gifts: list[Gift]) -> None:
-        for each in reversed(gifts):
-            self._gifts.setdefault(each.value, deque(maxlen=_MOST_REMEMBERED)).appendleft(each)
-
-    def get(self, value: Any) -> list[Gift]:
-        return list(self._gifts.get(str(value), ()))
+_READS_TO_FIND_IN, _SHORTEST_PASSWORD = 3, 8
 
 
 class Flows:
     def __init__(self, calls: list[Call]) -> None:
         self._calls = [each for each in calls if each.is_served]
         self.kinds = {each.topic for each in self._calls}
-        # For what a slot is about, the topics of the calls that make such things.
-        self._aliases: dict[str, set[str]] = defaultdict(set)
+        self._aliases: dict[str, set[str]] = {}
         self._posted: dict[tuple[Person | None, str | None, str], list[Gift]] = {}
 
     def link(self) -> None:
         self._find_ids_in_later_reads()
-        self._learn_aliases()
-        index = _Index()
+        self._aliases = aliases_in(self._calls, self.kinds)
+        index = Index()
         for call in self._calls:
             # The path first, and from the right, since an owner's name is best taken from the thing that follows it.
             for slot in sorted(call.slots, key=lambda each: -int(each.place[1]) if each.is_in_the_path else 1):
@@ -73,46 +56,12 @@ class Flows:
         for position, call in enumerate(self._calls):
             if call.only_reads or call.acts_as or call.method != "POST" or any(map(_is_its_id, call.gifts)):
                 continue
-            names = [each for each in call.slots if _is_wording(each) and last_stem(each.name) in NAMES][:2]
+            names = [each for each in call.slots if is_wording(each) and last_stem(each.name) in NAMES][:2]
             reads = [each for each in self._calls[position + 1 : position + 1 + _READS_TO_FIND_IN] if each.only_reads]
             found = (found_beside_its_name(call, read, each.place, each.value) for read in reads for each in names)
             call.gifts += [each for each in [next(filter(None, found), None)] if each]
 
-    def _learn_aliases(self) -> None:
-        index, studied = _Index(), Counter[str]()
-        seen: dict[str, set[str]] = defaultdict(set)
-        explained: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for call in self._calls:
-            for slot in (each for each in call.slots if self._may_point(call, each)):
-                about, gifts = _about(call, slot), [each for each in index.get(slot.value) if not each.within]
-                if studied[about] >= _MOST_TO_STUDY or not (gifts or ID_LIKE.fullmatch(str(slot.value))):
-                    continue
-                studied[about] += 1
-                seen[about].add(str(slot.value))
-                for gift in gifts:
-                    explained[about][gift.call.topic].add(gift.value)
-                    is_alone = sum(str(each.value) == gift.value for each in call.slots) == 1
-                    if is_alone and _is_shown_with(gift, call):
-                        self._aliases[about].add(gift.call.topic)
-            if makes(call):
-                index.add([each for each in call.gifts if each.is_a_key and not without_key(each.name)])
-        for about, values in seen.items():
-            fitting = [topic for topic, own in explained[about].items() if own == values]
-            if len(values) > 1 and len(fitting) == 1 and about not in self.kinds and not self._aliases[about]:
-                self._aliases[about].update(fitting)
-
-    def _may_point(self, call: Call, slot: Slot) -> bool:
-        if type(slot.value) not in (str, int) or slot.place[0] == "header" or slot.value == "":
-            return False
-        if slot.is_in_the_path:
-            return slot.place != ("path", 0) or bool(ID_LIKE.fullmatch(slot.value))
-        if last_stem(slot.name) in KEYS or is_a_person(slot.name) or "email" in stems(slot.name):
-            return True
-        if str(slot.value).isdigit():
-            return QUANTITIES.isdisjoint(stems(slot.name))
-        return not self.kinds.isdisjoint(tails(noun(slot.name).removesuffix("_name"))) or not makes(call)
-
-    def _givers(self, call: Call, slot: Slot, index: _Index) -> list[Gift]:
+    def _givers(self, call: Call, slot: Slot, index: Index) -> list[Gift]:
         """All from one call."""
         if type(slot.value) not in (str, int):
             return []
@@ -125,10 +74,10 @@ class Flows:
             return []
         if is_unguessable(text) or is_against_forgery(slot.name):
             found = [each for each in index.get(text) if not self._is_chosen_again(call, slot, each)]
-        elif self._may_point(call, slot):
+        elif may_point(call, slot, self.kinds):
             following = call.links.get(("path", int(slot.place[1]) + 1)) if slot.is_in_the_path else None
             found = [each for each in following[0].call.gifts if each.value == text] if following else []
-            found = found if _about(call, slot) in (following[0].kinds if following else ()) else []
+            found = found if about_of(call, slot) in (following[0].kinds if following else ()) else []
             found = found or self._of_its_kind(call, slot, index.get(text)) or self._put_there(call, slot)
         else:
             return []
@@ -144,12 +93,12 @@ class Flows:
         return self._posted.get((call.person, collection, str(slot.value)), [])
 
     def _of_its_kind(self, call: Call, slot: Slot, gifts: list[Gift]) -> list[Gift]:
-        about = _about(call, slot)
+        about = about_of(call, slot)
         nouns = set(tails(about))
         is_a_user = is_a_person(about) or "email" in stems(about)
         if (
             not slot.is_in_the_path
-            and last_stem(slot.name) in _WORDING
+            and last_stem(slot.name) in WORDING
             and not (is_a_user or without_key(slot.name) in ("", about))
         ):
             return []
@@ -186,7 +135,7 @@ class Flows:
         return is_its_own and makes(call) and gift.call.topic == call.topic and not call.is_anonymous
 
 
-def _beside_it(call: Call, slot: Slot, index: _Index) -> list[Gift]:
+def _beside_it(call: Call, slot: Slot, index: Index) -> list[Gift]:
     """A name that was given to something else in the same thing, as to a branch that is then merged."""
     is_its_own = last_stem(slot.name) in TEXTS or noun(slot.name) in NAMES
     if slot.is_in_the_path or not isinstance(slot.value, str) or slot.value.isdigit() or is_its_own:
@@ -196,61 +145,8 @@ def _beside_it(call: Call, slot: Slot, index: _Index) -> list[Gift]:
     return [each for each in made if each.call.topic != call.topic and ours & each.call.containers][:1]
 
 
-def _about(call: Call, slot: Slot) -> str:
-    """The noun for what a slot would point to."""
-    if not slot.is_in_the_path:
-        about = without_key(slot.name)
-        return call.topic if about in ("", "name", "title") else about.removesuffix("_name")
-    before = call.segments[: int(slot.place[1])]
-    named = [each for each in before if not ID_LIKE.fullmatch(each)]
-    # In /repos/ann/notes, both name the repository.
-    is_second = (
-        len(before) > 1 and not is_plural(before[-1]) and is_plural(before[-2]) and not ID_LIKE.fullmatch(slot.value)
-    )
-    return noun(before[-2] if is_second else named[-1]) if named else ""
-
-
-def makes(call: Call) -> bool:
-    """As far as one call can tell."""
-    if call.only_reads or call.acts_as or call.method not in ("POST", "PUT"):
-        return False
-    is_said = is_plural(call.last_name) or not MAKING.isdisjoint(words(call.last_name))
-    return call.response.status in (201, 202) or is_said or not any(map(ID_LIKE.fullmatch, call.segments))
-
-
 def _is_its_id(gift: Gift) -> bool:
     return last_stem(gift.name) in IDS
-
-
-def _is_wording(slot: Slot) -> bool:
-    is_text = isinstance(slot.value, str) and len(slot.value) >= _SHORTEST_TEXT
-    return is_text and last_stem(slot.name) in _WORDING and slot.place[0] != "header"
-
-
-def is_about_oneself(call: Call) -> bool:
-    return call.only_reads and call.last_name.lower() in (
-        "me",
-        "user",
-        "whoami",
-        "self",
-        "current",
-        "profile",
-        "viewer",
-    )
-
-
-def _is_shown_with(gift: Gift, call: Call) -> bool:
-    """Whether the answer has the id under its kind's name, or beside a text that the thing was made with.
-
-    A long number is no coincidence either.
-    """
-    texts = {each.value for each in gift.call.slots if _is_wording(each)}
-    ids = [each for each in call.gifts if each.value == gift.value and last_stem(each.name) == last_stem(gift.name)]
-    if (gift.value.isdigit() and len(gift.value) >= _SHORTEST_RARE_NUMBER) or any(
-        gift.call.topic in each.kinds[:1] for each in ids
-    ):
-        return True
-    return any(each.value in texts and each.within == one.within for one in ids for each in call.gifts)
 
 
 def _news(call: Call) -> Iterator[Gift]:
@@ -281,7 +177,7 @@ def _sent_by(call: Call) -> Iterator[Gift]:
             continue
         if slot.is_in_the_path and slot.place == _last_segment(call) and names_a_new_thing(call, slot):
             call.chosen = slot.place
-            yield Gift(call, slot.value, "key", None, (_about(call, slot),), slot.place)
+            yield Gift(call, slot.value, "key", None, (about_of(call, slot),), slot.place)
         elif last_stem(slot.name) in KEYS | NAMES | {"email"} and without_key(slot.name) in (
             "",
             call.topic,
@@ -292,17 +188,3 @@ def _sent_by(call: Call) -> Iterator[Gift]:
 
 def _last_segment(call: Call) -> tuple[str, int]:
     return "path", len(call.path.rstrip("/").split("/")) - 2
-
-
-def names_a_new_thing(call: Call, slot: Slot) -> bool:
-    before = call.segments[: int(slot.place[1])]
-    is_echoed = any(each.value == slot.value and each.is_a_key and not each.within for each in call.gifts)
-    is_a_name = is_echoed or bool(
-        ID_LIKE.fullmatch(slot.value) or (before and is_plural(before[-1]) and not is_plural(slot.value))
-    )
-    is_an_action = not MAKING.isdisjoint(words(slot.value)) and not is_echoed
-    return (
-        is_a_name
-        and not is_an_action
-        and (call.method == "PUT" or (call.response.status == 201 and (is_echoed or not slot.value.isalpha())))
-    )

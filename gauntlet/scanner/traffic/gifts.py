@@ -19,6 +19,7 @@ _AGAINST_FORGERY = re.compile(r"(?i)[cx]srf|authenticity|verification.?token|non
 _TAG = re.compile(r"<(?:input|meta)\b[^>]{0,2000}>")
 _ATTRIBUTE = re.compile(r"""\b(name|value|content)=(["'])(.*?)\2""")
 _DEEPEST, _MOST_GIFTS, _LONGEST = 5, 200, 4096
+_MOST_REMEMBERED = 24
 _WRAPPERS = ("data", "result", "payload", "node", "item")
 
 
@@ -45,6 +46,20 @@ class Gift:
         """The nouns for what it names, the likeliest first."""
         about = without_key(self.name) if last_stem(self.name) in KEYS else ""
         return [about] if about else [*map(noun, self.within[-1:]), self.call.topic]
+
+
+class Index:
+    """By value, the latest gifts."""
+
+    def __init__(self) -> None:
+        self._gifts: dict[str, list[Gift]] = {}
+
+    def add(self, gifts: list[Gift]) -> None:
+        for each in reversed(gifts):
+            self._gifts[each.value] = [each, *self.get(each.value)][:_MOST_REMEMBERED]
+
+    def get(self, value: Any) -> list[Gift]:
+        return self._gifts.get(str(value), [])
 
 
 def is_unguessable(value: Any) -> bool:

@@ -10,8 +10,8 @@ from gauntlet.scanner.recipes import Miss, Recipe
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.traffic.calls import Call, Place
 from gauntlet.scanner.traffic.composer import Lesson, Studio, Unfit, template_for
-from gauntlet.scanner.traffic.flows import is_about_oneself
 from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery, is_unguessable
+from gauntlet.scanner.traffic.hints import is_about_oneself
 from gauntlet.scanner.words import IDS, is_a_version, last_stem, noun, tails, without_key
 from gauntlet.trace.response import Response
 

@@ -4,7 +4,7 @@ from gauntlet.scanner.harm import CREDENTIALS, Policy, is_undoing, spellings
 from gauntlet.scanner.recipes import Miss
 from gauntlet.scanner.traffic.calls import Call
 from gauntlet.scanner.traffic.cast import Cast
-from gauntlet.scanner.traffic.flows import makes
+from gauntlet.scanner.traffic.hints import makes
 from gauntlet.scanner.traffic.people import is_a_password
 from gauntlet.scanner.words import IDS, MAKING, is_plural, last_stem, vocabulary, words
 

@@ -20,20 +20,16 @@ from gauntlet.scanner.traffic.learner import Learner, is_at_home
 from gauntlet.scanner.traffic.ownership import Ownership
 from gauntlet.scanner.traffic.recording import Recording, ancestors
 from gauntlet.scanner.traffic.rules import Rules
-from gauntlet.scanner.traffic.values import Secrets
+from gauntlet.scanner.traffic.secrets import SHORTEST_ECHO, Secrets
 
 _NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
-# A shorter one is hidden by its name, since its echoes cannot be told from other text.
-_SHORTEST_SECRET = 8
 
 
 class TrafficSource:
     def __init__(self, recording: Recording, cast: Cast, values: Given, policy: Policy) -> None:
         self._recording, self._cast, self._given, self._policy = recording, cast, values, policy
-        self._rules, self._secrets = Rules(policy, cast, recording.calls), Secrets(recording.people.secrets)
-        logins = [call for person in cast.models.values() for call in person.steps]
-        for call in (*logins, *(call for examples in recording.examples.values() for call in examples)):
-            self._secrets.note(call)
+        self._rules = Rules(policy, cast, recording.calls)
+        self._secrets = Secrets(recording.people.secrets, recording.calls)
         self.operations = list(dict.fromkeys([*recording.examples, *recording.refused]))
         # The writes that another source has reached.
         self.covered: Collection[str] = ()
@@ -54,7 +50,7 @@ class TrafficSource:
         users = {user: person.static for user, person in self._cast.models.items() if not person.steps}
         constants = {name: value for value, name in variables.items()} | config.vars
         config = config.model_copy(update={"users": config.users | users, "vars": constants}, deep=True)
-        config.credentials.extend(each for each in variables if len(each) >= _SHORTEST_SECRET)
+        config.credentials.extend(each for each in variables if len(each) >= SHORTEST_ECHO)
         return engine.with_config(config)
 
     def left_alone(self) -> dict[str, Miss]:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import PurePosixPath
 from typing import Any
@@ -12,8 +12,8 @@ from gauntlet.scanner import markers
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.markers import PASSWORD, UNLIKELY_IDS, literal
 from gauntlet.scanner.traffic.calls import Call, Slot, Upload
-from gauntlet.scanner.traffic.gifts import is_against_forgery
 from gauntlet.scanner.traffic.people import is_a_password
+from gauntlet.scanner.traffic.secrets import ONCE, Secrets
 from gauntlet.scanner.words import (
     AMOUNTS,
     KEYS,
@@ -31,7 +31,6 @@ from gauntlet.scanner.words import (
     vocabulary,
     without_key,
 )
-from gauntlet.trace.credentials import JWT, is_secret_name
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _EMAIL, _URL, _DAY = (
@@ -39,7 +38,6 @@ _EMAIL, _URL, _DAY = (
     re.compile(r"(?i)https?://\S+"),
     re.compile(r"20\d\d-\d\d-\d\d.*"),
 )
-_ONCE = re.compile(r"(?i)idempoten|request.?id|dedup")
 # A code or a number of one of these names no thing.
 _COMMON = vocabulary(
     "country currency language locale zip postal postcode zipcode area phone color colour status card house type "
@@ -51,7 +49,7 @@ _A_CODE = re.compile(r"(?=.*\d)[A-Za-z][\w-]{4,39}")
 _REDEEMED = vocabulary("coupon voucher promo promotion discount referral invite invitation gift licence license")
 _SEARCHES = vocabulary("q search keyword term")
 _COUNTS = AMOUNTS | vocabulary("quantity qty")
-_SHORTEST_SECRET, _LARGEST_FILE = 8, 64 << 10
+_LARGEST_FILE = 64 << 10
 
 
 class Style(Enum):
@@ -63,27 +61,6 @@ class Style(Enum):
     SHAPED = 2
     # Every text and day is new.
     UNIQUE = 3
-
-
-@dataclass
-class Secrets:
-    """Recorded credentials go into a plan only as variables."""
-
-    known: set[str]
-    variables: dict[str, str] = field(default_factory=dict)
-
-    def is_one(self, slot: Slot) -> bool:
-        text = slot.value if isinstance(slot.value, str) else ""
-        is_named = is_secret_name(slot.name) or is_a_password(slot.name) or is_against_forgery(slot.name)
-        return bool(text) and (
-            is_named or bool(JWT.search(text)) or (len(text) >= _SHORTEST_SECRET and text in self.known)
-        )
-
-    def note(self, call: Call) -> None:
-        for slot in (each for each in call.slots if each.place not in call.links and self.is_one(each)):
-            name = "recorded_password" if is_a_password(slot.name) else "recorded_token"
-            taken = sum(each.startswith(name) for each in self.variables.values())
-            self.variables.setdefault(slot.value, f"{name}_{taken + 1}" if taken else name)
 
 
 def may_be_an_id(call: Call, slot: Slot) -> bool:
@@ -123,23 +100,18 @@ class Values:
         value, call = slot.value, self.call
         if isinstance(value, Upload):
             return self._upload(slot)
-        if is_a_password(slot.name) and isinstance(value, str) and value and not self._is_an_older_login:
+        if is_a_password(slot.name) and isinstance(value, str) and value and not call.is_an_older_login:
             return self._password(value)
         if slot.is_in_the_path:
             return self._new(slot) if slot.place == call.chosen else literal(value)
         if self.secrets.is_one(slot):
-            # Any other token in a write may be one that can be spent only once.
-            is_to_get_in = call.only_reads or self._is_an_older_login or slot.place[0] in ("header", "query")
-            return (
-                f"{{{self.secrets.variables[value]}}}"
-                if is_to_get_in or value in self.secrets.known
-                else self._new(slot)
-            )
+            is_sent_again = self.secrets.is_sent_again(call, slot) and value in self.secrets.variables
+            return f"{{{self.secrets.variables[value]}}}" if is_sent_again else self._new(slot)
         if call.only_reads and slot.name.lower() in _SEARCHES and value:
             return markers.PREFIX
-        if call.only_reads or self._is_an_older_login or isinstance(value, bool) or value == "":
+        if call.only_reads or call.is_an_older_login or isinstance(value, bool) or value == "":
             return literal(value)
-        if _ONCE.search(slot.name) or (slot.place[0] != "header" and _UUID.fullmatch(str(value))):
+        if ONCE.search(slot.name) or (slot.place[0] != "header" and _UUID.fullmatch(str(value))):
             return "{$round_uuid}"
         if slot.place[0] == "header" or self._is_inherited(slot):
             return literal(value)
@@ -179,11 +151,6 @@ class Values:
         return (is_a_number and not self.kinds.isdisjoint(tails(about))) or (
             is_a_person(name) and (is_a_number or " " not in slot.value) and last_stem(name) != "recipient"
         )
-
-    @property
-    def _is_an_older_login(self) -> bool:
-        person = self.call.person
-        return person is not None and person.login is self.call and person.sign_up is None
 
     def _password(self, recorded: str) -> str:
         """A second one differs from the first, and a repeated one does not."""

@@ -19,11 +19,13 @@ from tests.support.recording import credentials_in, files_with, recording
 
 
 async def test_a_recorded_token_is_used_and_kept_out_of_all_that_is_written(project, serve, tmp_path):
-    file, url = har(tmp_path / "a.har", note_session()), await serve(service := Notes("lost_update"))
+    entries = note_session()
+    entries[0]["request"]["headers"].append({"name": "X-Tenant-Pin", "value": "a-key-under-another-name-77"})
+    file, url = har(tmp_path / "a.har", entries), await serve(service := Notes("lost_update"))
     result = await gauntlet.scan(url, har=file, only="PATCH *")
     assert [(each.anomaly, each.operations[0]) for each in result.findings] == [("wrong_state", "PATCH /notes/{id}")]
     await command.gauntlet("report", result.scan_id)
-    assert (files_with({"alices-token"}, project), service.notes) == ([], Notes().notes)
+    assert (files_with({"alices-token", "another-name-77"}, project), service.notes) == ([], Notes().notes)
 
 
 async def test_given_users_take_the_place_of_recorded_ones_and_no_fixture_is_touched(scan, tmp_path):
