@@ -4,6 +4,7 @@ import functools
 import re
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_remembered = functools.lru_cache(maxsize=16384)
 _IRREGULAR = {"people": "person", "children": "child", "indices": "index", "aliases": "alias", "statuses": "status"}
 
 
@@ -38,7 +39,7 @@ _VERSIONS = vocabulary("version revision rev etag sha checksum")
 PLENTY = 100
 
 
-@functools.lru_cache(maxsize=16384)
+@_remembered
 def words(name: str) -> tuple[str, ...]:
     return tuple(each.lower() for each in _WORD.findall(name))
 
@@ -53,18 +54,22 @@ def singular(word: str) -> str:
     )
 
 
+@_remembered
 def stems(name: str) -> tuple[str, ...]:
     return tuple(map(singular, words(name)))
 
 
+@_remembered
 def last_stem(name: str) -> str:
     return "".join(stems(name)[-1:])
 
 
+@_remembered
 def is_plural(name: str) -> bool:
     return bool(words(name)) and last_stem(name) != words(name)[-1]
 
 
+@_remembered
 def noun(name: str) -> str:
     """The same for flow_runs, flowRun and flow-run."""
     return "_".join(stems(name))
@@ -76,6 +81,7 @@ def tails(name: str) -> list[str]:
     return ["_".join(parts[start:]) for start in range(len(parts))]
 
 
+@_remembered
 def without_key(name: str) -> str:
     """product for product_id, and nothing for id."""
     parts = list(stems(name))
@@ -84,6 +90,7 @@ def without_key(name: str) -> str:
     return "_".join(parts)
 
 
+@_remembered
 def is_a_person(name: str) -> bool:
     parts = [each for each in stems(name) if each not in IDS | {"name", "email"}]
     return bool(parts) and (parts[-1] in PEOPLE or (parts[-1] in _DIRECTIONS and len(parts) == len(stems(name))))

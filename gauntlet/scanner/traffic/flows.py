@@ -138,7 +138,7 @@ class Flows:
 def _beside_it(call: Call, slot: Slot, index: Index) -> list[Gift]:
     """A name that was given to something else in the same thing, as to a branch that is then merged."""
     is_its_own = last_stem(slot.name) in TEXTS or noun(slot.name) in NAMES
-    if slot.is_in_the_path or not isinstance(slot.value, str) or slot.value.isdigit() or is_its_own:
+    if slot.place[0] in ("path", "header") or not isinstance(slot.value, str) or slot.value.isdigit() or is_its_own:
         return []
     ours = call.containers
     made = (each for each in index.get(slot.value) if each.is_a_key and not each.within and makes(each.call))
