@@ -77,7 +77,8 @@ def scan(
         typer.Option(metavar="FILE_OR_PATH", help="A file, or a path on the service. Default: the usual paths."),
     ] = None,
     har: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Recorded traffic, alone or with --openapi. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Recorded traffic, alone or with --openapi. May be repeated."),
     ] = None,
     har_origin: Annotated[
         str | None, typer.Option(metavar="ORIGIN", help="Which of the recording's origins is the service.")

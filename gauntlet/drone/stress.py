@@ -20,7 +20,8 @@ from gauntlet.drone.wire import Outgoing
 from gauntlet.plan.program import Call, Stress, Wait
 from gauntlet.plan.request import Rendered
 from gauntlet.plan.templates import Scope
-from gauntlet.trace.load import TICK_SECONDS, Load, bucket
+from gauntlet.trace.history import ERROR, Tick, class_of
+from gauntlet.trace.load import Load, bucket
 from gauntlet.trace.model import Ending, Exchange, Round
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import carries_error, error_key, says_served
@@ -34,7 +35,7 @@ _Answered = tuple[Call, Rendered, Outgoing, Response, int, int, int, Unfinished 
 # Timers tick in milliseconds, so an arrival is late only well beyond that.
 _LATE_NS = 20_000_000
 _BINDINGS = "$bindings"
-_CHECKS_IN_A_TICK = 4
+_DEADLINE_CHECK_SECONDS = 0.025
 _FEWEST_FAILURES_TO_STOP = 20
 _MOST_KEPT_OF_AN_ERROR = 5
 
@@ -69,8 +70,8 @@ class Shard:
             else iter(range(share.index, block.iterations, share.count))
         )
         self._workers = range(share.index, block.workers, share.count)
-        self._start_ns = self._end_ns = 0
-        self._tick = [0, 0, 0, 0]
+        self._start_ns = self._end_ns = self._tick_end_ns = 0
+        self._tick = Tick()
         self._failures_running = 0
         self._stopped = False
 
@@ -86,7 +87,7 @@ class Shard:
         self._start_ns = perf_counter_ns()
         self._end_ns = self._start_ns + int(block.duration_s * 1e9) + 1 if block.duration_s else 0
         senders = [StressSender(self._client.cap) for _ in self._workers]
-        load.ticks.append(self._tick)
+        load.started_ns = self._start_ns - self._client.epoch_ns
         try:
             async with asyncio.TaskGroup() as group:
                 watchdog = group.create_task(self._watch(senders))
@@ -96,7 +97,8 @@ class Shard:
         finally:
             for sender in senders:
                 sender.close()
-            load.seconds = (perf_counter_ns() - self._start_ns) / 1e9
+            self._turn_to(now := perf_counter_ns())
+            load.seconds = (now - self._start_ns) / 1e9
             if block.rate and block.iterations:
                 load.missed_arrivals = (
                     len(range(self._share.index, block.iterations, self._share.count)) - load.iterations
@@ -107,13 +109,10 @@ class Shard:
 
     async def _watch(self, senders: list[StressSender]) -> None:
         while True:
-            await asyncio.sleep(TICK_SECONDS / _CHECKS_IN_A_TICK)
+            await asyncio.sleep(_DEADLINE_CHECK_SECONDS)
             now = perf_counter_ns()
             for sender in senders:
                 sender.enforce_deadline(now)
-            while len(self._load.ticks) * TICK_SECONDS * 1e9 < now - self._start_ns:
-                self._tick = [0, 0, 0, 0]
-                self._load.ticks.append(self._tick)
 
     async def _work(self, worker: int, sender: StressSender) -> OutOfBudget | None:
         block, load, unique = self._block, self._load, self._scope["$unique"]
@@ -222,7 +221,7 @@ class Shard:
         else:
             self._failures_running = 0
             counts.streaming += unfinished is not None
-            self._time(call, finished_ns - min(planned_ns or sent_ns, sent_ns), status >= 500)
+            self._time(call, min(planned_ns or sent_ns, sent_ns), finished_ns, class_of(status))
         if seen == 1:
             body = rendered.body and rendered.body[0]
             self._error_keys[call.lane_step] = error_key(outgoing.path, outgoing.headers, body)
@@ -261,24 +260,31 @@ class Shard:
         exchange.response, exchange.first_byte_ns = response, first_byte_ns - self._client.epoch_ns
         return exchange
 
-    def _time(self, call: Call, nanoseconds: int, failed: bool) -> None:
-        microseconds, tick = nanoseconds // 1000, self._tick
+    def _turn_to(self, now_ns: int) -> None:
+        history = self._load.history
+        self._tick = history.tick_at(now_ns - self._start_ns)
+        self._tick_end_ns = self._start_ns + history.length_ns
+
+    def _time(self, call: Call, since_ns: int, now_ns: int, outcome: str) -> None:
+        if now_ns >= self._tick_end_ns:
+            self._turn_to(now_ns)
+        microseconds, tick = (now_ns - since_ns) // 1000, self._tick
         latencies, key = self._load.steps[call.lane_step].latencies, bucket(microseconds)
         latencies[key] = latencies.get(key, 0) + 1
-        tick[0] += 1
-        tick[1] += failed
-        tick[2] += microseconds
-        if microseconds > tick[3]:
-            tick[3] = microseconds
+        tick.outcomes[outcome] += 1
+        tick.total_us += microseconds
+        if microseconds > tick.longest_us:
+            tick.longest_us = microseconds
 
     def _lose(self, ending: Ending, call: Call, since_ns: int) -> int:
         now = perf_counter_ns()
         self._load.steps[call.lane_step].errors[ending] += 1
         if ending == "timeout":
-            self._time(call, now - since_ns, failed=True)
+            self._time(call, since_ns, now, ERROR)
         else:
-            self._tick[0] += 1
-            self._tick[1] += 1
+            self._turn_to(now)
+            self._tick.outcomes[ERROR] += 1
+            self._tick.untimed += 1
         self._failures_running += 1
         if self._failures_running >= max(_FEWEST_FAILURES_TO_STOP, 2 * len(self._workers)):
             self._stopped = self._load.fell_over = True

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 from gauntlet.plan import jsonvalue
 from gauntlet.plan.experiments import Control
 from gauntlet.plan.program import Turn
-from gauntlet.trace import format_1
+from gauntlet.trace import format_1, format_3
+from gauntlet.trace.history import History, Tick
 from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Binding, Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 
-Record = TypeVar("Record", Counts, Tally)
+Record = TypeVar("Record", Counts, Tally, Tick)
 _NAMES, _DEFAULTS = zip(
     *((each.name, each.default) for each in fields_of(Exchange) if each.name != "bindings"), strict=True
 )
@@ -131,7 +132,8 @@ def _control(outline: dict[str, Any]) -> Round:
 
 def _load_outline(load: Load) -> dict[str, Any]:
     tallies = {key: _stored(replace(tally, kept={})) for key, tally in load.tallies.items()}
-    return _shallow(load) | {"steps": list(map(_stored, load.steps)), "tallies": tallies}
+    history = _shallow(load.history) | {"ticks": list(map(_stored, load.history.ticks))}
+    return _shallow(load) | {"steps": list(map(_stored, load.steps)), "tallies": tallies, "history": history}
 
 
 def _load(outline: dict[str, Any]) -> Load:
@@ -140,11 +142,18 @@ def _load(outline: dict[str, Any]) -> Load:
     decoded: dict[str, Any] = {
         "steps": [_restored(Counts(), each) for each in outline["steps"]],
         "tallies": {key: _restored(Tally(), tally) for key, tally in outline["tallies"].items()},
+        "history": _history(outline),
     }
-    return Load(**outline | decoded)
+    return Load(**{name: value for name, value in outline.items() if name != "ticks"} | decoded)
 
 
-def _stored(record: Counts | Tally) -> dict[str, Any]:
+def _history(load: dict[str, Any]) -> History:
+    if "history" not in load:
+        return format_3.history(load.get("ticks", []))
+    return History(load["history"]["tick_ns"], [_restored(Tick(), each) for each in load["history"]["ticks"]])
+
+
+def _stored(record: Counts | Tally | Tick) -> dict[str, Any]:
     """A counter goes as pairs, since JSON's keys cannot be numbers."""
     fields = _shallow(record).items()
     return {name: sorted(value.items()) if isinstance(value, Counter) else value for name, value in fields if value}

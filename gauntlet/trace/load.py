@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-TICK_SECONDS = 0.1
+from gauntlet.trace.history import History
+
 # Latencies keep this many leading bits, so a percentile is within 0.2% and a histogram stays small.
 SIGNIFICANT_BITS = 10
 
@@ -114,8 +115,9 @@ class Load:
     missed_arrivals: int = 0
     seconds: float = 0
     fell_over: bool = False
-    # For each tick: requests ended, those without a response or with a 5xx, and their total and longest µs.
-    ticks: list[list[int]] = field(default_factory=list)
+    # On the clock of the round's exchanges. Store formats 1 to 3 lack it.
+    started_ns: int | None = None
+    history: History = field(default_factory=History)
 
     def add(self, other: "Load") -> None:
         """All but the tallies, which only their checks can merge."""
@@ -129,6 +131,4 @@ class Load:
         self.missed_arrivals += other.missed_arrivals
         self.seconds = max(self.seconds, other.seconds)
         self.fell_over |= other.fell_over
-        self.ticks += [[0, 0, 0, 0] for _ in other.ticks[len(self.ticks) :]]
-        for tick, (requests, failures, total, longest) in zip(self.ticks, other.ticks, strict=False):
-            tick[:] = tick[0] + requests, tick[1] + failures, tick[2] + total, max(tick[3], longest)
+        self.history.add(other.history)

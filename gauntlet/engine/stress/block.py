@@ -108,6 +108,7 @@ class StressRunner:
                 self._jobs(block, client, scope, block.processes or 1), show, started, stop
             )
         load, checks = record.loads[-1], checks_under_load(self.program, block)
+        load.started_ns = start_ns
         for summary in summaries:
             load.add(summary.load)
             for signature, tally in summary.load.tallies.items():

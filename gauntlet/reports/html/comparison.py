@@ -24,6 +24,7 @@ class Row:
 class Comparison:
     rows: list[Row]
     left_out: int
+    differing_left_out: int
     note: str
 
 
@@ -44,7 +45,8 @@ def compare(result: Result, witness: Round, controls: list[Round]) -> Comparison
 
 def _bounded(rows: list[Row], note: str) -> Comparison:
     rows.sort(key=lambda row: not row.differs)
-    return Comparison(rows[:_MOST_ROWS], len(rows[_MOST_ROWS:]), note)
+    rest = rows[_MOST_ROWS:]
+    return Comparison(rows[:_MOST_ROWS], len(rest), sum(row.differs for row in rest), note)
 
 
 def _rows(raced: dict[str, Any], serial: dict[str, Any]) -> list[Row]:

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.engine.result import Result
+from gauntlet.engine.summary import describe
 from gauntlet.reports.curl import curl_script
-from gauntlet.reports.html.charts import Chart, charts_of
 from gauntlet.reports.html.comparison import Comparison, compare
+from gauntlet.reports.html.loads import RoundLoad, loads_of
+from gauntlet.reports.html.racers import Racers, races_of
 from gauntlet.reports.html.timeline import Timeline, timeline_of
+from gauntlet.reports.html.transcript import Transcript, transcripts_of
 from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.store.project import Project
 from gauntlet.trace.model import Exchange
@@ -25,16 +28,26 @@ class Exhibit:
     # The flags that aim a command at the same service.
     urls: list[str]
     hits: int
-    exchanges: list[Exchange]
+    races: list[list[Racers]]
+    exchanges: list[Transcript]
     left_out: int
     timeline: Timeline | None
     comparison: Comparison | None
     # By the stress block's step index.
-    charts: dict[int, list[Chart]]
+    loads: dict[int, RoundLoad]
     plan: str
     command: str
     curl: str | None
     replay: str | None = None
+
+    @property
+    def summary(self) -> str:
+        """Without the account of a broken assertion, which the page gives right below it."""
+        summary = self.result.summary
+        for each in self.result.assertions:
+            if each.verdict == "violated":
+                summary = summary.replace(f"“{each.name}”: {describe(each)}", f"“{each.name}” broke")
+        return summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,16 +71,18 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
     script = curl_script([*setup, *asked], trace.origin, trace.replicas) if asked else ""
     urls = [word for origin in (trace.origin, *trace.replicas) for word in ("--url", origin)]
     written, _ = detached(plan or project.executions.plan(execution_id))
+    loads = loads_of(result.stress, witness)
     return Exhibit(
         result,
         trace.origin,
         urls,
         hits=result.rounds.violated,
-        exchanges=shown,
+        races=races_of(result, witness),
+        exchanges=transcripts_of(shown),
         left_out=len(witness.exchanges) - len(shown),
-        timeline=timeline_of([each for each in shown if each.phase != "cleanup"]),
+        timeline=timeline_of(witness, shown, loads.values()),
         comparison=compare(result, witness, trace.controls),
-        charts={block.step_index: charts_of(block.step_index, witness) for block in result.stress},
+        loads=loads,
         plan=plan_file(written, project.config(), result.plan_name),
         command=shlex.join(["gauntlet", "run", "plan.yaml", *urls]),
         curl=script if 0 < len(script) <= _LONGEST_SCRIPT and not result.interleaving else None,
@@ -75,14 +90,24 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
 
 
 def _sample(exchanges: list[Exchange], loads: set[int]) -> list[Exchange]:
-    """Thins the widest steps, keeping one of each answer first, so that the reads after a race stay."""
+    """Thins the widest steps, so that the reads after a race stay. Of a very long round, it keeps both ends."""
     steps: dict[tuple[bool, int, int], list[Exchange]] = {}
     for each in exchanges:
         steps.setdefault(each.order[:3], []).append(each)
     share = _MOST_EXCHANGES if len(exchanges) <= _MOST_EXCHANGES else max(2, _MOST_EXCHANGES // len(steps))
     kept: list[Exchange] = []
     for (_, _, index), step in steps.items():
-        step.sort(key=lambda each: each.sent_ns)
-        firsts = {id(each) for each in {(each.user, each.result): each for each in reversed(step)}.values()}
-        kept += sorted(step, key=lambda each: id(each) not in firsts)[: _MOST_OF_A_LOAD if index in loads else share]
-    return sorted(kept, key=lambda each: each.sent_ns)[: 2 * _MOST_EXCHANGES]
+        kept += _most_telling_first(step)[: _MOST_OF_A_LOAD if index in loads else share]
+    kept.sort(key=lambda each: each.sent_ns)
+    del kept[_MOST_EXCHANGES:-_MOST_EXCHANGES]
+    return kept
+
+
+def _most_telling_first(step: list[Exchange]) -> list[Exchange]:
+    """One of each answer, then one of each request of the plan, then the rest as they were sent."""
+    step = sorted(step, key=lambda each: each.sent_ns)
+    answers = {each.result: each for each in reversed(step)}
+    requests = {(each.place, each.result): each for each in reversed(step)}
+    return sorted(
+        step, key=lambda each: (answers[each.result] is not each, requests[each.place, each.result] is not each)
+    )

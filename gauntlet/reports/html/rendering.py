@@ -1,6 +1,5 @@
 """Fills the templates. Every value is escaped, and loses its control characters and configured credentials."""
 
-import json
 import re
 from typing import Any
 
@@ -9,6 +8,8 @@ from markupsafe import Markup
 
 from gauntlet.engine.summary import count_of, describe
 from gauntlet.plan.config import Config
+from gauntlet.reports.html.charts import duration
+from gauntlet.reports.html.excerpts import excerpt, in_full
 from gauntlet.trace import credentials
 
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,7 +34,7 @@ def render(template: str, config: Config, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"count_of": count_of, "describe": describe, "shown": _shown}
+    environment.filters |= {each.__name__: each for each in (count_of, describe, duration, excerpt, in_full)}
     return environment.get_template(template).render(values)
 
 
@@ -50,8 +51,3 @@ def _secrets_of(config: Config) -> list[str]:
             if credentials.is_secret_name(name):
                 credentials.in_header(name, value, note)
     return sorted((each for each in found if len(each) >= _SHORTEST_ECHO), key=len, reverse=True)
-
-
-def _shown(value: Any, most: int = 2000, indent: int | None = None) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"

@@ -1,0 +1,35 @@
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gauntlet.trace import format_3
+from gauntlet.trace.history import MOST_TICKS, History, Tick
+
+A_YEAR_NS = 365 * 86_400 * 10**9
+ENDINGS = st.lists(st.tuples(st.integers(0, 10**9) | st.integers(0, A_YEAR_NS), st.sampled_from(["2xx", "error"])))
+
+
+@given(st.lists(ENDINGS, max_size=3))
+def test_merged_shards_have_each_request_in_the_tick_in_which_it_ended(shards):
+    merged = History()
+    for endings in shards:
+        history = History()
+        for moment, outcome in sorted(endings):
+            history.tick_at(moment).outcomes[outcome] += 1
+        merged.add(history)
+
+    assert len(merged.ticks) <= MOST_TICKS
+    found = {(index, name): times for index, tick in enumerate(merged.ticks) for name, times in tick.outcomes.items()}
+    assert found == Counter((moment // merged.tick_ns, outcome) for each in shards for moment, outcome in each)
+
+
+def test_joined_ticks_keep_the_slowest_and_the_mean_of_those_that_were_timed():
+    tick = Tick(Counter({"2xx": 2}), total_us=300, longest_us=200)
+    tick.add(Tick(Counter({"2xx": 1, "error": 5}), untimed=5, total_us=600, longest_us=600))
+    assert (tick.mean_us, tick.longest_us) == (300, 600)
+
+
+def test_a_long_load_of_an_earlier_format_keeps_its_counts_and_its_length():
+    history = format_3.history([[10, 1, 500, 90]] * 100)
+    assert (history.outcomes, history.length_ns) == ({"under 500": 900, "5xx or error": 100}, 10 * 10**9)
