@@ -1,16 +1,19 @@
 """A judged trace, made into a result that is safe to store and show.
 
 The result is first built from raw values, and then goes through the redactor whole, so that a field which is added
-to it is safe without a thought. Only what is made from redacted parts comes after: the steps and the summary.
+to it is safe without a thought. Only what is made from redacted parts comes after: the explanations, the steps and
+the summary.
 """
 
 import secrets as randomness
 from dataclasses import dataclass
 
 from gauntlet.engine.digest import Digest, digest_of
+from gauntlet.engine.explanations import add_explanations
 from gauntlet.engine.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts
 from gauntlet.engine.stress.report import report_stress
 from gauntlet.engine.summary import Remarks, summarise
+from gauntlet.judge.evidence import Case
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.program import Program
@@ -59,8 +62,7 @@ class Execution:
 
 def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secrets) -> Conclusion:
     """Redacts the trace in place."""
-    redactor = Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
-    redactor.learn(program.constants)
+    redactor = _redactor(program, secrets)
     redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks], set(program.users))
     selectors = {claim.signature: claim.assertion.selector for claim in program.claims}
     for load in (load for record in trace.all_rounds() for load in record.loads):
@@ -69,6 +71,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
             tally.doubt, tally.example = redactor.value([tally.doubt, tally.example])
     result = redactor.record(_result(program, trace, judgement, redactor), _OWN_WORDS)
     remarks = redactor.record(Remarks(judgement.doubt, trace.cut_short, judgement.server_errors), _OWN_WORDS)
+    add_explanations(result.assertions, judgement, Case(program, trace), redactor)
     result.steps = [
         view(each) for record in trace.all_rounds() if record.number == judgement.witness for each in record.exchanges
     ]
@@ -81,6 +84,22 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
         codec.encode(trace),
         {(each.user, each.method, each.result) for record in trace.judged_rounds() for each in record.exchanges},
     )
+
+
+def assertions_on_stored_trace(
+    program: Program, trace: Trace, judgement: Judgement, secrets: Secrets
+) -> list[AssertionResult]:
+    """Such a trace is redacted already, but what the plan and the config bring to the assertions is not."""
+    redactor = _redactor(program, secrets)
+    assertions = redactor.record([_assertion(each, redactor) for each in judgement.checks], _OWN_WORDS)
+    add_explanations(assertions, judgement, Case(program, trace, redacted=True), redactor)
+    return assertions
+
+
+def _redactor(program: Program, secrets: Secrets) -> Redactor:
+    redactor = Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
+    redactor.learn(program.constants)
+    return redactor
 
 
 def _result(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor) -> Result:

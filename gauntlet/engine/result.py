@@ -27,6 +27,8 @@ class Detail(_Output):
     round: int | None = None
     request: str | None = None
     reason: str | None = None
+    # For a violation: the part that broke and its evidence, in a line.
+    explanation: str | None = None
 
 
 class AssertionResult(_Output):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.judge.checks import class_for
-from gauntlet.judge.checks.base import LONGEST_REASON
+from gauntlet.judge.checks.base import LONGEST_NAME, LONGEST_REASON
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.statistics import ruled_out_rate
 from gauntlet.plan.program import Program
@@ -64,7 +64,14 @@ def describe(assertion: AssertionResult) -> str:
     detail = assertion.detail
     if assertion.verdict == "inconclusive":
         return (detail.reason or "")[:LONGEST_REASON]
-    return class_for(assertion.kind).describe(assertion.passed, detail.expected, detail.actual, detail.reason)
+    check = class_for(assertion.kind)
+    return detail.explanation or check.describe(assertion.passed, detail.expected, detail.actual, detail.reason)
+
+
+def mention(assertion: AssertionResult) -> str:
+    """As the summary has it. A long name would push the evidence out of sight."""
+    name = assertion.name if len(assertion.name) <= LONGEST_NAME else f"{assertion.name[: LONGEST_NAME - 1]}…"
+    return f"“{name}”: {describe(assertion)}"
 
 
 def _server_errors(by_request: dict[str, int]) -> list[str]:
@@ -78,7 +85,7 @@ def _violated(judgement: Judgement, result: Result) -> list[str]:
     broken = [assertion for assertion in result.assertions if assertion.verdict == "violated"]
     first = next((each for each in broken if each.detail.round == judgement.witness), broken[0])
     share = f"{judgement.rounds.count('violated')} of {count_of(len(judgement.rounds), 'round')}"
-    sentences = [f"Violated in {share}. In round {first.detail.round}, “{first.name}”: {describe(first)}."]
+    sentences = [f"Violated in {share}. In round {first.detail.round}, {mention(first)}."]
     if result.interleaving:
         sentences.append(f"The order was: {result.interleaving.broken_orders[0]}.")
     if first.cause and not class_for(first.kind).finds_only_races:

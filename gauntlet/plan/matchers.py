@@ -149,7 +149,7 @@ def is_present(value: Any) -> bool:
     return value is not MISSING and not (isinstance(value, Nodes) and not value)
 
 
-def _is_matcher(written: Any) -> bool:
+def is_matcher(written: Any) -> bool:
     return isinstance(written, dict) and bool(written) and written.keys() <= set(_OPERATORS)
 
 
@@ -179,7 +179,7 @@ def _equal(value: Any, wanted: Any) -> bool:
 def _any_of(options: list[Any]) -> Test:
     if not options:
         raise ValueError("a list is any-of, so [] matches nothing. For an empty list, write {length: 0}.")
-    tests = [_compile(option) if _is_matcher(option) else _equals(option) for option in options]
+    tests = [_compile(option) if is_matcher(option) else _equals(option) for option in options]
 
     def any_matches(value: Any, scope: Scope) -> bool:
         return any(test(value, scope) for test in tests)
@@ -188,9 +188,14 @@ def _any_of(options: list[Any]) -> Test:
     return lambda value, scope: any_matches(value, scope) or (isinstance(value, Nodes) and each(value, scope))
 
 
+def judges_whole_list(written: Any) -> bool:
+    """Whether it takes several JSONPath matches as one list, and not one by one."""
+    return isinstance(written, dict) and bool(written.keys() & {"contains", "length", "exists"})
+
+
 def _negation(operand: Any) -> Test:
     inner = _compile(operand)
-    whole_list = isinstance(operand, dict) and bool(operand.keys() & {"contains", "length", "exists"})
+    whole_list = judges_whole_list(operand)
 
     def test(value: Any, scope: Scope) -> bool:
         if isinstance(value, Nodes) and not whole_list and any(inner(node, scope) for node in value):
@@ -232,8 +237,12 @@ def _pattern(operand: Any) -> Test:
     if not isinstance(operand, str):
         raise ValueError(f"`matches` takes a regular expression; got {brief(operand)}.")
     patterns.compile_pattern(REFERENCE.sub(lambda found: found[0][1:] if found[1] else "x", operand))
-    pattern = compile_text(operand, lambda value: f"(?:{re.escape(as_text(value))})")
+    pattern = compile_regex(operand)
     return _each(lambda value, scope: any(patterns.search(pattern(scope), text) for text in _spellings(value)))
+
+
+def compile_regex(written: str) -> Callable[[Scope], str]:
+    return compile_text(written, lambda value: f"(?:{re.escape(as_text(value))})")
 
 
 def _spellings(value: Any) -> list[str]:
@@ -247,23 +256,23 @@ def _spellings(value: Any) -> list[str]:
 def _contains(value: Any, wanted: Any) -> bool:
     if isinstance(value, str):
         return any(as_text(wanted) in text for text in _spellings(value))
-    if isinstance(value, WholeList) and _is_searchable(wanted):
+    if isinstance(value, WholeList) and is_searchable(wanted):
         return _anywhere(value, wanted)
     if isinstance(value, list):
         if any(_covers(item, wanted) for item in value):
             return True
-        if _is_searchable(wanted) and any(isinstance(item, dict) and _anywhere(item, wanted) for item in value):
+        if is_searchable(wanted) and any(isinstance(item, dict) and _anywhere(item, wanted) for item in value):
             return True
         if isinstance(value, Nodes) and any(_contains(node, wanted) for node in value):
             return True
         return isinstance(wanted, list) and bool(wanted) and _covers(value, wanted)
-    if isinstance(value, dict) and _is_searchable(wanted):
+    if isinstance(value, dict) and is_searchable(wanted):
         # A whole body that happens to be JSON: `not contains` must still see a leak anywhere in it.
         return _anywhere(value, wanted)
     return isinstance(value, dict) and _covers(value, wanted)
 
 
-def _is_searchable(wanted: Any) -> bool:
+def is_searchable(wanted: Any) -> bool:
     return isinstance(wanted, str | int | float) and not isinstance(wanted, bool)
 
 

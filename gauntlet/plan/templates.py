@@ -73,7 +73,8 @@ def whole_reference(value: Any) -> str | None:
     return found[2] if found and not found[1] else None
 
 
-def compile_text(text: str, convert: Callable[[Any], str] = as_text) -> TextTemplate:
+def split_text(text: str) -> tuple[list[str], list[str]]:
+    """The plain pieces, and the names of the templates between them."""
     literals, names = [""], []
     pieces = REFERENCE.split(text)
     literals[0] = pieces[0]
@@ -83,6 +84,11 @@ def compile_text(text: str, convert: Callable[[Any], str] = as_text) -> TextTemp
         else:
             names.append(name)
             literals.append(following)
+    return literals, names
+
+
+def compile_text(text: str, convert: Callable[[Any], str] = as_text) -> TextTemplate:
+    literals, names = split_text(text)
     first = literals[0]
     if not names:
         return lambda scope: first

@@ -33,7 +33,8 @@ def export_run(project: Project, run_id: str, kind: Format, to: Path | None = No
         from gauntlet.reports.html import run_page
 
         return [write(path, run_page(project, run))]
-    suites = {each.dossier.weapon.id: cases_of(each) for each in assess(project, run, DEFAULT_THRESHOLD)}
+    shield, assessments = Shield(run.weapons.values()), assess(project, run, DEFAULT_THRESHOLD)
+    suites = {each.dossier.weapon.id: cases_of(each, project, shield) for each in assessments}
     return [write(path, junit(suites or {"run": [Case("clearance", "inconclusive", "The run has no weapons.")]}))]
 
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from gauntlet.engine.result import Result
+from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.engine.summary import describe
 from gauntlet.judge.verdicts import Verdict
+from gauntlet.reports.finding_evidence import broken_assertions
 from gauntlet.runs.assembly import Assessment
+from gauntlet.store.project import Project
+from gauntlet.weapons.shield import Shield
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _ELEMENTS = {"violated": "failure", "inconclusive": "error"}
@@ -20,7 +23,13 @@ class Case:
     name: str
     verdict: Verdict
     message: str
+    # What follows the message.
     detail: str = ""
+
+    def in_full(self) -> str:
+        """GitLab shows an element's text and none of its attributes."""
+        verdict = "" if self.message.lower().startswith(self.verdict) else f"{self.verdict}: "
+        return "\n".join(filter(None, [verdict + self.message, self.detail]))
 
 
 def junit(suites: Mapping[str, Sequence[Case]]) -> str:
@@ -36,9 +45,8 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> str:
             classname, case_name = next(keys)
             element = ElementTree.SubElement(suite, "testcase", name=case_name, classname=classname, time="0")
             if tag := _ELEMENTS.get(case.verdict):
-                ElementTree.SubElement(element, tag, type=case.verdict, message=_text(case.message)).text = _text(
-                    case.detail or case.message
-                )
+                problem = ElementTree.SubElement(element, tag, type=case.verdict, message=_text(case.message))
+                problem.text = _text(case.in_full())
             else:
                 ElementTree.SubElement(element, "system-out").text = _text(case.message)
     ElementTree.indent(root)
@@ -46,12 +54,12 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> str:
 
 
 def case_of(result: Result) -> Case:
-    lines = [f"{each.verdict}: {each.name}: {describe(each)}" for each in result.assertions if not each.passed]
-    detail = "\n".join([result.summary, *lines, *result.warnings, f"Execution {result.execution_id}"])
+    lines = [_line(each) for each in result.assertions if not each.passed]
+    detail = "\n".join([*lines, *result.warnings, f"Execution {result.execution_id}"])
     return Case(result.plan_name, result.verdict, result.summary, detail)
 
 
-def cases_of(assessment: Assessment) -> list[Case]:
+def cases_of(assessment: Assessment, project: Project, shield: Shield) -> list[Case]:
     """A weapon fails in CI exactly when it does not pass. Blockers go by number, since CI logs are widely read."""
     clearance = assessment.clearance
     broken = any(reason.broken for reason in clearance.reasons)
@@ -68,10 +76,14 @@ def cases_of(assessment: Assessment) -> list[Case]:
         finding = each.finding
         verdict: Verdict = "held" if finding.severity == "low" else "violated" if each.confirmed else "inconclusive"
         message = f"{finding.severity}, {'confirmed' if each.confirmed else 'unconfirmed'}: {finding.issue}"
-        cases.append(
-            Case(f"finding {each.index}", verdict, message, f"{finding.rationale}\nExecution {finding.execution_id}")
-        )
+        lines = [*map(_line, broken_assertions(project, finding) if verdict == "violated" else ()), finding.rationale]
+        lines += [f"Execution {finding.execution_id}"] if finding.execution_id else []
+        cases.append(Case(f"finding {each.index}", verdict, message, "\n".join(shield.cover(lines))))
     return cases
+
+
+def _line(assertion: AssertionResult) -> str:
+    return f"{assertion.verdict}: {assertion.name}: {describe(assertion)}"
 
 
 def _told_apart(keys: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:

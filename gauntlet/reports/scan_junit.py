@@ -8,7 +8,7 @@ from gauntlet.scanner.result import ScanFinding, ScanResult
 
 def suites_of(scan: ScanResult) -> dict[str, list[Case]]:
     """The verdict has a case of its own, or a scan that reached nothing would look green."""
-    detail = "\n".join([scan.summary, *scan.warnings, f"Scan {scan.scan_id}"])
+    detail = "\n".join([*scan.warnings, f"Scan {scan.scan_id}"])
     suites = {
         "scan": [Case("verdict", scan.verdict, scan.summary, detail)],
         "findings": [_case(each, "violated") for each in scan.findings],
@@ -19,7 +19,7 @@ def suites_of(scan: ScanResult) -> dict[str, list[Case]]:
 
 
 def _case(finding: ScanFinding, verdict: Verdict, prefix: str = "") -> Case:
-    lines = [finding.summary, f"Operations: {', '.join(finding.operations)}"]
+    lines = [f"Operations: {', '.join(finding.operations)}"]
     lines += [f"Plan: {finding.plan_file}"] if finding.plan_file else []
     detail = "\n".join([*lines, f"Execution {finding.execution_id}"])
     return Case(title_of(finding), verdict, prefix + finding.summary, detail)

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from gauntlet.engine.result import Result
 from gauntlet.engine.stress.report import StressReport
-from gauntlet.engine.summary import count_of, describe
+from gauntlet.engine.summary import count_of, describe, mention
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.runs.replaying import Replayed
@@ -51,7 +51,7 @@ def print_result(console: Console, result: Result, *, evidence: bool = True) -> 
         lines += [
             safe(f"{each.verdict}: {each.name}: {describe(each)}", STYLES[each.verdict])
             for each in result.assertions
-            if each.verdict == "violated" and f"“{each.name}”" not in result.summary
+            if each.verdict == "violated" and mention(each) not in result.summary
         ]
         lines += [
             safe(f"{race.lanes} lanes released within {race.release_spread_us:g} µs ({race.sync}).", "dim")

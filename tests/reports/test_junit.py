@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gauntlet.reports.junit import Case, junit
 from tests.support.command import gauntlet
 from tests.support.loop import BLOCKERS, HELD, TOKEN, UNDECIDED, VIOLATED, finding, playing, service
+from tests.support.plans import plan, step
 
 
 def outcomes(path):
@@ -58,7 +59,8 @@ def test_hostile_text_stays_text():
     root = ElementTree.fromstring(junit({text: [Case(text, "violated", text, text)]}).encode())
     assert [each.tag for each in root.iter()] == ["testsuites", "testsuite", "testcase", "failure"]
     failure = root.find(".//failure")
-    assert failure.text == failure.get("message") == markup + r"\x00\x1b[31m\ud800\uffff"
+    escaped = markup + r"\x00\x1b[31m\ud800\uffff"
+    assert (failure.get("message"), failure.text) == (escaped, f"violated: {escaped}\n{escaped}")
 
 
 async def test_run_tells_inconclusive_from_failed(project, serve):
@@ -86,3 +88,46 @@ async def test_a_run_by_tool_and_by_command(project):
     assert [each.returncode for each in (run, execution, no_plans)] == [1, 1, 2]
     assert (project / "run.xml").read_text() == path.read_text()
     assert outcomes(json.loads(execution.stdout)["paths"][0]) == {"violated": "failure"}
+
+
+def texts(root):
+    """Of each failure and error, which must say all that its attributes do."""
+    problems = {case.get("name"): case[0] for case in root.iter("testcase") if case[0].tag != "system-out"}
+    for each in problems.values():
+        assert each.text.count(each.get("message")) == 1
+        assert each.text.lower().startswith(each.get("type"))
+    return {name: each.text for name, each in problems.items()}
+
+
+async def test_the_text_of_a_finding_has_its_issue_its_severity_and_what_broke(project):
+    def false(expr):
+        return [{"name": "rule", "kind": "expression", "expr": expr}]
+
+    async with playing(project) as loop:
+        broke = await loop.attack(plan(step(id="it"), assertions=false("steps.it.body.balance == 2 + 4")))
+        held = await loop.attack(plan(step(id="it")))
+        added = false("steps.it.body.access_token == 'x' && steps.it.body.balance > 9")
+        await loop.record(finding(broke), finding(held, "medium", issue="Poor", assertions=added), finding(issue="Odd"))
+        (path,) = (await loop.host.export_run(run_id=loop.run_id, format="junit"))["paths"]
+    found = texts(ElementTree.parse(path))
+    assert found["finding 0"].splitlines() == [
+        "violated: high, confirmed: It is wrong",
+        "violated: rule: `steps.it.body.balance == 2 + 4` is false: 5 against 6",
+        "The trace shows it.",
+        f"Execution {broke}",
+    ]
+    assert (
+        "medium, confirmed: Poor\nviolated: rule: `steps.it.body.balance > 9` is false: 5 against 9"
+        in found["finding 1"]
+    )
+    assert found["finding 2"] == "inconclusive: high, unconfirmed: Odd\nThe trace shows it."
+    assert found["blocker 0"] == "inconclusive: The blocker is unchecked."
+
+
+async def test_the_terminal_and_the_text_of_a_plan_explain_each_broken_assertion(project, serve):
+    rules = [{"name": "same", "kind": "expression", "expr": f"steps.it.body.balance == {each}"} for each in (6, 7)]
+    (project / "plans.json").write_text(json.dumps([plan(step(id="it"), assertions=rules), UNDECIDED]))
+    done = await gauntlet("run", "plans.json", "--url", await serve(service), "--junit", "junit.xml")
+    for shown in (" ".join(done.stdout.split()), texts(ElementTree.parse(project / "junit.xml"))["test"]):
+        assert "is false: 5 against 6" in shown
+        assert "is false: 5 against 7" in shown

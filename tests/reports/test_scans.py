@@ -121,6 +121,8 @@ async def test_junit_fails_for_findings_and_is_never_green_without_evidence(scan
     }
     assert outcomes(scan_result(verdict="inconclusive")) == {"verdict": "error"}
     assert outcomes(scan_result()) == {"verdict": "system-out"}
+    for failure in ElementTree.fromstring(junit(suites_of(scan))).iter("failure"):
+        assert failure.text.startswith(f"violated: {failure.get('message')}\n")
 
 
 def test_hostile_text_stays_text_in_a_terminal_and_in_xml():

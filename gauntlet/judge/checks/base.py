@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from gauntlet.judge.evidence import Case, Evidence
+from gauntlet.judge.explaining.excerpts import Seen
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.assertions import Assertion
@@ -15,6 +16,7 @@ from gauntlet.plan.program import Claim, Program
 from gauntlet.trace.model import Round
 
 A = TypeVar("A", bound=Assertion)
+LONGEST_NAME = 100
 LONGEST_REASON = 400
 
 
@@ -40,6 +42,23 @@ class Guidance:
 
     controls: list[Control] = field(default_factory=list)
     watch: Watch | None = None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Breach:
+    """A violated ruling, for its check to explain."""
+
+    expected: Seen
+    actual: Seen
+    # Already redacted.
+    reason: str | None
+    # When its round ended, in seconds since 1970.
+    ended_at: float
+    redact: Callable[[Any, str], Any]
+
+
+def because(reason: str | None) -> str:
+    return f" ({reason[:LONGEST_REASON]})" if reason else ""
 
 
 class Check(ABC, Generic[A]):
@@ -77,8 +96,11 @@ class Check(ABC, Generic[A]):
         """Whether these answers, had they been all that it reads, would have violated it."""
         return False
 
+    def explain(self, breach: Breach) -> str | None:
+        """Asked once, for the round that is shown. With None, or if it raises Undecidable, `describe` speaks."""
+        return None
+
     @classmethod
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
         """A decisive ruling, for a person."""
-        because = f" ({reason[:LONGEST_REASON]})" if reason else ""
-        return f"expected {brief(expected, 160)}, got {brief(actual, 160)}{because}"
+        return f"expected {brief(expected, 160)}, got {brief(actual, 160)}{because(reason)}"

@@ -1,6 +1,7 @@
 """The number of answers that fit `where` matches."""
 
-from gauntlet.judge.checks.base import Opinion
+from gauntlet.judge.checks.base import Breach, Opinion
+from gauntlet.judge.checks.matching import explain_mismatch
 from gauntlet.judge.checks.narrowing import Narrowing
 from gauntlet.judge.checks.tallied import TalliedCheck
 from gauntlet.judge.evidence import Case, Evidence
@@ -39,6 +40,9 @@ class CountCheck(TalliedCheck[Count]):
                 for ruling, evidence in zip(rulings, case.rounds, strict=True)
             ]
         )
+
+    def explain(self, breach: Breach) -> str | None:
+        return explain_mismatch(self.assertion.expected, compile_number_matcher, breach)
 
     def _is_a_limit_on_successes(self) -> bool:
         status = self._where.status

@@ -2,12 +2,18 @@
 
 from typing import Any
 
+from gauntlet.judge.checks.base import LONGEST_NAME, Breach
 from gauntlet.judge.checks.tallied import TalliedCheck
 from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.explaining.expressions import explain_expression
+from gauntlet.judge.explaining.sides import Sides
 from gauntlet.judge.observation import GARBLED, REDACTED, Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan import assertions
 from gauntlet.plan.cel import Counted, Step, Steps, Unknown, compile_expression
+from gauntlet.plan.cel.blame import Evaluator
+from gauntlet.plan.cel.limits import interruptible
+from gauntlet.plan.cel.parsing import parse
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Place
@@ -63,9 +69,23 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
                 raise Undecidable(GARBLED)
         return Ruling("held", expression.text, True)
 
+    def explain(self, breach: Breach) -> str | None:
+        try:
+            tree, public_tree = parse(breach.expected.raw), parse(breach.expected.public)
+            compile_expression(breach.expected.public)
+        except ValueError:
+            return None  # a fingerprint stands where CEL takes none
+        # A stored trace has fingerprints even as it comes, and they decide nothing.
+        data = Evaluator(_roots(_without_secrets(breach.actual.raw)), breach.ended_at)
+        public_data = Evaluator(_roots(breach.actual.public), breach.ended_at)
+        is_its_name = self.claim.name == self._expression.text and len(self.claim.name) <= LONGEST_NAME
+        with interruptible():
+            sides = Sides(tree, data, public_tree, public_data, breach.redact)
+            return explain_expression(tree, sides, with_the_whole=not is_its_name)
+
     @classmethod
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
-        return "it is true" if held else f"it is false for {brief(actual, 240)}"
+        return "it is true" if held else f"{brief(expected, 160)} is false for {brief(actual, 240)}"
 
     def _steps(self, views: list[tuple[Observation, Step]]) -> Steps:
         steps: Steps = {}
@@ -90,6 +110,20 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
             ]
             shown[name] = own if place.many else own[0] if own else "skipped"
         return shown
+
+
+def _roots(shown: dict[str, Any]) -> dict[str, Any]:
+    """`steps` and `vars` again, from a violation's actual value. It has all that the expression read."""
+    steps: Steps = {}
+    for name, own in shown.get("steps", {}).items():
+        if isinstance(own, dict):
+            steps[name] = Step.of(own)
+        elif isinstance(own, list) and own:
+            is_counted = all(type(each.get("times")) is int for each in own)
+            steps[name] = (
+                Counted((Step.of(each), each["times"]) for each in own) if is_counted else list(map(Step.of, own))
+            )
+    return {"steps": steps, "vars": shown.get("vars", {})}
 
 
 def _is_garbled_text(answer: Observation) -> bool:

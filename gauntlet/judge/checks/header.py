@@ -2,10 +2,9 @@
 
 from gauntlet.judge.checks.matching import MatchingCheck
 from gauntlet.plan.assertions import Header
-from gauntlet.plan.matchers import compile_matcher
 from gauntlet.plan.selectors import compile_selector
 
 
 class HeaderCheck(MatchingCheck[Header]):
     def prepare(self) -> None:
-        self.expect(compile_selector(self.assertion.selector), compile_matcher(self.assertion.expected))
+        self.expect(compile_selector(self.assertion.selector), self.assertion.expected)

@@ -1,19 +1,35 @@
 """What the checks of one value in each answer share."""
 
-from gauntlet.judge.checks.base import A
+from collections.abc import Callable
+from typing import Any
+
+from gauntlet.judge.checks.base import A, Breach, because
 from gauntlet.judge.checks.tallied import TalliedCheck
 from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.explaining.matchers import explain_fault
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.verdicts import Ruling
-from gauntlet.plan.matchers import Matcher, is_present
+from gauntlet.plan.matcher_blame import Blame
+from gauntlet.plan.matchers import Matcher, compile_matcher, is_present
 from gauntlet.plan.selectors import MISSING, Selector
 from gauntlet.trace.load import Tally
 
 
+def explain_mismatch(written: Any, compiler: Callable[[Any], Matcher], breach: Breach) -> str | None:
+    if breach.actual.raw is None:
+        return None  # null cannot be told from no value here, and has no parts to point at
+    fault = Blame(written, breach.expected.raw, compiler).fault(breach.actual.raw)
+    return explain_fault(fault, breach.expected, breach.actual) + because(breach.reason) if fault else None
+
+
 class MatchingCheck(TalliedCheck[A]):
-    def expect(self, selector: Selector, matcher: Matcher) -> None:
+    def expect(self, selector: Selector, written: Any, compiler: Callable[[Any], Matcher] = compile_matcher) -> None:
         """For `prepare`: in every answer, this value must match."""
-        self.selector, self.matcher, self.templated = selector, matcher, matcher.templated
+        self.selector, self.matcher = selector, compiler(written)
+        self.templated, self._written, self._compiler = self.matcher.templated, written, compiler
+
+    def explain(self, breach: Breach) -> str | None:
+        return explain_mismatch(self._written, self._compiler, breach)
 
     def observe(self, tally: Tally, answer: Observation) -> bool:
         holds, value = answer.test(self.selector, self.matcher)

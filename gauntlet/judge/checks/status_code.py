@@ -11,7 +11,7 @@ from gauntlet.plan.selectors import Selector
 class StatusCheck(MatchingCheck[StatusCode]):
     def prepare(self) -> None:
         status = Selector(lambda response: response.status, reads_body=False)
-        self.expect(status, compile_status_matcher(self.assertion.expected))
+        self.expect(status, self.assertion.expected, compile_status_matcher)
 
     def reads_statuses_only(self, place: Place) -> bool:
         return not self.templated

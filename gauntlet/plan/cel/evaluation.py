@@ -29,9 +29,14 @@ class _Constant:
 def compile_tree(tree: Node) -> Code:
     """Raises ValueError. The names in the tree must have been checked."""
     try:
-        return _compile(tree, (), Scope({}))
+        return compile_part(tree, ())
     except Undecidable as error:
         raise ValueError(f"a part of it fails whatever the service answers: {error}.") from None
+
+
+def compile_part(node: Node, bound: tuple[str, ...]) -> Code:
+    """`bound` has the variables of the macros around it, the outermost first. Raises Undecidable."""
+    return _compile(node, bound, Scope({}))
 
 
 def _compile(node: Node, bound: tuple[str, ...], at_load: Scope) -> Code:

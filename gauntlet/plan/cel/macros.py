@@ -55,7 +55,7 @@ def comprehension(macro: str, source: Code, slot: int, body: list[Code]) -> Code
     return run
 
 
-def _members(collection: Any, macro: str) -> Iterable[Any]:
+def members_of(collection: Any, macro: str) -> Iterable[Any]:
     if type(collection) is list:
         return collection
     if type(collection) is Counted:
@@ -67,19 +67,19 @@ def _members(collection: Any, macro: str) -> Iterable[Any]:
 
 def _exists_one(collection: Any, test: Test) -> bool:
     times = (times for _, times in collection.groups) if type(collection) is Counted else itertools.repeat(1)
-    return sum(itertools.compress(times, map(test, _members(collection, "exists_one")))) == 1
+    return sum(itertools.compress(times, map(test, members_of(collection, "exists_one")))) == 1
 
 
 def _filter(collection: Any, test: Test) -> Any:
     if type(collection) is Counted:
         return Counted(group for group in collection.groups if test(group[0]))
-    return list(filter(test, _members(collection, "filter")))
+    return list(filter(test, members_of(collection, "filter")))
 
 
 def _map(collection: Any, test: Test, transform: Code, scope: Scope) -> list[Any]:
     require_known(collection)
     results = []
-    for _ in filter(test, _members(collection, "map")):
+    for _ in filter(test, members_of(collection, "map")):
         held = scope.held
         results.append(result := transform(scope))
         if type(result) not in _MAY_HOLD_MUCH:
@@ -89,8 +89,8 @@ def _map(collection: Any, test: Test, transform: Code, scope: Scope) -> list[Any
 
 
 _TESTING: Mapping[str, Callable[[Any, Test], Any]] = {
-    "all": lambda collection, test: settle(False, test, _members(collection, "all")),
-    "exists": lambda collection, test: settle(True, test, _members(collection, "exists")),
+    "all": lambda collection, test: settle(False, test, members_of(collection, "all")),
+    "exists": lambda collection, test: settle(True, test, members_of(collection, "exists")),
     "exists_one": _exists_one,
     "filter": _filter,
 }

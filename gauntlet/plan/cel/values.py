@@ -24,6 +24,17 @@ class Step:
         self._parts: dict[str, Any] = {}
         self._unreadable: dict[str, str] = {}
 
+    @classmethod
+    def of(cls, parts: dict[str, Any]) -> "Step":
+        """One that has only the parts that were read before."""
+
+        def refuse(name: str) -> Any:
+            raise Undecidable(f"its {name} was not kept")
+
+        step = cls(refuse)
+        step._parts = {name: parts[name] for name in PARTS if name in parts}
+        return step
+
     def part(self, name: str) -> Any:
         if name not in self._parts:
             if name in self._unreadable:
