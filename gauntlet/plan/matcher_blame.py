@@ -12,7 +12,7 @@ from gauntlet.plan.selectors import Nodes, WholeList
 from gauntlet.plan.spots import Spot, children
 from gauntlet.plan.templates import Scope, compile_value, split_text, whole_reference
 
-Kind = Literal["value", "unequal", "length", "found", "matched"]
+Kind = Literal["value", "unequal", "length", "field", "found", "matched"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,11 @@ class Blame:
             return self._why(operand, value, not holds)
         if name == "length" and isinstance(value, str | list | dict):
             return Fault("length", Spot())
+        if name == "contains" and not holds and isinstance(value, dict) and isinstance(operand, dict):
+            for position, (written, key) in enumerate(zip(operand, self._filled_in(operand), strict=True)):
+                if not self._test({name: {written: operand[written]}})(value):
+                    spot = Spot((list(value).index(key),)) if key in value else None
+                    return Fault("field", Spot((position,)), spot=spot)
         if not holds:
             return Fault("unequal" if name == "equals" else "value", Spot())
         if name == "contains":

@@ -128,6 +128,8 @@ def body(path, expected):
         (body("items", {"not": {"matches": '"{who}"'}}), ["a match in", "bob"]),
         (body("$.items[*].owner", {"not": {"in": ["eve", "bob"]}}), ['got "bob" at [37]']),
         (body("$.items[*].id", {"min": 0, "max": 40}), ['expected {"max": 40}, got 41 at [41]']),
+        (body("items.37", {"contains": {"id": 37, "owner": "eve"}}), ['expected "eve" at owner, got "bob"']),
+        (body("items.37", {"contains": {"id": 37, "size": 1}}), ["expected 1 at size, got no such field"]),
         (body("items", {"length": {"max": 3}}), ["got a length of 50"]),
         (body("before", BODY["after"]), ["ipsum firstlorem", "ipsum secondlorem"]),
         (body("edited", {"equals": ITEMS}), ['expected "alice", got "eve" at [20].owner']),

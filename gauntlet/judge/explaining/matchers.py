@@ -4,6 +4,8 @@ from gauntlet.judge.explaining.excerpts import Seen, contrast
 from gauntlet.plan.matcher_blame import Fault
 from gauntlet.plan.spots import Spot, children
 
+_ROOM = 150
+
 
 def explain_fault(fault: Fault, expected: Seen, actual: Seen) -> str:
     matcher = _broken_part(expected, fault.part)
@@ -13,24 +15,28 @@ def explain_fault(fault: Fault, expected: Seen, actual: Seen) -> str:
         # The item is the innermost member of a list on the way, since its other fields say which one it is.
         lists = [depth + 1 for depth in range(len(spot.path)) if isinstance(value.at(spot.path[:depth]).raw, list)]
         depth = max(lists, default=len(spot.path) if isinstance(value.at(spot.path).raw, str) else 0)
-        item = value.at(spot.path[:depth]).show(Spot(spot.path[depth:], spot.offset), room=140)
+        item = value.at(spot.path[:depth]).show(Spot(spot.path[depth:], spot.offset), _ROOM)
         return f"expected {matcher}, but found it{_at(actual, path + spot.path[:depth])} in {item}"
     if fault.kind == "matched":
         return f"expected {matcher}, but found a match{_at(actual, path)} in {value.as_text().show(spot)}"
+    if fault.kind == "field":
+        wanted, position = expected.at(fault.part.path[:-1]), fault.part.path[-1]
+        got = value.at(spot.path).show() if fault.spot else "no such field"
+        return f"expected {wanted.at((position,)).show()} at {wanted.name_of((position,))}, got {got}"
     if fault.kind == "length":
         return f"expected {matcher}, got a length of {len(value.raw):,}{_at(actual, path)}: {value.show()}"
     if fault.kind == "unequal" and not ((wanted := expected.at(fault.part.path)).fits() and value.fits()):
         one, other, place = contrast(wanted, value)
         return f"expected {one}, got {other}{f' at {place}' if place else ''}{_of(actual, path)}"
-    return f"expected {matcher}, got {value.show()}{_at(actual, path)}"
+    return f"expected {matcher}, got {value.show(room=_ROOM)}{_at(actual, path)}"
 
 
 def _broken_part(expected: Seen, part: Spot) -> str:
     """Of several operators, only the one that broke."""
     if not isinstance(expected.public, dict) or not part.path or len(children(expected.raw)) != len(expected.public):
-        return expected.show(part)
+        return expected.show(part, _ROOM)
     raw, public = (dict([list(each.items())[part.path[0]]]) for each in (expected.raw, expected.public))
-    return Seen(raw, public).show(Spot((0, *part.path[1:])))
+    return Seen(raw, public).show(Spot((0, *part.path[1:])), _ROOM)
 
 
 def _at(value: Seen, path: tuple[int, ...]) -> str:
