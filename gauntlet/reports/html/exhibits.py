@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.engine.result import Result
-from gauntlet.engine.summary import describe
+from gauntlet.engine.summary import mention
 from gauntlet.reports.curl import curl_script
 from gauntlet.reports.html.comparison import Comparison, compare
 from gauntlet.reports.html.loads import RoundLoad, loads_of
@@ -46,7 +46,7 @@ class Exhibit:
         summary = self.result.summary
         for each in self.result.assertions:
             if each.verdict == "violated":
-                summary = summary.replace(f"“{each.name}”: {describe(each)}", f"“{each.name}” broke")
+                summary = summary.replace(mention(each), f"“{each.name}” broke")
         return summary
 
 
