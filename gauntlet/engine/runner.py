@@ -95,6 +95,8 @@ class Engine:
         """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way."""
         run_stress = StressRunner(program, self.config, self.progress)
         async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
+            drone.trace.base_path = self.target.base_path
+            drone.trace.tls = self.config.tls.model_dump(exclude_defaults=True)
             if watch:
                 watch(drone.trace)
             try:

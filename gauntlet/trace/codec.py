@@ -75,6 +75,8 @@ def outline_of(trace: Trace) -> dict[str, Any]:
         "warnings": trace.warnings,
         "replicas": trace.replicas,
         "asides": [_outline(each) for each in trace.asides],
+        "base_path": trace.base_path,
+        "tls": trace.tls,
     }
 
 

@@ -196,6 +196,9 @@ class Trace:
     replicas: list[str] = field(default_factory=list)
     # Logins, and runs that are no evidence. They are numbered down from setup's, and are never judged.
     asides: list[Round] = field(default_factory=list)
+    # The base URL's path, and what the config had under `tls`. None in an older trace.
+    base_path: str | None = None
+    tls: dict[str, Any] | None = None
 
     def judged_rounds(self) -> list[Round]:
         return [self.setup, *self.rounds, *self.controls]

@@ -84,6 +84,7 @@ class Redactor:
             if each.halt:
                 each.halt.message = self.value(each.halt.message)
         trace.warnings, trace.cut_short = self.value(trace.warnings), self.value(trace.cut_short)
+        trace.base_path = self.value(trace.base_path)
 
     def value(self, value: Any, name: str = "") -> Any:
         return self._without_echoes(credentials.in_value(value, self._fingerprint, name))

@@ -66,9 +66,7 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
     if not witness.exchanges and trace.asides:
         witness = trace.asides[-1]  # the login that failed
     shown = _sample(witness.exchanges, {block.step_index for block in result.stress})
-    setup = [] if witness is trace.setup else [each for each in trace.setup.exchanges if each.phase == "setup"]
-    asked = [each for each in shown if not each.look]
-    script = curl_script([*setup, *asked], trace.origin, trace.replicas) if asked else ""
+    script = curl_script(plan or project.executions.plan(execution_id), trace, result, project.config())
     urls = [word for origin in (trace.origin, *trace.replicas) for word in ("--url", origin)]
     written, _ = detached(plan or project.executions.plan(execution_id))
     loads = loads_of(result.stress, witness)
@@ -85,7 +83,7 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
         loads=loads,
         plan=plan_file(written, project.config(), result.plan_name),
         command=shlex.join(["gauntlet", "run", "plan.yaml", *urls]),
-        curl=script if 0 < len(script) <= _LONGEST_SCRIPT and not result.interleaving else None,
+        curl=script if len(script) <= _LONGEST_SCRIPT else None,
     )
 
 
