@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import tempfile
+from pathlib import Path
 
 from rich.console import Console
 from rich.rule import Rule
@@ -16,7 +17,7 @@ from gauntlet.drone.budget import Progress
 from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.documents import files_in
-from gauntlet.reports import terminal
+from gauntlet.reports import exports, terminal
 from gauntlet.reports.scan_terminal import print_scan
 from gauntlet.runs import assembly, recording, replaying
 from gauntlet.runs.attacks import attack
@@ -45,6 +46,8 @@ def run_demo() -> int:
         for result in attacks:
             terminal.print_result(console, result)
         before = _report(console, project, run, attacks)
+        # Outside the project, which goes, and outside the current folder, which may be anyone's.
+        (page,) = exports.export_run(project, run.id, "html", Path(tempfile.mkdtemp(prefix="gauntlet-"), "report.html"))
 
         console.print(Rule("The findings, replayed against its fixed twin"))
         replays = output.with_progress_bar("Replaying", functools.partial(_replay, project, run))
@@ -56,6 +59,7 @@ def run_demo() -> int:
             if result.verdict != "held":
                 terminal.print_result(console, result)
         after = _report(console, project, run, twin_attacks)
+    console.print(terminal.safe(f"The report of the run that was blocked: {page}"), soft_wrap=True)
     expectations = {
         "the scan found nothing": scan.verdict == "violated",
         "an attack missed its bug": all(result.verdict == "violated" for result in attacks),

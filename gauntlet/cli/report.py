@@ -9,7 +9,7 @@ from gauntlet.reports import exports, terminal
 from gauntlet.reports.junit import case_of, junit
 from gauntlet.reports.scan_files import export_scan, stored_scan
 from gauntlet.reports.scan_terminal import print_scan
-from gauntlet.runs.assembly import assess, overall
+from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger
 from gauntlet.store import scans
@@ -30,7 +30,7 @@ def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: 
         else:
             run = Ledger(project).run(given_id)
             paths = exports.export_run(project, run.id, kind, to)
-            shown = overall(run, assess(project, run, DEFAULT_THRESHOLD), DEFAULT_THRESHOLD)
+            shown = assess(project, run, DEFAULT_THRESHOLD).final()
             verdict = terminal.CLEARANCE_VERDICTS[shown["final_recommendation"]]
     if as_json:
         output.print_json(shown | {"paths": [str(path) for path in paths]})

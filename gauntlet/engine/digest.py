@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from statistics import median
 
+from gauntlet.engine.pressure import pressure_of
 from gauntlet.engine.result import Result
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Program, calls_of
+from gauntlet.plan.steps import Written
 from gauntlet.trace.model import Exchange, Trace
+from gauntlet.weapons.needs import Need
 
 _AN_ID = re.compile(r"[0-9]+|(?=.*[0-9])[\w-]{12,}|[0-9a-f]{8,}|.*(\{.*\}|\[redacted:).*")
 _MOST_ROUTES = _MOST_USERS = 200
@@ -42,6 +45,19 @@ class Digest:
     focus: str | None
     # The other origins of the same service.
     replicas: list[str] = field(default_factory=list)
+    # None before store format 4.
+    pressure: list[Need] | None = None
+    # Equal for plans that send and assert the same, whatever their names and rounds.
+    test_hash: str = ""
+
+    @property
+    def is_from_an_older_format(self) -> bool:
+        return self.pressure is None
+
+    def has(self, need: Need) -> bool:
+        if self.pressure is None:
+            return len(self.users) > 1 if need == "two_users" else self.concurrent
+        return need in self.pressure
 
 
 def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
@@ -61,10 +77,11 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         route = route_of(first.method, first.path, template)
         by_route.setdefault(route, []).extend(exchanges)
         acting.append((first.step_index in raced, first.method != "GET", route))
+    written = program.plan.as_written()
     return Digest(
         id=result.execution_id,
         plan_name=result.plan_name,
-        plan_hash=hashlib.sha256(canonical(program.plan.as_written()).encode()).hexdigest()[:16],
+        plan_hash=hash_of(written),
         origin=trace.origin,
         verdict=judgement.verdict,
         rounds_run=len(judgement.rounds),
@@ -79,7 +96,13 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         routes={route: _figures(exchanges) for route, exchanges in list(by_route.items())[:_MOST_ROUTES]},
         focus=max(reversed(acting), key=lambda each: each[:2])[2] if acting else None,
         replicas=trace.replicas,
+        pressure=pressure_of(result, program, trace, judgement),
+        test_hash=hash_of({key: written.get(key) for key in ("vars", "setup", "steps", "assertions")}),
     )
+
+
+def hash_of(plan: Written) -> str:
+    return hashlib.sha256(canonical(plan).encode()).hexdigest()[:16]
 
 
 def route_of(method: str, path: str, template: str = "") -> str:

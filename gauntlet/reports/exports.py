@@ -10,8 +10,9 @@ from typing import Literal
 
 from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.config import FOLDER
-from gauntlet.reports.junit import Case, cases_of, junit
+from gauntlet.reports.junit import junit
 from gauntlet.reports.plan_files import detached, plan_file
+from gauntlet.reports.run_junit import suites_of
 from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger, Run
@@ -33,9 +34,7 @@ def export_run(project: Project, run_id: str, kind: Format, to: Path | None = No
         from gauntlet.reports.html import run_page
 
         return [write(path, run_page(project, run))]
-    shield, assessments = Shield(run.weapons.values()), assess(project, run, DEFAULT_THRESHOLD)
-    suites = {each.dossier.weapon.id: cases_of(each, project, shield) for each in assessments}
-    return [write(path, junit(suites or {"run": [Case("clearance", "inconclusive", "The run has no weapons.")]}))]
+    return [write(path, junit(suites_of(assess(project, run, DEFAULT_THRESHOLD), project)))]
 
 
 def default_path(project: Project, name: str, kind: Format) -> Path:

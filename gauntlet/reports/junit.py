@@ -4,24 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 from xml.etree import ElementTree
 
 from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.engine.summary import describe
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.reports.finding_evidence import broken_assertions
-from gauntlet.runs.assembly import Assessment
-from gauntlet.store.project import Project
-from gauntlet.weapons.shield import Shield
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_ELEMENTS = {"violated": "failure", "inconclusive": "error"}
+_ELEMENTS = {"violated": "failure", "inconclusive": "error", "skipped": "skipped"}
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
     name: str
-    verdict: Verdict
+    # Skipped is only for what a role has set aside, with a reason.
+    verdict: Verdict | Literal["skipped"]
     message: str
     # What follows the message.
     detail: str = ""
@@ -40,12 +38,14 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> str:
         [(_text(f"gauntlet.{name}"), _text(case.name)) for name, cases in suites.items() for case in cases]
     )
     for name, cases in suites.items():
-        suite = ElementTree.SubElement(root, "testsuite", name=_text(name), skipped="0", attrib=_counts(cases))
+        suite = ElementTree.SubElement(root, "testsuite", name=_text(name), attrib=_counts(cases))
+        suite.set("skipped", str(sum(case.verdict == "skipped" for case in cases)))
         for case in cases:
             classname, case_name = next(keys)
             element = ElementTree.SubElement(suite, "testcase", name=case_name, classname=classname, time="0")
             if tag := _ELEMENTS.get(case.verdict):
-                problem = ElementTree.SubElement(element, tag, type=case.verdict, message=_text(case.message))
+                kind: dict[str, str] = {} if tag == "skipped" else {"type": case.verdict}
+                problem = ElementTree.SubElement(element, tag, kind, message=_text(case.message))
                 problem.text = _text(case.in_full())
             else:
                 ElementTree.SubElement(element, "system-out").text = _text(case.message)
@@ -54,35 +54,12 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> str:
 
 
 def case_of(result: Result) -> Case:
-    lines = [_line(each) for each in result.assertions if not each.passed]
+    lines = [line_of(each) for each in result.assertions if not each.passed]
     detail = "\n".join([*lines, *result.warnings, f"Execution {result.execution_id}"])
     return Case(result.plan_name, result.verdict, result.summary, detail)
 
 
-def cases_of(assessment: Assessment, project: Project, shield: Shield) -> list[Case]:
-    """A weapon fails in CI exactly when it does not pass. Blockers go by number, since CI logs are widely read."""
-    clearance = assessment.clearance
-    broken = any(reason.broken for reason in clearance.reasons)
-    cases = [
-        Case(
-            "clearance", "violated" if broken else "inconclusive" if clearance.reasons else "held", clearance.rationale
-        )
-    ]
-    cases += [
-        Case(f"blocker {index}", "inconclusive" if state == "unchecked" else state, f"The blocker is {state}.")
-        for index, state in enumerate(clearance.blockers)
-    ]
-    for each in assessment.dossier.findings:
-        finding = each.finding
-        verdict: Verdict = "held" if finding.severity == "low" else "violated" if each.confirmed else "inconclusive"
-        message = f"{finding.severity}, {'confirmed' if each.confirmed else 'unconfirmed'}: {finding.issue}"
-        lines = [*map(_line, broken_assertions(project, finding) if verdict == "violated" else ()), finding.rationale]
-        lines += [f"Execution {finding.execution_id}"] if finding.execution_id else []
-        cases.append(Case(f"finding {each.index}", verdict, message, "\n".join(shield.cover(lines))))
-    return cases
-
-
-def _line(assertion: AssertionResult) -> str:
+def line_of(assertion: AssertionResult) -> str:
     return f"{assertion.verdict}: {assertion.name}: {describe(assertion)}"
 
 

@@ -7,10 +7,10 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gauntlet.plan.config import Config
 from gauntlet.plan.model import Plan
-from gauntlet.weapons.model import Weapon
+from gauntlet.weapons.model import WrittenWeapon
 
 Kind = Literal["plan", "weapon", "config"]
-_MODELS: dict[Kind, type[BaseModel]] = {"plan": Plan, "weapon": Weapon, "config": Config}
+_MODELS: dict[Kind, type[BaseModel]] = {"plan": Plan, "weapon": WrittenWeapon, "config": Config}
 
 
 class _AsWritten(GenerateJsonSchema):

@@ -134,6 +134,13 @@ def print_clearance(console: Console, final: dict[str, Any]) -> None:
             safe(report["weapon_id"]),
             safe(report["risk_report"]["summary"]),
         )
+        for each in report["risk_report"]["not_applicable"]:
+            table.add_row("", "", safe(f"Blocker {each['blocker_index']} does not apply: {each['reason']}"))
+        for each in report["risk_report"]["dismissed"]:
+            table.add_row("", "", safe(f"Dismissed {each['execution_id']}: {each['reason']}"))
+    for each in final["scan_findings"]:
+        state = Text("accepted", "dim") if "accepted" in each else Text("finding", STYLES["violated"])
+        table.add_row(state, "scan", safe(f"{each['anomaly']}: {each['operations'][0]}"))
     word = final["final_recommendation"]
     console.print(table, Text.assemble(("Clearance: ", "bold"), (word, f"bold {STYLES[CLEARANCE_VERDICTS[word]]}")))
 

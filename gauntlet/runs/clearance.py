@@ -4,13 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gauntlet.engine.digest import Digest
-from gauntlet.judge.verdicts import Verdict, worst
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.records import RecordedFinding
+from gauntlet.runs.standing import BlockerState, blocker_states, decisive_attacks, dismissals, misfits, unexplained
 
 Recommendation = Literal["pass", "conditional", "block"]
-BlockerState = Verdict | Literal["unchecked"]
 RECOMMENDATIONS: tuple[Recommendation, ...] = ("pass", "conditional", "block")
 DEFAULT_THRESHOLD = 0.9
 _MOST_NAMED = 8
@@ -33,6 +31,9 @@ class Clearance:
     blockers: list[BlockerState]
     reasons: list[Reason]
     threshold: float
+    # By a blocker's index: why it does not apply.
+    not_applicable: dict[int, str]
+    dismissed: list[str]
 
     @property
     def recommendation(self) -> Recommendation:
@@ -40,37 +41,22 @@ class Clearance:
 
     @property
     def score(self) -> float:
-        return self.blockers.count("held") / len(self.blockers)
+        return _share(self.blockers)
 
     @property
     def rationale(self) -> str:
-        cleared = f"All {len(self.blockers)} blockers held, and the attacks found nothing of medium or high severity."
-        return " ".join(map(str, self.reasons)) or cleared
+        which = " that apply" if self.not_applicable else ""
+        held = self.blockers.count("held")
+        cleared = f"All {held} blockers{which} held, and the attacks found nothing of medium or high severity."
+        return " ".join([*(map(str, self.reasons) if self.reasons else [cleared]), *self.caveats])
 
-
-def holdout_verdict(holdout: Digest) -> Verdict:
-    return "inconclusive" if holdout.verdict == "held" and _proves_nothing(holdout) else holdout.verdict
-
-
-def _proves_nothing(execution: Digest) -> bool:
-    """A race with a stale token keeps any limit, and a gateway with nothing behind it refuses anyone."""
-    only_errors = all(errors == answers for answers, errors, *_ in execution.routes.values())
-    return only_errors or (bool(execution.idle_races) and not execution.any_success)
-
-
-def unexplained(dossier: Dossier) -> list[Digest]:
-    """Violated attacks that no finding cites. A finding also explains other executions of the same plan."""
-    cited = {each.finding.execution_id for each in dossier.findings}
-    explained = {each.plan_hash for each in dossier.attacks if each.id in cited and each.verdict == "violated"}
-    return [
-        each
-        for each in dossier.attacks
-        if each.verdict == "violated" and not each.mutant and each.plan_hash not in explained
-    ]
-
-
-def decisive_attacks(dossier: Dossier) -> list[Digest]:
-    return [each for each in dossier.attacks if holdout_verdict(each) != "inconclusive" and not each.mutant]
+    @property
+    def caveats(self) -> list[str]:
+        """What the clearance takes on a role's word."""
+        said = [f"Blocker {index} does not apply: {why.rstrip('.')}." for index, why in self.not_applicable.items()]
+        return said + [f"Dismissed as a plan's own mistake: {named('execution', self.dismissed)}."] * bool(
+            self.dismissed
+        )
 
 
 def services_among(targets: Collection[tuple[str, ...]]) -> list[str]:
@@ -84,32 +70,44 @@ def services_among(targets: Collection[tuple[str, ...]]) -> list[str]:
 
 def clear(dossier: Dossier, threshold: float, origins: Collection[str]) -> Clearance:
     """`origins` are those of the whole run."""
-    verdicts: list[list[Verdict]] = [[] for _ in dossier.weapon.blockers]
-    for index, holdout in dossier.holdouts:
-        verdicts[index].append(holdout_verdict(holdout))
-    blockers: list[BlockerState] = [worst(each) if each else "unchecked" for each in verdicts]
-    reasons = [*_of_blockers(blockers, threshold), *_of_findings(dossier.findings), *_of_attacks(dossier, origins)]
+    blockers = blocker_states(dossier)
+    reasons = [
+        *_of_blockers(dossier, blockers, threshold),
+        *_of_findings(dossier.findings),
+        *_of_attacks(dossier, blockers, origins),
+    ]
     reasons.sort(key=lambda each: (each.recommendation != "block", not each.broken))
-    return Clearance(blockers, reasons, threshold)
+    exempt = {index: dossier.exemptions[index] for index, each in enumerate(blockers) if each == "not_applicable"}
+    return Clearance(blockers, reasons, threshold, exempt, [each.execution_id for each in dismissals(dossier)])
 
 
-def _of_blockers(blockers: list[BlockerState], threshold: float) -> list[Reason]:
+def _applying(blockers: list[BlockerState]) -> int:
+    return len(blockers) - blockers.count("not_applicable")
+
+
+def _share(blockers: list[BlockerState]) -> float:
+    return blockers.count("held") / (_applying(blockers) or 1)
+
+
+def _of_blockers(dossier: Dossier, blockers: list[BlockerState], threshold: float) -> list[Reason]:
     def those(state: str) -> str:
-        return _name("blocker", [index for index, each in enumerate(blockers) if each == state])
+        return named("blocker", [index for index, each in enumerate(blockers) if each == state])
 
-    held = blockers.count("held")
-    too_few = held / len(blockers) < threshold
+    if not (applying := _applying(blockers)):
+        return [Reason("conditional", False, "no blocker applies", "start a run without this weapon")]
+    held, too_few = blockers.count("held"), _share(blockers) < threshold
     gap: Recommendation = "block" if too_few else "conditional"
-    share = f", so only {held} of {len(blockers)} held, under the threshold of {threshold:g}" if too_few else ""
+    share = f", so only {held} of {applying} held, under the threshold of {threshold:g}" if too_few else ""
     reasons = []
     if those("violated"):
         reasons.append(
             Reason("block", True, f"{those('violated')} did not hold", "fix the service and start a new run")
         )
     if those("unchecked"):
-        reasons.append(
-            Reason(gap, False, f"no holdout checked {those('unchecked')}{share}", "record a holdout for each")
-        )
+        missing = [(index, each) for index, each in dossier.holdouts if blockers[index] == "unchecked"]
+        why = [f"; {each.id} does not count: {misfits(dossier.weapon, index, each)[0]}" for index, each in missing[:1]]
+        mend = "record a holdout for each" + "".join(why)
+        reasons.append(Reason(gap, False, f"no holdout checked {those('unchecked')}{share}", mend))
     if those("inconclusive"):
         mend = "check that the service is up, and start a new run"
         reasons.append(Reason(gap, False, f"a holdout was inconclusive for {those('inconclusive')}{share}", mend))
@@ -121,7 +119,7 @@ def _of_findings(findings: list[RecordedFinding]) -> list[Reason]:
         chosen = [
             each.index for each in findings if each.confirmed == confirmed and each.finding.severity in severities
         ]
-        return _name("finding", chosen)
+        return named("finding", chosen)
 
     fix = "fix the service, replay the findings and start a new run"
     reasons = []
@@ -135,20 +133,27 @@ def _of_findings(findings: list[RecordedFinding]) -> list[Reason]:
     return reasons
 
 
-def _of_attacks(dossier: Dossier, origins: Collection[str]) -> list[Reason]:
+def _of_attacks(dossier: Dossier, blockers: list[BlockerState], origins: Collection[str]) -> list[Reason]:
     reasons = []
-    if violated := _name("violated execution", [each.id for each in unexplained(dossier)]):
-        mend = "record a finding that cites each, of low severity if the plan was wrong"
+    if violated := named("violated execution", [each.id for each in unexplained(dossier)]):
+        mend = "record a finding that cites each, or dismiss it if the plan was wrong"
         reasons.append(Reason("conditional", False, f"no finding explains {violated}", mend))
-    if not decisive_attacks(dossier):
+    decisive = decisive_attacks(dossier)
+    applying = (index for index, state in enumerate(blockers) if state != "not_applicable")
+    if not decisive:
         fact = "no attack reached a verdict" if dossier.attacks else "no attack was recorded"
         reasons.append(Reason("conditional", False, fact, "execute plans with run_id and weapon_id"))
+    elif any("race" in dossier.weapon.needs(each) for each in applying) and not any(
+        each.has("race") for each in decisive
+    ):
+        fact = "no attack with a race reached a verdict"
+        reasons.append(Reason("conditional", False, fact, "execute a plan with a race, with run_id and weapon_id"))
     if len(origins) > 1:
-        fact = f"the run's evidence comes from the {_name('origin', sorted(origins))}"
+        fact = f"the run's evidence comes from the {named('origin', sorted(origins))}"
         reasons.append(Reason("conditional", False, fact, "start a new run against one service"))
     return reasons
 
 
-def _name(noun: str, items: Sequence[object]) -> str:
+def named(noun: str, items: Sequence[object]) -> str:
     more = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
     return f"{noun}{'s' * (len(items) > 1)} {', '.join(map(str, items[:_MOST_NAMED]))}{more}" if items else ""

@@ -2,7 +2,7 @@
 
 import functools
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,7 @@ from gauntlet.engine.digest import Digest
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
-from gauntlet.runs.records import Finding, Iteration, RecordedFinding
+from gauntlet.runs.records import Dismissal, Finding, Iteration, RecordedFinding
 from gauntlet.store.database import Database, seal
 from gauntlet.store.project import Project
 from gauntlet.weapons.model import Weapon
@@ -48,6 +48,11 @@ class Dossier:
     # Each with its blocker's index.
     holdouts: list[tuple[int, Digest]]
     findings: list[RecordedFinding]
+    dismissed: list[Dismissal] = field(default_factory=list)
+    # By a blocker's index: why it is said not to apply.
+    exemptions: dict[int, str] = field(default_factory=dict)
+    # The attacks whose plans were given out as mutants before they ran. Any plan can say that it is one.
+    mutants: set[str] = field(default_factory=set)
 
     @property
     def targets(self) -> set[tuple[str, ...]]:
@@ -76,6 +81,13 @@ class Ledger:
             raise InputError(f"There is no run {brief(run_id)}. {mend}")
         return Run(run_id, rows[0][0], {weapon.id: weapon for weapon in _thaw(self._database, rows[0][1])})
 
+    def is_assembled(self, run: Run) -> bool:
+        return bool(self._select("run FROM assembled WHERE run = ?", run.id))
+
+    def mark_assembled(self, run: Run) -> None:
+        with self._database.writing() as connection:
+            connection.execute("INSERT OR IGNORE INTO assembled VALUES (?)", (run.id,))
+
     def has_used(self, weapon_id: str) -> bool:
         return any(weapon_id in self.run(run_id).weapons for run_id in self._recent_runs())
 
@@ -98,7 +110,8 @@ class Ledger:
                 for index, each in enumerate(record["findings"], count)
             ]
             count += len(findings)
-            iterations.append(Iteration(record["spec"], record["execution_ids"], findings, record["plans"]))
+            dismissed = [Dismissal.model_validate(each) for each in record.get("dismissed", ())]
+            iterations.append(Iteration(record["spec"], record["execution_ids"], findings, record["plans"], dismissed))
         return iterations
 
     def findings(self, run: Run, weapon: Weapon) -> list[RecordedFinding]:
@@ -106,6 +119,16 @@ class Ledger:
 
     def attacks(self, run: Run, weapon: Weapon) -> list[Digest]:
         return [digest for _, digest in self._cited("attacks", "0", run, weapon)]
+
+    def give_out(self, run: Run, mutant_hashes: list[str]) -> None:
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        with self._database.writing() as connection:
+            rows = ((run.id, each, now) for each in mutant_hashes)
+            connection.executemany("INSERT OR IGNORE INTO mutants VALUES (?, ?, ?)", rows)
+
+    def exemptions(self, run: Run, weapon: Weapon) -> dict[int, str]:
+        rows = self._select("blocker, reason FROM exemptions WHERE run = ? AND weapon = ?", run.id, weapon.id)
+        return {blocker: self._database.unseal(reason) for blocker, reason in rows}
 
     def holdouts(self, run: Run, weapon: Weapon) -> list[tuple[int, Digest]]:
         found = self._cited("holdouts", "blocker", run, weapon)
@@ -115,14 +138,26 @@ class Ledger:
 
     def dossiers(self, run: Run) -> dict[str, Dossier]:
         with self._database.reading():
-            return {
-                weapon.id: Dossier(
-                    weapon, self.attacks(run, weapon), self.holdouts(run, weapon), self.findings(run, weapon)
-                )
-                for weapon in run.weapons.values()
-            }
+            return {weapon.id: self.dossier(run, weapon) for weapon in run.weapons.values()}
 
-    def _cited(self, table: str, column: str, run: Run, weapon: Weapon) -> list[tuple[int, Digest]]:
+    def dossier(self, run: Run, weapon: Weapon) -> Dossier:
+        iterations, attacks = self.iterations(run, weapon), self._cited("attacks", "started_at", run, weapon)
+        given = dict(self._select("plan_hash, given_at FROM mutants WHERE run = ?", run.id))
+        return Dossier(
+            weapon,
+            [each for _, each in attacks],
+            self.holdouts(run, weapon),
+            [finding for each in iterations for finding in each.findings],
+            [dismissal for each in iterations for dismissal in each.dismissed],
+            self.exemptions(run, weapon),
+            {
+                each.id
+                for started_at, each in attacks
+                if each.mutant and (each.is_from_an_older_format or given.get(each.plan_hash, started_at) < started_at)
+            },
+        )
+
+    def _cited(self, table: str, column: str, run: Run, weapon: Weapon) -> list[tuple[Any, Digest]]:
         # A left join, so that a lost execution is an error and not one failure fewer.
         query = f"{column}, digest FROM {table} LEFT JOIN executions ON number = execution WHERE run = ? AND weapon = ?"
         rows = self._select(f"{query} ORDER BY execution", run.id, weapon.id)

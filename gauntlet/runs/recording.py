@@ -1,18 +1,18 @@
 """Takes in the roles' records. Each is checked against the store, and kept whole or not at all."""
 
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from gauntlet.engine.judging import judge_until
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.loading import Loader
-from gauntlet.runs.clearance import holdout_verdict
 from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord
+from gauntlet.runs.standing import blocker_states, misfits, verdict_of
 from gauntlet.store.database import seal
 from gauntlet.store.project import Project
-from gauntlet.weapons.holdout_needs import misfits
+from gauntlet.weapons.model import Weapon
 from gauntlet.weapons.shield import Shield
 
 LEAK = (
@@ -28,10 +28,15 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
     if any(each.violated_blocker is not None for each in record.findings) or shield.finds(record.model_dump()):
         raise InputError(LEAK)
     cited = [*record.execution_ids, *(_id_of(result, "execution_results") for result in record.execution_results)]
-    cited = list(dict.fromkeys(cited + [each.execution_id for each in record.findings if each.execution_id]))
+    cited += [each.execution_id for each in record.findings if each.execution_id]
+    cited = list(dict.fromkeys(cited + [each.execution_id for each in record.dismissed]))
     warnings = [] if cited else ["The record cites no execution, so it is no evidence of an attack."]
     for execution_id in cited:
         _check_attack(project, run, execution_id)
+    dismissed = [each.model_dump() for each in record.dismissed]
+    for each in record.dismissed:
+        if (verdict := project.executions.digest(each.execution_id).verdict) != "violated":
+            raise InputError(f"{each.execution_id} is {verdict}, and only a violation can be dismissed. Leave it out.")
     findings = [
         {
             "finding": finding.model_dump(exclude={"traces", "replay_bundle"}, exclude_defaults=True),
@@ -40,23 +45,37 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
         for index, finding in enumerate(record.findings)
     ]
     plans = _valid_plans(project, record.plans, warnings)
-    sealed = seal({"spec": record.spec.model_dump(), "execution_ids": cited, "findings": findings, "plans": plans})
+    kept = {"execution_ids": cited, "findings": findings, "plans": plans, "dismissed": dismissed}
+    sealed = seal({"spec": record.spec.model_dump(), **kept})
     with project.database.writing() as connection:
         for execution_id in cited:
             _check_attack(project, run, execution_id)  # again, now that no other process can claim it
             row = run.id, weapon.id, project.executions.number(execution_id)
             connection.execute("INSERT OR IGNORE INTO attacks VALUES (?, ?, ?)", row)
         connection.execute("INSERT INTO iterations VALUES (NULL, ?, ?, ?)", (run.id, weapon.id, sealed))
-    return warnings
+    found = {each.finding.execution_id for each in Ledger(project).findings(run, weapon)} if dismissed else set()
+    return warnings + [
+        f"A finding cites {each.execution_id}, and a dismissal does not take that back."
+        for each in record.dismissed
+        if each.execution_id in found
+    ]
 
 
-def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: HoldoutResult) -> list[str]:
-    """Gives warnings."""
+class Receipt(NamedTuple):
+    counts: bool
+    warnings: list[str]
+
+
+def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: HoldoutResult) -> Receipt:
     run = Ledger(project).run(run_id)
     weapon = run.weapon(weapon_id)
     if holdout.weapon_id not in (None, weapon.id):
         raise InputError(f"holdout_result.weapon_id is not {weapon.id}, the weapon of this call. Make them the same.")
     blocker = _blocker_index(holdout, weapon.blockers)
+    if holdout.not_applicable:
+        if holdout.execution_id or holdout.execution_result:
+            raise InputError("holdout_result has both not_applicable and an execution. Give one of them.")
+        return _exempt(project, run, weapon, blocker, holdout.not_applicable)
     execution_id = holdout.execution_id or _id_of(holdout.execution_result or {}, "holdout_result")
     with project.database.writing() as connection:
         _check_age(project, run, execution_id)
@@ -70,13 +89,23 @@ def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: Holdo
             raise InputError(f"{execution_id} already checks another blocker. Execute a plan for this one.")
         connection.execute("INSERT OR IGNORE INTO holdouts VALUES (?, ?, ?, ?)", row)
     digest = project.executions.digest(execution_id)
-    warnings = misfits(weapon.blockers[blocker], concurrent=digest.concurrent, users=len(digest.users))
-    if holdout_verdict(digest) == "inconclusive":
+    if lacks := misfits(weapon, blocker, digest):
+        return Receipt(False, [f"This holdout does not count: {each}, and record that execution." for each in lacks])
+    if verdict_of(digest) == "inconclusive":
         cause = "no request in it succeeded" if digest.verdict == "held" else "the execution is"
-        warnings.append(f"The blocker is inconclusive in this run, since {cause}. Of several, the worst counts.")
-    elif digest.idle_races:
-        warnings.append("No racer was served, so the race may have tested nothing.")
-    return warnings
+        return Receipt(True, [f"The blocker is inconclusive in this run, since {cause}. Of several, the worst counts."])
+    return Receipt(True, ["No racer was served, so the race may have tested nothing."] if digest.idle_races else [])
+
+
+def _exempt(project: Project, run: Run, weapon: Weapon, blocker: int, reason: str) -> Receipt:
+    with project.database.writing() as connection:
+        row = run.id, weapon.id, blocker, seal(reason)
+        connection.execute("INSERT OR IGNORE INTO exemptions VALUES (?, ?, ?, ?)", row)
+        states = blocker_states(Ledger(project).dossier(run, weapon))
+    if states[blocker] != "not_applicable":
+        return Receipt(False, [f"This does not count: a holdout has checked the blocker, and it is {states[blocker]}."])
+    is_empty = set(states) == {"not_applicable"}
+    return Receipt(True, ["No blocker of this weapon applies, so it cannot pass."] if is_empty else [])
 
 
 def bundle_of(project: Project, finding: Finding) -> dict[str, Any]:

@@ -1,14 +1,15 @@
 """What the roles record. They cite executions by id, and cannot supply results of their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from gauntlet.plan.problems import Strict
 
 Severity = Literal["low", "medium", "high"]
-_IGNORED = "Accepted and ignored: the store has the real one."
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+_IGNORED = "Ignored."
 
 
 class Finding(Strict):
@@ -26,7 +27,7 @@ class Finding(Strict):
     reproduction_steps: list[str] = Field([], description="How a person would see it.")
     next_targets: list[str] = Field([], description="Routes worth attacking next, such as DELETE /tasks/{id}.")
     is_anomaly: bool = Field(False, description="Odd, but not plainly wrong.")
-    violated_blocker: Any = Field(None, description="Leave it out: the attacking side does not know the blockers.")
+    violated_blocker: Any = Field(None, description="Leave it out.")
     traces: Any = Field(None, description=_IGNORED)
     replay_bundle: Any = Field(None, description=_IGNORED)
 
@@ -37,20 +38,29 @@ class Spec(Strict):
     goal: str = Field("", max_length=2000, description="What it tried.")
 
 
+class Dismissal(Strict):
+    execution_id: str = Field(description="A violated attack.")
+    reason: Reason = Field(description="What the plan got wrong.")
+
+
 class IterationRecord(Strict):
     spec: Spec = Field(description="Which iteration this is.")
     execution_ids: list[str] = Field([], description="The executions of this iteration.")
     findings: list[Finding] = Field([], description="What they showed to be wrong.")
-    plans: list[dict[str, Any]] = Field([], description="Not needed: a plan counts through its execution.")
-    execution_results: list[dict[str, Any]] = Field([], description="Not needed: each counts by its execution_id.")
+    dismissed: list[Dismissal] = Field([], description="Violations that were the plan's own mistake.")
+    plans: list[dict[str, Any]] = Field([], description="Not needed.")
+    execution_results: list[dict[str, Any]] = Field([], description="Not needed.")
 
 
 class HoldoutResult(Strict):
     weapon_id: str | None = Field(None, description="The weapon, as in the call.")
     blocker_index: int | None = Field(None, ge=0, description="The blocker's place in the weapon, from 0.")
     execution_id: str | None = Field(None, description="The execution that checked it, made without run_id.")
+    not_applicable: Reason | None = Field(
+        None, description="Instead of an execution: why the service has nothing that the blocker is about."
+    )
     blocker: str | None = Field(None, description="The blocker's text, instead of or beside its index.")
-    execution_result: dict[str, Any] | None = Field(None, description="Not needed: it counts by its execution_id.")
+    execution_result: dict[str, Any] | None = Field(None, description="Not needed.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +92,4 @@ class Iteration:
     execution_ids: list[str]
     findings: list[RecordedFinding]
     plans: list[dict[str, Any]]
+    dismissed: list[Dismissal] = field(default_factory=list)

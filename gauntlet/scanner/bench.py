@@ -70,20 +70,21 @@ class Bench:
         self.first_writes: dict[Recipe, list[Made]] = defaultdict(list)
         # The paths of the DELETEs that were served.
         self.deleted: set[str] = set()
-        # What each operation took when it was last served, and its status when it first was.
+        # What each operation took when it was last served, and its answer when it first was.
         self.seconds: dict[str, float] = {}
-        self.statuses: dict[str, str] = {}
+        self.first_answers: dict[str, Response] = {}
         # A request that is served as long as the service is up and the owner's credentials are good.
         self.canary: Recipe | None = None
         self._bad_sessions = 0
         self._names: dict[str, int] = {}
+        self.accounts: list[Account] = []
         self._jobs = Jobs(engine, [])
         # The accounts that the scan has made, by the operation.
         self.signed_up: Counter[str] = Counter()
         self.seconds_to_sign_in = 0.0
 
     def take_accounts(self, accounts: list[Account]) -> None:
-        self._jobs = Jobs(self.engine, accounts)
+        self.accounts, self._jobs = accounts, Jobs(self.engine, accounts)
         self.engine = self._jobs.engine
         self.signed_up.update(each.made_by for each in accounts if each.made_by)
 
@@ -285,7 +286,8 @@ class Bench:
                     made.found |= later.extracted or {}
                 outcome.made |= {} if is_halted else {send: made}
                 known.setdefault(send.recipe, made)
-                self.statuses.setdefault(send.recipe.operation, exchange.result)
+                if exchange.response:
+                    self.first_answers.setdefault(send.recipe.operation, exchange.response)
                 self.seconds[send.recipe.operation] = (exchange.finished_ns - exchange.sent_ns) / 1e9
                 if not send.recipe.only_reads:
                     for each in send.recipe.things:

@@ -10,6 +10,7 @@ from gauntlet.scanner.recipes import Book, Miss, is_a_read
 from gauntlet.scanner.result import AccessRow, OperationRow, ScanResult, WriteCounts
 from gauntlet.scanner.strangers import Visit
 from gauntlet.scanner.trials import Trial
+from gauntlet.trace.response import Response
 
 _NO_TIME = "there was no time left"
 _MORE_TIME = "a larger --budget"
@@ -66,8 +67,9 @@ def count_writes(rows: list[OperationRow]) -> WriteCounts:
     )
 
 
-def access_rows(visits: list[Visit], owners: dict[str, str]) -> list[AccessRow]:
-    """`owners` has the status that the owner got for each operation."""
+def access_rows(visits: list[Visit], answers: dict[str, Response]) -> list[AccessRow]:
+    """`answers` has what the owner got for each operation."""
+    owners = {name: str(each.status) for name, each in answers.items()}
     got: dict[str, dict[bool, str]] = defaultdict(dict)
     for each in (each for each in visits if each.recipe.things and not each.borrowed_from):
         got[each.recipe.operation].setdefault(each.user == ANONYMOUS, str(each.response.status))

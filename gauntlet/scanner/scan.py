@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from gauntlet.drone.target import is_loopback
 from gauntlet.engine.runner import ANONYMOUS, Engine
@@ -17,6 +18,7 @@ from gauntlet.plan.problems import did_you_mean
 from gauntlet.scanner import coverage
 from gauntlet.scanner.accepted import Acceptance, load_accepted
 from gauntlet.scanner.findings import finding_of
+from gauntlet.scanner.handout import handout_of
 from gauntlet.scanner.harm import Policy, matches
 from gauntlet.scanner.openapi.preflight import refusal
 from gauntlet.scanner.opening import open_sources
@@ -115,21 +117,21 @@ class Scan:
             await self._project.keep(each.evidence)
         rows = coverage.Coverage(source.operations, source.left_alone(), source.book, survey.campaign.trials).rows()
         result.operations, result.writes = rows, coverage.count_writes(rows)
-        result.access = coverage.access_rows(survey.strangers.visits, survey.bench.statuses)
+        result.access = coverage.access_rows(survey.strangers.visits, survey.bench.first_answers)
         result.left_behind = dict(survey.cleaner.left)
         result.untried_by_strangers = survey.strangers.untried(survey.chosen)
         result.warnings += [*source.warnings, *_gaps(source.book, result)]
         _sort_findings(causes, accepted, result)
         coverage.conclude(result, _doubts(survey, causes, result))
         result.scan_id, result.seconds = ID_PREFIX + secrets.token_hex(8), self._seconds
-        await asyncio.to_thread(self._store, result)
+        await asyncio.to_thread(self._store, result, handout_of(source.book, survey.bench))
         self.result = result
         return result
 
-    def _store(self, result: ScanResult) -> None:
+    def _store(self, result: ScanResult, handout: dict[str, Any]) -> None:
         self._write_plans(self._project, result, self._request.out)
         try:
-            self._project.scans.save(result.model_dump())
+            self._project.scans.save(result.model_dump() | {"handout": handout})
         except StoreError as error:
             result.warnings.append(f"This scan was not stored. {error}")
 

@@ -176,11 +176,11 @@ class Script:
         for phase, stages in self._stages.items():
             steps: list[Written] = finders if phase == "cleanup" else []
             for stage in stages:
-                self._lay_out(phase, stage, steps, used)
+                self.lay_out(phase, stage, steps, used)
             plan |= {phase: steps} if steps else {}
         return plan | keys
 
-    def _lay_out(self, phase: Phase, stage: Send | list[Send], steps: list[Written], used: set[str]) -> None:
+    def lay_out(self, phase: Phase, stage: Send | list[Send], steps: list[Written], used: set[str]) -> None:
         own = (each.recipe.lets for each in _lanes(stage) if not each.variant)
         if lets := {name: value for each in own for name, value in each.items() if name in used}:
             steps.append({"let": lets})
@@ -200,6 +200,13 @@ class Script:
             copies = {"copies": first.pop("copies")} if "copies" in first else {}
             lanes.append(copies | ({"steps": [first, *others]} if others else first))
         steps += [{"race": lanes}, *pauses[:1]]
+
+
+def steps_by_itself(recipe: Recipe, used: set[str]) -> list[Written]:
+    """Without what it needs, and with the variables that are `used`."""
+    steps: list[Written] = []
+    Script().lay_out("steps", Send(recipe), steps, used)
+    return steps
 
 
 def _lanes(stage: Send | list[Send]) -> list[Send]:

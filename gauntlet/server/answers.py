@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from gauntlet.engine.result import Result
+from gauntlet.engine.summary import describe
 from gauntlet.reports.shortening import clip, plain, shorten, shorten_exchange, size
 
 # Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
@@ -11,6 +12,7 @@ MAX_ANSWER = 36_000
 _PART_LIMITS = (2_000, 600, 120)
 _PAGE_PART_LIMITS = (24_000, 6_000, 2_000)
 _MOST_WARNINGS = 10
+_ALWAYS_SHOWN = ("expected", "actual", "round")
 _CLIPS = ((200, 2_000), (100, 600), (50, 300), (25, 200), (10, 200), (3, 100))
 
 
@@ -37,7 +39,7 @@ def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
         if assertion["cause"] is None:
             del assertion["cause"]
         detail = assertion["detail"]
-        shown = {key: value for key, value in detail.items() if value is not None or key not in ("request", "reason")}
+        shown = {key: value for key, value in detail.items() if value is not None or key in _ALWAYS_SHOWN}
         assertion["detail"] = {
             key: shorten(value, 120 if assertion["passed"] else 1_200) for key, value in shown.items()
         }
@@ -63,6 +65,20 @@ def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
     return answer | ({"omitted": " ".join(omitted)} if omitted else {})
 
 
+def brief_answer(result: Result, lines: list[str]) -> dict[str, Any]:
+    """The summary tells of the first assertion that did not hold."""
+    answer: dict[str, Any] = result.model_dump(include={"execution_id", "plan_name", "verdict", "witness_round"})
+    answer["summary"] = shorten(result.summary, 3_000)
+    answer["warnings"] = clip(result.warnings, _MOST_WARNINGS, 400)
+    told = ((each, describe(each)) for each in result.assertions if not each.passed)
+    others = (shorten(f"{each.verdict}: {each.name}: {text}", 600) for each, text in told if text not in result.summary)
+    answer |= {"other_assertions": rows} if (rows := fit_rows(others, MAX_ANSWER // 4)) else {}
+    answer["steps"] = fit_rows(lines, MAX_ANSWER - size(answer) - 300)
+    if left_out := len(lines) - len(answer["steps"]):
+        answer["omitted"] = f"{left_out} of {len(lines)} exchanges: call read_trace with round={result.witness_round}."
+    return answer
+
+
 def _fit_exchanges(exchanges: list[dict[str, Any]], room: int) -> list[dict[str, Any]]:
     for limit in _PART_LIMITS:
         short = [shorten_exchange(exchange, limit) for exchange in exchanges]
@@ -86,11 +102,15 @@ def page_answer(exchanges: list[dict[str, Any]], offset: int, total: int) -> dic
         shown = fit_rows([shorten_exchange(exchange, limit) for exchange in whole], room)
         if len(shown) == len(whole):
             break
-    end = offset + len(shown)
-    answer: dict[str, Any] = {"exchanges": shown, "next_offset": end if end < total else None, "total": total}
+    answer = page_of(shown, offset, total)
     if shown != whole[: len(shown)]:
         answer["omitted"] = "The rest of long bodies and headers: limit=1 shows the most of one exchange."
     return answer
+
+
+def page_of(exchanges: list[Any], offset: int, total: int) -> dict[str, Any]:
+    end = offset + len(exchanges)
+    return {"exchanges": exchanges, "next_offset": end if end < total else None, "total": total}
 
 
 def rows_answer(rows: list[dict[str, Any]], brief_keys: Sequence[str], key: str = "verdict") -> dict[str, Any]:

@@ -28,6 +28,7 @@ from gauntlet.server import (
     record_tools,
     replay_tools,
     scan_tools,
+    target_tools,
     weapon_tools,
 )
 from gauntlet.server.answers import MAX_ANSWER
@@ -35,7 +36,16 @@ from gauntlet.server.shielding import shielded
 from gauntlet.server.tool import Context, Tool
 from gauntlet.store.project import Project
 
-_GROUPS = (weapon_tools, execution_tools, record_tools, clearance_tools, replay_tools, export_tools, scan_tools)
+_GROUPS = (
+    weapon_tools,
+    target_tools,
+    execution_tools,
+    record_tools,
+    clearance_tools,
+    replay_tools,
+    export_tools,
+    scan_tools,
+)
 TOOLS = {tool.name: tool for group in _GROUPS for tool in group.TOOLS}
 _INSTRUCTIONS = (
     "Gauntlet tests the user's own running HTTP service for races, ownership bugs and failures under load. "

@@ -43,7 +43,7 @@ def assemble_run_report(arguments: RunReportArguments, context: Context) -> dict
 
 def assemble_final_clearance(arguments: FinalClearanceArguments, context: Context) -> dict[str, Any]:
     """Gives the run's clearance, which is the worst of its weapons'. It fails closed: `pass` needs every blocker
-    held by a holdout, an attack on every weapon, and no medium or high finding. Report it as it is."""
+    held by a holdout, an attack on every weapon, and no medium, high or scan finding. Report it as it is."""
     final = assembly.final_clearance(
         context.project, arguments.run_id, arguments.clearance_threshold, arguments.weapon_ids
     )

@@ -26,4 +26,5 @@ ROLES = {
     "shrink_finding": {ORCHESTRATOR},
     "export_run": {ORCHESTRATOR},
     "scan": {ORCHESTRATOR},
+    "get_target": {ORCHESTRATOR, ATTACKER, INSPECTOR, HOLDOUT_EVALUATOR},
 }

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_type_hints
 
-from pydantic.json_schema import GenerateJsonSchema
-
 from gauntlet.drone.budget import Progress
 from gauntlet.plan.problems import Strict
 from gauntlet.scanner.request import ScanProgress
+from gauntlet.server.schema import schema_of
 from gauntlet.store.project import Project
 
 
@@ -19,25 +18,6 @@ class Context:
     progress: Progress
     # A scan keeps its own progress, which is then reported instead.
     scanning: ScanProgress | None = None
-
-
-class CompactSchema(GenerateJsonSchema):
-    """Leaves out what tells a model nothing: titles and empty defaults."""
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-    def model_schema(self, schema: Any) -> dict[str, Any]:
-        return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
-
-    def default_schema(self, schema: Any) -> dict[str, Any]:
-        found = super().default_schema(schema)
-        if found.get("default") in (None, [], {}):
-            found.pop("default", None)
-        return found
-
-    def tagged_union_schema(self, schema: Any) -> dict[str, Any]:
-        return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,4 +41,4 @@ class Tool:
         return model
 
     def input_schema(self) -> dict[str, Any]:
-        return self.arguments.model_json_schema(schema_generator=CompactSchema)
+        return schema_of(self.arguments)

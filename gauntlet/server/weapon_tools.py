@@ -1,13 +1,14 @@
 """The tools that read weapons and start a run."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from gauntlet.plan.problems import Strict
+from gauntlet.runs import targets
 from gauntlet.runs.ledger import Ledger
 from gauntlet.server import answers
-from gauntlet.server.arguments import Offset, WeaponIds, WeaponsPath
+from gauntlet.server.arguments import MaybeText, Offset, WeaponIds, WeaponsPath
 from gauntlet.server.tool import Context, Tool
 
 
@@ -25,6 +26,7 @@ class GetWeaponArguments(Strict):
 class StartRunArguments(Strict):
     weapon_ids: WeaponIds = None
     weapons_path: WeaponsPath = None
+    target: Annotated[targets.Target | None, MaybeText] = Field(None, description="Subagents read it with get_target.")
 
 
 def list_weapons(arguments: ListWeaponsArguments, context: Context) -> dict[str, Any]:
@@ -38,13 +40,13 @@ def list_weapons(arguments: ListWeaponsArguments, context: Context) -> dict[str,
 
 
 def get_weapon(arguments: GetWeaponArguments, context: Context) -> dict[str, Any]:
-    """Gives a whole weapon, with its hidden blockers. Never pass a blocker, or a hint of one, to the Attacker or
-    the Inspector."""
+    """Gives a whole weapon, with its hidden blockers and what a holdout `needs` for each. Never pass a blocker, or a
+    hint of one, to the Attacker or the Inspector."""
     if arguments.run_id is None:
         weapon = context.project.weapons(arguments.weapons_path).get(arguments.weapon_id)
     else:
         weapon = Ledger(context.project).run(arguments.run_id).weapon(arguments.weapon_id)
-    return answers.bounded(weapon.model_dump(), "Split the weapon into smaller ones.")
+    return answers.bounded(weapon.whole_view(), "Split the weapon into smaller ones.")
 
 
 def start_run(arguments: StartRunArguments, context: Context) -> dict[str, Any]:
@@ -54,7 +56,13 @@ def start_run(arguments: StartRunArguments, context: Context) -> dict[str, Any]:
     warnings = [warning for weapon in weapons for warning in weapon.warnings()]
     if not weapons:
         warnings.append("The run has no weapons, so it can only end in block.")
-    answer = {"run_id": Ledger(context.project).start(weapons).id, "weapon_ids": [each.id for each in weapons]}
+    if arguments.target:
+        targets.check(arguments.target, weapons, context.project.config())
+    with context.project.database.writing():
+        run = Ledger(context.project).start(weapons)
+        if arguments.target:
+            targets.keep(context.project, run, arguments.target)
+    answer = {"run_id": run.id, "weapon_ids": [each.id for each in weapons]}
     return answers.bounded(answer | {"warnings": warnings}, "Start smaller runs.")
 
 

@@ -66,4 +66,28 @@ MIGRATIONS = (
     );
     CREATE INDEX scan_evidence_by_execution ON scan_evidence (execution)
     """,
+    """
+    CREATE TABLE targets (run TEXT PRIMARY KEY REFERENCES runs (id), target BLOB NOT NULL);
+    CREATE TABLE exemptions (
+        run TEXT NOT NULL REFERENCES runs (id),
+        weapon TEXT NOT NULL,
+        blocker INTEGER NOT NULL,
+        reason BLOB NOT NULL,
+        PRIMARY KEY (run, weapon, blocker)
+    );
+    CREATE TABLE mutants (
+        run TEXT NOT NULL REFERENCES runs (id),
+        plan_hash TEXT NOT NULL,
+        given_at TEXT NOT NULL,
+        PRIMARY KEY (run, plan_hash)
+    );
+    CREATE TABLE run_scan_findings (
+        run TEXT NOT NULL REFERENCES runs (id),
+        scan TEXT NOT NULL REFERENCES scans,
+        finding TEXT NOT NULL,
+        PRIMARY KEY (run, scan, finding)
+    );
+    CREATE TABLE assembled (run TEXT PRIMARY KEY REFERENCES runs (id));
+    INSERT INTO assembled SELECT id FROM runs
+    """,
 )

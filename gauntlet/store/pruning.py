@@ -1,15 +1,15 @@
-"""Deletes old scans, and old executions that nothing cites."""
+"""Deletes the old scans and executions that nothing cites."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from gauntlet.store.database import Database
 
-_OLD_SCANS = "FROM scans WHERE started_at < :before"
-_UNCITED = """
+_OLD_SCANS = "FROM scans WHERE started_at < :before AND id NOT IN (SELECT scan FROM run_scan_findings)"
+_UNCITED = f"""
     FROM executions WHERE started_at < :before
     AND number NOT IN (SELECT execution FROM attacks) AND number NOT IN (SELECT execution FROM holdouts)
-    AND number NOT IN (SELECT execution FROM scan_evidence JOIN scans ON id = scan WHERE scans.started_at >= :before)
+    AND number NOT IN (SELECT execution FROM scan_evidence WHERE scan NOT IN (SELECT id {_OLD_SCANS}))
 """
 
 

@@ -1,4 +1,4 @@
-"""Scans in the store, each as the plain form of its result."""
+"""Scans in the store, each as the plain form of its result, with its recipes under `handout`."""
 
 from typing import Any
 
@@ -33,3 +33,8 @@ class Scans:
                 "unless it has been pruned."
             )
         return dict(self._database.unseal(row[0]))
+
+    def oldest_first(self) -> list[dict[str, Any]]:
+        with self._database.reading() as connection:
+            rows = connection.execute("SELECT result FROM scans ORDER BY started_at").fetchall()
+        return [self._database.unseal(result) for (result,) in rows]

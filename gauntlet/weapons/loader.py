@@ -10,7 +10,7 @@ from gauntlet.plan import documents
 from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean, validate
-from gauntlet.weapons.model import ID_PATTERN, Weapon
+from gauntlet.weapons.model import ID_PATTERN, Weapon, WrittenWeapon
 
 BUILTIN = "builtin"
 CATALOGUE = Path(__file__).with_name("catalogue")
@@ -18,6 +18,8 @@ DEFAULT_PATH = f"{FOLDER}/weapons"
 
 _BLOCKER_LIST = re.compile(r"^blockers[ \t]*:[ \t]*(?:#.*)?\n(?:(?:[ \t].*|- .*|#.*|)(?:\n|\Z))*", re.MULTILINE)
 _ITEM = re.compile(r"^( *)- +(.*(?:\n\1 +(?![ #]|- ).+)*)", re.MULTILINE)
+_WHOLE_ITEM = re.compile(r"^(( *)- +).*(?:\n(?:\2[ \t].*|[ \t]*(?:#.*)?$))*", re.MULTILINE)
+_KEY = re.compile(r"""(?:^[ -]*|[{,]\s*)["']?(text|need)s?["']?:(?!\S)""", re.MULTILINE)
 _YAML_SYNTAX = re.compile(r"""[|>][-+0-9]*\s.*|[&*]\w+(\s.*)?|("(\\.|[^"\\])*"|'(''|[^'])*')\s*(#.*)?""", re.DOTALL)
 
 
@@ -81,7 +83,7 @@ def _load_file(file: Path, name: str, arsenal: Arsenal) -> None:
         return
     for document in found:
         try:
-            weapon = validate(Weapon, document.value, f"The weapon in {name}", document.source)
+            weapon = validate(WrittenWeapon, document.value, f"The weapon in {name}", document.source).weapon()
         except InputError as error:
             # Under its own id, so that it does not hide a neighbour that is named after the file.
             declared = document.value.get("id") if isinstance(document.value, dict) else None
@@ -109,10 +111,17 @@ def _snake_case(stem: str) -> str:
 def _quote_blockers(text: str) -> str:
     """Blockers are sentences, whose colons, braces and # are not YAML's. Every line keeps its number."""
 
-    def quote(item: re.Match[str]) -> str:
-        if _YAML_SYNTAX.fullmatch(item[2]):
-            return item[0]
-        lines = [re.sub(r"\s#\s(?!\d).*", "", line).strip() for line in item[2].split("\n")]
-        return f"{item[1]}- {json.dumps(' '.join(lines), ensure_ascii=False)}" + "\n" * (len(lines) - 1)
+    def quoted(sentence: str) -> str:
+        if _YAML_SYNTAX.fullmatch(sentence):
+            return sentence
+        lines = [re.sub(r"\s#\s(?!\d).*", "", line).strip() for line in sentence.split("\n")]
+        return json.dumps(" ".join(lines), ensure_ascii=False) + "\n" * (len(lines) - 1)
 
-    return _BLOCKER_LIST.sub(lambda block: _ITEM.sub(quote, block[0]), re.sub(r"\r\n?", "\n", text))
+    def quote(item: re.Match[str]) -> str:
+        if set(_KEY.findall(item[0])) != {"text", "need"}:
+            return _ITEM.sub(lambda each: each[0].removesuffix(each[2]) + quoted(each[2]), item[0])
+        indent = len(item[1])
+        text = re.compile(rf"^([ -]{{{indent}}}text: +)(.*(?:\n {{{indent + 1},}}[^\s#].*)*)", re.MULTILINE)
+        return text.sub(lambda found: found[1] + quoted(found[2]), item[0])
+
+    return _BLOCKER_LIST.sub(lambda block: _WHOLE_ITEM.sub(quote, block[0]), re.sub(r"\r\n?", "\n", text))

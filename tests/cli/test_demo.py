@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from gauntlet.demo import PLANS
@@ -19,3 +22,6 @@ async def test_the_demo_finds_every_bug_and_clears_the_twin(tmp_path):
     assert "p99" in load
     assert 1 <= load.count("/views") <= 2
     assert list(tmp_path.iterdir()) == []
+    page = Path(done.stdout.rpartition("that was blocked: ")[2].strip())
+    assert "Clearance: <b>block</b>" in page.read_text(encoding="utf-8")
+    shutil.rmtree(page.parent)

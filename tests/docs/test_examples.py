@@ -26,7 +26,7 @@ from gauntlet.scanner.accepted import load_accepted
 from gauntlet.server.app import TOOLS
 from gauntlet.server.roles import ROLES
 from gauntlet.weapons.loader import load_weapons
-from gauntlet.weapons.model import Weapon
+from gauntlet.weapons.model import WrittenWeapon
 from tests.support import command
 from tests.support.plans import plan, step
 
@@ -241,7 +241,7 @@ def test_listed_scan_result_fields_are_the_real_ones():
 
 
 def test_listed_weapon_keys_are_the_real_ones():
-    assert table("weapons.md", "Format").keys() == Weapon.model_fields.keys()
+    assert table("weapons.md", "Format").keys() == WrittenWeapon.model_fields.keys()
 
 
 def test_listed_limits_are_the_real_defaults():

@@ -33,11 +33,32 @@ async def test_a_stored_run_is_read_judged_replayed_and_exported(project, twin, 
     async with in_memory(project) as host:
         final = await host.assemble_final_clearance(run_id=run_id)
         replays = await host.replay_findings(run_id=run_id, url=twin)
-        page = await host.export_run(run_id=run_id, format="html")
+        pages = [await host.export_run(run_id=run_id, format=each) for each in ("html", "junit", "plans")]
+        lines = await host.read_trace(execution_id=raced, round=0, view="brief")
     assert (final["final_recommendation"], final["all_confirmed_failures"]) == ("block", ["An edit is lost"])
     assert final["per_weapon_reports"][0]["risk_report"]["blockers"] == ["held"]
     assert [row["replay"] for row in replays["results"]] == ["not_reproduced"]
-    assert "An edit is lost" in Path(page["paths"][0]).read_text(encoding="utf-8")
+    assert all("An edit is lost" in Path(each["paths"][0]).read_text(encoding="utf-8") for each in pages)
+    assert ["PATCH" in line for line in lines["exchanges"]] == [False, True, True, False]
+
+
+@pytest.mark.parametrize("store", sorted(Path(__file__).parent.glob("v*/run.sqlite3")), ids=lambda it: it.parent.name)
+async def test_a_stored_run_keeps_its_target_its_scan_and_what_was_set_aside(project, store):
+    shutil.copy(store, project / ".gauntlet" / "store.sqlite3")
+    with Project(project) as opened, opened.database.reading() as connection:
+        (run_id,) = connection.execute("SELECT id FROM runs").fetchone()
+    async with in_memory(project) as host:
+        final, target = await host.assemble_final_clearance(run_id=run_id), await host.get_target(run_id=run_id)
+        holdouts = await host.read_holdout_results(run_id=run_id, weapon_id="ledger")
+    (report,) = final["per_weapon_reports"]
+    assert (final["final_recommendation"], report["clearance"]["recommendation"]) == ("block", "pass")
+    assert [each["operations"] for each in final["scan_findings"]] == [["POST /projects"]]
+    assert (report["risk_report"]["blockers"], len(report["risk_report"]["dismissed"])) == (
+        ["held", "not_applicable"],
+        1,
+    )
+    assert [each["counts"] for each in holdouts] == [False, True, True]
+    assert (target["notes"], "/projects" in str(target["recipes"])) == ("X-User names the user.", True)
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

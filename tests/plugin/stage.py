@@ -23,6 +23,8 @@ from tests.support import servers
 DEMO = Path(gauntlet.demo.__file__).parent
 PREFIX = "mcp__plugin_gauntlet_gauntlet__"
 WEAPON = "object_ownership"
+# The namespace is empty, and an update needs the URL that the install had.
+GIT_PORT = 8418
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
@@ -76,7 +78,7 @@ class Cast:
     def attacker(self):
         yield PREFIX + "get_weapon", self.ids
         yield "Read", {"file_path": str(Path(f".gauntlet/weapons/{WEAPON}.yaml").absolute())}
-        yield PREFIX + "list_weapons", {}
+        yield PREFIX + "get_target", self.ids
         self.attack = yield from self.execute("plans/non_owner_write.yaml", **self.ids)
         yield self.record(execution_ids=[self.attack])
 
@@ -165,7 +167,7 @@ def git_server(repository):
         body = await run(*upload, repository, given=await request.read())
         return web.Response(body=body, content_type="application/x-git-upload-pack-result")
 
-    return servers.http(handle)
+    return servers.http(handle, port=GIT_PORT)
 
 
 async def perform(claude, repository, commands):

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -44,10 +43,14 @@ def repository(tmp_path_factory):
     links = [path.name for path in (ROOT / "plugin").iterdir() if path.is_symlink()]
     run("cp", "-RP", ".claude-plugin", "plugin", *links, folder, cwd=ROOT)
     (folder / ".gitignore").write_text("__pycache__/\n")
+    commit(folder)
+    return folder
+
+
+def commit(folder):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-C", folder]
     for command in (["init"], ["add", "."], ["commit", "-m", "Plugin"]):
         run(*git, *command, env={"PATH": os.environ["PATH"]})
-    return folder
 
 
 class User:
@@ -96,15 +99,12 @@ def refusals(outcome):
     return {(part, call["tool"]): call["text"] for part, made in calls for call in made if call["refused"]}
 
 
-def test_the_plugin_has_the_version_of_the_package():
-    manifest = json.loads((ROOT / "plugin" / ".claude-plugin" / "plugin.json").read_text())
-    assert manifest["version"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-
-
-def test_it_validates_strictly(repository, tmp_path):
+def test_it_validates(repository, tmp_path):
+    """A version would pin it, so that one piece of advice is not taken."""
     user = User(tmp_path, repository)
     for folder in (repository, repository / "plugin"):
-        user.isolated(CLAUDE, "plugin", "validate", "--strict", folder)
+        said = user.isolated(CLAUDE, "plugin", "validate", folder)
+        assert (re.findall(r"Found \d+ \w+", said), "No version specified" in said) == (["Found 1 warning"], True)
 
 
 def test_it_starts_from_a_folder_with_pip_alone(repository, tmp_path):
@@ -144,3 +144,15 @@ def test_the_hook_holds_without_the_allowlist(repository, tmp_path):
     refused = refusals(User(tmp_path, repository).claude(ask("orchestrator", "--plugin-dir", plugin)))
     assert refused.keys() == {("attacker", "get_weapon"), ("attacker", "Read")}
     assert all("Gauntlet's attacker may not call" in text for text in refused.values())
+
+
+def test_a_new_commit_arrives_as_an_update(repository, tmp_path):
+    source = shutil.copytree(repository, tmp_path / "source", symlinks=True)
+    user = User(tmp_path / "home", source)
+    user.claude(["plugin", "marketplace", "add", "{git}"], ["plugin", "install", "gauntlet@gauntlet"])
+    tools = source / "gauntlet" / "server" / "weapon_tools.py"
+    tools.write_text(tools.read_text().replace("Lists the weapons", "Newly lists the weapons"))
+    commit(source)
+    update = ["plugin", "marketplace", "update", "gauntlet"], ["plugin", "update", "gauntlet@gauntlet"]
+    outcome = user.claude(*update, ask("visitor", PREFIX + "list_weapons"))
+    assert "Newly lists the weapons" in json.dumps(outcome["requests"]["visitor"])

@@ -43,6 +43,12 @@ def test_a_role_gets_nothing_else(role):
         assert guard(f"gauntlet:gauntlet-{role}", tool) == 2
 
 
+@pytest.mark.parametrize("role", SUBAGENTS)
+def test_a_role_may_hand_back_its_report(role):
+    assert guard(f"gauntlet:gauntlet-{role}", "SubagentHandback") == 0
+    assert guard(f"gauntlet:gauntlet-{role}", "mcp__other__SubagentHandback") == 2
+
+
 @pytest.mark.parametrize("agent", [None, "Explore", "other:gauntlet-attacker", "gauntlet-attacker-2"])
 def test_other_agents_are_never_blocked(agent):
     assert guard(agent, "Read", tool_input={"agent_type": "gauntlet-attacker"}) == 0

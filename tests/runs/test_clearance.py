@@ -109,12 +109,10 @@ async def test_findings_count_by_severity_whatever_their_text(project, severity,
         assert (final["final_recommendation"], final["all_confirmed_failures"]) == (outcome, [issue] * confirmed)
 
 
-async def test_a_violation_that_no_finding_mentions_counts_unless_it_is_a_mutant(project):
+async def test_a_violation_that_no_finding_mentions_counts(project):
     async with playing(project) as loop:
         await loop.hold_all()
         await loop.attack()
-        await loop.attack(VIOLATED | {"mutant_of": "held"})
-        assert await loop.outcome() == "pass"
         violated = await loop.attack(VIOLATED)
         await loop.record(finding(None, "low"))
         assert await loop.outcome() == "conditional"
@@ -134,7 +132,7 @@ async def test_a_run_is_as_bad_as_its_worst_weapon_and_blocks_with_none(project)
         await loop.hold_all()
         await loop.attack()
         assert await loop.outcome() == "block"
-        assert "leaves out untried" in (await loop.final(weapon_ids=["ledger"]))["rationale"]
+        assert "leaves out untried (block)" in (await loop.final(weapon_ids=["ledger"]))["rationale"]
         assert await loop.outcome(weapon_ids=[]) == "block"
         assert await (await loop.new_run(weapon_ids=[])).outcome() == "block"
 

@@ -62,14 +62,6 @@ async def test_a_holdout_must_name_one_blocker_of_its_weapon(project):
                 await loop.cite(execution_id=await loop.execute(), **fields)
 
 
-async def test_a_plan_that_misses_its_blocker_draws_a_warning(project):
-    blockers = ["Of 5 simultaneous writes one succeeds", "A non-owner gets 403", "A read gives 200"]
-    async with playing(project, blockers=blockers) as loop:
-        assert "no race" in (await loop.holdout(0))[0]
-        assert "only one" in (await loop.holdout(1))[0]
-        assert await loop.holdout(2) == []
-
-
 async def test_an_attack_names_its_weapon_where_there_are_several(project):
     write_weapon(project, "other")
     async with playing(project) as loop:

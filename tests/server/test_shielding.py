@@ -72,6 +72,10 @@ async def train_side_answers(project, blocker, text):
             ("read_iteration_records", loop.ids),
             ("read_iteration_records", loop.ids | {"weapon_id": text}),
             ("mutate_plans", loop.ids),
+            ("get_target", loop.ids),
+            ("get_target", loop.ids | {"weapon_id": text}),
+            ("execute_plan", aimed | {"plan": echo, "view": "brief"}),
+            ("read_trace", {"execution_id": attack, "view": "brief"}),
         ]
         assert {tool for tool, _ in calls} == {tool for tool, roles in ROLES.items() if roles & TRAIN_SIDE}
         return [await told(getattr(host, tool)(**arguments)) for tool, arguments in calls]

@@ -10,9 +10,10 @@ from tests.support import servers
 from tests.support.mcp_client import Host, in_memory
 from tests.support.plans import plan, step
 
-BLOCKERS = ["Reading a ledger answers 200 with its balance", "A stranger who closes a ledger gets 403"]
+BLOCKERS = ["Reading a ledger answers 200 with its balance", "Closing a ledger that is not empty gets 403"]
 HELD, VIOLATED = plan(step(), name="held"), plan(step(), expect=404, name="violated")
 UNDECIDED = plan(step(require=201), name="undecided")
+RACED = plan({"race": [step("POST", copies=3)]}, name="raced", rounds=2)
 TOKEN = "s3cr3t-0123456789abcdef"
 
 
@@ -63,6 +64,12 @@ class Loop:
 
     async def holdout(self, index, plan=HELD):
         return await self.cite(blocker_index=index, execution_id=await self.execute(plan))
+
+    async def exempt(self, index, reason="It has no such route."):
+        return await self.cite(blocker_index=index, not_applicable=reason)
+
+    async def dismiss(self, execution_id, reason="The plan expects the wrong status."):
+        return await self.record(dismissed=[{"execution_id": execution_id, "reason": reason}])
 
     async def hold_all(self, count=2, plan=HELD):
         for index in range(count):

@@ -8,12 +8,12 @@ from aiohttp import web
 
 
 @contextlib.asynccontextmanager
-async def http(handler, ssl=None):
+async def http(handler, ssl=None, port=0):
     server = web.Server(handler, access_log=None, handler_cancellation=True)
     runner = web.ServerRunner(server, shutdown_timeout=0.1)
     await runner.setup()
     try:
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024, ssl_context=ssl).start()
+        await web.TCPSite(runner, "127.0.0.1", port, backlog=1024, ssl_context=ssl).start()
         yield f"{'https' if ssl else 'http'}://127.0.0.1:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()

@@ -1,31 +1,38 @@
 """Chooses what a page shows."""
 
+import contextlib
 import shlex
 from collections import Counter
 
+from gauntlet.errors import InputError
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.reports.html.exhibits import Entry, exhibit_of
 from gauntlet.reports.html.rendering import render
-from gauntlet.runs.assembly import assess, overall
-from gauntlet.runs.clearance import DEFAULT_THRESHOLD, RECOMMENDATIONS, unexplained
+from gauntlet.runs.assembly import assess
+from gauntlet.runs.clearance import DEFAULT_THRESHOLD, RECOMMENDATIONS
 from gauntlet.runs.ledger import Dossier, Run
 from gauntlet.runs.recording import bundle_of
+from gauntlet.runs.scan_findings import Carried
+from gauntlet.runs.standing import dismissals, misfits, unexplained
 from gauntlet.store.project import Project
 
 _WORST_FIRST: tuple[Verdict, ...] = ("violated", "inconclusive", "held")
 
 
 def run_page(project: Project, run: Run) -> str:
-    assessments = assess(project, run, DEFAULT_THRESHOLD)
-    assessments.sort(key=lambda each: -RECOMMENDATIONS.index(each.clearance.recommendation))
+    outcome = assess(project, run, DEFAULT_THRESHOLD)
+    assessments = sorted(outcome.assessments, key=lambda each: -RECOMMENDATIONS.index(each.clearance.recommendation))
     dossiers = [each.dossier for each in assessments]
-    final = overall(run, assessments, DEFAULT_THRESHOLD)
     return render(
         "run.html",
         project.config(),
         run=run,
-        word=final["final_recommendation"],
-        rationale=final["rationale"],
+        word=outcome.recommendation,
+        rationale=outcome.final()["rationale"],
+        remarks=outcome.remarks,
+        scan_entries=[_of_a_scan(project, each) for each in outcome.scan_findings],
+        dismissed={each.weapon.id: dismissals(each) for each in dossiers},
+        uncounted={each.weapon.id: _uncounted(each) for each in dossiers},
         assessments=assessments,
         origins=sorted({origin for each in dossiers for target in each.targets for origin in target}),
         entries={each.weapon.id: _entries(project, run, each) for each in dossiers},
@@ -68,3 +75,19 @@ def _entries(project: Project, run: Run, dossier: Dossier) -> list[Entry]:
         for each in {each.plan_hash: each for each in unexplained(dossier)}.values()
     ]
     return entries
+
+
+def _uncounted(dossier: Dossier) -> list[str]:
+    return [
+        f"The holdout {holdout.id} does not count for blocker {index}: {lack}."
+        for index, holdout in dossier.holdouts
+        for lack in misfits(dossier.weapon, index, holdout)[:1]
+    ]
+
+
+def _of_a_scan(project: Project, carried: Carried) -> Entry:
+    exhibit, finding = None, carried.finding
+    with contextlib.suppress(InputError):  # an execution that could not be stored must not cost the whole page
+        exhibit = exhibit_of(project, finding.execution_id)
+    note = f"{finding.summary} Accepted: {carried.accepted}" if carried.accepted else finding.summary
+    return Entry(f"Scan {carried.scan_id}", carried.title, "accepted" if carried.accepted else "finding", note, exhibit)

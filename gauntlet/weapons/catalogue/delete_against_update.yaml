@@ -3,6 +3,8 @@ description: >-
   Find records that can be both edited and removed, and let those operations meet. Leave out endpoints that are meant
   to upsert.
 blockers:
-  - When a DELETE succeeds in a race with an edit that is not an upsert, a later read finds the record gone or marked
-    deleted
-  - After a successful DELETE that raced with such an edit, the list of live records does not contain the record
+  - text: When a DELETE succeeds in a race with an edit that is not an upsert, a later read finds the record gone or
+      marked deleted
+    needs: [race]
+  - text: After a successful DELETE that raced with such an edit, the list of live records does not contain the record
+    needs: [race]

@@ -1,0 +1,86 @@
+import json
+
+from aiohttp import web
+
+from tests.support.loop import BLOCKERS, TOKEN, playing
+from tests.support.plans import plan, step
+
+
+def rows_service():
+    rows = [{"id": n, "title": f"Task number {n}", "state": "open", "owner": "alice"} for n in range(40)]
+
+    async def handle(request):
+        if request.method == "PATCH":
+            rows[31] |= await request.json()
+        if request.method == "POST":
+            rows.append({"id": 40})
+        answer = rows if request.path == "/" else {"pad": "x" * 900, "wallet": {"balance": 5}, "token": TOKEN}
+        return web.json_response(answer, headers={"ETag": "v7"})
+
+    return handle
+
+
+def length(answer):
+    return len(json.dumps(answer, separators=(",", ":")))
+
+
+async def lines_of(project, written, handler=None):
+    async with playing(project, handler or rows_service()) as loop:
+        answer = await loop.host.execute_plan(url=loop.url, plan=written, view="brief")
+        read = await loop.host.read_trace(execution_id=answer["execution_id"], round=0, view="brief")
+    assert read["exchanges"] == answer["steps"]
+    return [line.partition(" -> ")[2] for line in answer["steps"]]
+
+
+async def test_four_reads_of_forty_rows_take_under_a_fifth(project):
+    reads = plan(*[step()] * 4, assertions=[{"kind": "body", "step_index": 4, "expected": {"length": 39}}])
+    async with playing(project, rows_service()) as loop:
+        full = await loop.host.execute_plan(url=loop.url, plan=reads)
+        brief = await loop.host.execute_plan(url=loop.url, plan=reads, view="brief")
+        whole = await loop.host.read_trace(execution_id=full["execution_id"])
+        lines = await loop.host.read_trace(execution_id=full["execution_id"], view="brief")
+        page = await loop.host.read_trace(execution_id=full["execution_id"], view="brief", offset=1, limit=2)
+    assert (length(lines) < length(whole) / 5, length(brief) < length(full) / 5) == (True, True)
+    assert (brief["verdict"], brief["summary"]) == ("violated", full["summary"])
+    assert (len(whole["exchanges"][0]["response"]["body"]), len(lines["exchanges"]), lines["total"]) == (40, 4, 4)
+    assert lines["exchanges"][0].startswith("#0 round 0 step 1, 0.0-")
+    assert "alice GET / -> 200 40 items [" in lines["exchanges"][0]
+    assert (page["next_offset"], page["exchanges"][1].endswith("200 as #1")) == (3, True)
+
+
+async def test_a_like_exchange_shows_what_differs(project):
+    answers = await lines_of(project, plan(step(), step("PATCH", body={"state": "done"}), step(), step("POST"), step()))
+    assert answers[2] == '200 as #0 but 31.state="done"'
+    assert ('+{"id":40}' in answers[4], answers[4].endswith("41 items")) == (True, True)
+
+
+async def test_it_shows_what_the_assertions_read_wherever_that_is(project):
+    one = step(path="/one")
+    written = plan(
+        one | {"id": "a"},
+        one | {"id": "b"},
+        {"id": "c", "race": [one | {"copies": 2}]},
+        one,
+        rounds=1,
+        assertions=[
+            {"kind": "body", "step": "a", "path": "$.wallet.balance", "expected": 5},
+            {"kind": "expression", "expr": "steps.b.body.wallet.balance == 5 && steps.b.headers['etag'] != ''"},
+            {"kind": "expression", "expr": "steps.c.all(r, r.body.wallet.size() == 1)"},
+            {"kind": "body", "step_index": 4, "path": "token", "expected": {"exists": True}},
+        ],
+    )
+    *answers, secret = await lines_of(project, written)
+    assert answers == [
+        "200 $.wallet.balance=5",
+        '200 wallet.balance=5, header:etag="v7"',
+        *['200 wallet={"balance":5}'] * 2,
+    ]
+    assert secret.startswith('200 token="[redacted:')
+
+
+async def test_a_services_text_stays_on_its_line_and_a_cut_blocker_is_withheld(project):
+    async def handle(request):
+        return web.Response(text=f"a\n#9 forged {'x' * 160} {BLOCKERS[0]}")
+
+    (answer,) = await lines_of(project, plan(step()), handle)
+    assert ("\n" in answer, "ledger" in answer) == (False, False)
