@@ -19,4 +19,5 @@ BENCHMARKS = (
     "gateway",
     "record",
     "har",
+    "tokens",
 )

@@ -37,6 +37,7 @@ class Faster:
     """The baseline costs at least `times` Gauntlet."""
 
     times: float
+    word: str = "faster"
 
     def ratio(self, gauntlet: float, baseline: float) -> float:
         return baseline / gauntlet
@@ -45,7 +46,7 @@ class Faster:
         return ratio >= self.times
 
     def __str__(self) -> str:
-        return f"{self.times:g}x faster"
+        return f"{self.times:g}x {self.word}"
 
 
 class Reference:
