@@ -39,7 +39,7 @@ async def test_a_stored_run_is_read_judged_replayed_and_exported(project, twin, 
     assert final["per_weapon_reports"][0]["risk_report"]["blockers"] == ["held"]
     assert [row["replay"] for row in replays["results"]] == ["not_reproduced"]
     assert all("An edit is lost" in Path(each["paths"][0]).read_text(encoding="utf-8") for each in pages)
-    assert ["PATCH" in line for line in lines["exchanges"]] == [False, True, True, False]
+    assert [at for at, line in enumerate(lines["exchanges"]) if "PATCH" in line] == [1, 2]
 
 
 @pytest.mark.parametrize("store", sorted(Path(__file__).parent.glob("v*/run.sqlite3")), ids=lambda it: it.parent.name)
