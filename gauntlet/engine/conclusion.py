@@ -5,7 +5,9 @@ to it is safe without a thought. Only what is made from redacted parts comes aft
 the summary.
 """
 
+import hmac
 import secrets as randomness
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gauntlet.engine.digest import Digest, digest_of
@@ -16,6 +18,7 @@ from gauntlet.engine.summary import Remarks, summarise
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
+from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Program
 from gauntlet.trace import codec
 from gauntlet.trace.model import Trace
@@ -34,7 +37,14 @@ class Secrets:
     fingerprint_key: bytes
     headers: set[tuple[str, str]]
     values: list[str]
-    users_with_headers: list[str]
+    supplied: Mapping[str, Mapping[str, str]]
+
+    def fingerprints(self) -> dict[str, str]:
+        """Of each user's supplied headers."""
+        return {
+            user: hmac.digest(self.fingerprint_key, canonical(dict(headers)).encode(), "sha256").hex()
+            for user, headers in self.supplied.items()
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +90,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
     result.summary = summarise(program, judgement, result, remarks)
     return Conclusion(
         result,
-        digest_of(result, program, trace, judgement, secrets.users_with_headers),
+        digest_of(result, program, trace, judgement, secrets.fingerprints()),
         codec.encode(trace),
         {(each.user, each.method, each.result) for record in trace.judged_rounds() for each in record.exchanges},
     )

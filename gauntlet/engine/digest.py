@@ -49,6 +49,8 @@ class Digest:
     pressure: list[Need] | None = None
     # Equal for plans that send and assert the same, whatever their names and rounds.
     test_hash: str = ""
+    # Equal where the users were given the same headers.
+    senders: str = ""
 
     @property
     def is_from_an_older_format(self) -> bool:
@@ -60,8 +62,8 @@ class Digest:
         return need in self.pressure
 
 
-def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: list[str]) -> Digest:
-    """`known` has the users whose headers were configured or supplied."""
+def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: dict[str, str]) -> Digest:
+    """`known` has a fingerprint of the headers that were configured or supplied for each user."""
     templates = {call.place: call.request.path for call, _ in calls_of(program.stages)}
     by_call: defaultdict[object, list[Exchange]] = defaultdict(list)
     judged = [each for record in trace.judged_rounds() for each in record.exchanges]
@@ -98,6 +100,7 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         replicas=trace.replicas,
         pressure=pressure_of(result, program, trace, judgement),
         test_hash=hash_of({key: written.get(key) for key in ("vars", "setup", "steps", "assertions")}),
+        senders=hash_of({user: known[user] for user in users if user in known}),
     )
 
 

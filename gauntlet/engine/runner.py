@@ -153,7 +153,7 @@ class Engine:
             self.fingerprint_key,
             supplied | session_headers | self.sessions.secret_headers,
             [*self.config.credentials, *self.sessions.secret_values],
-            list(self.headers),
+            self.headers,
         )
 
     def _strangers(self, program: Program, trace: Trace) -> list[str]:

@@ -31,7 +31,7 @@ def _added(project: Project, finding: Finding, execution_id: str) -> list[Assert
     trace = project.executions.trace(execution_id)
     judgement = judge_until(program, trace, time.monotonic() + config.limits.max_seconds, redacted=True)
     headers = {pair for each in config.headers.values() for pair in each.items()}
-    secrets = Secrets(project.executions.fingerprint_key(), headers, list(config.credentials), [])
+    secrets = Secrets(project.executions.fingerprint_key(), headers, list(config.credentials), {})
     added = zip(program.claims, assertions_on_stored_trace(program, trace, judgement, secrets), strict=True)
     # One that the shards tallied is the plan's own over again, and its example has been through redaction.
     tallied = {signature for record in trace.rounds for load in record.loads for signature in load.tallies}

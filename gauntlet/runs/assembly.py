@@ -114,9 +114,9 @@ def assess(
         dossiers = {key: replace(each, holdouts=ledger.holdouts(run, each.weapon)) for key, each in dossiers.items()}
     if anew:
         ledger.mark_assembled(run)
-    origins, attacks = services_among(targets), [each for dossier in dossiers.values() for each in dossier.attacks]
-    dossiers = {key: strays.with_violated_twins(each, attacks) for key, each in dossiers.items()}
-    assessed = {key: Assessment(each, clear(each, threshold, origins)) for key, each in dossiers.items()}
+    origins, meant = services_among(targets), urls_given(project, run)
+    dossiers = {key: strays.with_violated_twins(each, list(dossiers.values())) for key, each in dossiers.items()}
+    assessed = {key: Assessment(each, clear(each, threshold, origins, meant)) for key, each in dossiers.items()}
     wanted = [assessed.pop(each) for each in chosen]
     return Outcome(wanted, list(assessed.values()), scan_findings.carried_by(project, run), uncited, threshold)
 

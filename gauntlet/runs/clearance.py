@@ -7,6 +7,7 @@ from typing import Literal
 from gauntlet.runs.ledger import Dossier
 from gauntlet.runs.records import RecordedFinding
 from gauntlet.runs.standing import BlockerState, blocker_states, decisive_attacks, dismissals, misfits, unexplained
+from gauntlet.runs.targets import service_at
 
 Recommendation = Literal["pass", "conditional", "block"]
 RECOMMENDATIONS: tuple[Recommendation, ...] = ("pass", "conditional", "block")
@@ -68,13 +69,14 @@ def services_among(targets: Collection[tuple[str, ...]]) -> list[str]:
     return sorted(map(min, services))
 
 
-def clear(dossier: Dossier, threshold: float, origins: Collection[str]) -> Clearance:
-    """`origins` are those of the whole run."""
+def clear(dossier: Dossier, threshold: float, origins: Collection[str], meant: Sequence[str] = ()) -> Clearance:
+    """`origins` are those of the whole run, and `meant` has the URLs of its Target."""
     blockers = blocker_states(dossier)
     reasons = [
         *_of_blockers(dossier, blockers, threshold),
         *_of_findings(dossier.findings),
         *_of_attacks(dossier, blockers, origins),
+        *_of_the_target(dossier, meant),
     ]
     reasons.sort(key=lambda each: (each.recommendation != "block", not each.broken))
     exempt = {index: dossier.exemptions[index] for index, each in enumerate(blockers) if each == "not_applicable"}
@@ -109,7 +111,7 @@ def _of_blockers(dossier: Dossier, blockers: list[BlockerState], threshold: floa
         mend = "record a holdout for each" + "".join(why)
         reasons.append(Reason(gap, False, f"no holdout checked {those('unchecked')}{share}", mend))
     if those("inconclusive"):
-        mend = "check that the service is up, and start a new run"
+        mend = "see that the service is up and serves some request in the plan's `steps`, and start a new run"
         reasons.append(Reason(gap, False, f"a holdout was inconclusive for {those('inconclusive')}{share}", mend))
     return reasons
 
@@ -152,6 +154,15 @@ def _of_attacks(dossier: Dossier, blockers: list[BlockerState], origins: Collect
         fact = f"the run's evidence comes from the {named('origin', sorted(origins))}"
         reasons.append(Reason("conditional", False, fact, "start a new run against one service"))
     return reasons
+
+
+def _of_the_target(dossier: Dossier, meant: Sequence[str]) -> list[Reason]:
+    services = set(map(service_at, meant))
+    astray = sorted({each[0] for each in dossier.targets if services.isdisjoint(map(service_at, each))})
+    if not (meant and astray):
+        return []
+    fact = f"evidence comes from the {named('origin', astray)}, and the Target is {meant[0]}"
+    return [Reason("conditional", False, fact, "start a new run, and send every plan to its Target")]
 
 
 def named(noun: str, items: Sequence[object]) -> str:

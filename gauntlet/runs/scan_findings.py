@@ -3,14 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from gauntlet.runs.clearance import Reason, named
 from gauntlet.runs.ledger import Run
+from gauntlet.runs.targets import service_at
 from gauntlet.scanner.result import ScanFinding, ScanResult
 from gauntlet.store.project import Project
-
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +31,8 @@ class Carried:
 
 def scans_of(project: Project, urls: Collection[str]) -> list[dict[str, Any]]:
     """The stored scans of the service at any of these, oldest first."""
-    wanted = set(map(_service_at, urls))
-    return [each for each in project.scans.oldest_first() if _service_at(each["url"]) in wanted]
+    wanted = set(map(service_at, urls))
+    return [each for each in project.scans.oldest_first() if service_at(each["url"]) in wanted]
 
 
 def take_in(project: Project, run: Run, urls: Collection[str]) -> None:
@@ -88,9 +86,3 @@ def _clears(scan: ScanResult, finding: ScanFinding) -> bool:
         )
         return was_tried and scan.other is not None and operation not in scan.untried_by_strangers
     return any(each.operation == operation and each.raced for each in scan.operations)
-
-
-def _service_at(url: str) -> tuple[str, str | None, int]:
-    parts = urlsplit(url)
-    host = None if parts.hostname in _THIS_MACHINE else parts.hostname
-    return parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80)

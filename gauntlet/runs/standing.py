@@ -12,12 +12,12 @@ from gauntlet.weapons.needs import Need
 
 BlockerState = Verdict | Literal["unchecked", "not_applicable"]
 _LACKS: dict[Need, str] = {
-    "race": "the blocker is about simultaneous requests, but no race overlapped at or before a step that is asserted. "
-    "Add a `race` step",
+    "race": "the blocker is about simultaneous requests, but the plan lacks a race that tests it. Put a `race` in "
+    "`steps`, at or before a step that is asserted. In each race, lanes must overlap, and not only get 401 or 404",
     "two_users": "the blocker is about more than one user, but only one identity took part. Add another user, with "
-    "credentials of their own",
-    "load": f"the blocker is about load, but no load of {LEAST_LOAD} requests or more ran at or before a step that is "
-    "asserted. Add a `stress` step",
+    "credentials of their own, who gets some answer other than 401",
+    "load": f"the blocker is about load, but no load of {LEAST_LOAD} requests a round reached a route at or before a "
+    "step that is asserted. Add a `stress` step",
 }
 
 
@@ -51,12 +51,12 @@ def blocker_states(dossier: Dossier) -> list[BlockerState]:
 
 
 def unexplained(dossier: Dossier) -> list[Digest]:
-    """Violated attacks with no finding and no dismissal. Each explains all executions of the same plan."""
+    """Violated attacks with no finding and no dismissal. Each explains its plan's others with those credentials."""
     explained = _violated_plans(dossier, _cited(dossier) | {each.execution_id for each in dossier.dismissed})
     return [
         each
         for each in dossier.attacks
-        if each.verdict == "violated" and each.id not in dossier.mutants and each.plan_hash not in explained
+        if each.verdict == "violated" and each.id not in dossier.mutants and _attempt(each) not in explained
     ]
 
 
@@ -72,7 +72,7 @@ def decisive_attacks(dossier: Dossier) -> list[Digest]:
     return [
         each
         for each in dossier.attacks
-        if verdict_of(each) != "inconclusive" and not (each.mutant or each.plan_hash in wrong)
+        if verdict_of(each) != "inconclusive" and not (each.mutant or _attempt(each) in wrong)
     ]
 
 
@@ -80,5 +80,9 @@ def _cited(dossier: Dossier) -> set[str]:
     return {each.finding.execution_id for each in dossier.findings if each.finding.execution_id}
 
 
-def _violated_plans(dossier: Dossier, execution_ids: set[str]) -> set[str]:
-    return {each.plan_hash for each in dossier.attacks if each.id in execution_ids and each.verdict == "violated"}
+def _violated_plans(dossier: Dossier, execution_ids: set[str]) -> set[tuple[str, str]]:
+    return {_attempt(each) for each in dossier.attacks if each.id in execution_ids and each.verdict == "violated"}
+
+
+def _attempt(execution: Digest) -> tuple[str, str]:
+    return execution.plan_hash, execution.senders

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gauntlet.engine.digest import Digest
 from gauntlet.runs.ledger import Dossier, Run
+from gauntlet.runs.standing import dismissals
 from gauntlet.store.project import Project
 
 _UNCITED = """
@@ -27,10 +28,18 @@ def take_in(project: Project, run: Run, dossiers: list[Dossier]) -> list[Digest]
     return [each for _, each in violated if each.test_hash not in checks]
 
 
-def with_violated_twins(dossier: Dossier, attacks: list[Digest]) -> Dossier:
-    """An attack with a holdout's own plan speaks of its blocker too, whatever is said to explain it."""
-    tests = _tests_in(dossier)
-    twins = {each.test_hash: each for each in attacks if each.verdict == "violated" and each.test_hash in tests}
+def with_violated_twins(dossier: Dossier, run: list[Dossier]) -> Dossier:
+    """An attack with a holdout's own plan speaks of its blocker too, unless dismissed for other credentials."""
+    tests, dismissed = _tests_in(dossier), {one.execution_id for each in run for one in dismissals(each)}
+    alike = {(each.test_hash, each.senders) for _, each in dossier.holdouts}
+    twins = {
+        attack.test_hash: attack
+        for each in run
+        for attack in each.attacks
+        if attack.verdict == "violated"
+        and attack.test_hash in tests
+        and (attack.id not in dismissed or (attack.test_hash, attack.senders) in alike)
+    }
     return replace(dossier, holdouts=[*dossier.holdouts, *((tests[test], each) for test, each in twins.items())])
 
 

@@ -1,7 +1,7 @@
 """A run's Target: what the Orchestrator says of the service, once, for every subagent to read."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import unquote_plus, urlsplit
 
 from pydantic import Field
 
@@ -16,6 +16,9 @@ from gauntlet.weapons.model import Weapon
 from gauntlet.weapons.shield import Shield
 
 _AFTER_A_SCHEME = re.compile(r"\b(?:Bearer|Basic|Token) +([\w.+/=~-]+)", re.IGNORECASE)
+_AFTER_A_NAME = re.compile(r"\b([\w-]{3,60}): *[`'\"]?([^\s`'\",;]+)")
+_AFTER_A_USER = re.compile(r"(?:://|-u +|--user +)[^\s:/@]+:(?!\d+\b)([^\s@/]+)")
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 # Unlike a placeholder or a word that describes a field.
 _A_REAL_VALUE = re.compile(r"(?=.*\d)[^\s{<]{8,}")
 
@@ -34,15 +37,19 @@ def check(target: Target, weapons: list[Weapon], config: Config) -> None:
         raise InputError("The target has a blocker's wording in it, and the Attacker reads it. Leave that out.")
     if not all(_is_a_base_url(each) for each in (target.url, *target.replicas)):
         raise InputError("The target's URLs must be like http://127.0.0.1:8000, without credentials.")
-    found = _AFTER_A_SCHEME.findall(target.notes)
+    found = [*_AFTER_A_SCHEME.findall(target.notes), *_AFTER_A_USER.findall(target.notes)]
+    found += [value for name, value in _AFTER_A_NAME.findall(target.notes) if credentials.is_secret_name(name)]
 
     def note(value: str) -> str:
         found.append(value)
         return value
 
     credentials.in_text(target.notes, note)
-    found += [each for each in config.credentials if each in target.notes]
-    if any(map(_A_REAL_VALUE.fullmatch, found)):
+    for name, value in (pair for headers in config.headers.values() for pair in headers.items()):
+        if credentials.is_secret_name(name):
+            credentials.in_header(name, value, note)
+    unquoted = f"{target.notes} {unquote_plus(target.notes)}"
+    if any(_A_REAL_VALUE.fullmatch(each) and each in unquoted for each in (*found, *config.credentials)):
         raise InputError(
             f"target.notes has a credential in it, and would be stored. Put it under `users` or `vars` in "
             f"{FOLDER}/config.yaml and name that, or pass user_headers in each brief."
@@ -77,3 +84,10 @@ def target_of(project: Project, run: Run) -> Target | None:
 def urls_given(project: Project, run: Run) -> list[str]:
     target = target_of(project, run)
     return [target.url, *target.replicas] if target else []
+
+
+def service_at(url: str) -> tuple[str, str | None, int]:
+    """Equal for the spellings of one origin."""
+    parts = urlsplit(url)
+    host = None if parts.hostname in _THIS_MACHINE else parts.hostname
+    return parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80)

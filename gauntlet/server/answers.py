@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from gauntlet.engine.result import Result
-from gauntlet.engine.summary import describe
+from gauntlet.engine.result import AssertionResult, Result
+from gauntlet.engine.summary import describe, mention
 from gauntlet.reports.shortening import clip, plain, shorten, shorten_exchange, size
 
 # Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
@@ -70,13 +70,21 @@ def brief_answer(result: Result, lines: list[str]) -> dict[str, Any]:
     answer: dict[str, Any] = result.model_dump(include={"execution_id", "plan_name", "verdict", "witness_round"})
     answer["summary"] = shorten(result.summary, 3_000)
     answer["warnings"] = clip(result.warnings, _MOST_WARNINGS, 400)
-    told = ((each, describe(each)) for each in result.assertions if not each.passed)
-    others = (shorten(f"{each.verdict}: {each.name}: {text}", 600) for each, text in told if text not in result.summary)
+    untold = (each for each in result.assertions if not each.passed and not _is_told(each, result.summary))
+    others = (shorten(f"{each.verdict}{_in_round(each.detail.round)}: {mention(each)}", 600) for each in untold)
     answer |= {"other_assertions": rows} if (rows := fit_rows(others, MAX_ANSWER // 4)) else {}
     answer["steps"] = fit_rows(lines, MAX_ANSWER - size(answer) - 300)
     if left_out := len(lines) - len(answer["steps"]):
         answer["omitted"] = f"{left_out} of {len(lines)} exchanges: call read_trace with round={result.witness_round}."
     return answer
+
+
+def _is_told(assertion: AssertionResult, summary: str) -> bool:
+    return (mention(assertion) if assertion.verdict == "violated" else describe(assertion)) in summary
+
+
+def _in_round(number: int | None) -> str:
+    return "" if number is None else f" in round {number}"
 
 
 def _fit_exchanges(exchanges: list[dict[str, Any]], room: int) -> list[dict[str, Any]]:

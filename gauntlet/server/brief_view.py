@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gauntlet.engine.digest import route_of
@@ -11,6 +11,7 @@ from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.steps import Written, walk
 from gauntlet.reports.shortening import plain, shorten
+from gauntlet.trace.credentials import HARMLESS_HEADERS
 from gauntlet.trace.response import Response
 
 Shown = dict[str, Any]
@@ -32,11 +33,18 @@ class Lines:
             for address, step in walk(plan["steps"])
             if "id" in step and "request" not in step
         }
+        self._written_headers: dict[tuple[str, int], dict[str, None]] = {}
+        for phase in ("setup", "steps", "cleanup"):
+            for address, step in walk(plan.get(phase, [])):
+                names = map(str.lower, step.get("request", {}).get("headers", ()))
+                known = self._written_headers.setdefault((phase, int(address[0]) + 1), {})
+                known |= dict.fromkeys(name for name in names if name not in HARMLESS_HEADERS)
         self._earlier: dict[Any, tuple[int, Any]] = {}
         self._start: dict[int, int] = {}
 
-    def of(self, exchanges: list[Shown], first: int = 0) -> list[str]:
-        for each in exchanges:
+    def of(self, exchanges: list[Shown], first: int = 0, nearby: Iterable[Shown] = ()) -> list[str]:
+        """`nearby` has exchanges from outside the page, with which its rounds may have begun."""
+        for each in (*nearby, *exchanges):
             sent = int(each["sent_ns"])
             self._start[each["round"]] = min(self._start.get(each["round"], sent), sent)
         return [self._line(number, each) for number, each in enumerate(plain(exchanges), first)]
@@ -50,6 +58,7 @@ class Lines:
             shorten(each["user"], 60),
             request["method"],
             shorten(request["path"], 200),
+            self._headers(each),
             _text(request["body"], _SENT) if "body" in request else "",
             f"-> {response['status_code']} {self._answer(number, each)}".strip()
             if response
@@ -62,6 +71,12 @@ class Lines:
             ),
         ]
         return " ".join(filter(None, words))
+
+    def _headers(self, each: Shown) -> str:
+        """Those that its step sets or removes, since they can make it another user's request."""
+        sent = {name.lower(): value for name, value in each["request"]["headers"].items()}
+        names = self._written_headers.get((each.get("phase", "steps"), each["step_index"]))
+        return f"[headers {_text({name: sent.get(name) for name in names}, _SENT)}]" if names else ""
 
     def _answer(self, number: int, each: Shown) -> str:
         body, status = each["response"]["body"], each["response"]["status_code"]

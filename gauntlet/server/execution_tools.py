@@ -1,6 +1,7 @@
 """The tools that execute plans and read their traces."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, SkipValidation
@@ -9,15 +10,18 @@ from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.model import Plan
 from gauntlet.plan.problems import Strict
+from gauntlet.plan.steps import Written
 from gauntlet.reports.shortening import shorten
 from gauntlet.runs.attacks import attack
 from gauntlet.runs.ledger import Ledger
 from gauntlet.server import answers
 from gauntlet.server.arguments import Aimed, Concurrency, MaybeText, Offset
-from gauntlet.server.brief_view import Lines
+from gauntlet.server.brief_view import Lines, Shown
 from gauntlet.server.tool import Context, Tool
 from gauntlet.trace.view import view
 
+# The earliest exchange of a round is among so many of its first, which may be racers.
+_ROUND_START = 100
 View = Annotated[
     Literal["full", "brief"],
     Field(description="brief: a line for each exchange, with only what the assertions read or what differs."),
@@ -106,13 +110,17 @@ def read_trace(arguments: ReadTraceArguments, context: Context) -> dict[str, Any
     shown = [view(exchange) for exchange in exchanges]
     if arguments.view == "full":
         return answers.page_answer(shown, arguments.offset, total)
-    lines = _lines(context, context.project.executions.plan(arguments.execution_id), shown, arguments.offset)
+    store, edges = context.project.executions, {each.round for each in exchanges[:1] + exchanges[-1:]}
+    nearby = [view(each) for edge in edges for each in store.page(arguments.execution_id, edge, 0, _ROUND_START)[0]]
+    lines = _lines(context, store.plan(arguments.execution_id), shown, arguments.offset, nearby)
     return answers.page_of(answers.fit_rows(lines, answers.MAX_ANSWER - 400), arguments.offset, total)
 
 
-def _lines(context: Context, plan: dict[str, Any], exchanges: list[dict[str, Any]], first: int) -> list[str]:
+def _lines(
+    context: Context, plan: Written, exchanges: list[Shown], first: int, nearby: Sequence[Shown] = ()
+) -> list[str]:
     """Shielded before they are cut, since the start of a blocker is too short for the shield to know."""
-    return Lines(plan).of(Ledger(context.project).shield().cover(exchanges), first)
+    return Lines(plan).of(Ledger(context.project).shield().cover(exchanges), first, nearby)
 
 
 TOOLS = (Tool(execute_plan), Tool(execute_plans), Tool(read_trace, read_only=True))

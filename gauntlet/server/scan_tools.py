@@ -23,7 +23,9 @@ class ScanArguments(Aimed):
         None, description="The user who makes things, from the config or user_headers. Default: the first, or alice."
     )
     other: str | None = Field(None, description="The stranger who tries the owner's things. Default: the second user.")
-    only: Patterns = Field([], description='Only these operations, such as ["PATCH /tasks/{id}", "* /orders*"].')
+    only: Patterns = Field(
+        [], description='Only these, such as ["PATCH /tasks/{id}", "* /orders*"], and those that make what they need.'
+    )
     skip: Patterns = Field([], description='Not these operations, such as ["* /admin/*"].')
     budget: float = Field(DEFAULT_BUDGET, gt=0, description="Seconds for the whole scan.")
     dry_run: bool = Field(False, description="Only list what it would try and leave alone. Fetches only the document.")

@@ -5,16 +5,21 @@ import itertools
 import pytest
 from aiohttp import web
 
-from tests.support.loop import HELD, RACED, UNDECIDED, VIOLATED, finding, playing
+from tests.support.loop import BLOCKERS, HELD, RACED, UNDECIDED, VIOLATED, finding, playing
 from tests.support.plans import plan, step
 
 RACE, USERS, LOAD = "Of 5 simultaneous writes one succeeds", "Another user gets 403", "Under load all get 200"
 SAME = {user: {"Authorization": "Bearer one-and-the-same"} for user in ("alice", "bob")}
+NO_ERROR = {"max": 499}
 LOGIN = step("POST", session_headers={"Authorization": "Bearer 0123456789"})
 
 
 def stress(**options):
     return plan({"stress": {"steps": [step()], **options}})
+
+
+def answered(status, **fields):
+    return step(query={"status": str(status)}, **fields)
 
 
 def as_first(*steps, **fields):
@@ -28,6 +33,19 @@ MISSING = {
     "an interleaving": (RACE, plan({"interleave": [step(), step("POST")]})),
     "a race after the assertions": (RACE, as_first(step(), {"race": [step(copies=2)]}, rounds=1)),
     "a race in setup": (RACE, plan(step(), setup=[{"race": [step(copies=2)]}])),
+    "a race of pings before it": (
+        RACE,
+        plan({"race": [step(copies=2)]}, {"race": [step(), step(delay_ms=150)]}, rounds=1),
+    ),
+    "one racer who is let in": (
+        RACE,
+        plan({"race": [step("POST"), answered(401, user="bob", copies=3)]}, rounds=2, expect=NO_ERROR),
+    ),
+    "a mistyped route": (RACE, plan(step("POST"), {"race": [answered(404, copies=2)]}, rounds=1, expect="4xx")),
+    "one iteration a round": (RACE, stress(workers=5, iterations=1) | {"rounds": 3}),
+    "a stale token": (USERS, plan(step(), answered(401, user="bob"), expect=[401, 403])),
+    "a name where others have tokens": (USERS, plan(LOGIN, step(), answered(404, user="mallory"), expect=404)),
+    "one request a round": (LOAD, stress(workers=1, iterations=1) | {"rounds": 20}),
     "one worker": (RACE, stress(workers=1, iterations=30)),
     "one user": (USERS, RACED),
     "one user who logs in": (USERS, plan(LOGIN, step(headers={"X-CSRF-Token": "abcdefgh"}), step())),
@@ -47,6 +65,12 @@ FITTING = {
     "an owner in setup": (USERS, plan(step(user="bob"), setup=[step()])),
     "a user for each copy": (USERS, plan({"race": [step(user="u{$copy}", copies=2)]}, rounds=1)),
     "one name with two tokens": (USERS, plan(*(step(headers={"Authorization": f"Bearer {n * 9}"}) for n in "ab"))),
+    "keys in the query": (USERS, plan(*(step(query={"api_key": n * 9}) for n in "ab"))),
+    "strangers who get 404": (
+        RACE,
+        plan(step("POST"), {"race": [answered(404, user="bob", copies=2)]}, rounds=1, expect=404),
+    ),
+    "a race after a removal": (RACE, plan(step("DELETE"), {"race": [answered(404, copies=2)]}, rounds=1, expect=404)),
     "a load": (LOAD, stress(iterations=30)),
 }
 
@@ -72,12 +96,14 @@ async def test_a_holdout_that_fits_counts(project, name):
     blocker, fitting = FITTING[name]
     async with playing(project, blockers=[blocker]) as loop:
         await loop.attack(RACED)
-        assert (await loop.holdout(0, fitting), await loop.outcome()) == ([], "pass")
+        assert "does not count" not in str(await loop.holdout(0, fitting))
+        assert await loop.outcome() == "pass"
 
 
-async def test_two_names_with_the_same_headers_are_one_identity(project):
+@pytest.mark.parametrize("more", [{}, {"X-Request-Id": "1"}, {"Authorization": "bearer one-and-the-same"}])
+async def test_two_names_with_the_same_token_are_one_identity(project, more):
     async with playing(project, blockers=[USERS]) as loop:
-        execution = await loop.execute(FITTING["two users"][1], user_headers=SAME)
+        execution = await loop.execute(FITTING["two users"][1], user_headers=SAME | {"bob": SAME["bob"] | more})
         assert "only one identity" in (await loop.cite(blocker_index=0, execution_id=execution))[0]
 
 
@@ -154,3 +180,29 @@ async def test_a_pass_names_violations_that_nothing_cites(project):
         stray = await loop.execute(VIOLATED)
         final = await loop.final()
         assert (final["final_recommendation"], stray in final["rationale"]) == ("pass", True)
+
+
+@pytest.mark.parametrize(("is_buggy", "outcome"), [(False, "pass"), (True, "conditional")])
+async def test_a_dismissal_for_a_wrong_token_speaks_only_of_that_token(project, is_buggy, outcome):
+    async def notes(request):
+        return web.Response(status=200 if is_buggy or "same" in request.headers.get("Authorization", "same") else 403)
+
+    theft, right = plan(step(), step(user="bob"), expect=403), SAME | {"bob": {"Authorization": "Bearer 0123456789"}}
+    async with playing(project, notes, blockers=BLOCKERS[:1]) as loop:
+        await loop.attack()
+        await loop.dismiss(await loop.execute(theft, user_headers=SAME, **loop.ids))
+        await loop.execute(theft, user_headers=right, **loop.ids)
+        await loop.cite(
+            blocker_index=0, execution_id=await loop.execute(HELD if is_buggy else theft, user_headers=right)
+        )
+        assert await loop.outcome() == outcome
+
+
+@pytest.mark.parametrize(("port", "outcome"), [(None, "pass"), (1, "conditional")])
+async def test_evidence_must_come_from_the_target(project, port, outcome):
+    async with playing(project) as loop:
+        loop = await loop.new_run(target={"url": f"http://localhost:{port or loop.url.rpartition(':')[2]}"})
+        await loop.attack()
+        await loop.hold_all()
+        final = await loop.final()
+        assert (final["final_recommendation"], "the Target is" in final["rationale"]) == (outcome, bool(port))

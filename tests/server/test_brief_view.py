@@ -1,4 +1,5 @@
 import json
+import re
 
 from aiohttp import web
 
@@ -84,3 +85,23 @@ async def test_a_services_text_stays_on_its_line_and_a_cut_blocker_is_withheld(p
 
     (answer,) = await lines_of(project, plan(step()), handle)
     assert ("\n" in answer, "ledger" in answer) == (False, False)
+
+
+async def test_a_later_page_keeps_the_rounds_clock_and_a_line_shows_whose_request_it_was(project):
+    theft = step(headers={"Authorization": f"Bearer {TOKEN}", "X-User": None, "Accept": "*/*"})
+    checks = [{"step_index": index, "expected": 404} for index in (1, 3)]
+    async with playing(project) as loop:
+        written = plan(step(), {"wait_ms": 20}, theft, assertions=checks)
+        answer = await loop.host.execute_plan(url=loop.url, plan=written, view="brief")
+        (line,) = (await loop.host.read_trace(execution_id=answer["execution_id"], view="brief", offset=1))["exchanges"]
+    assert line.partition(" -> ")[0] == answer["steps"][1].partition(" -> ")[0]
+    assert re.search(r'\[headers \{"authorization":"Bearer \[redacted:\w+\]","x-user":null\}\]', line)
+    assert answer["other_assertions"][0].startswith("violated in round 0: ")
+
+
+async def test_texts_that_look_alike_are_told_apart(project):
+    checks = [{"kind": "body", "step_index": 1, "path": "said", "expected": "a b \u00e9"}]
+    async with playing(project) as loop:
+        written = plan(step("POST", text="a\u00a0b e\u0301"), assertions=checks)
+        answer = await loop.host.execute_plan(url=loop.url, plan=written, view="brief")
+    assert 'expected "a b \u00e9", got "a\\u00a0b e\\u0301"' in answer["summary"]

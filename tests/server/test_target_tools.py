@@ -8,7 +8,9 @@ from tests.support.mcp_client import Refused, in_memory
 async def test_the_target_is_given_once(project):
     async with playing(project) as loop:
         assert "no target" in (await loop.host.get_target(**loop.ids))["note"]
-        notes = 'POST /login {"password": "string"} gives a token. Send Authorization: Bearer {token}.'
+        notes = (
+            'POST /login {"password": "string"} gives a token. Send Authorization: Bearer {token} to http://db:5432/a.'
+        )
         loop = await loop.new_run(target={"url": loop.url, "notes": notes})
         weapon = {"id": "ledger", "title": "Ledgers", "description": "Ledgers are private."}
         assert await loop.host.get_target(**loop.ids) == {"weapon": weapon, "url": loop.url, "notes": notes}
@@ -20,6 +22,10 @@ async def test_the_target_is_given_once(project):
         ({"notes": f"Mind that {BLOCKERS[0]}"}, "blocker's wording"),
         ({"notes": "alice sends Authorization: Bearer 0123456789abcdef"}, "credential"),
         ({"notes": 'Log in with {"password": "alice-pw-12345"}'}, "credential"),
+        ({"notes": "password: hunter2hunter2"}, "credential"),
+        ({"notes": "Send `X-Api-Key: sk_live_0123456789`"}, "credential"),
+        ({"notes": "curl -u admin:hunter2hunter2 /me"}, "credential"),
+        ({"notes": "It uses postgres://app:hunter2hunter2@db/app"}, "credential"),
         ({"url": "http://alice:pw@127.0.0.1:1"}, "without credentials"),
         ({"url": "127.0.0.1:1"}, "URLs"),
         ({"replicas": ["http://127.0.0.1:99999"]}, "URLs"),

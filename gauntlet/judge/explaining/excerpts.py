@@ -1,6 +1,8 @@
 """Shows a redacted value in a few characters, cut around the place that matters."""
 
+import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,7 +50,7 @@ class Seen:
         leaf = self.at(path)
         if isinstance(leaf.raw, str) and isinstance(leaf.public, str):
             offset = _moved(offset, leaf.raw, leaf.public)
-        return _excerpt(self.public, Spot(path, offset), room)
+        return _legible(_excerpt(self.public, Spot(path, offset), room))
 
     def fits(self) -> bool:
         return len(brief(self.public, ROOM + 1)) <= ROOM
@@ -61,6 +63,15 @@ def contrast(left: Seen, right: Seen) -> tuple[str, str, str]:
     sides = list(zip((left, right), spots, strict=True))
     one, other = (side.at(spot.path).show(Spot((), spot.offset)) if spot else "nothing" for side, spot in sides)
     return one, other, next(side.name_of(spot.path) for side, spot in sides if spot)
+
+
+def _legible(text: str) -> str:
+    """Escapes what would make two different texts look the same, such as a no-break space or a loose accent."""
+    is_composed = unicodedata.is_normalized("NFC", text)
+    return "".join(
+        each if each.isprintable() and (is_composed or not unicodedata.combining(each)) else json.dumps(each)[1:-1]
+        for each in text
+    )
 
 
 def _moved(offset: int, raw: str, public: str) -> int:
