@@ -41,11 +41,11 @@ def pressure_of(result: Result, program: Program, trace: Trace, judgement: Judge
     loads = [
         (block, report)
         for block, report in zip(program.stresses, result.stress, strict=True)
-        if block.step_index <= last and arrived(report.statuses)
+        if block.step_index <= last and block.workers > 1 and arrived(report.statuses)
     ]
     rounds = len(trace.rounds)
     is_crowded = any(
-        block.workers > 1 and report.iterations > rounds and (not block.rate or report.rate * (report.p50 or 0) >= 1000)
+        report.iterations > rounds and (not block.rate or report.rate * (report.p50 or 0) >= 1000)
         for block, report in loads
     )
     met: dict[Need, bool] = {

@@ -17,7 +17,7 @@ _LACKS: dict[Need, str] = {
     "two_users": "the blocker is about more than one user, but only one identity took part. Add another user, with "
     "credentials of their own, who gets some answer other than 401",
     "load": f"the blocker is about load, but no load of {LEAST_LOAD} requests a round reached a route at or before a "
-    "step that is asserted. Add a `stress` step",
+    "step that is asserted. Add a `stress` step with several workers",
 }
 
 
