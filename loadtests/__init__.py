@@ -1,7 +1,7 @@
 """Benchmarks of Gauntlet beside a baseline, on loopback: `python -m loadtests [name...]`.
 
 To add one, write a module with a `measure()` that yields `Row`s, `Limit`s or `Share`s, and name it in `BENCHMARKS`.
-BENCH_SCALE=0.1 shrinks the request counts of the load benchmarks, to check that they run.
+BENCH_SCALE=0.1 shrinks the counts of requests and rounds, to check that they run.
 """
 
 BENCHMARKS = (
@@ -13,6 +13,7 @@ BENCHMARKS = (
     "throughput",
     "steps",
     "million",
+    "judging",
     "hit_rate",
     "startup",
     "responsive",

@@ -3,13 +3,14 @@
 import argparse
 import importlib
 import sys
+from statistics import median
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from loadtests import BENCHMARKS
-from loadtests.harness import Limit, NotMeasured, Reference, Row, Share
+from loadtests.harness import Figures, Limit, NotMeasured, Reference, Row, Share
 
 
 def tabulate(rows: list[Row | Limit | Share]) -> Table:
@@ -23,10 +24,17 @@ def tabulate(rows: list[Row | Limit | Share]) -> Table:
         if isinstance(row, Limit):
             against = "", "", f"under {row.under:,.0f} {row.unit}"
         else:
-            against = f"{row.baseline:,.0f} {row.unit} ({row.baseline_name})", f"{row.ratio:.2f}x", str(row.target)
+            baseline = f"{row.baseline_name}: {_with_range(row.baseline, f' {row.unit}')}"
+            against = baseline, _with_range(row.ratios, "x"), f"{row.target}{' in every round' * row.in_every_round}"
             result = "" if isinstance(row.target, Reference) else result
-        table.add_row(row.measure, f"{row.gauntlet:,.0f} {row.unit}", *against, result)
+        table.add_row(row.measure, _with_range(row.gauntlet, f" {row.unit}"), *against, result)
     return table
+
+
+def _with_range(figures: Figures, unit: str) -> str:
+    middle = median(figures)
+    shape = f",.{0 if abs(middle) >= 100 else 1 if abs(middle) >= 10 else 2}f"
+    return f"{middle:{shape}}{unit}" + f" ({min(figures):{shape}} to {max(figures):{shape}})" * (len(figures) > 1)
 
 
 def main() -> int:
@@ -44,7 +52,7 @@ def main() -> int:
         except NotMeasured as reason:
             print(f"{name} was not measured: {reason}", file=sys.stderr)
             complete = False
-    Console(width=None if sys.stdout.isatty() else 220).print(tabulate(rows))
+    Console(width=None if sys.stdout.isatty() else 260).print(tabulate(rows))
     return 0 if complete and all(row.met for row in rows) else 1
 
 

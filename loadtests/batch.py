@@ -1,39 +1,54 @@
-"""One `execute_plans` call against one `execute_plan` call after another, over stdio to a warm server.
+"""One `execute_plans` call: its CPU beside the first release's, and with latency its time beside bare aiohttp's."""
 
-A pass of single calls is mostly waiting, so it runs once, in parts, with a whole batch timed before each part.
-"""
-
-import asyncio
-import functools
-import tempfile
 from collections.abc import Iterator
-from statistics import median
+from functools import partial
+from pathlib import Path
 
 from gauntlet.drone import runtime
-from loadtests.client import connect, life_cycle, timed_all
-from loadtests.harness import HOST, Faster, Row, server
+from loadtests import cost, plans
+from loadtests.harness import HOST, Row, Within, in_turns, server
+from loadtests.nginx import canned, counting
+from loadtests.served import RELEASE, Call, Served, first_release, serve
 
-PLANS = 100
+PLANS = 300
 LATENCY_MS = 20
-TURNS = 5
-TIMEOUT_SECONDS = 90
+CALLS = 3
+BATCH = [plans.life_cycle(number) for number in range(PLANS)]
 
 
 def measure() -> Iterator[Row]:
-    with server("slow", str(LATENCY_MS)) as port, tempfile.TemporaryDirectory() as project:
-        together, in_turn = runtime.run(_compare(f"http://{HOST}:{port}", project))
-    yield Row(f"{PLANS} five-step plans, {LATENCY_MS} ms latency", "ms", together, in_turn, "one by one", Faster(20))
+    with server("slow", str(LATENCY_MS)) as port:
+        ms = runtime.run(_times(f"http://{HOST}:{port}"))
+    yield Row(
+        f"{PLANS} five-step plans, {LATENCY_MS} ms latency", "ms", ms["ours"], ms["bare"], "bare aiohttp", Within(1.5)
+    )
+    with canned() as url, first_release() as released:
+        ms = runtime.run(_cpu_times(url, released))
+    yield Row(f"{PLANS} five-step plans: CPU", "ms", ms["ours"], ms["released"], RELEASE, Within(0.67))
 
 
-async def _compare(url: str, project: str) -> tuple[float, float]:
-    plans = [life_cycle(number, "open") for number in range(PLANS)]
-    together, in_turn = [], 0.0
-    async with asyncio.timeout(TIMEOUT_SECONDS), connect(project) as client:
-        execute = functools.partial(timed_all, client, key="verdict", expected="held", url=url)
-        await execute("execute_plan", count=1, plan=plans[0])
-        await execute("execute_plans", count=PLANS, plans=plans)
-        for turn in range(TURNS):
-            together.append(await execute("execute_plans", count=PLANS, plans=plans))
-            for plan in plans[turn::TURNS]:
-                in_turn += await execute("execute_plan", count=1, plan=plan)
-    return median(together), in_turn
+async def _execute(served: Served, url: str) -> Call:
+    return await served.expect("held", PLANS, "execute_plans", url=url, plans=BATCH)
+
+
+async def _times(url: str) -> dict[str, list[float]]:
+    async def ours() -> float:
+        return (await _execute(served, url)).ms
+
+    async def bare() -> float:
+        return float(cost.in_python("life_cycles.py", url, PLANS)[0])
+
+    async with serve() as served:
+        await ours()
+        return await in_turns({"ours": ours, "bare": bare})
+
+
+async def _cpu_times(url: str, released: Path) -> dict[str, list[float]]:
+    async def cpu_ms(served: Served) -> float:
+        with counting(url, CALLS * PLANS * plans.STEPS):
+            return sum([(await _execute(served, url)).cpu_ms for _ in range(CALLS)]) / CALLS
+
+    async with serve() as ours, serve(sources=released) as theirs:
+        await _execute(ours, url)
+        await _execute(theirs, url)
+        return await in_turns({"ours": partial(cpu_ms, ours), "released": partial(cpu_ms, theirs)})

@@ -10,23 +10,22 @@ import http.client
 import json
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
-import gauntlet
 from gauntlet.drone import runtime
 from gauntlet.drone.barrier import SETTLE_SECONDS
-from loadtests.harness import HOST, NotMeasured, Row, Within, server
+from loadtests.harness import HOST, ROUNDS, NotMeasured, Row, Within, server
+from loadtests.served import Served, serve
 
-TARGETS = {20: Within(1.2), 100: Within(1.5)}
+TARGETS = {20: Within(1.2), 100: Within(1.4)}
 REQUESTS: tuple[dict[str, Any], ...] = (
     {"method": "PATCH", "path": "/tasks/1", "body": {"title": "new title"}},
     {"method": "DELETE", "path": "/tasks/1"},
 )
-TURNS = 15
+TURNS_A_ROUND = 6
 BURSTS_A_TURN = 8
 TIMEOUT_SECONDS = 5
 
@@ -34,35 +33,42 @@ TIMEOUT_SECONDS = 5
 def measure() -> Iterator[Row]:
     if sys.platform != "linux":
         raise NotMeasured("kernel receive stamps need Linux.")
-    with server("stamping") as port, tempfile.TemporaryDirectory() as project:
-        for size in TARGETS:
-            for request in REQUESTS:
-                yield _compare(port, project, request, size)
+    with server("stamping") as port:
+        yield from runtime.run(_compare_all(port))
 
 
-def _compare(port: int, project: str, request: dict[str, Any], size: int) -> Row:
-    ours: list[float] = []
-    raw: list[float] = []
-    for _ in range(TURNS):
-        _send_with_gauntlet(port, project, request, size)
-        report = read_report(port)
-        ours += spreads_us(report["stamps_ns"], size)
-        for _ in range(BURSTS_A_TURN):
-            _send_raw(port, report["request"].encode(), size)
-        raw += spreads_us(read_report(port)["stamps_ns"], size)
-    return Row(f"Spread of {size} x {request['method']}", "µs", median(ours), median(raw), "raw sockets", TARGETS[size])
+async def _compare_all(port: int) -> list[Row]:
+    async with serve() as served:
+        return [await _compare(port, served, request, size) for size in TARGETS for request in REQUESTS]
 
 
-def _send_with_gauntlet(port: int, project: str, request: dict[str, Any], size: int) -> None:
+async def _compare(port: int, served: Served, request: dict[str, Any], size: int) -> Row:
+    async def one_round() -> tuple[float, float]:
+        ours: list[float] = []
+        raw: list[float] = []
+        for _ in range(TURNS_A_ROUND):
+            await send_bursts(served, f"http://{HOST}:{port}", request, size, "last_byte")
+            report = read_report(port)
+            ours += spreads_us(report["stamps_ns"], size)
+            for _ in range(BURSTS_A_TURN):
+                _send_raw(port, report["request"].encode(), size)
+            raw += spreads_us(read_report(port)["stamps_ns"], size)
+        return median(ours), median(raw)
+
+    ours, raw = zip(*[await one_round() for _ in range(ROUNDS)], strict=True)
+    return Row(f"Spread of {size} x {request['method']}", "µs", ours, raw, "raw sockets", TARGETS[size])
+
+
+async def send_bursts(served: Served, url: str, request: dict[str, Any], size: int, sync: str) -> None:
     plan = {
         "name": "burst",
         "rounds": BURSTS_A_TURN,
-        "steps": [{"race": [{"user": "alice", "copies": size, "request": request}]}],
+        "steps": [{"race": [{"user": "alice", "copies": size, "request": request}], "sync": sync}],
         "assertions": [{"step_index": 1, "expected": 204}],
     }
-    result = runtime.run(gauntlet.execute_plan(f"http://{HOST}:{port}", plan, project=project))
-    if result.verdict == "violated":
-        raise NotMeasured(result.summary)
+    result, _ = await served.timed("execute_plan", url=url, plan=plan)
+    if result["verdict"] == "violated" or [race["sync"] for race in result["races"]] != [sync]:
+        raise NotMeasured(f"the {sync} bursts did not go as planned. {result['summary']}")
 
 
 def _send_raw(port: int, request: bytes, size: int) -> None:

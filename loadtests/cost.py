@@ -1,45 +1,45 @@
-"""The CPU time of a request, taken in the same way for every tool.
+"""The CPU time of a request, checked against the server's own count of requests.
 
-A tool runs as a process, once with few requests and once with many. The difference in its user and system time, over
-the difference in requests, leaves out what it costs to start and to stop.
+Gauntlet's is that of a whole `execute_plan` call to a warm server. A peer runs as a process, once with few requests
+and once with many, and the difference leaves out what it costs to start and to stop.
 """
 
-import json
 import os
-import re
 import resource
-import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from statistics import median
-from typing import Any
 
-from loadtests.harness import NotMeasured, scaled
-from loadtests.nginx import find
+from loadtests.harness import NotMeasured
+from loadtests.nginx import counting, find
+from loadtests.plans import WORKERS, Plan
+from loadtests.served import Served
 
 SENDERS = Path(__file__).parent / "senders"
-WORKERS = 32
 FEW = 200
-ROUNDS = 3
 TIMEOUT_SECONDS = 120
+# Sends so many requests to a URL, and gives its CPU seconds.
+Peer = Callable[[str, int], float]
 
 
-@dataclass(frozen=True)
-class Run:
-    requests: int
-    cpu_seconds: float
-    peak_mb: float | None = None
+async def of_gauntlet(served: Served, url: str, plan_for: Callable[[int], Plan], requests: int) -> float:
+    """In µs."""
+    with counting(url, requests):
+        return (await served.holds(url, plan_for(requests))).cpu_ms * 1000 / requests
 
 
-Sender = Callable[[int], Run]
+async def of_a_peer(peer: Peer, url: str, requests: int) -> float:
+    """In µs."""
+    with counting(url, requests + 2 * FEW):
+        few, many = peer(url, FEW), peer(url, FEW + requests)
+    if many <= few:
+        raise NotMeasured("too few requests to tell their cost from the start-up's.")
+    return (many - few) / requests * 1e6
 
 
-def run(command: list[str], interrupt_after: float | None = None) -> tuple[str, float]:
+def run(command: list[str]) -> tuple[str, float]:
     """The command's output, and its CPU seconds."""
     name = Path(command[0]).name
     # A proxy would take the load off loopback.
@@ -58,9 +58,6 @@ def run(command: list[str], interrupt_after: float | None = None) -> tuple[str, 
         ) as process,
     ):
         try:
-            if interrupt_after:
-                time.sleep(interrupt_after)
-                process.send_signal(signal.SIGINT)
             output, errors = process.communicate(timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             raise NotMeasured(f"{name} took over {TIMEOUT_SECONDS} s.") from None
@@ -76,73 +73,34 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def marginal_us(few: Run, many: Run) -> float:
-    if many.requests <= few.requests or many.cpu_seconds <= few.cpu_seconds:
-        raise NotMeasured("too few requests to tell their cost from the start-up's.")
-    return (many.cpu_seconds - few.cpu_seconds) / (many.requests - few.requests) * 1e6
-
-
-def compare(senders: Mapping[str, tuple[Sender, int]], seconds: float) -> dict[str, float]:
-    """Each sender's median µs a request, at its own count. A round that would end after `seconds` is left out."""
-    costs: dict[str, list[float]] = {name: [] for name in senders}
-    start = time.monotonic()
-    for done in range(1, ROUNDS + 1):
-        for name in list(senders)[:: 1 if done % 2 else -1]:
-            send, count = senders[name]
-            costs[name].append(marginal_us(send(FEW), send(FEW + scaled(count))))
-        if done < ROUNDS and (time.monotonic() - start) * (done + 1) / done > seconds:
-            print(f"There was time for only {done} of {ROUNDS} rounds.", file=sys.stderr)
-            break
-    return {name: median(found) for name, found in costs.items()}
-
-
 def require_peers(*programs: str) -> None:
     if missing := [program for program in programs if not find(program)]:
         raise NotMeasured(f"the comparison with {', '.join(missing)} is left out. Run .ci/install-peers.")
 
 
-def status_plan(requests: int) -> dict[str, Any]:
-    read = {"id": "read", "user": "alice", "request": {"method": "GET", "path": "/tasks/{$iteration}"}}
-    return {
-        "name": "status",
-        "steps": [{"stress": {"workers": WORKERS, "iterations": requests, "steps": [read]}}],
-        "assertions": [{"step": "read", "expected": 200}],
-    }
+def in_python(script: str, *arguments: object) -> tuple[str, float]:
+    return run([sys.executable, str(SENDERS / script), *map(str, arguments)])
 
 
-def with_gauntlet(url: str, plan_for: Callable[[int], dict[str, Any]], requests: int) -> Run:
-    output, cpu = run([sys.executable, str(SENDERS / "with_gauntlet.py"), url, json.dumps(plan_for(requests))])
-    report = json.loads(output)
-    if report["stress_requests"] not in (None, requests):
-        raise NotMeasured(f"Gauntlet sent {report['stress_requests']:,} of {requests:,} requests.")
-    return Run(requests, cpu, report["peak_mb"])
+def with_aiohttp(workers: int, url: str, requests: int) -> float:
+    return in_python("with_aiohttp.py", url, workers, requests)[1]
 
 
-def with_aiohttp(url: str, workers: int, requests: int) -> Run:
-    return Run(requests, run([sys.executable, str(SENDERS / "with_aiohttp.py"), url, str(workers), str(requests)])[1])
+def with_protocol(url: str, requests: int) -> float:
+    return in_python("with_protocol.py", url, WORKERS, requests)[1]
 
 
 def run_k6(script: str, **variables: object) -> float:
     options = [f"--env={name}={value}" for name, value in variables.items()]
     # The empty address turns off k6's control server.
-    return run([str(find("k6")), "run", "--no-usage-report", "--quiet", "--address=", *options, str(SENDERS / script)])[
-        1
-    ]
+    quietly = ["--no-usage-report", "--quiet", "--address="]
+    return run([str(find("k6")), "run", *quietly, *options, str(SENDERS / script)])[1]
 
 
-def with_k6(url: str, work: str, requests: int) -> Run:
-    return Run(requests, run_k6("load.js", URL=url, WORK=work, WORKERS=WORKERS, REQUESTS=requests))
+def with_k6(work: str, url: str, requests: int) -> float:
+    return run_k6("load.js", URL=url, WORK=work, WORKERS=WORKERS, REQUESTS=requests)
 
 
-def with_locust(url: str, requests: int) -> Run:
+def with_locust(url: str, requests: int) -> float:
     options = f"--headless --only-summary --users {WORKERS} --spawn-rate {WORKERS} --requests {requests}".split()
-    return Run(requests, run([str(find("locust")), "-f", str(SENDERS / "with_locust.py"), "--host", url, *options])[1])
-
-
-def with_wrk(url: str, requests: int) -> Run:
-    # wrk takes no count and only whole seconds, so it is interrupted, and says how many it sent.
-    command = [str(find("wrk")), "-t1", f"-c{WORKERS}", "-d5s", f"{url}/tasks/1"]
-    output, cpu = run(command, interrupt_after=0.15 + requests / 100_000)
-    if not (sent := re.search(r"(\d+) requests in", output)) or "Non-2xx" in output:
-        raise NotMeasured(f"wrk did not go as planned: {output}")
-    return Run(int(sent[1]), cpu)
+    return run([str(find("locust")), "-f", str(SENDERS / "with_locust.py"), "--host", url, *options])[1]

@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from typing import Any
 from mcp import Client, StdioServerParameters
 
 from gauntlet.drone import runtime
-from loadtests.harness import SERVERS, Limit, NotMeasured, Row, Within, scaled
+from loadtests.harness import SERVERS, Limit, NotMeasured, Row, Within, resident_kb, scaled
 
 ROUNDS, CALLS_A_ROUND = 10, 25
 MEMORY_CALLS, IN_FLIGHT = 100_000, 100
@@ -55,14 +54,15 @@ def measure() -> Iterator[Row | Limit]:
         commands = [echo, _gateway_to(echo, folder)]
         if _FASTMCP_PYTHON.exists():
             commands.append([str(_FASTMCP_PYTHON), "-c", _PROXY, *echo])
-        direct, ours, *proxied = runtime.run(_median_calls_us(commands, folder))
-        yield Limit(f"Gateway's added time a call ({direct:,.0f} µs direct)", "µs", ours - direct, 1_000)
+        direct, *relayed = runtime.run(_median_calls_us(commands, folder))
+        ours, *proxied = ([us - plain for us, plain in zip(each, direct, strict=True)] for each in relayed)
+        yield Limit(f"Gateway's added time a call ({median(direct):,.0f} µs direct)", "µs", ours, 1_000)
         for theirs in proxied:
-            yield Row("Gateway's added time a call", "µs", ours - direct, theirs - direct, "FastMCP", Within(0.25))
+            yield Row("Gateway's added time a call", "µs", ours, theirs, "FastMCP", Within(0.25))
         count = scaled(MEMORY_CALLS)
         before, after = _resident_kb_around(count, folder)
         name = f"Gateway's memory growth over {count:,} calls (from {before / 1024:.0f} MB)"
-        yield Limit(name, "kB", after - before, FLAT_KB)
+        yield Limit(name, "kB", [after - before], FLAT_KB)
     if not proxied:
         raise NotMeasured("FastMCP is not installed. Run .ci/install-peers.")
 
@@ -75,7 +75,7 @@ def _gateway_to(server: list[str], folder: str) -> list[str]:
     return [sys.executable, "-m", "gauntlet", "chaos", "gateway", *flags]
 
 
-async def _median_calls_us(commands: list[list[str]], folder: str) -> list[float]:
+async def _median_calls_us(commands: list[list[str]], folder: str) -> list[list[float]]:
     environment = {"GAUNTLET_CHAOS_DIR": folder, "FASTMCP_CHECK_FOR_UPDATES": "off"}
     async with asyncio.timeout(TIMEOUT_SECONDS), contextlib.AsyncExitStack() as stack:
         clients = []
@@ -84,7 +84,7 @@ async def _median_calls_us(commands: list[list[str]], folder: str) -> list[float
             clients.append(await stack.enter_async_context(client))
             await client.list_tools()
         rounds = [[await _turn_us(client) for client in clients] for _ in range(scaled(ROUNDS) + 1)]
-    return [median(call for turn in turns for call in turn) for turns in zip(*rounds[1:], strict=True)]
+    return [list(map(median, turns)) for turns in zip(*rounds[1:], strict=True)]
 
 
 async def _turn_us(client: Client) -> list[float]:
@@ -110,9 +110,9 @@ def _resident_kb_around(count: int, folder: str) -> tuple[int, int]:
             _exchange(gateway, [{"id": "hello", "method": "initialize", "params": hello}])
             _exchange(gateway, [{"method": "notifications/initialized"}])
             _pipeline(gateway, range(WARM_CALLS))
-            before = _resident_kb(gateway.pid)
+            before = resident_kb(gateway.pid)
             _pipeline(gateway, range(WARM_CALLS, WARM_CALLS + count))
-            return before, _resident_kb(gateway.pid)
+            return before, resident_kb(gateway.pid)
         finally:
             watchdog.cancel()
             gateway.terminate()
@@ -136,10 +136,3 @@ def _exchange(gateway: subprocess.Popen[bytes], messages: list[dict[str, Any]]) 
     for _ in range(sum("id" in each for each in messages)):
         if b'"result"' not in (line := gateway.stdout.readline()):
             raise NotMeasured(f"the gateway answered {line[:500]!r}.")
-
-
-def _resident_kb(pid: int) -> int:
-    with contextlib.suppress(OSError):
-        if found := re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-            return int(found[1])
-    raise NotMeasured("a process's memory is read from Linux's /proc.")

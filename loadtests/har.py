@@ -7,25 +7,26 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 
-from loadtests.harness import HOST, Limit, NotMeasured, scaled
+from loadtests.harness import HOST, ROUNDS, NotMeasured, Row, Within, scaled
 
-SIZES, ROUNDS = (10_000, 100_000), 3
-# Ten times the entries may cost this many percent of the smaller file's.
-IN_STEP = 1_200
+SIZES = (10_000, 100_000)
+# Ten times the entries may cost so much more.
+IN_STEP = Within(12)
 
 
-def measure() -> Iterator[Limit]:
+def measure() -> Iterator[Row]:
+    few, many = map(scaled, SIZES)
     with tempfile.TemporaryDirectory() as folder:
-        small, large = (_measured(Path(folder), scaled(each)) for each in SIZES)
-    for index, what in enumerate(("time", "memory")):
-        name = f"A recording's {what}, of that at a tenth of the entries ({small[2]}; {large[2]})"
-        yield Limit(name, "%", 100 * float(large[index]) / float(small[index]), IN_STEP)
+        small, large = _measured(Path(folder), few), _measured(Path(folder), many)
+    for index, (what, unit) in enumerate((("time", "s"), ("memory", "MB"))):
+        yield Row(
+            f"Reading a recording of {many:,} entries: {what}", unit, large[index], small[index], f"at {few:,}", IN_STEP
+        )
 
 
-def _measured(folder: Path, count: int) -> tuple[float, float, str]:
+def _measured(folder: Path, count: int) -> tuple[list[float], list[float]]:
     file = folder / f"{count}.har"
     with file.open("w") as out:
         out.write('{"log": {"entries": [')
@@ -41,8 +42,7 @@ def _measured(folder: Path, count: int) -> tuple[float, float, str]:
             raise NotMeasured("the dry run failed.")
         seconds.append(perf_counter() - start)
         megabytes.append(usage.ru_maxrss / 1024)
-    times = f"{median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f})"
-    return median(seconds), median(megabytes), f"{file.stat().st_size >> 20} MB: {times}, {median(megabytes):.0f} MB"
+    return seconds, megabytes
 
 
 def _entry(number: int) -> dict[str, object]:

@@ -1,15 +1,24 @@
-"""What benchmarks share: targets, result rows and server processes."""
+"""What benchmarks share: targets, result rows, rounds and server processes."""
 
 import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+import psutil
 
 HOST = "127.0.0.1"
 SERVERS = Path(__file__).parent / "servers"
+ROUNDS = 5
+
+T = TypeVar("T")
+# One for each round.
+Figures = Sequence[float]
 
 
 class NotMeasured(Exception):
@@ -64,36 +73,38 @@ class Reference:
 
 @dataclass(frozen=True)
 class Row:
-    """Two costs from the same run. Lower is better."""
+    """Two costs from the same rounds. Lower is better."""
 
     measure: str
     unit: str
-    gauntlet: float
-    baseline: float
+    gauntlet: Figures
+    baseline: Figures
     baseline_name: str
     target: Within | Faster | Reference
+    # Otherwise the median round decides.
+    in_every_round: bool = False
 
     @property
-    def ratio(self) -> float:
-        return self.target.ratio(self.gauntlet, self.baseline)
+    def ratios(self) -> Figures:
+        return [self.target.ratio(*pair) for pair in zip(self.gauntlet, self.baseline, strict=True)]
 
     @property
     def met(self) -> bool:
-        return self.target.is_met(self.ratio)
+        return all(map(self.target.is_met, self.ratios if self.in_every_round else [median(self.ratios)]))
 
 
 @dataclass(frozen=True)
 class Limit:
-    """A cost with no baseline, which must stay under a fixed figure."""
+    """A cost with no baseline, which must stay under a fixed figure in every round."""
 
     measure: str
     unit: str
-    gauntlet: float
+    gauntlet: Figures
     under: float
 
     @property
     def met(self) -> bool:
-        return self.gauntlet < self.under
+        return max(self.gauntlet) < self.under
 
 
 @dataclass(frozen=True)
@@ -110,18 +121,27 @@ class Share:
         return self.gauntlet >= max([self.least, *self.peers.values()])
 
 
+async def in_turns(sides: Mapping[str, Callable[[], Awaitable[T]]]) -> dict[str, list[T]]:
+    """Each side's result in each round. Every other round goes backwards, so that drift favours no side."""
+    results: dict[str, list[T]] = {name: [] for name in sides}
+    for number in range(scaled(ROUNDS)):
+        for name in list(sides)[:: -1 if number % 2 else 1]:
+            results[name].append(await sides[name]())
+    return results
+
+
 def scaled(count: int) -> int:
     return max(1, round(count * float(os.environ.get("BENCH_SCALE", "1"))))
 
 
 def server(name: str, *arguments: str) -> contextlib.AbstractContextManager[int]:
     """Runs servers/NAME.py and gives its port. The server ends when its stdin closes, so it is never orphaned."""
-    return serving(name, [sys.executable, str(SERVERS / f"{name}.py"), *arguments])
+    return serving(name, [sys.executable, "-m", f"loadtests.servers.{name}", *arguments])
 
 
 @contextlib.contextmanager
 def serving(name: str, command: list[str]) -> Iterator[int]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, cwd=SERVERS.parents[1], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout
             if not (port := process.stdout.readline()):
@@ -129,3 +149,7 @@ def serving(name: str, command: list[str]) -> Iterator[int]:
             yield int(port)
         finally:
             process.kill()
+
+
+def resident_kb(pid: int) -> int:
+    return int(psutil.Process(pid).memory_info().rss) // 1024

@@ -1,6 +1,7 @@
 """A private nginx on loopback that passes every request on, or answers it at the least cost."""
 
 import contextlib
+import http.client
 import os
 import shutil
 import socket
@@ -19,7 +20,7 @@ _CONFIG = """
 daemon off;
 master_process off;
 pid nginx.pid;
-events {{}}
+events {{ worker_connections 2048; }}
 http {{
     access_log off;
     client_body_temp_path body;
@@ -44,10 +45,11 @@ _PROXY = """
 """
 _CANNED = """
     server {{
-        listen {host}:{port};
+        listen {host}:{port} backlog=2048;
         keepalive_requests 100000000;
         default_type application/json;
-        return 200 '{{"id": 7, "title": "a task", "state": "open"}}';
+        location / {{ return 200 '{{"id": 7, "title": "a task", "state": "open"}}'; }}
+        location = /count {{ stub_status; }}
     }}
 """
 
@@ -79,6 +81,21 @@ def nginx(upstream: int, pem: Path | None, directives: str = "") -> contextlib.A
 def canned() -> contextlib.AbstractContextManager[str]:
     """Gives the URL of an HTTP/1.1 server that answers everything with the same task."""
     return _serve(_CANNED, "http")
+
+
+@contextlib.contextmanager
+def counting(url: str, requests: int) -> Iterator[None]:
+    """The canned server must get exactly so many requests meanwhile."""
+    before = _count(url)
+    yield
+    if (seen := _count(url) - before - 1) != requests:
+        raise NotMeasured(f"the server saw {seen:,} requests, and {requests:,} were due.")
+
+
+def _count(url: str) -> int:
+    with contextlib.closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=5)) as connection:
+        connection.request("GET", "/count")
+        return int(connection.getresponse().read().splitlines()[2].split()[2])
 
 
 @contextlib.contextmanager

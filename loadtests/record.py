@@ -5,7 +5,6 @@ first round is dropped. The figure is the median, over the rounds, of the differ
 """
 
 import contextlib
-import re
 import socket
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from loadtests.harness import HOST, Limit, NotMeasured, scaled, server
+from loadtests.harness import HOST, Limit, NotMeasured, resident_kb, scaled, server
 
 ROUNDS, REQUESTS_A_ROUND = 9, 500
 MEMORY_REQUESTS = 100_000
@@ -36,18 +35,17 @@ def measure() -> Iterator[Limit]:
         out, each, count = Path(folder, "traffic.har"), scaled(REQUESTS_A_ROUND), scaled(MEMORY_REQUESTS)
         with _recorder(direct, out) as (pid, port):
             rounds = [(_median_us(direct, each), _median_us(port, each)) for _ in range(ROUNDS + 1)][1:]
-            before = _resident_kb(pid)
+            before = resident_kb(pid)
             _median_us(port, count)
-            after = _resident_kb(pid)
+            after = resident_kb(pid)
         with out.open("rb") as lines:
             if (entries := sum(1 for _ in lines) - 2) != (sent := (ROUNDS + 1) * each + count):
                 raise NotMeasured(f"{entries} of {sent} requests were recorded.")
     added = [through - plain for plain, through in rounds]
-    spread = f"{min(added):,.0f} to {max(added):,.0f} in {ROUNDS} rounds"
-    name = f"Recorder's added time a request ({spread}; {median(plain for plain, _ in rounds):,.0f} µs direct)"
-    yield Limit(name, "µs", median(added), 1_000)
+    name = f"Recorder's added time a request ({median(plain for plain, _ in rounds):,.0f} µs direct)"
+    yield Limit(name, "µs", added, 1_000)
     name = f"Recorder's memory growth over {count:,} requests (from {before / 1024:.0f} MB)"
-    yield Limit(name, "kB", after - before, FLAT_KB)
+    yield Limit(name, "kB", [after - before], FLAT_KB)
 
 
 @contextlib.contextmanager
@@ -78,10 +76,3 @@ def _median_us(port: int, count: int) -> float:
             if not answer.startswith(b"HTTP/1.1 200"):
                 raise NotMeasured(f"the answer was {answer[:500]!r}.")
     return median(times)
-
-
-def _resident_kb(pid: int) -> int:
-    with contextlib.suppress(OSError):
-        if found := re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-            return int(found[1])
-    raise NotMeasured("a process's memory is read from Linux's /proc.")

@@ -1,39 +1,38 @@
 """One `replay_findings` call against one `replay_finding` call after another, over stdio to a warm server.
 
-Every finding is confirmed by a stored five-step execution, and every replay must reproduce it. As in `batch`, the
-single calls run once, in parts, with a whole batch timed before each part.
+Every finding is confirmed by a stored five-step execution, and every replay must reproduce it. Single calls are mostly
+waiting, so each round times a fifth of them.
 """
 
-import asyncio
 import functools
-import tempfile
 from collections.abc import Iterator
-from statistics import median
 
 from gauntlet.drone import runtime
-from loadtests.client import connect, start_run, timed_all
-from loadtests.harness import HOST, Faster, Row, server
+from loadtests.harness import HOST, Faster, Row, in_turns, server
+from loadtests.plans import start_run
+from loadtests.served import serve
 
 FINDINGS = 200
 LATENCY_MS = 20
-TURNS = 5
-TIMEOUT_SECONDS = 90
+SAMPLED = 40
 
 
 def measure() -> Iterator[Row]:
-    with server("slow", str(LATENCY_MS)) as port, tempfile.TemporaryDirectory() as project:
-        together, in_turn = runtime.run(_compare(f"http://{HOST}:{port}", project))
+    with server("slow", str(LATENCY_MS)) as port:
+        ms = runtime.run(_compare(f"http://{HOST}:{port}"))
     name = f"Replay of {FINDINGS} five-step findings, {LATENCY_MS} ms latency"
-    yield Row(name, "ms", together, in_turn, "one by one", Faster(20))
+    yield Row(name, "ms", ms["together"], ms["in turn"], "one by one", Faster(20))
 
 
-async def _compare(url: str, project: str) -> tuple[float, float]:
-    together, in_turn = [], 0.0
-    async with asyncio.timeout(TIMEOUT_SECONDS), connect(project) as client:
-        ids = await start_run(client, project, url, FINDINGS)
-        replay = functools.partial(timed_all, client, key="replay", expected="reproduced", url=url)
-        for turn in range(TURNS):
-            together.append(await replay("replay_findings", count=FINDINGS, run_id=ids["run_id"]))
-            for index in range(turn, FINDINGS, TURNS):
-                in_turn += await replay("replay_finding", count=1, finding_index=index, **ids)
-    return median(together), in_turn
+async def _compare(url: str) -> dict[str, list[float]]:
+    async def together() -> float:
+        return (await replay(FINDINGS, "replay_findings", run_id=ids["run_id"])).ms
+
+    async def in_turn() -> float:
+        calls = [await replay(1, "replay_finding", finding_index=index, **ids) for index in range(SAMPLED)]
+        return sum(each.ms for each in calls) * FINDINGS / SAMPLED
+
+    async with serve() as served:
+        ids = await start_run(served, url, FINDINGS)
+        replay = functools.partial(served.expect, "reproduced", key="replay", url=url)
+        return await in_turns({"together": together, "in turn": in_turn})

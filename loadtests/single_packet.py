@@ -5,48 +5,40 @@ first burst is dropped, since it opens nginx's connections to that server.
 """
 
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 from statistics import median
 from typing import Any
 
-import gauntlet
 from gauntlet.drone import runtime
-from loadtests.burst import BURSTS_A_TURN, REQUESTS, read_report, spreads_us
-from loadtests.harness import Faster, NotMeasured, Row, server
+from loadtests.burst import REQUESTS, read_report, send_bursts, spreads_us
+from loadtests.harness import Faster, NotMeasured, Row, in_turns, server
 from loadtests.nginx import certify, nginx
+from loadtests.served import serve
 
 SIZE = 20
-TURNS = 12
+TURNS_A_ROUND = 3
+SYNCS = ("single_packet", "last_byte")
 
 
 def measure() -> Iterator[Row]:
     if sys.platform != "linux":
         raise NotMeasured("kernel receive stamps need Linux.")
-    with (
-        server("stamping") as port,
-        tempfile.TemporaryDirectory() as project,
-        nginx(port, certify(Path(project))) as url,
-    ):
+    with server("stamping") as port:
         for request in REQUESTS:
-            spreads: dict[str, list[float]] = {"single_packet": [], "last_byte": []}
-            for _ in range(TURNS):
-                for sync, found in spreads.items():
-                    _send(url, project, request, sync)
-                    found.extend(spreads_us(read_report(port)["stamps_ns"], SIZE))
-            ours, barrier = map(median, spreads.values())
+            ours, barrier = runtime.run(_compare(port, request)).values()
             name = f"Single-packet spread of {SIZE} x {request['method']} behind nginx"
-            yield Row(name, "µs", ours, barrier, "last_byte", Faster(1.5))
+            yield Row(name, "µs", ours, barrier, "last_byte", Faster(1.5, "tighter"))
 
 
-def _send(url: str, project: str, request: dict[str, Any], sync: str) -> None:
-    plan = {
-        "name": "burst",
-        "rounds": BURSTS_A_TURN,
-        "steps": [{"race": [{"user": "alice", "copies": SIZE, "request": request}], "sync": sync}],
-        "assertions": [{"step_index": 1, "expected": 204}],
-    }
-    result = runtime.run(gauntlet.execute_plan(url, plan, project=project))
-    if result.verdict == "violated" or [race.sync for race in result.races] != [sync]:
-        raise NotMeasured(f"the {sync} bursts did not go as planned. {result.summary}")
+async def _compare(port: int, request: dict[str, Any]) -> dict[str, list[float]]:
+    async def spread_us(sync: str) -> float:
+        spreads = []
+        for _ in range(TURNS_A_ROUND):
+            await send_bursts(served, url, request, SIZE, sync)
+            spreads += spreads_us(read_report(port)["stamps_ns"], SIZE)
+        return median(spreads)
+
+    async with serve() as served:
+        with nginx(port, certify(served.project)) as url:
+            return await in_turns({sync: partial(spread_us, sync) for sync in SYNCS})

@@ -4,30 +4,35 @@ The two take turns, and the first turn is dropped, since it fills the bytecode a
 """
 
 import asyncio
+import sys
 import tempfile
 from collections.abc import Iterator
-from statistics import median
+from functools import partial
 from time import perf_counter
 
-from gauntlet.drone import runtime
-from loadtests.client import connect
-from loadtests.harness import Row, Within, scaled
+from mcp import Client, StdioServerParameters
 
-TURNS = 4
+from gauntlet.drone import runtime
+from loadtests.harness import Row, Within, in_turns
+
 TIMEOUT_SECONDS = 60
-_GAUNTLET = ("-m", "gauntlet")
-_EMPTY = ("-c", "from mcp.server import MCPServer; MCPServer('empty').run()")
+_ENTRIES = {
+    "ours": ["-m", "gauntlet", "serve"],
+    "empty": ["-c", "from mcp.server import MCPServer; MCPServer('empty').run()"],
+}
 
 
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as project:
-        turns = [[runtime.run(_start(project, each)) for each in (_GAUNTLET, _EMPTY)] for _ in range(scaled(TURNS) + 1)]
-    ours, empty = map(median, zip(*turns[1:], strict=True))
-    yield Row("From start to the first tools/list", "ms", ours, empty, "empty server", Within(1.25))
+        starts = {name: partial(_start, project, entry) for name, entry in _ENTRIES.items()}
+        for start in starts.values():
+            runtime.run(start())
+        ms = runtime.run(in_turns(starts))
+    yield Row("From start to the first tools/list", "ms", ms["ours"], ms["empty"], "empty server", Within(1.25))
 
 
-async def _start(project: str, entry: tuple[str, str]) -> float:
-    start = perf_counter()
-    async with asyncio.timeout(TIMEOUT_SECONDS), connect(project, entry) as client:
+async def _start(project: str, entry: list[str]) -> float:
+    start, command = perf_counter(), StdioServerParameters(command=sys.executable, args=entry, cwd=project)
+    async with asyncio.timeout(TIMEOUT_SECONDS), Client(command) as client:
         await client.list_tools()
         return (perf_counter() - start) * 1000

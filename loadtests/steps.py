@@ -2,28 +2,28 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-from loadtests import cost
-from loadtests.harness import Row, Within
+from gauntlet.drone import runtime
+from loadtests import cost, plans
+from loadtests.harness import Row, Within, in_turns, scaled
 from loadtests.nginx import canned
+from loadtests.served import serve
 
 REQUESTS = 5_000
-STEPS = 5
-SECONDS = 11
+CALLS = 3
 
 
 def measure() -> Iterator[Row]:
     with canned() as url:
-        ours, bare = partial(cost.with_gauntlet, url, _plan), partial(cost.with_aiohttp, url, 1)
-        us = cost.compare({"ours": (ours, REQUESTS), "bare": (bare, REQUESTS)}, SECONDS)
-    yield Row("Ordinary steps' CPU a request, trace stored", "µs", us["ours"], us["bare"], "bare aiohttp", Within(2))
+        us = runtime.run(_compare(url, plans.STEPS * scaled(REQUESTS // plans.STEPS)))
+    yield Row("Ordinary steps' CPU a request, trace stored", "µs", us["ours"], us["bare"], "bare aiohttp", Within(1.2))
 
 
-def _plan(requests: int) -> dict[str, Any]:
-    return {
-        "name": "steps",
-        "rounds": requests // STEPS,
-        "steps": [{"user": "alice", "request": {"method": "GET", "path": "/tasks/{$round}"}}] * STEPS,
-        "assertions": [{"step_index": index + 1, "expected": 200} for index in range(STEPS)],
-    }
+async def _compare(url: str, requests: int) -> dict[str, list[float]]:
+    async def ours() -> float:
+        return sum([await cost.of_gauntlet(served, url, plans.ordinary_steps, requests) for _ in range(CALLS)]) / CALLS
+
+    async with serve() as served:
+        await served.holds(url, plans.ordinary_steps(cost.FEW))
+        bare = partial(cost.of_a_peer, partial(cost.with_aiohttp, 1), url, CALLS * requests)
+        return await in_turns({"ours": ours, "bare": bare})

@@ -1,58 +1,53 @@
 """The CPU time of a stress request, beside other load tools with as many connections to the same nginx.
 
-The counts differ so that every tool works for a similar time. wrk sends one fixed path and judges nothing.
+The counts differ so that every tool works for a similar time.
 """
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-from loadtests import cost
-from loadtests.harness import Faster, Reference, Row
+from gauntlet.drone import runtime
+from loadtests import cost, plans
+from loadtests.harness import Faster, Reference, Row, Within, in_turns, scaled
 from loadtests.nginx import canned, find
+from loadtests.served import serve
 
-SECONDS = 38
 STATUS = "Stress CPU a request: templated path, status judged"
 JSON = "Stress CPU a request: JSON body, extraction, body assertion"
+PEERS = {
+    "k6": (partial(cost.with_k6, "status"), 30_000),
+    "k6 json": (partial(cost.with_k6, "json"), 30_000),
+    "locust": (cost.with_locust, 15_000),
+    "aiohttp": (partial(cost.with_aiohttp, plans.WORKERS), 15_000),
+    "protocol": (cost.with_protocol, 150_000),
+}
 
 
 def measure() -> Iterator[Row]:
+    missing = [program for program in ("k6", "locust") if not find(program)]
     with canned() as url:
-        senders = {
-            "status": (partial(cost.with_gauntlet, url, cost.status_plan), 30_000),
-            "k6": (partial(cost.with_k6, url, "status"), 8_000),
-            "locust": (partial(cost.with_locust, url), 6_000),
-            "aiohttp": (partial(cost.with_aiohttp, url, cost.WORKERS), 5_000),
-            "wrk": (partial(cost.with_wrk, url), 20_000),
-            "json": (partial(cost.with_gauntlet, url, _json_plan), 20_000),
-            "k6 json": (partial(cost.with_k6, url, "json"), 6_000),
-        }
-        missing = [program for program in ("k6", "locust", "wrk") if not find(program)]
-        us = cost.compare({name: each for name, each in senders.items() if name.split()[0] not in missing}, SECONDS)
+        us = runtime.run(_compare(url, missing))
     for name, ours, peer, label, target in (
-        (STATUS, "status", "k6", "k6", Faster(2)),
-        (STATUS, "status", "locust", "Locust", Faster(4)),
+        (STATUS, "status", "k6", "k6", Faster(4, "less")),
+        (STATUS, "status", "protocol", "bare Protocol", Within(1.6)),
+        (STATUS, "status", "locust", "Locust", Faster(4, "less")),
         (STATUS, "status", "aiohttp", "bare aiohttp", Reference()),
-        (STATUS, "status", "wrk", "wrk", Reference()),
-        (JSON, "json", "k6 json", "k6", Faster(1.5)),
+        (JSON, "json", "k6 json", "k6", Faster(3.5, "less")),
     ):
         if peer in us:
-            yield Row(name, "µs", us[ours], us[peer], label, target)
+            yield Row(name, "µs", us[ours], us[peer], label, target, in_every_round=peer == "k6")
     cost.require_peers(*missing)
 
 
-def _json_plan(requests: int) -> dict[str, Any]:
-    create = {"method": "POST", "path": "/tasks", "body": {"title": "task {$iteration}"}}
-    steps = [
-        {"id": "create", "user": "alice", "request": create, "extract": {"task": "id"}},
-        {"id": "read", "user": "alice", "request": {"method": "GET", "path": "/tasks/{task}"}},
-    ]
-    return {
-        "name": "json",
-        "steps": [{"stress": {"workers": cost.WORKERS, "iterations": requests // 2, "steps": steps}}],
-        "assertions": [
-            {"step": "create", "expected": 200},
-            {"step": "read", "expected": 200},
-            {"kind": "body", "step": "read", "path": "state", "expected": "open"},
-        ],
-    }
+async def _compare(url: str, missing: list[str]) -> dict[str, list[float]]:
+    async with serve() as served:
+        await served.holds(url, plans.json_load(cost.FEW))
+        ours = partial(cost.of_gauntlet, served, url)
+        sides = {
+            "status": partial(ours, plans.status_load, scaled(150_000)),
+            "json": partial(ours, plans.json_load, 2 * scaled(50_000)),
+        }
+        for name, (peer, count) in PEERS.items():
+            if name.split()[0] not in missing:
+                sides[name] = partial(cost.of_a_peer, peer, url, 2 * scaled(count // 2))
+        return await in_turns(sides)

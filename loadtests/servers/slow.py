@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import sys
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
@@ -17,6 +18,11 @@ async def main(latency_ms: float) -> None:
         await asyncio.sleep(latency_ms / 1000)
         return web.json_response({"id": next(ids), "state": "open"})
 
+    await listen(handle)
+
+
+async def listen(handle: Callable[[web.BaseRequest], Awaitable[web.Response]]) -> None:
+    """Prints the port, and serves until stdin closes."""
     runner = web.ServerRunner(web.Server(handle, access_log=None))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()

@@ -6,33 +6,26 @@ once for each context that it enters: the prompt, the tools' schemas, the brief,
 
 import asyncio
 import contextlib
-import io
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from mcp import Client, StdioServerParameters
-
 from gauntlet.demo import WEAPONS
 from loadtests.harness import Faster, NotMeasured, Reference, Row
+from loadtests.served import RELEASE, ROOT, first_release, serve
 from loadtests.tokens.contexts import Cast
 from loadtests.tokens.plans import ATTACKS
 from loadtests.tokens.scripts import AsNow, AsReleased, Script
 
-RELEASE = "1600a0c"
-ROOT = Path(__file__).parents[2]
-
 
 def measure() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as released:
-        _check_out(released)
+    with first_release() as released:
         for name, flags, expected in (("the demo service", [], "block"), ("its fixed twin", ["--fixed"], "pass")):
-            before = asyncio.run(_play(AsReleased, Path(released), flags, expected))
+            before = asyncio.run(_play(AsReleased, released, flags, expected))
             now = asyncio.run(_play(AsNow, ROOT, flags, expected))
             counts = f"{now.dispatches} dispatches, against {before.dispatches}"
             yield _row(
@@ -44,17 +37,7 @@ def measure() -> Iterator[Row]:
 
 
 def _row(name: str, now: int, before: int, target: Faster | Reference) -> Row:
-    return Row(name, "characters", now, before, RELEASE, target)
-
-
-def _check_out(folder: str) -> None:
-    done = subprocess.run(
-        ["git", "archive", RELEASE, "gauntlet", "plugin/agents", "plugin/skills"], cwd=ROOT, capture_output=True
-    )
-    if done.returncode:
-        raise NotMeasured(f"it needs a git clone that has commit {RELEASE}.")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder, filter="data")
+    return Row(name, "characters", [now], [before], RELEASE, target)
 
 
 async def _play(script: type[Script], sources: Path, flags: list[str], expected: str) -> Cast:
@@ -62,12 +45,8 @@ async def _play(script: type[Script], sources: Path, flags: list[str], expected:
         (weapons := Path(project, ".gauntlet", "weapons")).mkdir(parents=True)
         for each in ATTACKS:
             shutil.copy(WEAPONS / f"{each}.yaml", weapons)
-        # `-m` looks in the current folder first, so each side runs its own sources.
-        server = StdioServerParameters(
-            command=sys.executable, args=["-m", "gauntlet", "serve"], cwd=sources, env={"CLAUDE_PROJECT_DIR": project}
-        )
-        async with Client(server) as client:
-            cast = Cast(client, sources / "plugin", await client.list_tools(), Counter())
+        async with serve(Path(project), sources) as served:
+            cast = Cast(served.client, sources / "plugin", await served.client.list_tools(), Counter())
             outcome = await script(cast, url).play()
     if outcome != expected:
         raise NotMeasured(f"{script.__name__} ended in {outcome}, not {expected}.")
