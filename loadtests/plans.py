@@ -75,7 +75,7 @@ def life_cycle(number: int, state: str = "open") -> Plan:
 
 
 def race_and_list(rows: int) -> Plan:
-    """For the `rows` server. The list has that many rows of others, and the tasks of all rounds so far."""
+    """For the `rows` server. The list has that many rows of others, and the round's own."""
     edits = [step("PATCH", "/tasks/{task}", body=edit) for edit in ({"title": "new"}, {"state": "done"})]
     return {
         "name": "serializable",
@@ -86,6 +86,7 @@ def race_and_list(rows: int) -> Plan:
             {"race": [{"user": each["user"], "request": each["request"]} for each in edits]},
             step("GET", "/tasks"),
         ],
+        "cleanup": [step("DELETE", "/tasks/{task}")],
         "assertions": [{"kind": "serializable"}],
     }
 

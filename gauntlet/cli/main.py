@@ -269,6 +269,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    # Traces are many objects and little garbage. The default spends a fifth of a batch's time looking for it.
+    gc.set_threshold(50_000)
     try:
         app()
     except GauntletError as error:

@@ -246,7 +246,9 @@ class Client:
     async def extract(self, call: Call, scope: Scope, response: Response) -> Extraction:
         values, doubts = await extraction.extract([(name, each.within(scope)) for name, each in call.extract], response)
         variables.take_extractions(scope, values, doubts)
-        for name in (name for name, value in values.items() if value is None):
+        for name, value in values.items():
+            if value is not None:
+                continue
             if name in doubts:
                 self.warnings[f"{{{name}}} could not be extracted: {doubts[name]}."] = None
             elif response.status < 300:

@@ -18,6 +18,8 @@ Extraction = tuple[dict[str, Any], dict[str, str]]
 
 
 async def extract(selectors: Selectors, response: Response) -> Extraction:
+    if response.size <= _MOST_BYTES_IN_PLACE and all(selector.is_quick for _, selector in selectors):
+        return _extract(selectors, response)
     return await reading(response, any(selector.reads_body for _, selector in selectors), _extract, selectors, response)
 
 

@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Callable
 from time import perf_counter_ns
 
+from aiohttp import StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.hdrs import CONTENT_ENCODING
+from multidict import CIMultiDictProxy
 
 from gauntlet.drone.closing import close_now, skip_time_wait
 from gauntlet.drone.failures import FAILURES, Dropped
@@ -22,37 +24,41 @@ _SURELY_READ_BYTES = 1_400
 async def send_through_session(user: User, outgoing: Outgoing, timeout_s: float, cap: int) -> Answer:
     incoming = None
     try:
-        async with (
-            asyncio.timeout(timeout_s),
-            user.session.request(
-                outgoing.method,
-                user.url(outgoing.path, outgoing.replica),
-                headers=outgoing.usual_headers + outgoing.headers,
-                data=outgoing.content,
-                allow_redirects=False,
-            ) as reply,
-        ):
-            incoming = Incoming(reply.status, list(reply.headers.items()), cap, CONTENT_ENCODING in reply.headers)
+        async with asyncio.timeout(timeout_s):
+            url = user.url(outgoing.path, outgoing.replica)
+            reply = await user.session.request(outgoing.method, url, data=outgoing, allow_redirects=False)
             try:
+                if answer := _at_once(reply.status, reply.headers, reply.content, cap):
+                    return answer
+                incoming = Incoming(reply.status, list(reply.headers.items()), cap, CONTENT_ENCODING in reply.headers)
                 return await incoming.read(reply.content)
             finally:
-                # aiohttp's own close would go on reading an endless body over TLS.
-                if not reply.content.is_eof() and reply.connection and reply.connection.transport:
-                    close_now(reply.connection.transport)
+                if connection := reply.connection:
+                    # aiohttp's own close would go on reading an endless body over TLS.
+                    if connection.transport and not reply.content.is_eof():
+                        close_now(connection.transport)
+                    reply.release()
     except FAILURES as error:
         if incoming:
             raise incoming.unfinished(error) from error
         raise
 
 
+def _at_once(status: int, headers: CIMultiDictProxy[str], body: StreamReader, cap: int) -> Answer | None:
+    """Most answers are plain and have come whole."""
+    if not body.is_eof() or body.total_bytes > cap or CONTENT_ENCODING in headers:
+        return None
+    first_byte, content = perf_counter_ns(), body.read_nowait()
+    return Response(status, list(headers.items()), content, len(content)), first_byte
+
+
 class DirectLine:
     """A connection on which the caller decides when each byte goes. aiohttp's parser reads the answer."""
 
-    __slots__ = ("_connection", "_expects_head", "incoming", "protocol", "transport", "write")
+    __slots__ = ("_connection", "incoming", "protocol", "transport", "write")
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._expects_head: bool | None = None
         if connection.protocol is None or connection.transport is None:
             connection.close()
             raise Dropped
@@ -63,12 +69,13 @@ class DirectLine:
         self.incoming: Incoming | None = None
 
     def expect(self, method: str) -> None:
-        """The parser serves answer after answer, but must be told that one to a HEAD has no body."""
-        if (head := method == "HEAD") is not self._expects_head:
-            self._expects_head = head
-            self.protocol.set_response_params(
-                skip_payload=head, read_until_eof=True, auto_decompress=False, read_bufsize=READ_CHUNK, **HEADER_LIMITS
-            )
+        self.protocol.set_response_params(
+            skip_payload=method == "HEAD",
+            read_until_eof=True,
+            auto_decompress=False,
+            read_bufsize=READ_CHUNK,
+            **HEADER_LIMITS,
+        )
 
     def fail(self, error: BaseException) -> None:
         """Ends a `read`, whether it waits for the head or the body."""
@@ -80,12 +87,9 @@ class DirectLine:
         head, stream = await self.protocol.read()
         while head.code < 200 and head.code != 101:
             head, stream = await self.protocol.read()
-        is_encoded = CONTENT_ENCODING in head.headers
-        if stream.is_eof() and not is_encoded and stream.total_bytes <= cap:
-            # Most answers are plain and have come whole, and stress depends on their speed.
-            first_byte, content = perf_counter_ns(), stream.read_nowait()
-            return Response(head.code, list(head.headers.items()), content, len(content)), first_byte
-        self.incoming = Incoming(head.code, list(head.headers.items()), cap, is_encoded)
+        if answer := _at_once(head.code, head.headers, stream, cap):
+            return answer
+        self.incoming = Incoming(head.code, list(head.headers.items()), cap, CONTENT_ENCODING in head.headers)
         answer = await (
             self.incoming.read(stream) if for_seconds is None else self.incoming.read_for(stream, for_seconds)
         )

@@ -15,13 +15,13 @@ from gauntlet.drone.halting import Halted, RanOut
 from gauntlet.drone.pending import Pending
 from gauntlet.drone.polling import poll
 from gauntlet.drone.sampling import Sample
-from gauntlet.drone.stress_sender import StressSender
+from gauntlet.drone.stopwatch import TIMED_OUT, Stopwatch
+from gauntlet.drone.stress_sender import Outbox, StressSender
 from gauntlet.drone.wire import Outgoing
 from gauntlet.plan.program import Call, Stress, Wait
 from gauntlet.plan.request import Rendered
 from gauntlet.plan.templates import Scope
-from gauntlet.trace.history import ERROR, Tick, class_of
-from gauntlet.trace.load import Load, bucket
+from gauntlet.trace.load import Counts, Load
 from gauntlet.trace.model import Ending, Exchange, Round
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import carries_error, error_key, says_served
@@ -48,6 +48,17 @@ class Share:
     count: int = 1
 
 
+class _Step:
+    """What a shard knows of one request step."""
+
+    def __init__(self, call: Call, counts: Counts, observe: Observer | None) -> None:
+        self.counts, self.observe, self.timeout_ns = counts, observe, int(call.request.timeout_s * 1e9)
+        self.is_plain = not (call.request.method == "HEAD" or call.request.follow_redirects or call.until)
+        self.statuses: set[int] = set()
+        # Once it has been sent: the key under which a 200 would refuse it.
+        self.error_key: str | None = None
+
+
 class Shard:
     def __init__(
         self,
@@ -60,9 +71,7 @@ class Shard:
     ) -> None:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
         self._block, self._share, self._client, self._scope = block, share, client, scope
-        self._load, self._observers = load, observers
-        # For each request, once it has been sent: the key under which a 200 would refuse it.
-        self._error_keys: dict[int, str | None] = {}
+        self._load, self._steps = load, list(map(_Step, block.calls, load.steps, observers))
         self.sample = Sample(block.keeps_whole)
         self._numbers: Iterator[int] = (
             itertools.count(share.index, share.count)
@@ -70,8 +79,7 @@ class Shard:
             else iter(range(share.index, block.iterations, share.count))
         )
         self._workers = range(share.index, block.workers, share.count)
-        self._start_ns = self._end_ns = self._tick_end_ns = 0
-        self._tick = Tick()
+        self._start_ns = self._end_ns = 0
         self._failures_running = 0
         self._stopped = False
 
@@ -86,7 +94,9 @@ class Shard:
         block, load = self._block, self._load
         self._start_ns = perf_counter_ns()
         self._end_ns = self._start_ns + int(block.duration_s * 1e9) + 1 if block.duration_s else 0
-        senders = [StressSender(self._client.cap) for _ in self._workers]
+        self._stopwatch = Stopwatch(load, self._start_ns)
+        outbox = Outbox()
+        senders = [StressSender(self._client.cap, outbox) for _ in self._workers]
         load.started_ns = self._start_ns - self._client.epoch_ns
         try:
             async with asyncio.TaskGroup() as group:
@@ -97,7 +107,7 @@ class Shard:
         finally:
             for sender in senders:
                 sender.close()
-            self._turn_to(now := perf_counter_ns())
+            self._stopwatch.turn(now := perf_counter_ns())
             load.seconds = (now - self._start_ns) / 1e9
             if block.rate and block.iterations:
                 load.missed_arrivals = (
@@ -122,9 +132,10 @@ class Shard:
             if self._stopped or (self._end_ns and perf_counter_ns() >= self._end_ns + (_LATE_NS if planned_ns else 0)):
                 break
             load.iterations += 1
-            load.late_arrivals += planned_ns > 0 and perf_counter_ns() - planned_ns > _LATE_NS
+            if planned_ns and perf_counter_ns() - planned_ns > _LATE_NS:
+                load.late_arrivals += 1
             scope = Scope(shared)
-            scope["$iteration"], scope["$unique"] = number, f"{unique}{number:06x}"
+            scope["$iteration"], scope["$unique"] = number, unique + hex(number)[2:].zfill(6)
             sources: list[_Answered] = []
             try:
                 for stage in block.stages:
@@ -142,7 +153,7 @@ class Shard:
                 load.abandoned += 1
                 load.polls_ran_out += isinstance(stop, RanOut)
                 load.abandoned_because = load.abandoned_because or stop.halt.message
-                if not any(counts.requests for counts in load.steps):
+                if not any(step.statuses or step.counts.errors for step in self._steps):
                     self._stopped = True  # the first request cannot be built, and so it will stay
                 await asyncio.sleep(0)
             except OutOfBudget as stop:
@@ -189,64 +200,81 @@ class Shard:
         self, call: Call, scope: Scope, sender: StressSender, planned_ns: int, sources: list[_Answered]
     ) -> bool:
         """False if no whole response came. Raises Halted."""
-        client, counts = self._client, self._load.steps[call.lane_step]
+        client, step = self._client, self._steps[call.lane_step]
         user, rendered, outgoing = client.prepare(call, scope)
-        timeout_s, sent_ns = call.request.timeout_s, perf_counter_ns()
-        unfinished = None
+        unfinished, sent_ns = None, perf_counter_ns()
         try:
-            response, first_byte_ns = await sender.send(user, outgoing, timeout_s)
-            user.take_cookies(response, outgoing.path)
-            if call.request.follow_redirects or call.until:
-                pending = Pending(
-                    call, scope, user, rendered, outgoing, client.record(call, scope, rendered, outgoing, 0, 0)
+            answered = step.is_plain and sender.try_shortcut(user, outgoing.whole(), sent_ns + step.timeout_ns)
+            if answered and (answer := await answered):
+                response, first_byte_ns = answer
+            else:
+                sending = (
+                    sender.finish(user, outgoing) if answered else sender.send(user, outgoing, call.request.timeout_s)
                 )
-                response = await self._follow(pending, response, sender)
+                response, first_byte_ns = await sending
+                user.take_cookies(response, outgoing.path)
+                if call.request.follow_redirects or call.until:
+                    exchange = client.record(call, scope, rendered, outgoing, 0, 0)
+                    response = await self._follow(
+                        Pending(call, scope, user, rendered, outgoing, exchange), response, sender
+                    )
+            finished_ns = perf_counter_ns()
+            if answered and finished_ns > sender.deadline_ns:
+                raise TimeoutError
         except Unfinished as error:
-            unfinished, (response, first_byte_ns) = error, error.answer
+            unfinished, (response, first_byte_ns), finished_ns = error, error.answer, perf_counter_ns()
         except FAILURES as error:
-            ending, note = classify(error)
-            finished_ns = self._lose(ending, call, planned_ns or sent_ns)
-            exchange = client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
-            exchange.ending, exchange.note, exchange.bindings = ending, note, scope.get(_BINDINGS)
-            notable = counts.errors[ending] <= _MOST_KEPT_OF_AN_ERROR
-            self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
+            self._note_loss(
+                error, client.record(call, scope, rendered, outgoing, sent_ns, 0), planned_ns or sent_ns, scope, sources
+            )
             return False
-        finished_ns, status = perf_counter_ns(), response.status
-        seen = counts.statuses[status] = counts.statuses.get(status, 0) + 1
-        notable, broken_off = seen == 1, unfinished is not None and not unfinished.is_stream
+        status, counts = response.status, step.counts
+        notable, broken_off = status not in step.statuses, unfinished is not None and not unfinished.is_stream
+        if notable:
+            step.statuses.add(status)
+            step.error_key = error_key(outgoing.path, outgoing.headers, rendered.body and rendered.body[0])
         if unfinished and broken_off:
+            counts.statuses[status] += 1
             counts.broken_off += 1
-            self._lose(classify(unfinished)[0], call, planned_ns or sent_ns)
+            self._lose(classify(unfinished)[0], call.lane_step, planned_ns or sent_ns)
             notable |= counts.broken_off == 1
         else:
             self._failures_running = 0
-            counts.streaming += unfinished is not None
-            self._time(call, min(planned_ns or sent_ns, sent_ns), finished_ns, class_of(status))
-        if seen == 1:
-            body = rendered.body and rendered.body[0]
-            self._error_keys[call.lane_step] = error_key(outgoing.path, outgoing.headers, body)
-        key = self._error_keys[call.lane_step]
-        if refused := key is not None and carries_error(response, key):
+            if unfinished:
+                counts.streaming += 1
+            self._stopwatch.add(
+                call.lane_step, status, planned_ns if 0 < planned_ns < sent_ns else sent_ns, finished_ns
+            )
+        if refused := step.error_key is not None and carries_error(response, step.error_key):
             counts.refused_in_body[status] += 1
-        answered = call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished
+        kept = call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished
         if call.extract:
             await client.extract(call, scope, response)
-        if observe := self._observers[call.lane_step]:
-            wanted, later = observe(response, scope, not refused and says_served(status))
+        if step.observe:
+            wanted, later = step.observe(response, scope, not refused and says_served(status))
             notable |= wanted
             if later:
-                await later(partial(self._keep, Scope(scope), answered, list(sources), True))
+                await later(partial(self._keep, Scope(scope), kept, list(sources), True))
         if notable or self.sample.room_for_all > 0 or finished_ns - sent_ns > self.sample.slow_ns:
             if self.sample.room_for_all > 0:
                 client.budget.trace_bytes_left -= response.size
-            self._keep(scope, answered, sources, notable)
+            self._keep(scope, kept, sources, notable)
         if broken_off:
             return False
         if call.extract and call is not self._block.stages[-1]:
-            sources.append(answered)
+            sources.append(kept)
         if call.require:
             client.enforce(call, scope, outgoing.path, response)
         return True
+
+    def _note_loss(
+        self, error: BaseException, exchange: Exchange, since_ns: int, scope: Scope, sources: list[_Answered]
+    ) -> None:
+        exchange.ending, exchange.note = classify(error)
+        exchange.finished_ns = self._lose(exchange.ending, exchange.lane_step, since_ns) - self._client.epoch_ns
+        exchange.bindings = scope.get(_BINDINGS)
+        notable = self._load.steps[exchange.lane_step].errors[exchange.ending] <= _MOST_KEPT_OF_AN_ERROR
+        self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
 
     def _keep(self, scope: Scope, answered: _Answered, sources: list[_Answered], notable: bool) -> None:
         exchange = self._record(scope, answered)
@@ -260,31 +288,13 @@ class Shard:
         exchange.response, exchange.first_byte_ns = response, first_byte_ns - self._client.epoch_ns
         return exchange
 
-    def _turn_to(self, now_ns: int) -> None:
-        history = self._load.history
-        self._tick = history.tick_at(now_ns - self._start_ns)
-        self._tick_end_ns = self._start_ns + history.length_ns
-
-    def _time(self, call: Call, since_ns: int, now_ns: int, outcome: str) -> None:
-        if now_ns >= self._tick_end_ns:
-            self._turn_to(now_ns)
-        microseconds, tick = (now_ns - since_ns) // 1000, self._tick
-        latencies, key = self._load.steps[call.lane_step].latencies, bucket(microseconds)
-        latencies[key] = latencies.get(key, 0) + 1
-        tick.outcomes[outcome] += 1
-        tick.total_us += microseconds
-        if microseconds > tick.longest_us:
-            tick.longest_us = microseconds
-
-    def _lose(self, ending: Ending, call: Call, since_ns: int) -> int:
+    def _lose(self, ending: Ending, lane_step: int, since_ns: int) -> int:
         now = perf_counter_ns()
-        self._load.steps[call.lane_step].errors[ending] += 1
+        self._load.steps[lane_step].errors[ending] += 1
         if ending == "timeout":
-            self._time(call, since_ns, now, ERROR)
+            self._stopwatch.add(lane_step, TIMED_OUT, since_ns, now)
         else:
-            self._turn_to(now)
-            self._tick.outcomes[ERROR] += 1
-            self._tick.untimed += 1
+            self._stopwatch.add_untimed(now)
         self._failures_running += 1
         if self._failures_running >= max(_FEWEST_FAILURES_TO_STOP, 2 * len(self._workers)):
             self._stopped = self._load.fell_over = True

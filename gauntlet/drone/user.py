@@ -3,21 +3,18 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from importlib import metadata
 from time import perf_counter_ns
 
 import aiohttp
 from aiohttp._cookie_helpers import parse_set_cookie_headers
-from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
-from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
-from gauntlet.drone.closing import close_now, skip_time_wait
-from gauntlet.drone.failures import Dropped
-from gauntlet.drone.target import PinnedResolver, Target
-from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Outgoing, as_lines
+from gauntlet.drone.connections import NO_TIMEOUT, Connector, open_session
+from gauntlet.drone.target import Target
+from gauntlet.drone.wire import Outgoing, as_lines
 from gauntlet.plan.fields import UNSAFE_IN_HEADER
 from gauntlet.plan.request import Pairs, Rendered
 from gauntlet.trace.response import Response
@@ -28,57 +25,6 @@ _USUAL_NAMES = frozenset(["host", *(name.lower() for name, _ in _USUAL)])
 _SET_COOKIE_LENGTH = len("set-cookie")
 _MOST_HEADER_SETS = 64
 _COOKIE_CACHE_NS = 10_000_000
-_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
-
-
-async def _send_once(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """aiohttp sends a GET, PUT or DELETE again after these errors, and a write could happen twice."""
-    try:
-        return await handler(request)
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise Dropped from error
-
-
-class _Protocol(ResponseHandler):
-    def data_received(self, data: bytes) -> None:
-        if data[:5] == b"HTTP/" and b"chunked" in data and 4 <= (body_at := data.find(b"\r\n\r\n") + 4) < len(data):
-            # The parser would drop the head along with a bad chunk that came in the same read.
-            self._parse(data[:body_at])
-            data = data[body_at:]
-        self._parse(data)
-
-    def _parse(self, data: bytes) -> None:
-        super().data_received(data)
-        # A server may close unannounced after a 5xx. This is decided here, before aiohttp can pool the connection.
-        if self._buffer and self._buffer[-1][0][0].code >= 500 and self.transport:
-            self.force_close()
-            skip_time_wait(self.transport)
-        if self._exception is None:
-            return
-        # aiohttp does not tell a body's reader of a bad chunk, which would wait out the timeout.
-        error, body = self._exception, self._payload
-        if isinstance(error, HttpProcessingError) and body is not None and not body.is_eof():
-            body.set_exception(error)
-
-
-class _Connector(aiohttp.TCPConnector):
-    def __init__(self, target: Target) -> None:
-        super().__init__(
-            limit=0, resolver=PinnedResolver(target), ssl=next((each.tls for each in target.replicas if each.tls), True)
-        )
-        protocol: type[ResponseHandler] = _Protocol
-        self._factory = partial(protocol, loop=self._loop)
-
-    def stop_reusing(self) -> None:
-        self._force_close = True
-        self.close_idle()
-
-    def close_idle(self) -> None:
-        while self._conns:
-            for protocol, _ in self._conns.popitem()[1]:
-                if protocol.transport:
-                    skip_time_wait(protocol.transport)
-                    close_now(protocol.transport)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,24 +42,18 @@ class User:
         self._merged: dict[object, tuple[Pairs, Pairs, str]] = {}
         self.set_headers(headers.items())
         self._replicas = target.replicas
-        # The jar stands beside the session, so that every sender puts the same Cookie header on the wire.
-        self._jar = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[target.url])
         self._cookie_spellings: dict[str, tuple[str, str]] = {}
         self._set_cookies: dict[tuple[str, str], tuple[str, str]] = {}
         self._cookie_header: tuple[object, str] | None = None
         self._cookies_vary = False
-        self._connector = _Connector(target)
+        self._connector = Connector(target)
         self._connection_keys: dict[int, aiohttp.ClientRequest] = {}
-        self.session = aiohttp.ClientSession(
-            connector=self._connector,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            middlewares=(_send_once,),
-            skip_auto_headers=("Content-Type", "Accept", "Accept-Encoding", "User-Agent"),
-            timeout=_NO_TIMEOUT,
-            auto_decompress=False,
-            read_bufsize=READ_CHUNK,
-            **HEADER_LIMITS,
-        )
+        self.session = open_session(self._connector)
+
+    @cached_property
+    def _jar(self) -> aiohttp.CookieJar:
+        """It stands beside the session, so that every sender puts the same Cookie header on the wire."""
+        return aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[self._replicas[0].url])
 
     def set_headers(self, headers: Iterable[tuple[str, str | None]]) -> None:
         self._merged.clear()
@@ -200,7 +140,7 @@ class User:
         if replica not in self._connection_keys:
             url, loop = self._replicas[replica].url, asyncio.get_running_loop()
             self._connection_keys[replica] = aiohttp.ClientRequest("GET", url, loop=loop)
-        return await self._connector.connect(self._connection_keys[replica], [], _NO_TIMEOUT)
+        return await self._connector.connect(self._connection_keys[replica], [], NO_TIMEOUT)
 
     def close_idle_connections(self) -> None:
         self._connector.close_idle()

@@ -8,6 +8,8 @@ from gauntlet.trace.response import Response
 # aiohttp's limits of 8 kB and 128 headers fail on real cookies and content-security policies.
 HEADER_LIMITS: dict[str, Any] = {"max_line_size": 256 << 10, "max_field_size": 256 << 10, "max_headers": 1024}
 READ_CHUNK = 1 << 16
+# More may not leave in one write, and a server can answer before it has read the rest.
+MOST_BYTES_AT_ONCE = 1 << 14
 _NEVER_WITH_A_LENGTH = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 # A response, and the clock's reading when its head had arrived.
 Answer = tuple[Response, int]
@@ -33,6 +35,9 @@ class Outgoing:
         lines = self.header_lines or as_lines(self.usual_headers + self.headers)
         length = f"Content-Length: {len(self.content or b'')}\r\n" if self._has_length() else ""
         return f"{self.method} {self.path} HTTP/1.1\r\n{lines}{length}\r\n".encode()
+
+    def whole(self) -> bytes:
+        return self.head() + self.content if self.content else self.head()
 
     def _has_length(self) -> bool:
         return self.content is not None or self.method not in _NEVER_WITH_A_LENGTH

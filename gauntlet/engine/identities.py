@@ -13,6 +13,10 @@ _Identity = frozenset[tuple[str, str]]
 
 
 def count_identities(program: Program, exchanges: list[Exchange]) -> int:
+    """Exact from two on."""
+    sent = {(each.user, *(pair for pair in each.request_headers if pair[0] != "Content-Type")) for each in exchanges}
+    if len(sent) < 2 and not any("?" in each.path for each in exchanges):
+        return len(sent)
     identities = {_essence(each) for each in _identities(program, [each for each in exchanges if each.result != "401"])}
     # Where others need real credentials, a name in X-User is nobody.
     if any(_BY_DEFAULT not in dict(each) for each in identities):

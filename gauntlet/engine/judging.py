@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from gauntlet.drone.offload import Moment, Overdue, in_child
 from gauntlet.engine.conclusion import Conclusion, Secrets, conclude
 from gauntlet.judge.judgement import Judgement, judge
+from gauntlet.judge.serial import long_lists
 from gauntlet.plan import effort
 from gauntlet.plan.experiments import Control
 from gauntlet.plan.patterns import Undecidable
@@ -143,6 +144,7 @@ def _unless_controls_are_wanted(
 ) -> Decision:
     if judgement.wanted_controls and not last:
         return judgement.wanted_controls
+    long_lists.forget()
     return conclude(program, trace, judgement, secrets)
 
 

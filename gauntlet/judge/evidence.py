@@ -10,7 +10,7 @@ from gauntlet.plan.aborts import Aborts
 from gauntlet.plan.matchers import Matcher, named_numbers
 from gauntlet.plan.program import Call, Place, Program, Race, calls_of
 from gauntlet.plan.templates import Scope, Unrenderable
-from gauntlet.trace.load import Counts, bucket, total_of
+from gauntlet.trace.load import Counts, buckets, total_of
 from gauntlet.trace.model import Exchange, Round, Trace
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import is_served, refused_in_body, says_served
@@ -177,5 +177,5 @@ def _count(exchanges: list[Exchange], aborts: Aborts) -> Counts:
             counts.errors[each.ending] += 1
             counts.broken_off += each.response is not None
         if each.ending in ("ok", "timeout"):
-            counts.latencies[bucket((each.finished_ns - each.sent_ns) // 1000)] += 1
+            counts.latencies.update(buckets([(each.finished_ns - each.sent_ns) // 1000]))
     return counts

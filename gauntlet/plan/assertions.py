@@ -286,7 +286,7 @@ def _of_its_kind(written: Any) -> Assertion:
         raise problem_at("kind", f"there is no kind {brief(kind)}. {did_you_mean(str(kind), kinds)}")
     model, given = kinds[kind], {}
     for key, value in written.items():
-        takers = [name for name, other in kinds.items() if key in other.model_fields]
+        takers = [name for name, other in kinds.items() if key in other.__pydantic_fields__]
         if value is not None or not takers or key in model.takes_null:
             given[key] = value
             if takers and kind not in takers:

@@ -1,17 +1,26 @@
 """JSON values: reading, writing and comparing them without loss."""
 
+import contextlib
+import gc
 import json
 import re
 from typing import Any
 
 import orjson
 
-_MAY_EXCEED_64_BITS = re.compile(rb"[0-9]{19}")
+# Deeper JSON would overflow the stack of whatever walks it, here or in an MCP client.
+MAX_DEPTH = 100
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_MAY_EXCEED_64_BITS = b"0" * 19
+_MAY_BE_WHOLE = re.compile(rb"\d(\.0\b|e)")
+# A copy of bytes. What orjson gives takes at least 4 kB for as long as it is kept.
+trimmed = b"%b".__mod__
+_IN_ORDER = json.JSONEncoder(sort_keys=True)
 
 
 def loads(raw: bytes) -> Any:
     """Raises ValueError or RecursionError. orjson would round long integers, and rejects NaN and lone surrogates."""
-    if not _MAY_EXCEED_64_BITS.search(raw):
+    if raw.translate(_DIGITS_AS_ZEROS).find(_MAY_EXCEED_64_BITS) < 0:
         try:
             return orjson.loads(raw)
         except orjson.JSONDecodeError:
@@ -19,9 +28,29 @@ def loads(raw: bytes) -> Any:
     return json.loads(raw)
 
 
+def plainly(raw: bytes) -> Any:
+    """The object or list, if orjson reads it without loss and it is not too deep. Otherwise None."""
+    if raw.translate(_DIGITS_AS_ZEROS).find(_MAY_EXCEED_64_BITS) >= 0:
+        return None
+    try:
+        value = orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict | list) and not is_too_deep(value) else None
+
+
+def is_too_deep(parsed: Any) -> bool:
+    """For a value fresh from a parser, which shares no part. It is ten times quicker than `deeper_than`."""
+    level = [parsed]
+    for _ in range(MAX_DEPTH):
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(isinstance(each, dict | list) for each in level)
+
+
 def dumps(value: Any) -> bytes:
     try:
-        return orjson.dumps(value)
+        return trimmed(orjson.dumps(value))
     except TypeError:
         return json.dumps(value, separators=(",", ":")).encode()
 
@@ -60,6 +89,8 @@ def deeper_than(value: Any, limit: int) -> bool:
 
 def same(left: Any, right: Any) -> bool:
     """Equality as JSON means it: 1 equals 1.0, and true does not equal 1. NaN equals NaN."""
+    if type(left) is str:
+        return bool(left == right)
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
     if isinstance(left, list) and isinstance(right, list):
@@ -71,6 +102,9 @@ def same(left: Any, right: Any) -> bool:
 
 def canonical(value: Any) -> str:
     """Text that is equal for equal values, whatever their order of keys, and for 1 and 1.0."""
+    with contextlib.suppress(TypeError):  # a key that is no text, or a very large number
+        if not _MAY_BE_WHOLE.search(orjson.dumps(value)):
+            return _IN_ORDER.encode(value)
     return json.dumps(json.loads(json.dumps(value), parse_float=_whole_if_possible), sort_keys=True)
 
 

@@ -57,8 +57,10 @@ class Request(Strict):
 
     method: str = Field(description="Any HTTP method.")
     path: str = Field(description="Starts with /. Sent as written, after the base URL's own path.")
-    query: dict[str, Values] = Field({}, description="Query parameters; a list repeats the name.")
-    headers: dict[HeaderName, HeaderValue | None] = Field({}, description="Override the user's; null removes one.")
+    query: dict[str, Values] = Field(default_factory=dict, description="Query parameters; a list repeats the name.")
+    headers: dict[HeaderName, HeaderValue | None] = Field(
+        default_factory=dict, description="Override the user's; null removes one."
+    )
     body: Any = Field(None, description="A JSON body. A request has one kind of body at most.")
     form: dict[str, Values] | None = Field(None, description="A URL-encoded form.")
     text: str | None = Field(None, description="A body sent as it is; text/plain unless a header says otherwise.")
@@ -137,13 +139,15 @@ class RequestStep(Strict):
     user: UserName = Field(description="Who sends it. Each has their own session. u{$copy} is one for each copy.")
     request: Request = Field(description="What to send. {name} templates work in every part but the method.")
     extract: dict[VariableName, str] = Field(
-        {}, description="Variable to selector: a.b.0, $.jsonpath, header:Name, cookie:name, regex:RE or a.b | regex:RE."
+        default_factory=dict,
+        description="Variable to selector: a.b.0, $.jsonpath, header:Name, cookie:name, regex:RE or a.b | regex:RE.",
     )
     when: Text | None = Field(None, description="CEL. The step is skipped unless it is true, as in has(vars.job).")
     until: Until | None = Field(None, description="Repeats the request until its answer fits.")
     require: Any = Field(None, description="A status matcher. If it is unmet, the round is inconclusive.")
     session_headers: dict[HeaderName, HeaderValue] = Field(
-        {}, description='Headers for this user from now on, such as {"Authorization": "Bearer {token}"}.'
+        default_factory=dict,
+        description='Headers for this user from now on, such as {"Authorization": "Bearer {token}"}.',
     )
 
 
@@ -209,7 +213,7 @@ class RaceStep(Strict):
         "auto", description="auto is last_byte, in turn with single_packet (HTTP/2) where TLS offers that."
     )
     stagger_ms: Stagger = Field(
-        [],
+        default_factory=list,
         description="Round r takes the next offset, and lane i starts i offsets late. "
         "auto starts the lanes apart in a quarter of the rounds.",
     )
@@ -298,9 +302,9 @@ class Plan(Strict):
     goal: str | None = Field(None, max_length=2000, description="What the plan tries to show, in a sentence.")
     weapon_id: str | None = Field(None, max_length=200, description="The weapon that it serves.")
     mutant_of: str | None = Field(None, max_length=200, description="Set by mutate_plans; leave it as it is.")
-    vars: dict[VariableName, Any] = Field({}, description="Constants for templates.")
+    vars: dict[VariableName, Any] = Field(default_factory=dict, description="Constants for templates.")
     for_each: dict[VariableName, Annotated[list[Any], Field(min_length=1)]] = Field(
-        {}, description="For execute_plans: one plan for each combination of these constants."
+        default_factory=dict, description="For execute_plans: one plan for each combination of these constants."
     )
     rounds: int | None = Field(
         None,
@@ -308,10 +312,14 @@ class Plan(Strict):
         le=_MOST_REPEATS,
         description="How often `steps` run. Default: 20 for a race that starts fresh each round, else 1.",
     )
-    setup: list[Step] = Field([], description="Steps that run once, such as logging in.")
+    setup: list[Step] = Field(default_factory=list, description="Steps that run once, such as logging in.")
     steps: list[Step] = Field(min_length=1, description="Steps that run once a round.")
-    cleanup: list[Step] = Field([], description="Steps that run after every round, and are never judged.")
-    assertions: list[AnyAssertion] = Field([], description="What must hold. With none, the plan is inconclusive.")
+    cleanup: list[Step] = Field(
+        default_factory=list, description="Steps that run after every round, and are never judged."
+    )
+    assertions: list[AnyAssertion] = Field(
+        default_factory=list, description="What must hold. With none, the plan is inconclusive."
+    )
 
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)

@@ -70,7 +70,7 @@ class Review:
         return f"Several logins set it. Say whose, as in {form.format(f'{users[0]}.{name}')}." if users else None
 
     def check_names(self, location: Location, written: Any, visible: Collection[str]) -> None:
-        for name in dict.fromkeys(names_in(written)):
+        for name in dict.fromkeys(names_in(written)) if written else ():
             if name not in self.assigned:
                 self.given.add(name)
             if name in visible or name in BUILT_IN:

@@ -63,6 +63,8 @@ class Selector:
     text: str | None = None
     # Whether it has {$unique}, and so stands for another selector in each round.
     is_a_template: bool = False
+    # Whether it takes no longer than to parse the body.
+    is_quick: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile_extraction if self.is_a_template else compile_selector, (self.text,)
@@ -110,14 +112,14 @@ def _compile(text: str | None) -> Selector:
         name = rest.strip()
         if not TOKEN.fullmatch(name):
             raise ValueError(f"{brief(text)} needs a name after the colon, as in header:ETag.")
-        return Selector(_header(name) if kind == "header" else _cookie(name), reads_body=False)
+        return Selector(_header(name) if kind == "header" else _cookie(name), reads_body=False, is_quick=True)
     if colon and kind == "regex":
         return Selector(_regex(rest), inspects_values=True)
     if text == "$":
         return Selector(_whole_body)
     if text.startswith("$"):
         return Selector(_json_path(text), needs_json=True, inspects_values="?" in text)
-    return Selector(_dotted(text), needs_json=True)
+    return Selector(_dotted(text), needs_json=True, is_quick=True)
 
 
 def extracted_value(selected: Any) -> Any:
@@ -178,7 +180,7 @@ def _narrowed(first: Selector, pattern: str) -> Selector:
             return Nodes(found for found in map(in_one, value) if found is not MISSING)
         return in_one(value)
 
-    return replace(first, select=select, inspects_values=True)
+    return replace(first, select=select, inspects_values=True, is_quick=False)
 
 
 def _finder(pattern: str) -> Callable[[str], Any]:

@@ -61,7 +61,7 @@ ValueTemplate = Callable[[Scope], Any]
 def names_in(value: Any) -> list[str]:
     """The variables that a JSON value refers to, in keys too."""
     if isinstance(value, str):
-        return [name for escape, name in REFERENCE.findall(value) if not escape]
+        return [name for escape, name in REFERENCE.findall(value) if not escape] if "{" in value else []
     if isinstance(value, dict):
         return names_in(list(value)) + names_in(list(value.values()))
     return [name for item in value for name in names_in(item)] if isinstance(value, list) else []
@@ -88,7 +88,7 @@ def split_text(text: str) -> tuple[list[str], list[str]]:
 
 
 def compile_text(text: str, convert: Callable[[Any], str] = as_text) -> TextTemplate:
-    literals, names = split_text(text)
+    literals, names = split_text(text) if "{" in text else ([text], [])
     first = literals[0]
     if not names:
         return lambda scope: first

@@ -27,7 +27,7 @@ async def attack(
     weapons = {id(each): run.weapon_for(weapon_id or each.plan.weapon_id).id for each in programs}
 
     async def keep(execution: Execution) -> None:
-        await asyncio.to_thread(project.executions.save, execution, (run.id, weapons[id(execution.program)]))
+        await project.executions.keep(execution, (run.id, weapons[id(execution.program)]))
 
     engine = await project.aim(aim, config, progress)
     return await engine.execute_all(programs, concurrency, keep)

@@ -1,5 +1,6 @@
 """Executions in the store."""
 
+import asyncio
 from typing import Any
 
 from gauntlet.engine.conclusion import Execution
@@ -10,15 +11,37 @@ from gauntlet.store.database import Database, seal
 from gauntlet.trace import codec
 from gauntlet.trace.model import Exchange, Trace
 
+_Batch = list[tuple[Execution, tuple[str, str] | None]]
+
 
 class Executions:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._gathering: dict[asyncio.AbstractEventLoop, tuple[_Batch, asyncio.Task[None]]] = {}
 
     def fingerprint_key(self) -> bytes:
         """Asks for the write lock, so that a store which cannot be written fails before any request."""
         with self._database.writing() as connection:
             return bytes(connection.execute("SELECT value FROM settings WHERE name = 'fingerprint_key'").fetchone()[0])
+
+    async def keep(self, execution: Execution, attack_on: tuple[str, str] | None = None) -> None:
+        """`save`, in a thread. Those that end in one turn of the loop share a transaction. Raises StoreError."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._gathering:
+            batch: _Batch = []
+            self._gathering[loop] = batch, asyncio.ensure_future(self._save_together(batch))
+        batch, saving = self._gathering[loop]
+        batch.append((execution, attack_on))
+        await asyncio.shield(saving)
+
+    async def _save_together(self, batch: _Batch) -> None:
+        def save_all() -> None:
+            with self._database.writing():
+                for each in batch:
+                    self.save(*each)
+
+        del self._gathering[asyncio.get_running_loop()]
+        await asyncio.to_thread(save_all)
 
     def save(self, execution: Execution, attack_on: tuple[str, str] | None = None) -> None:
         """`attack_on` is a run's id and a weapon's."""

@@ -111,6 +111,6 @@ class Project:
     async def keep(self, execution: Execution) -> None:
         """The requests cannot be taken back, so the verdict is given even if it cannot be stored."""
         try:
-            await asyncio.to_thread(self.executions.save, execution)
+            await self.executions.keep(execution)
         except StoreError as error:
             execution.result.warnings.insert(0, f"This execution was not stored, so it cannot be cited. {error}")

@@ -12,9 +12,10 @@ from gauntlet.trace.history import History
 SIGNIFICANT_BITS = 10
 
 
-def bucket(microseconds: int) -> int:
-    shift = microseconds.bit_length() - SIGNIFICANT_BITS
-    return microseconds >> shift << shift if shift > 0 else microseconds
+def buckets(microseconds: Iterable[int]) -> list[int]:
+    return [
+        each >> shift << shift if (shift := each.bit_length() - SIGNIFICANT_BITS) > 0 else each for each in microseconds
+    ]
 
 
 def percentile_ms(histogram: Counter[int], percentile: float) -> float | None:

@@ -92,6 +92,8 @@ class Redactor:
     def record(self, record: Record, spared: Container[str]) -> Record:
         """A copy of a model or a dataclass with all that it holds redacted, but for the fields named in `spared`."""
         found: Any = record
+        if not found or type(found) in (bool, float):
+            return record
         if isinstance(found, list):
             found = [self.record(item, spared) for item in found]
         elif isinstance(found, BaseModel):

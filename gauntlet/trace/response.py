@@ -8,9 +8,7 @@ from gauntlet.plan import jsonvalue
 from gauntlet.plan.patterns import Undecidable
 
 _CHARSET = re.compile(r"""charset=["']?([\w-]+)""", re.IGNORECASE)
-_UNPARSED: Any = object()
-# Deeper JSON would overflow the stack of whatever walks it, here or in an MCP client.
-_MAX_DEPTH = 100
+UNPARSED: Any = object()
 
 
 @dataclass(slots=True)
@@ -24,12 +22,12 @@ class Response:
     unread: str | None = None
     # Where `content` is a list of events: the text that came, comments and half events too. It is not stored.
     stream: str | None = None
-    _body: Any = _UNPARSED
+    _body: Any = UNPARSED
     _too_deep: bool = False
     _is_json: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the parsed body: `_UNPARSED` would be another object in another process."""
+        """Without the parsed body: `UNPARSED` would be another object in another process."""
         headers = [(str(name), value) for name, value in self.headers]
         return Response, (self.status, headers, self.content, self.size, self.cut, self.unread, self.stream)
 
@@ -52,7 +50,7 @@ class Response:
     @property
     def body(self) -> Any:
         """The JSON value if there is one, and otherwise the text."""
-        if self._body is _UNPARSED:
+        if self._body is UNPARSED:
             self._body = self._parse()
         return self._body
 
@@ -68,7 +66,7 @@ class Response:
         return "\ufffd" in self.body or "\0" in self.body
 
     def replace_text(self, text: str) -> None:
-        self.content, self._body, self._is_json = text, _UNPARSED, False
+        self.content, self._body, self._is_json = text, UNPARSED, False
 
     def whole_text(self) -> str:
         self._require_whole()
@@ -78,7 +76,7 @@ class Response:
         body = self.body
         self._require_whole()
         if self._too_deep:
-            raise Undecidable(f"the body is nested more than {_MAX_DEPTH} levels deep")
+            raise Undecidable(f"the body is nested more than {jsonvalue.MAX_DEPTH} levels deep")
         return body
 
     def _require_whole(self) -> None:
@@ -93,7 +91,6 @@ class Response:
         looks_like_json = text.lstrip()[:1] in ("{", "[") or "json" in "".join(self.header_values("content-type"))
         if self.cut or self.unread or not looks_like_json:
             return text
-        may_be_deep = len(text) > _MAX_DEPTH and text.count("[") + text.count("{") > _MAX_DEPTH
         try:
             value = jsonvalue.loads(text.encode(errors="surrogatepass"))
         except ValueError:
@@ -101,6 +98,6 @@ class Response:
         except RecursionError:
             self._too_deep = True
             return text
-        self._too_deep = may_be_deep and jsonvalue.deeper_than(value, _MAX_DEPTH)
+        self._too_deep = len(text) > jsonvalue.MAX_DEPTH and jsonvalue.is_too_deep(value)
         self._is_json = not self._too_deep
         return text if self._too_deep else value

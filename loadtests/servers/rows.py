@@ -1,6 +1,10 @@
-"""A correct service whose list of tasks is long. `PUT /rows/N` starts it anew with N rows of about 64 bytes."""
+"""A correct service whose list of tasks is long. `PUT /rows/N` starts it anew with N rows of about 64 bytes.
+
+It serves one plan at a time, so a PATCH or a DELETE is for the latest task.
+"""
 
 import asyncio
+import itertools
 from typing import Any
 
 import orjson
@@ -12,9 +16,10 @@ from loadtests.servers.slow import listen
 
 async def main() -> None:
     rows: list[dict[str, Any]] = []
+    ids = itertools.count(1)
 
     def add(title: str) -> dict[str, Any]:
-        rows.append({"id": len(rows) + 1, "title": title, "owner": "alice", "state": "open"})
+        rows.append({"id": next(ids), "title": title, "owner": "alice", "state": "open"})
         return rows[-1]
 
     async def handle(request: web.BaseRequest) -> web.Response:
@@ -25,9 +30,11 @@ async def main() -> None:
             answer = len([add(f"task {number}") for number in range(int(last))])
         elif request.method == "POST":
             answer = add(sent["title"])
+        elif request.method == "DELETE":
+            answer = rows.pop()
         elif request.method == "PATCH":
             await asyncio.sleep(0.002)
-            answer = rows[int(last) - 1]
+            answer = rows[-1]
             answer |= sent
         return web.Response(body=orjson.dumps(answer), content_type="application/json")
 

@@ -17,7 +17,7 @@ from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.templates import Scope
 from gauntlet.trace import codec
-from gauntlet.trace.load import Counts, Load, Tally, bucket
+from gauntlet.trace.load import Counts, Load, Tally, buckets
 from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import is_served
@@ -79,7 +79,7 @@ def in_shards(program, shards):
         load = Load(1, [Counts()], {signature: Tally() for signature in checks})
         for each in exchanges:
             load.steps[0].statuses[each.response.status] += 1
-            load.steps[0].latencies[bucket(each.finished_ns // 1000)] += 1
+            load.steps[0].latencies.update(buckets([each.finished_ns // 1000]))
             answer = Observation(block.calls[0], each.response, Scope(program.constants), is_served(each))
             wanted = [check.take(load.tallies[signature], answer) for signature, check in checks.items()]
             if any(wanted) or block.keeps_whole or load.steps[0].statuses[each.response.status] == 1:

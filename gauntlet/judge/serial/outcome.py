@@ -8,8 +8,9 @@ from typing import Any
 
 from gauntlet.judge.serial import structure
 from gauntlet.judge.serial.links import equal_fields, learn_links
+from gauntlet.judge.serial.long_lists import column
 from gauntlet.judge.serial.runs import Answer, Run, Setting
-from gauntlet.judge.serial.samples import EXACT, UNKNOWN, Path, Rule, Sample, Tokens, finish, key
+from gauntlet.judge.serial.samples import EXACT, UNKNOWN, Path, Rule, Sample, Tokens, finish, joined, key
 from gauntlet.judge.serial.schedules import Skipped
 from gauntlet.plan import effort
 from gauntlet.plan.matchers import is_present
@@ -115,9 +116,9 @@ class Reader:
                 if isinstance(finished, str) and (words := len(_WORD.findall(finished))) > 1:
                     state.fields[name + LENGTH] = key(f"{words} words")
                 continue
-            rows = finish(value, tokens, keep_order=True)
-            state.orders[name] = key(rows)
-            state.fields[name] = key(rows if name in self.setting.assertion.ordered else sorted(rows, key=key))
+            rows = column(value, "finished", lambda row: key(finish(row, tokens)))
+            state.orders[name] = joined(rows)
+            state.fields[name] = joined(rows if name in self.setting.assertion.ordered else sorted(rows))
             state.fields[name + LENGTH] = key(len(rows))
         state.fields |= dict.fromkeys(equal_fields(self._links, tokens), key("equal"))
         return state

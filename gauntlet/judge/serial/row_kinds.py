@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any
 
+from gauntlet.judge.serial.long_lists import column
 from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, key
 from gauntlet.plan.selectors import MISSING
 
@@ -38,11 +39,15 @@ class RowKinds:
 
     def paired(self, sample: Sample, rows: list[Any]) -> list[Sample]:
         """Each row with its earlier self: the one with its identity, or else the only one of its kind."""
-        earlier: dict[bytes, Any] = {}
-        for row in sample.earlier if isinstance(sample.earlier, list) else ():
-            name = self._name(row)
-            earlier[name] = MISSING if name in earlier else row
+        earlier = self._by_name(sample.earlier) if rows and isinstance(sample.earlier, list) else {}
         return [sample.of(row, earlier.get(self._name(row), MISSING)) for row in rows]
+
+    def _by_name(self, rows: list[Any]) -> dict[bytes, Any]:
+        names = column(rows, self.identity or self, self._name)
+        found = dict(zip(names, rows, strict=True))
+        if len(found) < len(names):
+            found |= {name: MISSING for name, times in Counter(names).items() if times > 1}
+        return found
 
     def _name(self, row: Any) -> bytes:
         return key(row.get(self.identity)) if self.identity and isinstance(row, dict) else self.of(row)
@@ -50,10 +55,14 @@ class RowKinds:
 
 def _times_kept(lists: list[Sample], name: str) -> int:
     """How many rows have this field as a row of the earlier read had it; or none, if two rows ever share a value."""
+
+    def field_of(row: Any) -> bytes:
+        return key(row.get(name)) if isinstance(row, dict) else b""
+
     times = 0
     for sample in (each for each in lists if isinstance(each.earlier, list)):
-        now, earlier = ([key(row.get(name)) for row in rows if isinstance(row, dict)] for rows in sample[:2])
-        if len(set(now)) < len(now) or len(set(earlier)) < len(earlier):
+        now, earlier = (list(filter(None, column(rows, ("field", name), field_of))) for rows in sample[:2])
+        if len(set(now)) < len(now) or len(distinct := set(earlier)) < len(earlier):
             return 0
-        times += len(set(now) & set(earlier))
+        times += len(distinct.intersection(now))
     return times

@@ -3,12 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import compress, filterfalse
 from typing import Any, NamedTuple
 
-from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, key
+from gauntlet.judge.serial import long_lists
+from gauntlet.judge.serial.long_lists import Rows
+from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, key, keys_of
 from gauntlet.judge.serial.values import LONG_VALUE
 
 NEW_ROWS, STEADY_ROWS = "new rows", "steady rows"
+_LOST = "<an earlier row that is gone or changed>"
+_REPEATED = "<an earlier row once more>"
 # Gives the rows of a list that are compared, or None if the run cannot tell which those are.
 Select = Callable[[Sample], list[Any] | None]
 
@@ -23,16 +28,17 @@ def selections(samples: list[Sample]) -> Iterator[Selection]:
     """The ways to compare a list, from the one that sees most."""
     cohorts = cohorts_of(samples)
     in_all_runs = [
-        set.intersection(*({key(row) for each in run for row in each.value} for run in runs)) for runs in cohorts
+        set.intersection(*(set().union(*(keys_of(each.value) for each in run)) for run in runs)) for runs in cohorts
     ]
     steady = set[bytes]().union(*in_all_runs)
     keeps_rows = any(
-        key(row) in earlier
+        not (set(keys_of(each.earlier)) - steady).isdisjoint(keys_of(each.value))
         for each in samples
-        if isinstance(each.earlier, list) and (earlier := set(map(key, each.earlier)) - steady)
-        for row in each.value
+        if isinstance(each.earlier, list)
     )
     if not (keeps_rows or any(foreign_in(each.value, each) for each in samples) or not agree(cohorts, len)):
+        if len(in_all := _in_all(samples)) >= long_lists.LONG and not samples[0].context.minds_order:
+            yield Selection(None, _Unlike(in_all))
         yield Selection(None, _all_rows)
         return
     # Old rows that look new at every read would bring in other rounds' damage. One that all runs change is shared.
@@ -53,10 +59,13 @@ def _all_rows(sample: Sample) -> list[Any]:
 def _new_rows(sample: Sample) -> list[Any] | None:
     if not sample.context.has_earlier:
         return None
-    earlier = Counter(map(key, sample.earlier)) if isinstance(sample.earlier, list) else Counter()
+    now, before = sample.value, sample.earlier
+    if type(now) is Rows and type(before) is Rows and len(now.places) == len(now):
+        return [now[now.places[each]] for each in filterfalse(before.places.__contains__, now.keys)]
+    earlier = Counter(keys_of(before)) if isinstance(before, list) else Counter()
     new = []
-    for row in sample.value:
-        if earlier[text := key(row)] > 0:
+    for row, text in zip(now, keys_of(now), strict=True):
+        if earlier[text] > 0:
             earlier[text] -= 1
         else:
             new.append(row)
@@ -68,7 +77,7 @@ def _new_and_lost_rows(sample: Sample) -> list[Any] | None:
     if (new := _new_rows(sample)) is None:
         return None
     lost = len(sample.earlier) + len(new) - len(sample.value) if isinstance(sample.earlier, list) else 0
-    return new + ["<an earlier row that is gone or changed>"] * lost
+    return new + [_LOST] * lost
 
 
 def _own_rows(sample: Sample) -> list[Any]:
@@ -78,7 +87,7 @@ def _own_rows(sample: Sample) -> list[Any]:
         for text in texts
         if len(text) >= LONG_VALUE
     ]
-    return [row for row in sample.value if any(map(key(row).__contains__, own))]
+    return list(compress(sample.value, (any(map(row.__contains__, own)) for row in keys_of(sample.value))))
 
 
 @dataclass(frozen=True)
@@ -97,7 +106,28 @@ class _SteadyRows:
     rows: frozenset[bytes]
 
     def __call__(self, sample: Sample) -> list[Any]:
-        return [row for row in sample.value if key(row) in self.rows]
+        return list(compress(sample.value, map(self.rows.__contains__, keys_of(sample.value))))
+
+
+@dataclass(frozen=True)
+class _Unlike:
+    """All rows, but that those which every control has once need no rule: it is enough to count any that are lost."""
+
+    rows: frozenset[bytes]
+
+    def __call__(self, sample: Sample) -> list[Any]:
+        keys = keys_of(sample.value)
+        distinct = set(keys)
+        own = distinct - self.rows
+        others, kept = list(compress(sample.value, map(own.__contains__, keys))), len(distinct) - len(own)
+        return others + [_LOST] * (len(self.rows) - kept) + [_REPEATED] * (len(keys) - len(others) - kept)
+
+
+def _in_all(samples: list[Sample]) -> frozenset[bytes]:
+    """Nothing if a list repeats a row, since it would then matter which."""
+    distinct = [frozenset(keys_of(each.value)) for each in samples]
+    repeats = any(len(keys) < len(each.value) for keys, each in zip(distinct, samples, strict=True))
+    return frozenset() if repeats else frozenset.intersection(*distinct)
 
 
 def foreign_in(rows: list[Any] | None, sample: Sample) -> set[str]:

@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from gauntlet.judge.serial.long_lists import shelved
 from gauntlet.judge.serial.markup import tree_of
 from gauntlet.judge.serial.samples import Context, Sample, key
 from gauntlet.judge.serial.schedules import racers_in
@@ -37,9 +38,16 @@ class Setting:
         used = {"$unique", "$round_uuid", *names_in(program.plan.as_written())}
         self.unique_forms = [name for name in UNIQUE_FORMS if name in used]
         self.last_reads = {call.step_index for call in last_reads(program)}
+        self._bodies: dict[int, tuple[Response, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Setting, self._arguments
+
+    def body_of(self, response: Response) -> Any:
+        """Raises Undecidable."""
+        if id(response) not in self._bodies:
+            self._bodies[id(response)] = response, shelved(response) or _body(response)
+        return self._bodies[id(response)][1]
 
     def call_of(self, racer: Exchange) -> Call:
         return self.races[racer.step_index].lanes[racer.lane].calls[racer.lane_step]
@@ -156,7 +164,7 @@ class Run:
         keys = tuple(name.split(".")) if select else (name,)
 
         def value_in(response: Response) -> Any:
-            return setting.without_ignored(select(response) if select else _body(response), keys)
+            return setting.without_ignored(select(response) if select else setting.body_of(response), keys)
 
         is_later = exchange.step_index not in setting.races
         context = Context(
@@ -167,6 +175,7 @@ class Run:
             setting.epoch + self._began_ns / 1e9,
             setting.epoch + exchange.finished_ns / 1e9,
             has_earlier=earlier is not None,
+            minds_order=bool(setting.assertion.ordered),
         )
         return Sample(value_in(exchange.response), value_in(earlier) if earlier else MISSING, context)
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from gauntlet.judge.serial.long_lists import Rows
 from gauntlet.plan import effort
+from gauntlet.plan.jsonvalue import trimmed
 
 # The keys from a step's name down. A list's members all stand under "*".
 Path = tuple[str, ...]
@@ -38,6 +40,8 @@ class Context:
     ended: float
     # Whether the same URL was read earlier in this run, or in the one before.
     has_earlier: bool
+    # Whether the plan compares the order of some list.
+    minds_order: bool = False
 
 
 class Sample(NamedTuple):
@@ -100,19 +104,29 @@ class Masked(Rule):
 
 def key(value: Any) -> bytes:
     """Equal for equal values, whatever the order of their keys."""
+    if type(value) is Rows:
+        return joined(value.keys)
     try:
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        return trimmed(orjson.dumps(value, option=orjson.OPT_SORT_KEYS))
     except TypeError:
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
-def finish(value: Any, tokens: Tokens, keep_order: bool = False) -> Any:
+def keys_of(rows: list[Any]) -> list[bytes]:
+    return rows.keys if type(rows) is Rows else list(map(key, rows))
+
+
+def joined(keys: Iterable[bytes]) -> bytes:
+    """The key of a list, from those of its rows."""
+    return b"[%b]" % b",".join(keys)
+
+
+def finish(value: Any, tokens: Tokens) -> Any:
     """Plain JSON from what a rule gave, once the whole run's tokens are counted. Lists lose their order."""
     if isinstance(value, dict):
         return {name: finish(item, tokens) for name, item in value.items()}
     if isinstance(value, list):
-        rows = [finish(item, tokens) for item in value]
-        return rows if keep_order else sorted(rows, key=key)
+        return sorted((finish(item, tokens) for item in value), key=key)
     if isinstance(value, Generated):
         times = tokens[value.path, value.value]
         return value.shown if times == 1 else f"{value.shown}, the same {times} times"
