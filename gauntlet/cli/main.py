@@ -60,9 +60,10 @@ def serve() -> None:
     from gauntlet.store.project import Project
 
     gc.freeze()
+    gc.set_threshold(400_000)  # it collects between calls, where a pause delays nothing
     gc.enable()
     # A tool's thread waits this long for the interpreter at each query while a stress block keeps the loop busy.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0002)
     with Project() as project:
         runtime.run(server.serve(project))
 

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
+from gauntlet.drone.turnstile import Turnstile
 from gauntlet.plan.config import Limits
 from gauntlet.plan.program import Phase
 
@@ -25,6 +26,8 @@ class Budget:
         self.deadline = asyncio.get_running_loop().time() + limits.max_seconds
         self.requests_left = limits.max_requests
         self.trace_bytes_left = limits.max_trace_bytes
+        # Only where many plans run together.
+        self.turnstile: Turnstile | None = None
         self._why_stopped: str | None = None
 
     def stop(self, reason: str) -> None:

@@ -120,7 +120,8 @@ class Drone:
         self._scope.update({"$unique": record.unique, "$round": 0, "$copy": 0})
         if self._logins:
             self._logins.begin(record, self._scope)
-        await self._run(self._run_stages(self._program.setup, self._scope, record), record)
+        if self._program.setup:
+            await self._run(self._run_stages(self._program.setup, self._scope, record), record)
         record.exchanges.sort(key=lambda exchange: exchange.order)
         return record
 
@@ -228,6 +229,8 @@ class Drone:
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         match stage:
             case Call():
+                if turnstile := self.client.budget.turnstile:
+                    await turnstile.wait(1)
                 await self.client.call(stage, scope, record)
             case Stress():
                 await self._run_stress(stage, self.client, scope, record)

@@ -1,6 +1,6 @@
 """The few facts about an execution that reports and replays need, so that they never load its trace."""
 
-import hashlib
+import functools
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -11,9 +11,8 @@ from gauntlet.engine.pressure import pressure_of
 from gauntlet.engine.result import Result
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.plan.jsonvalue import canonical
+from gauntlet.plan.jsonvalue import fingerprint
 from gauntlet.plan.program import Program, calls_of
-from gauntlet.plan.steps import Written
 from gauntlet.trace.model import Exchange, Trace
 from gauntlet.weapons.needs import Need
 
@@ -79,11 +78,11 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         route = route_of(first.method, first.path, template)
         by_route.setdefault(route, []).extend(exchanges)
         acting.append((first.step_index in raced, first.method != "GET", route))
-    written = program.plan.as_written()
+    written = program.written
     return Digest(
         id=result.execution_id,
         plan_name=result.plan_name,
-        plan_hash=hash_of(written),
+        plan_hash=fingerprint(written),
         origin=trace.origin,
         verdict=judgement.verdict,
         rounds_run=len(judgement.rounds),
@@ -99,15 +98,12 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         focus=max(reversed(acting), key=lambda each: each[:2])[2] if acting else None,
         replicas=trace.replicas,
         pressure=pressure_of(result, program, trace, judgement),
-        test_hash=hash_of({key: written.get(key) for key in ("vars", "setup", "steps", "assertions")}),
-        senders=hash_of({user: known[user] for user in users if user in known}),
+        test_hash=fingerprint({key: written.get(key) for key in ("vars", "setup", "steps", "assertions")}),
+        senders="".join(known[user][:8] for user in sorted(users) if user in known),
     )
 
 
-def hash_of(plan: Written) -> str:
-    return hashlib.sha256(canonical(plan).encode()).hexdigest()[:16]
-
-
+@functools.lru_cache(maxsize=256)
 def route_of(method: str, path: str, template: str = "") -> str:
     """`GET /tasks/{id}`, from a path as it was sent and, where known, as the plan wrote it."""
     segments = path.partition("?")[0].split("/")

@@ -10,6 +10,7 @@ from gauntlet.drone.budget import Budget, Progress
 from gauntlet.drone.drone import Drone, launch
 from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target, find_replicas
+from gauntlet.drone.turnstile import Turnstile
 from gauntlet.engine import judging
 from gauntlet.engine.admission import open_gate
 from gauntlet.engine.conclusion import Conclusion, Execution, Secrets
@@ -33,6 +34,7 @@ Keep = Callable[[Execution], Coroutine[Any, Any, None]]
 Watch = Callable[[Trace], None]
 # What was sent must be judged even when the time is up, or the call is cancelled.
 _LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE = 2, 0.1
+_MOST_PLANS_UNPACED, _WORK_TO_START, _WORK_TO_JUDGE = 16, 2, 6
 ANONYMOUS = "anonymous"
 
 
@@ -55,7 +57,11 @@ class Engine:
                 pass  # so that a cluster which cannot be used is refused before any request
         self.progress.total += sum(program.rounds for program in programs)
 
+        if len(programs) > _MOST_PLANS_UNPACED:
+            self.budget.turnstile = Turnstile()
+
         async def one(program: Program) -> Result:
+            await self._wait_for_a_turn(_WORK_TO_START)
             async with gate.admit(program):
                 return (await self.execute(program, keep)).result
 
@@ -101,6 +107,7 @@ class Engine:
                 watch(drone.trace)
             try:
                 await self._run_rounds(program, drone)
+                await self._wait_for_a_turn(_WORK_TO_JUDGE)
                 execution = Execution(program, await self._judge_with_controls(program, drone))
             except asyncio.CancelledError:
                 drone.note_cancellation()
@@ -110,6 +117,10 @@ class Engine:
             if keep:
                 await _to_its_end(keep(execution))
         return execution
+
+    async def _wait_for_a_turn(self, work: int) -> None:
+        if self.budget.turnstile:
+            await self.budget.turnstile.wait(work)
 
     async def _run_rounds(self, program: Program, drone: Drone) -> None:
         timed = program.stresses or any(class_for(each.assertion.kind).judges_time for each in program.claims)

@@ -18,6 +18,8 @@ from gauntlet.plan.selectors import compile_extraction
 from gauntlet.plan.templates import Scope, TextTemplate, compile_text, names_in
 
 LOCAL_ONLY = "reads a local file, which only a plan file or the Python API may do, and no MCP tool or login."
+_MOST_KEPT, _LONGEST_KEPT = 256, 2_000
+_templates: dict[str, RequestTemplate] = {}
 
 
 def compile_call(
@@ -97,7 +99,8 @@ def _request(step: model.RequestStep, location: Location, visible: set[str], rev
             review.attempt((*at, *key, "base64"), compile_blob, holder.base64)
     if len(review.problems) > problems:
         return None
-    for part, written in request.model_dump(exclude_unset=True).items():
+    parts = request.model_dump(exclude_unset=True)
+    for part, written in parts.items():
         review.check_names((*at, part), written, visible)
     for header, value in request.headers.items():
         if header.lower() == "upgrade" and "websocket" in (value or "").lower():
@@ -107,7 +110,18 @@ def _request(step: model.RequestStep, location: Location, visible: set[str], rev
         given = step.model_dump(exclude_defaults=True) | request.model_dump(exclude_defaults=True)
         for clash in given.keys() & {"extract", "require", "until", "follow_redirects", "read_for_ms"}:
             review.refuse((*at, "hang_up_ms"), f"it waits for no answer, so `{clash}` has none to use. Remove one.")
-    return review.attempt((*at, "path"), RequestTemplate, request)
+    return review.attempt((*at, "path"), partial(_template, repr(parts)), request)
+
+
+def _template(spelling: str, request: model.Request) -> RequestTemplate:
+    """The plans of a batch repeat most of their requests."""
+    if len(spelling) > _LONGEST_KEPT:
+        return RequestTemplate(request)
+    if (template := _templates.get(spelling)) is None:
+        if len(_templates) >= _MOST_KEPT:
+            _templates.clear()
+        template = _templates[spelling] = RequestTemplate(request)
+    return template
 
 
 def _condition(text: str, location: Location, place: Place, visible: set[str], review: Review) -> Condition | None:

@@ -37,9 +37,7 @@ def _recompile(written: Any, constants: dict[str, Any], logins: dict[str, list[s
 
 
 # A program is made of closures, so it goes to another process as its plan.
-copyreg.pickle(
-    Program, lambda each: (_recompile, (each.plan.as_written(), each.constants, each.logins.offered, each.rounds))
-)
+copyreg.pickle(Program, lambda each: (_recompile, (each.written, each.constants, each.logins.offered, each.rounds)))
 
 
 def _compile(

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import hashlib
 import json
 import re
 from typing import Any
@@ -106,6 +107,16 @@ def canonical(value: Any) -> str:
         if not _MAY_BE_WHOLE.search(orjson.dumps(value)):
             return _IN_ORDER.encode(value)
     return json.dumps(json.loads(json.dumps(value), parse_float=_whole_if_possible), sort_keys=True)
+
+
+def fingerprint(value: Any) -> str:
+    """Equal where `canonical` is, and several times quicker."""
+    try:
+        if _MAY_BE_WHOLE.search(text := orjson.dumps(value, option=orjson.OPT_SORT_KEYS)):
+            text = orjson.dumps(json.loads(text, parse_float=_whole_if_possible))
+    except TypeError:
+        text = canonical(value).encode()
+    return hashlib.sha256(text).hexdigest()[:16]
 
 
 def _whole_if_possible(text: str) -> float:

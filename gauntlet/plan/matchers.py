@@ -1,5 +1,6 @@
 """Matchers: a scalar is equality, a list is any-of, and an object combines operators."""
 
+import functools
 import json
 import math
 import operator
@@ -39,6 +40,11 @@ def compile_matcher(written: Any) -> Matcher:
 
 
 def compile_status_matcher(written: Any) -> Matcher:
+    return _one_status(written) if type(written) in (int, str) else _number_matcher(written, statuses=True)
+
+
+@functools.lru_cache(maxsize=256)
+def _one_status(written: int | str) -> Matcher:
     return _number_matcher(written, statuses=True)
 
 

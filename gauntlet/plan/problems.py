@@ -1,6 +1,7 @@
 """Turns what is wrong with an input into a message with the field, the bad value and the mend."""
 
 import difflib
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
@@ -69,13 +70,18 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):
+        if isinstance(data, dict) and not data.keys() <= _keys_of(cls):
             known = [info.alias or name for name, info in cls.model_fields.items()]
             for key in data:
                 if key not in known:
                     mend = cls.misplaced.get(key) or did_you_mean(str(key), known)
                     raise problem_at(str(key), f"unknown key. {mend}")
         return data
+
+
+@functools.cache
+def _keys_of(model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(info.alias or name for name, info in model.model_fields.items())
 
 
 Model = TypeVar("Model", bound=BaseModel)

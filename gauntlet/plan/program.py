@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, assert_never
 
 from gauntlet.plan.aborts import Aborts
@@ -258,7 +259,7 @@ class LoginUse:
     variables: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Program:
     plan: Plan
     constants: dict[str, Any]
@@ -272,11 +273,16 @@ class Program:
     tentative: bool = False
     logins: LoginUse = field(default_factory=LoginUse)
 
-    @property
+    @cached_property
+    def written(self) -> dict[str, Any]:
+        """Shared, so it must not be changed."""
+        return self.plan.as_written()
+
+    @cached_property
     def races(self) -> list[Race]:
         return [stage for stage in self.steps if isinstance(stage, Race)]
 
-    @property
+    @cached_property
     def stresses(self) -> list[Stress]:
         return [stage for stage in self.steps if isinstance(stage, Stress)]
 
@@ -294,7 +300,8 @@ class Program:
 
     def places_read(self, claim: Claim) -> list[Place]:
         """Those in `steps` that the claim reads, or whose extractions it reads."""
-        sources = [call.place for call, _ in calls_of(self.steps) if claim.variables.intersection(call.sets)]
+        calls = calls_of(self.steps) if claim.variables else ()
+        sources = [call.place for call, _ in calls if claim.variables.intersection(call.sets)]
         return [place for place in (*claim.places.values(), *sources) if place.phase == "steps"]
 
     def last_step_read(self, claim: Claim) -> int:
@@ -318,17 +325,17 @@ class Program:
     def stages(self) -> tuple[Stage, ...]:
         return self.setup + self.steps + self.cleanup
 
-    @property
+    @cached_property
     def users(self) -> list[str]:
         """Those that are not templates."""
         return list(dict.fromkeys(call.user for call, _ in calls_of(self.stages) if not call.user_template))
 
-    @property
+    @cached_property
     def peak_in_flight(self) -> int:
         widths = [stage.width for stage in self.stages if isinstance(stage, Race)]
         return max([1, *widths, *(block.workers for block in self.stresses)])
 
-    @property
+    @cached_property
     def peak_connections(self) -> int:
         kept = [block.workers * len({call.user for call in block.calls}) for block in self.stresses]
         return max([self.peak_in_flight, *kept])
@@ -336,7 +343,7 @@ class Program:
     @property
     def names_401(self) -> bool:
         """Whether an assertion, a `require` or an `until` does."""
-        plan = self.plan.as_written()
+        plan = self.written
         expectations = [[each.get("require"), each.get("until")] for each in requests_in(plan["steps"])]
         return re.search(r"\b401\b", str([plan.get("assertions"), expectations])) is not None
 
@@ -345,7 +352,7 @@ class Program:
         """In one round, from the barriers on."""
         return sum(lane.copies * (len(lane.calls) - lane.barrier_at) for race in self.races for lane in race.lanes)
 
-    @property
+    @cached_property
     def requests_per_round(self) -> int:
         return sum(times for _, times in calls_of(self.steps + self.cleanup))
 

@@ -22,7 +22,7 @@ async def attack(
     single: bool = False,
 ) -> list[Result]:
     config = project.config()
-    programs = project.compile(plans, config, single=single)
+    programs = await project.compile(plans, config, single=single)
     run = await asyncio.to_thread(Ledger(project).run, run_id)
     weapons = {id(each): run.weapon_for(weapon_id or each.plan.weapon_id).id for each in programs}
 

@@ -1,6 +1,7 @@
 """The MCP server over stdio."""
 
 import asyncio
+import gc
 import inspect
 import json
 import logging
@@ -53,6 +54,7 @@ _INSTRUCTIONS = (
 )
 _PROGRESS_SECONDS = 0.25
 _INTERRUPTED = 130
+_OBJECTS_WORTH_COLLECTING = 20_000
 _log = logging.getLogger("gauntlet")
 
 
@@ -93,6 +95,9 @@ def create_server(project: Project) -> Server[Any]:
         except Exception as error:
             _log.exception("%s failed", call.name)
             return _failure(f"A bug in Gauntlet stopped {call.name} ({type(error).__name__}). See the server's log.")
+        finally:
+            if working.keys() <= {work} and gc.get_count()[0] > _OBJECTS_WORTH_COLLECTING:
+                gc.collect(1)
         text = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], structured_content=answer)
 

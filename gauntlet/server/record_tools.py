@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from gauntlet.engine.digest import Digest, hash_of
+from gauntlet.engine.digest import Digest
 from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.jsonvalue import fingerprint
 from gauntlet.plan.mutation import mutate
 from gauntlet.reports.shortening import shorten
 from gauntlet.runs import recording
@@ -130,7 +131,7 @@ def mutate_plans(arguments: MutateArguments, context: Context) -> dict[str, Any]
     config = project.config()
     mutants = mutate(plans, config, arguments.max_variants)
     shown = answers.fit_rows(mutants, answers.MAX_ANSWER - 200)
-    Ledger(project).give_out(run, [hash_of(compile_plan(each, config).plan.as_written()) for each in shown])
+    Ledger(project).give_out(run, [fingerprint(compile_plan(each, config).written) for each in shown])
     omitted = {"omitted": f"{len(mutants) - len(shown)} variants did not fit. Execute smaller plans to vary."}
     return {"result": shown} | (omitted if len(shown) < len(mutants) else {})
 

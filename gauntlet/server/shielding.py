@@ -21,9 +21,8 @@ async def shielded(tool: str, arguments: dict[str, Any], project: Project, call:
         return await call()
     run_id = arguments.get("run_id")
     shield = await asyncio.to_thread(Ledger(project).shield, run_id if isinstance(run_id, str) else None)
-    quotes_a_blocker = shield.finds(arguments)
     try:
         return shield.cover(await call())
     except GauntletError as error:
         # An error may quote the start of a bad value, which is too short for the shield to know.
-        raise InputError(LEAK if quotes_a_blocker and run_id else shield.cover(str(error))) from None
+        raise InputError(LEAK if run_id and shield.finds(arguments) else shield.cover(str(error))) from None

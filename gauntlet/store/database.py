@@ -27,12 +27,15 @@ def seal(value: Any) -> bytes:
 class Database:
     """`migrations[n]` takes the schema from version n to n + 1. One that was released never changes."""
 
-    def __init__(self, path: Path, migrations: Sequence[str]) -> None:
+    def __init__(self, path: Path, migrations: Sequence[str], first: "Database | None" = None) -> None:
         self.path = path
         self._migrations = migrations
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._first = first
+        # A second connection, for writes so long that reads must not wait for them.
+        self.bulk: Database = self if first else Database(path, migrations, self)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -45,6 +48,8 @@ class Database:
             yield connection
 
     def close(self) -> None:
+        if self.bulk is not self:
+            self.bulk.close()
         with self._lock:
             if self._connection:
                 self._connection.close()
@@ -70,11 +75,12 @@ class Database:
 
     def _open(self) -> sqlite3.Connection:
         # Writing on to a file that was deleted or replaced would acknowledge records that nobody can read.
-        if self._connection and self.path.exists() and self.path.stat().st_ino == self._inode:
+        if self._connection and self._is_open():
             return self._connection
         self.close()
-        self._create_file()
-        self._inspect()
+        if not (self._first and self._first._is_open()):
+            self._create_file()
+            self._inspect()
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             version = self._check_version(connection)
@@ -88,6 +94,9 @@ class Database:
             raise
         self._connection, self._inode = connection, self.path.stat().st_ino
         return connection
+
+    def _is_open(self) -> bool:
+        return self._connection is not None and self.path.exists() and self.path.stat().st_ino == self._inode
 
     def _create_file(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)

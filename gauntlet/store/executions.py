@@ -11,6 +11,8 @@ from gauntlet.store.database import Database, seal
 from gauntlet.trace import codec
 from gauntlet.trace.model import Exchange, Trace
 
+# A thread that saves beside a busy loop slows both, so a batch's executions wait until its judging pauses.
+_MOST_GATHERED, _QUIET_TURNS, _MOST_IN_A_TRANSACTION = 500, 3, 50
 _Batch = list[tuple[Execution, tuple[str, str] | None]]
 
 
@@ -25,7 +27,7 @@ class Executions:
             return bytes(connection.execute("SELECT value FROM settings WHERE name = 'fingerprint_key'").fetchone()[0])
 
     async def keep(self, execution: Execution, attack_on: tuple[str, str] | None = None) -> None:
-        """`save`, in a thread. Those that end in one turn of the loop share a transaction. Raises StoreError."""
+        """`save`, in a thread. Those that end close together share a transaction. Raises StoreError."""
         loop = asyncio.get_running_loop()
         if loop not in self._gathering:
             batch: _Batch = []
@@ -35,13 +37,19 @@ class Executions:
         await asyncio.shield(saving)
 
     async def _save_together(self, batch: _Batch) -> None:
-        def save_all() -> None:
-            with self._database.writing():
-                for each in batch:
+        def save_all(some: _Batch) -> None:
+            with self._database.bulk.writing():
+                for each in some:
                     self.save(*each)
 
+        gathered = 0
+        while gathered < len(batch) < _MOST_GATHERED:
+            gathered = len(batch)
+            for _ in range(_QUIET_TURNS):
+                await asyncio.sleep(0)
         del self._gathering[asyncio.get_running_loop()]
-        await asyncio.to_thread(save_all)
+        for start in range(0, len(batch), _MOST_IN_A_TRANSACTION):
+            await asyncio.to_thread(save_all, batch[start : start + _MOST_IN_A_TRANSACTION])
 
     def save(self, execution: Execution, attack_on: tuple[str, str] | None = None) -> None:
         """`attack_on` is a run's id and a weapon's."""
@@ -50,11 +58,11 @@ class Executions:
             result.execution_id,
             result.started_at,
             seal({name: getattr(execution.digest, name) for name in Digest.__slots__}),
-            seal(execution.program.plan.as_written()),
+            seal(execution.program.written),
             seal(result.model_dump(exclude={"steps"})),
             seal(trace.outline),
         )
-        with self._database.writing() as connection:
+        with self._database.bulk.writing() as connection:
             number = connection.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
             rows = ((number, position, *exchange) for position, exchange in enumerate(trace.exchanges))
             connection.executemany("INSERT INTO exchanges VALUES (?, ?, ?, ?)", rows)

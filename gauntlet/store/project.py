@@ -1,7 +1,9 @@
 """A project: the folder whose `.gauntlet/` holds the config and the store."""
 
 import asyncio
+import importlib
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
@@ -27,7 +29,9 @@ if TYPE_CHECKING:
     from gauntlet.engine.runner import Engine
 
 STORE_NAME = "store.sqlite3"
+_RUNNER = "gauntlet.engine.runner"
 _MOST_REPLICAS = 64
+_COMPILED_IN_A_TURN = 2
 
 
 class Aim(NamedTuple):
@@ -65,7 +69,7 @@ class Project:
     def weapons(self, weapons_path: str | None = None) -> Arsenal:
         return load_weapons(self.root, weapons_path)
 
-    def compile(
+    async def compile(
         self, plans: Sequence[Any], config: Config, *, single: bool = False, local: bool = False
     ) -> list[Program]:
         """Only `local` plans may name files: over MCP, an Attacker could read the blockers that way."""
@@ -73,6 +77,8 @@ class Project:
             raise InputError("There are no plans. Give at least one.")
         programs, loader = [], Loader(config, self.root if local else None)
         for index, plan in enumerate(plans):
+            if index % _COMPILED_IN_A_TURN == 1:
+                await asyncio.sleep(0)  # other calls go on meanwhile
             if not isinstance(plan, os.PathLike):
                 programs += loader.from_value(plan, what=f"plans[{index}]" if len(plans) > 1 else "The plan")
             elif len(found := loader.from_paths([Path(plan)])) == 1:
@@ -86,7 +92,10 @@ class Project:
         return programs
 
     async def aim(self, aim: Aim, config: Config, progress: Progress | None = None) -> "Engine":
-        from gauntlet.engine import runner  # aiohttp is slow to import, and the server must start quickly
+        # aiohttp is slow to import. The server must start quickly, and answer other calls meanwhile.
+        if _RUNNER not in sys.modules:
+            await asyncio.to_thread(importlib.import_module, _RUNNER)
+        from gauntlet.engine import runner
 
         given = {"user_headers": aim.user_headers or {}, "replicas": aim.replicas or []}
         supplied = validate(_Supplied, given, "The call", echo=False)
@@ -104,7 +113,7 @@ class Project:
         local: bool = False,
     ) -> list[Result]:
         config = self.config()
-        programs = self.compile(plans, config, single=single, local=local)
+        programs = await self.compile(plans, config, single=single, local=local)
         engine = await self.aim(aim, config, progress)
         return await engine.execute_all(programs, concurrency, self.keep)
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote_plus
 
+from ahocorasick_rs import BytesAhoCorasick
+
 Replace = Callable[[str], str]
 
 _SECRET_NAME = re.compile(
@@ -19,6 +21,7 @@ _HINTS = (
     *("pass", "pwd", "secret", "token", "key", "session", "jwt"),
     *("authoriz", "credential", "cookie", "otp", "eyj", "cvv", "cvc"),
 )
+_HINT_FINDER = BytesAhoCorasick([each.encode() for each in _HINTS])
 JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _QUOTED_PAIR = re.compile(r'"([\w-]{3,60})"(\s*:\s*"|\s+(?:value|content)=")((?:[^"\\]|\\.)*)')
 _FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=(?!=)([^&;\s\"'<>#]+)")
@@ -39,7 +42,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def may_hold_secrets(text: str) -> bool:
-    return any(map(text.lower().__contains__, _HINTS))
+    return bool(_HINT_FINDER.find_matches_as_indexes(text.lower().encode(errors="replace")))
 
 
 def in_header(name: str, value: str, replace: Replace) -> str:
@@ -79,7 +82,7 @@ def in_text(text: str, replace: Replace) -> str:
 
 def in_value(value: Any, replace: Replace, name: str = "", inherited: bool = False) -> Any:
     """Secrets in a JSON value that stands under `name`."""
-    named = is_secret_name(name)
+    named = bool(name) and is_secret_name(name)
     if isinstance(value, dict):
         return {key: in_value(item, replace, key, named or inherited) for key, item in value.items()}
     if isinstance(value, list):

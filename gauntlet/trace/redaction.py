@@ -83,29 +83,36 @@ class Redactor:
                 load.abandoned_because = self.value(load.abandoned_because)
             if each.halt:
                 each.halt.message = self.value(each.halt.message)
-        trace.warnings, trace.cut_short = self.value(trace.warnings), self.value(trace.cut_short)
-        trace.base_path = self.value(trace.base_path)
+        trace.warnings, trace.cut_short = self.record(trace.warnings, ()), self.record(trace.cut_short, ())
+        trace.base_path = self.record(trace.base_path, ())
 
     def value(self, value: Any, name: str = "") -> Any:
-        return self._without_echoes(credentials.in_value(value, self._fingerprint, name))
+        value = credentials.in_value(value, self._fingerprint, name)
+        return self._without_echoes(value) if self._fingerprints else value
 
     def record(self, record: Record, spared: Container[str]) -> Record:
-        """A copy of a model or a dataclass with all that it holds redacted, but for the fields named in `spared`."""
+        """A model or a dataclass with all redacted but the fields in `spared`: a copy, where that changes it."""
         found: Any = record
         if not found or type(found) in (bool, float):
             return record
-        if isinstance(found, list):
+        if isinstance(found, str | int | dict):
+            found = self.value(found)
+        elif isinstance(found, list):
             found = [self.record(item, spared) for item in found]
         elif isinstance(found, BaseModel):
-            found = found.model_copy(
-                update={name: self.record(item, spared) for name, item in found if name not in spared}
-            )
+            found = found.model_copy(update=changes) if (changes := self._changes(vars(found), spared)) else found
         elif dataclasses.is_dataclass(found) and not isinstance(found, type):
-            names = [each.name for each in dataclasses.fields(found) if each.name not in spared]
-            found = dataclasses.replace(found, **{name: self.record(getattr(found, name), spared) for name in names})
+            fields = {each.name: getattr(found, each.name) for each in dataclasses.fields(found)}
+            found = dataclasses.replace(found, **self._changes(fields, spared))
         else:
             found = self.value(found)
         return cast(Record, found)
+
+    def _changes(self, fields: dict[str, Any], spared: Container[str]) -> dict[str, Any]:
+        redacted = (
+            (name, item, self.record(item, spared)) for name, item in fields.items() if item and name not in spared
+        )
+        return {name: new for name, old, new in redacted if new != old}
 
     def selected(self, selector: str | None, expected: Any, actual: Any) -> list[Any]:
         """The value at `user.password` or `tokens.0` is a secret however short it is; `token.expires_in` is not."""
@@ -118,7 +125,7 @@ class Redactor:
     def _learn_cuts(self, sources: list[tuple[list[tuple[str, str]], str, list[str]]]) -> None:
         """Each source is an answer's headers and text as they came, with the values that may be from it."""
         cuts: set[str] = set()
-        for headers, text, values in sources:
+        for headers, text, values in sources if self._fingerprints else ():
             if found := [value for value in values if value in text or any(value in each for _, each in headers)]:
                 parts = [credentials.in_text(text, self._fingerprint), *(self._header(pair)[1] for pair in headers)]
                 public = FINGERPRINT.sub("\0", self._scrub("\0".join(parts)))

@@ -29,4 +29,5 @@ def checks_of(program: Program) -> list[Check[Any]]:
 
 def least_controls(program: Program) -> int:
     """Checks share their controls."""
-    return max((check.least_controls() for check in checks_of(program)), default=0)
+    asking = (check_for(claim, program) for claim in program.claims if claim.assertion.uses_controls)
+    return max((check.least_controls() for check in asking), default=0)

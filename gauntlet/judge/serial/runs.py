@@ -35,7 +35,7 @@ class Setting:
         self.races = {race.step_index: race for race in program.races}
         self.later = [each for each in program.steps[min(self.races) :] if isinstance(each, Call)]
         self._hanging_up = {call.place for call, _ in calls_of(program.steps) if call.request.hang_up_s is not None}
-        used = {"$unique", "$round_uuid", *names_in(program.plan.as_written())}
+        used = {"$unique", "$round_uuid", *names_in(program.written)}
         self.unique_forms = [name for name in UNIQUE_FORMS if name in used]
         self.last_reads = {call.step_index for call in last_reads(program)}
         self._bodies: dict[int, tuple[Response, Any]] = {}
