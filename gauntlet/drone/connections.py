@@ -72,7 +72,7 @@ class _Request(aiohttp.ClientRequest):
 
 
 class _Protocol(ResponseHandler):
-    _has_paused = False
+    _has_paused = _has_read_chunks = False
 
     def pause_reading(self) -> None:
         self._has_paused = True
@@ -84,8 +84,9 @@ class _Protocol(ResponseHandler):
             super().resume_reading(resume_parser)
 
     def set_response_params(self, *, skip_payload: bool = False, **options: Any) -> None:
-        """A parser serves answer after answer, but must be told that one to a HEAD has no body."""
-        if self._parser is None or skip_payload != self._skip_payload:
+        """A parser serves answer after answer, but must be told of a HEAD, and would add a trailer to the next head."""
+        if self._parser is None or skip_payload != self._skip_payload or self._has_read_chunks:
+            self._has_read_chunks = False
             super().set_response_params(skip_payload=skip_payload, **options)
 
     def data_received(self, data: bytes) -> None:
@@ -97,6 +98,8 @@ class _Protocol(ResponseHandler):
 
     def _parse(self, data: bytes) -> None:
         super().data_received(data)
+        if self._buffer and self._buffer[-1][0][0].chunked:
+            self._has_read_chunks = True
         # A server may close unannounced after a 5xx. This is decided here, before aiohttp can pool the connection.
         if self._buffer and self._buffer[-1][0][0].code >= 500 and self.transport:
             self.force_close()

@@ -10,6 +10,8 @@ from functools import cached_property, partial
 from time import perf_counter_ns
 
 import httptools
+from aiohttp import hdrs
+from multidict import istr
 
 from gauntlet.drone.senders import DirectLine
 from gauntlet.drone.wire import HEADER_LIMITS, Answer
@@ -20,6 +22,8 @@ _PLAIN_STARTS = (b"HTTP/1.1 2", b"HTTP/1.1 3", b"HTTP/1.1 4")
 _MOST_BYTES = 1 << 18
 # No longer a head can have more headers than aiohttp allows, at four bytes for each.
 _LONGEST_HEAD = 4 * HEADER_LIMITS["max_headers"]
+# aiohttp respells the names that it knows.
+_USUAL_SPELLINGS = {name.lower(): name for name in vars(hdrs).values() if isinstance(name, istr)}
 _ONE_MESSAGE = ["began", "ended"]
 
 
@@ -37,7 +41,7 @@ class _Plain(Response):
     @cached_property
     def headers(self) -> list[tuple[str, str]]:  # type: ignore[override]
         lines = (line.partition(":") for line in self._head.decode(errors="surrogateescape").split("\r\n")[1:])
-        return [(name, value.strip(" \t")) for name, _, value in lines]
+        return [(_USUAL_SPELLINGS.get(name.lower(), name), value.strip(" \t")) for name, _, value in lines]
 
 
 class Shortcut(asyncio.Protocol):

@@ -115,7 +115,7 @@ class User:
         for name, cookie in parse_set_cookie_headers(set_cookies):
             self._cookie_spellings[name] = cookie.value, cookie.coded_value
             # Without a Path, a cookie belongs to the folder that set it.
-            folder = cookie["path"] or path.partition("?")[0].rpartition("/")[0] or "/"
+            folder = cookie["path"] or self.url(path).path.rpartition("/")[0] or "/"
             self._set_cookies[name, folder] = set_cookie, path
             self._cookies_vary |= folder != "/"
 

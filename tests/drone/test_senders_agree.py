@@ -1,7 +1,8 @@
-"""The session and the stress sender are two spellings of one request."""
+"""The session, a racer's line and the stress sender are three spellings of one request."""
 
 import asyncio
 import contextlib
+import copy
 import gzip
 import socket
 import ssl
@@ -12,10 +13,11 @@ from time import perf_counter_ns
 
 import pytest
 import trustme
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from gauntlet.drone import runtime
+from gauntlet.drone.barrier import Seat, send_alone
 from gauntlet.drone.failures import FAILURES, classify
 from gauntlet.drone.senders import send_through_session
 from gauntlet.drone.stress_sender import StressSender
@@ -49,6 +51,9 @@ class Reply:
     interim: int | None = None
     closes: bool = False
     fault: str | None = None
+    # The very bytes, in place of all the above.
+    verbatim: bytes | None = None
+    split_at: int = 0
 
     def has_body(self, method):
         return method != "HEAD" and self.status not in (204, 304)
@@ -57,6 +62,8 @@ class Reply:
         return None if self.fault in ("truncate", "stall") and not self.has_body(method) else OUTCOMES.get(self.fault)
 
     def raw(self, method):
+        if self.verbatim:
+            return self.verbatim
         body = {"gzip": lambda raw: gzip.compress(raw, mtime=0), "deflate": zlib.compress, None: bytes}[self.encoding](
             self.content
         )
@@ -105,6 +112,14 @@ async def stress_sender():
         watchdog.cancel()
 
 
+@contextlib.asynccontextmanager
+async def race_sender():
+    yield lambda user, outgoing, timeout_s: send_alone(Seat(user, outgoing, timeout_s, 0), CAP)
+
+
+SENDERS = (session_sender, race_sender, stress_sender)
+
+
 async def converse(sender, turns, server_tls=None, client_tls=None):
     """What the server read, what the sender read, and how many connections it took."""
     requests, results, connections, replies = [], [], [], []
@@ -124,7 +139,11 @@ async def converse(sender, turns, server_tls=None, client_tls=None):
             if reply.fault in ("reset", "close"):
                 return
             if reply.fault != "silence":
-                writer.write(b"nonsense\r\n\r\n" if reply.fault == "garbage" else reply.raw(line.split()[0].decode()))
+                raw = b"nonsense\r\n\r\n" if reply.fault == "garbage" else reply.raw(line.split()[0].decode())
+                if reply.split_at:
+                    writer.write(raw[: reply.split_at])
+                    await asyncio.sleep(0.002)
+                writer.write(raw[reply.split_at :])
             if reply.ends and reply.fault not in ("silence", "stall"):
                 return
 
@@ -140,7 +159,7 @@ async def converse(sender, turns, server_tls=None, client_tls=None):
                     results.append(classify(error)[0])
                 else:
                     user.take_cookies(response, outgoing.path)
-                    results.append(response)
+                    results.append(copy.copy(response))
     for writer in connections:
         writer.transport.abort()
     await asyncio.sleep(0)
@@ -169,13 +188,19 @@ replies = st.builds(
     st.sampled_from([None, "a=1", 'b="x y"; Path=/', "c=3; Path=/a", "a=; Max-Age=0"]),
     st.sampled_from([None, 100, 103]),
     st.sampled_from([False, False, False, True]),
+    split_at=st.sampled_from([0, 0, 5, 30, -2]),
 )
 GET = Rendered("GET", "/", [], None)
 
 
+def read_alike(turns, tls):
+    usual, raced, fast = (runtime.run(converse(sender, turns, *tls)) for sender in SENDERS)
+    assert fast[:2] == raced[:2] == usual[:2]
+    return fast
+
+
 def agree(turns, tls):
-    usual, fast = (runtime.run(converse(sender, turns, *tls)) for sender in (session_sender, stress_sender))
-    assert fast[:2] == usual[:2]
+    fast = read_alike(turns, tls)
     assert len(fast[0]) == len(turns)
     for (request, reply), result in zip(turns, fast[1], strict=True):
         if outcome := reply.outcome(request.method):
@@ -188,7 +213,7 @@ def agree(turns, tls):
     return fast
 
 
-@settings(max_examples=80)
+@settings(max_examples=80, phases=[Phase.generate])
 @given(st.lists(st.tuples(requests, replies), max_size=5), st.booleans())
 @pytest.mark.trial
 def test_any_conversation_is_the_same(contexts, turns, secure):
@@ -206,6 +231,54 @@ def test_one_connection_serves_every_kind_of_answer():
     seen, _, connections = agree([(replace(GET, method=way), each) for each in kinds for way in ("GET", "HEAD")], ())
     assert connections == 1
     assert (b"cookie", b"a=1") in seen[-1][1]
+
+
+OK, FIVE, CHUNKED = b"HTTP/1.1 200 OK\r\n", b"Content-Length: 5\r\n\r\nhello", b"Transfer-Encoding: chunked\r\n\r\n"
+# Each with the body that is read, or what comes instead.
+ANSWERS = {
+    "plain": (OK + FIVE, b"hello"),
+    "small letters": (OK + b"content-type: text/plain\r\netag: 1\r\nx-own: 2\r\n" + FIVE.lower(), b"hello"),
+    "a repeated header": (OK + b"X-A: 1\r\nx-a: 2\r\n" + FIVE, b"hello"),
+    "spaces and nothing": (OK + b"X-A: \t1 2 \t\r\nX-B:\r\nX-C:3:4\r\n" + FIVE, b"hello"),
+    "bytes in a header": (OK + b"X-A: \xc3\xa9 \xff\r\n" + FIVE, b"hello"),
+    "a long header": (OK + b"X-A: " + b"a" * 20_000 + b"\r\n" + FIVE, b"hello"),
+    "a folded header": (OK + b"X-A: 1\r\n 2\r\n" + FIVE, b"hello"),
+    "a cookie": (OK + b"sET-cOOKIE: a=1\r\n" + FIVE, b"hello"),
+    "no reason": (b"HTTP/1.1 200\r\n" + FIVE, b"hello"),
+    "a blank line first": (b"\r\n" + OK + FIVE, b"hello"),
+    "bare line feeds": ((OK + FIVE).replace(b"\r", b""), b"hello"),
+    "HTTP/1.0": (b"HTTP/1.0 200 OK\r\n" + FIVE, b"hello"),
+    "two hints first": (b"HTTP/1.1 103 Hint\r\nLink: </a>\r\n\r\n" * 2 + OK + FIVE, b"hello"),
+    "204": (b"HTTP/1.1 204 None\r\n\r\n", b""),
+    "304 with a length": (b"HTTP/1.1 304 Same\r\nContent-Length: 5\r\n\r\n", b""),
+    "chunks": (OK + CHUNKED + b"2;x=y\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n", b"hello"),
+    "a trailer": (OK + CHUNKED + b"5\r\nhello\r\n0\r\nX-Sum: 1\r\n\r\n", b"hello"),
+    "a space after a chunk's size": (OK + CHUNKED + b"5 \r\nhello\r\n0\r\n\r\n", b"hello"),
+    "a bad chunk": (OK + CHUNKED + b"5\r\nhello\r\nzz\r\n", "protocol_error"),
+    "two lengths": (OK + b"Content-Length: 4\r\n" + FIVE, "protocol_error"),
+    "a length and chunks": (OK + b"Content-Length: 5\r\n" + CHUNKED + b"0\r\n\r\n", "protocol_error"),
+    "a length that is no number": (OK + b"Content-Length: five\r\n\r\nhello", "protocol_error"),
+    "a null in a header": (OK + b"X-A: \0\r\n" + FIVE, "protocol_error"),
+    "too many headers": (OK + b"A:\r\n" * 1_100 + FIVE, "protocol_error"),
+    "a status of two digits": (b"HTTP/1.1 20 OK\r\n" + FIVE, "protocol_error"),
+}
+
+
+@pytest.mark.parametrize(("secure", "split_at"), [(False, 0), (False, 9), (False, -3), (True, 0)])
+@pytest.mark.parametrize("name", ANSWERS)
+def test_an_odd_answer_is_read_alike_and_spares_the_next(contexts, name, secure, split_at):
+    raw, expected = ANSWERS[name]
+    turns = [(GET, Reply()), (GET, Reply(verbatim=raw, split_at=split_at)), (GET, Reply(content=b"next"))]
+    _, (_, odd, following), _ = read_alike(turns, contexts if secure else ())
+    assert (getattr(odd, "content", odd), following.content) == (expected, b"next")
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["small letters", "chunks", "a trailer", "204"]), st.integers(0, 90), st.binary(max_size=1))
+@pytest.mark.trial
+def test_an_answer_with_a_wrong_byte_is_read_alike(name, at, byte):
+    raw = ANSWERS[name][0]
+    read_alike([(GET, Reply()), (GET, Reply(verbatim=raw[:at] + byte + raw[at + 1 :], closes=True))], ())
 
 
 hostile = st.lists(

@@ -48,6 +48,15 @@ class Cluster:
                 await self._check_present([w for w, r in zip(self.workers, results, strict=False) if not r.done()])
                 on_progress(sum(result.done() for result in results) / len(results))
             return [result.result() for result in results]
+        except GauntletError:
+            # Cleanup comes next, and must not run beside the workers that are left.
+            with contextlib.suppress(OSError):
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    await stop.set()
+                    present = await self._client.nthreads()
+                    left = (each for worker, each in zip(self.workers, results, strict=False) if worker in present)
+                    await asyncio.gather(*left, return_exceptions=True)
+            raise
         finally:
             for result in results:
                 result.cancel()
