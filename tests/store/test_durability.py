@@ -8,7 +8,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from gauntlet.store.project import STORE_NAME
+from gauntlet.store.project import STORE_NAME, Project
 from tests.runs.test_replaying import arm, demo_plan, find, record, start
 from tests.support.mcp_client import Host, Refused, in_memory, over_stdio
 
@@ -117,3 +117,16 @@ async def test_a_store_that_cannot_be_trusted_is_refused_and_left_as_it_is(proje
             with pytest.raises(Refused, match=message):
                 await call()
     assert store.read_bytes() == before
+
+
+async def test_a_read_does_not_wait_for_a_long_save(project):
+    def read():
+        with opened.database.reading() as connection:
+            return connection.execute("SELECT count(*) FROM runs").fetchone()
+
+    with Project(project) as opened:
+        read()
+        with opened.database.bulk.writing() as connection:
+            connection.execute("INSERT INTO runs VALUES (NULL, 'run', '', '')")
+            assert await asyncio.wait_for(asyncio.to_thread(read), 20) == (0,)
+        assert read() == (1,)
