@@ -195,15 +195,15 @@ class Client:
             if not error.is_stream:
                 raise
             streams.append(error)
-            warning = (
-                f"The answer to {pending.call.name} did not end within timeout_s, "
-                "so only its status and headers are judged."
-            )
-            self.warnings[warning] = None
+            self.warn_of_a_stream(pending.call)
         finally:
             if answer and pending.exchange.first_byte_ns is None:
                 pending.exchange.first_byte_ns = answer[1] - self.epoch_ns
         return answer
+
+    def warn_of_a_stream(self, call: Call) -> None:
+        warning = f"The answer to {call.name} did not end within timeout_s, so only its status and headers are judged."
+        self.warnings[warning] = None
 
     def _lose(self, pending: Pending, error: BaseException) -> Halted:
         exchange, step_index = pending.exchange, pending.call.step_index

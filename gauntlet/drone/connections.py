@@ -83,6 +83,12 @@ class _Protocol(ResponseHandler):
         if self._has_paused:
             super().resume_reading(resume_parser)
 
+    def connection_lost(self, exc: BaseException | None) -> None:
+        # aiohttp would take a reset for the end of a body that has no length.
+        if exc is not None and self._payload is not None and not self._payload.is_eof():
+            self._payload.set_exception(aiohttp.ClientPayloadError("The body was not completed"))
+        super().connection_lost(exc)
+
     def set_response_params(self, *, skip_payload: bool = False, **options: Any) -> None:
         """A parser serves answer after answer, but must be told of a HEAD, and would add a trailer to the next head."""
         if self._parser is None or skip_payload != self._skip_payload or self._has_read_chunks:

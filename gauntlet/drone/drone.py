@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from typing import assert_never
+from typing import Any, assert_never
 
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import Client
@@ -146,7 +146,8 @@ class Drone:
             await self._run(steps, record)
             if wants_a_look and self._reached_the_last_reads(record):
                 await self._run(self._look_again(scope, record, wants_a_look), record)
-            await self._clean_up(to_clean, scope, record, hurry=self.trace.cut_short is not None)
+            if self._program.cleanup:
+                await _with_grace(self._clean_up(to_clean, scope, record, hurry=self.trace.cut_short is not None))
         except asyncio.CancelledError:
             await self._clean_up(to_clean, scope, record, hurry=True)
             raise
@@ -229,7 +230,7 @@ class Drone:
     async def _run_stage(self, stage: Stage, scope: Scope, record: Round) -> None:
         match stage:
             case Call():
-                if turnstile := self.client.budget.turnstile:
+                if (turnstile := self.client.budget.turnstile) and stage.phase != "cleanup":
                     await turnstile.wait(1)
                 await self.client.call(stage, scope, record)
             case Stress():
@@ -266,6 +267,17 @@ class Drone:
         self._silent_rounds = self._silent_rounds + 1 if silent else 0
         if self._silent_rounds >= _MOST_SILENT_ROUNDS and len(self.trace.rounds) < self._program.rounds:
             self.trace.cut_short = f"the service answered nothing in {_MOST_SILENT_ROUNDS} rounds running"
+
+
+async def _with_grace(cleaning: Coroutine[Any, Any, None]) -> None:
+    """A cancellation gives it a moment, since the step that it is at may not have been sent yet."""
+    task = asyncio.ensure_future(cleaning)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(task, _LAST_CLEANUP_SECONDS)
+        raise
 
 
 @contextlib.asynccontextmanager

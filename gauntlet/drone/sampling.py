@@ -19,7 +19,7 @@ class Sample:
         self._slowest: list[tuple[int, int, list[Exchange]]] = []
 
     def offer(self, exchange: Exchange, sources: Iterable[Exchange], *, notable: bool) -> None:
-        """`sources` gave the exchange its variables. Without them, redaction would not know a token in its path."""
+        """`sources` came before it in its iteration. Without them, redaction would not know a token that it has."""
         if self.room_for_all > 0:
             self.room_for_all -= 1
             self._kept.append(exchange)

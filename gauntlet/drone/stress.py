@@ -242,6 +242,7 @@ class Shard:
             self._failures_running = 0
             if unfinished:
                 counts.streaming += 1
+                client.warn_of_a_stream(call)
             self._stopwatch.add(
                 call.lane_step, status, planned_ns if 0 < planned_ns < sent_ns else sent_ns, finished_ns
             )
@@ -261,7 +262,7 @@ class Shard:
             self._keep(scope, kept, sources, notable)
         if broken_off:
             return False
-        if call.extract and call is not self._block.stages[-1]:
+        if call is not self._block.stages[-1]:
             sources.append(kept)
         if call.require:
             client.enforce(call, scope, outgoing.path, response)

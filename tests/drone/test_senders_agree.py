@@ -264,7 +264,10 @@ ANSWERS = {
 }
 
 
-@pytest.mark.parametrize(("secure", "split_at"), [(False, 0), (False, 9), (False, -3), (True, 0)])
+@pytest.mark.parametrize(
+    ("secure", "split_at"),
+    [(False, 0), *(pytest.param(*each, marks=pytest.mark.trial) for each in [(False, 9), (False, -3), (True, 0)])],
+)
 @pytest.mark.parametrize("name", ANSWERS)
 def test_an_odd_answer_is_read_alike_and_spares_the_next(contexts, name, secure, split_at):
     raw, expected = ANSWERS[name]

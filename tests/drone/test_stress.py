@@ -1,10 +1,13 @@
 import asyncio
 import itertools
+import socket
+import struct
 from collections import Counter
 
 import pytest
 from aiohttp import web
 
+import gauntlet
 from gauntlet.errors import InputError
 from tests.support import servers
 from tests.support.mcp_client import in_memory
@@ -160,3 +163,46 @@ async def test_progress_is_sent_and_cancelling_closes_the_connection(project, se
 async def test_a_bad_block_is_refused_with_a_mend(execute, written, mend):
     with servers.down() as url, pytest.raises(InputError, match=mend):
         await execute(url, written)
+
+
+@pytest.mark.parametrize("sent", [step(), {"race": [step(copies=2)]}, {"stress": {"steps": [step()], "iterations": 2}}])
+async def test_a_reset_does_not_end_a_body_without_a_length(execute, serve_raw, sent):
+    async def handler(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\nhalf")
+        await asyncio.sleep(0.05)
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.transport.abort()
+
+    absent = {"kind": "body", "step_index": 1, "expected": {"not": {"contains": "secret"}}}
+    result = await execute(await serve_raw(handler), plan(sent, assertions=[absent]))
+    assert result.verdict == "inconclusive", result.summary
+
+
+async def test_a_secret_from_earlier_in_the_iteration_is_redacted(execute, serve):
+    async def handle(request):
+        token = f"token-of-iteration-{request.query['n']}-only"
+        if request.path == "/login":
+            return web.json_response({"token": token})
+        return web.json_response({"said": token}, status=500 if request.query["n"] == "150" else 200)
+
+    steps = [step(path=path, query={"n": "{$iteration}"}) for path in ("/login", "/use")]
+    result = await execute(await serve(handle), plan({"stress": {"steps": steps, "iterations": 200}}))
+    assert (result.verdict, "token-of-iteration" in result.model_dump_json()) == ("violated", False)
+
+
+async def test_a_cancelled_batch_cleans_up_all_that_it_made(project, serve):
+    made, removed, cleaning = set(), set(), asyncio.Event()
+
+    async def handle(request):
+        (removed if request.method == "DELETE" else made).add(request.path)
+        if removed:
+            cleaning.set()
+        return web.Response(headers={"Connection": "close"})
+
+    written = plan(step("POST", "/{$unique}"), cleanup=[step("DELETE", "/{$unique}")])
+    running = asyncio.ensure_future(gauntlet.execute_plans(await serve(handle), [written] * 60, project=project))
+    await cleaning.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    assert made <= removed

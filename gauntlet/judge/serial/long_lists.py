@@ -5,7 +5,7 @@ It changes no result. A value from here is shared, and must not be changed.
 
 import itertools
 from collections.abc import Callable, Hashable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import orjson
@@ -41,11 +41,6 @@ class Rows(list[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self[:],)
-
-    @cached_property
-    def places(self) -> dict[bytes, int]:
-        """For each key, where it last stands."""
-        return dict(zip(self.keys, itertools.count()))
 
     def column(self, name: Hashable, of_a_row: Callable[[Any], bytes]) -> list[bytes]:
         """`name` stands for the function."""

@@ -6,6 +6,7 @@ from typing import Any
 from gauntlet.judge.serial import anomalies, blindness, remarks
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, Lacking, require
 from gauntlet.judge.serial.outcome import LENGTH, has_unknowns, label_of
+from gauntlet.judge.serial.row_selections import OWN_ROWS
 from gauntlet.judge.serial.runs import Run, Setting, runs_of
 from gauntlet.judge.serial.standard import Gap, Standard
 from gauntlet.judge.serial.violations import Violations
@@ -94,6 +95,7 @@ class Oracle:
             )
             normalisers |= dict.fromkeys((name for name in by_order if not name.endswith(LENGTH)), "masked")
         masked = [name for name, how in normalisers.items() if how in ("masked", "time", "generated", "steady rows")]
+        masked += [f"the other rows of {name}" for name, how in normalisers.items() if how == OWN_ROWS]
         compares_racers = self._setting.observed or any(
             lane.only_reads for race in self._setting.races.values() for lane in race.lanes
         )

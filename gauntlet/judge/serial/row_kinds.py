@@ -6,7 +6,7 @@ from operator import methodcaller
 from typing import Any
 
 from gauntlet.judge.serial.long_lists import column
-from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, key
+from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, field_of, key
 from gauntlet.plan.selectors import MISSING
 
 
@@ -55,13 +55,9 @@ class RowKinds:
 
 def _times_kept(lists: list[Sample], name: str) -> int:
     """How many rows have this field as a row of the earlier read had it; or none, if two rows ever share a value."""
-
-    def field_of(row: Any) -> bytes:
-        return key(row.get(name)) if isinstance(row, dict) else b""
-
     times = 0
     for sample in (each for each in lists if isinstance(each.earlier, list)):
-        now, earlier = (list(filter(None, column(rows, ("field", name), field_of))) for rows in sample[:2])
+        now, earlier = (field_of(rows, name) for rows in sample[:2])
         if len(set(now)) < len(now) or len(distinct := set(earlier)) < len(earlier):
             return 0
         times += len(distinct.intersection(now))

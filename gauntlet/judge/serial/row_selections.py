@@ -1,19 +1,21 @@
 """Which rows of a list are compared, where it carries over from run to run."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import compress, filterfalse
+from itertools import compress
 from typing import Any, NamedTuple
 
 from gauntlet.judge.serial import long_lists
-from gauntlet.judge.serial.long_lists import Rows
-from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, key, keys_of
+from gauntlet.judge.serial.long_lists import column
+from gauntlet.judge.serial.samples import Sample, agree, cohorts_of, field_of, key, keys_of
 from gauntlet.judge.serial.values import LONG_VALUE
 
-NEW_ROWS, STEADY_ROWS = "new rows", "steady rows"
+NEW_ROWS, OWN_ROWS, STEADY_ROWS = "new rows", "own rows", "steady rows"
 _LOST = "<an earlier row that is gone or changed>"
 _REPEATED = "<an earlier row once more>"
+_REORDERED = "<earlier rows in another order>"
+_FEW_ROWS = 3
 # Gives the rows of a list that are compared, or None if the run cannot tell which those are.
 Select = Callable[[Sample], list[Any] | None]
 
@@ -24,7 +26,7 @@ class Selection(NamedTuple):
     may_be_empty: bool = False
 
 
-def selections(samples: list[Sample]) -> Iterator[Selection]:
+def selections(samples: list[Sample], minds_order: bool) -> Iterator[Selection]:
     """The ways to compare a list, from the one that sees most."""
     cohorts = cohorts_of(samples)
     in_all_runs = [
@@ -36,48 +38,94 @@ def selections(samples: list[Sample]) -> Iterator[Selection]:
         for each in samples
         if isinstance(each.earlier, list)
     )
-    if not (keeps_rows or any(foreign_in(each.value, each) for each in samples) or not agree(cohorts, len)):
-        if len(in_all := _in_all(samples)) >= long_lists.LONG and not samples[0].context.minds_order:
+    was_reordered = minds_order and _old_rows_moved(samples)
+    if not (
+        keeps_rows or was_reordered or any(foreign_in(each.value, each) for each in samples) or not agree(cohorts, len)
+    ):
+        if len(in_all := _in_all(samples)) >= long_lists.LONG and not minds_order:
             yield Selection(None, _Unlike(in_all))
         yield Selection(None, _all_rows)
         return
-    # Old rows that look new at every read would bring in other rounds' damage. One that all runs change is shared.
-    foreign = set[str]().union(*(foreign_in(_new_rows(each), each) for each in samples))
-    by_change = [
-        _ButForTheMaker(each, frozenset(foreign)) for each in (_new_and_lost_rows, _new_rows) if len(foreign) < 2
-    ]
+    by_change = list(_by_change(samples, minds_order))
     yield from (Selection(NEW_ROWS, select) for select in by_change)
-    yield Selection("own rows", _own_rows)
+    yield Selection(OWN_ROWS, _own_rows)
     yield from (Selection(NEW_ROWS, select, may_be_empty=True) for select in by_change)
     yield Selection(STEADY_ROWS, _SteadyRows(frozenset(in_all_runs[0] if in_all_runs else ())))
+
+
+def _old_rows_moved(samples: list[Sample]) -> bool:
+    """Between controls, as they do if a round's damage lasts."""
+    keys = _Changes(_noisy_fields(samples)).keys
+    in_all = set.intersection(*(set(keys(each.value)) for each in samples))
+    return not agree(cohorts_of(samples), lambda rows: _among(in_all, keys(rows)))
+
+
+def _by_change(samples: list[Sample], minds_order: bool) -> Iterator[Select]:
+    """First by whole rows, and then without the fields that are new in most rows at every read."""
+    for noisy in dict.fromkeys([frozenset(), _noisy_fields(samples)]):
+        # Old rows that look new at every read would bring in other rounds' damage. One that all runs change is shared.
+        foreign = frozenset[str]().union(*(foreign_in(_Changes(noisy)(each), each) for each in samples))
+        if len(foreign) < 2:
+            ways = dict.fromkeys([(True, minds_order), (False, minds_order), (True, False), (False, False)])
+            yield from (_ButForTheMaker(_Changes(noisy, *way), foreign) for way in ways)
+
+
+def _noisy_fields(samples: list[Sample]) -> frozenset[str]:
+    noisy, names = set[str](), set[str]()
+    for each in (each for each in samples if isinstance(each.earlier, list) and len(each.earlier) >= _FEW_ROWS):
+        names.update(each.earlier[0] if isinstance(each.earlier[0], dict) else ())
+        for name in names - noisy:
+            now, earlier = (set(field_of(rows, name)) for rows in (each.value, each.earlier))
+            if 2 * len(now & earlier) < len(earlier):
+                noisy.add(name)
+    return frozenset(noisy if noisy < names else ())
 
 
 def _all_rows(sample: Sample) -> list[Any]:
     return list(sample.value)
 
 
-def _new_rows(sample: Sample) -> list[Any] | None:
-    if not sample.context.has_earlier:
-        return None
-    now, before = sample.value, sample.earlier
-    if type(now) is Rows and type(before) is Rows and len(now.places) == len(now):
-        return [now[now.places[each]] for each in filterfalse(before.places.__contains__, now.keys)]
-    earlier = Counter(keys_of(before)) if isinstance(before, list) else Counter()
-    new = []
-    for row, text in zip(now, keys_of(now), strict=True):
-        if earlier[text] > 0:
-            earlier[text] -= 1
-        else:
-            new.append(row)
-    return new
+@dataclass(frozen=True)
+class _Changes:
+    """The rows that are new since the earlier read.
+
+    A page of the newest rows loses some in every round, and other lists only when something removes them.
+    """
+
+    noisy: frozenset[str]
+    counts_losses: bool = False
+    minds_order: bool = False
+
+    def __call__(self, sample: Sample) -> list[Any] | None:
+        if not sample.context.has_earlier:
+            return None
+        before = sample.earlier if isinstance(sample.earlier, list) else []
+        now, earlier = self.keys(sample.value), self.keys(before)
+        new = list(compress(sample.value, _are_new(now, earlier)))
+        lost = len(earlier) + len(new) - len(now) if self.counts_losses else 0
+        is_reordered = self.minds_order and _among(set(earlier), now) != _among(set(now), earlier)
+        return new + [_LOST] * lost + [_REORDERED] * is_reordered
+
+    def keys(self, rows: list[Any]) -> list[bytes]:
+        return column(rows, self.noisy, self._key) if self.noisy else keys_of(rows)
+
+    def _key(self, row: Any) -> bytes:
+        return key({name: row[name] for name in row.keys() - self.noisy} if isinstance(row, dict) else row)
 
 
-def _new_and_lost_rows(sample: Sample) -> list[Any] | None:
-    """A page of the newest rows loses some in every round, and other lists only when something removes them."""
-    if (new := _new_rows(sample)) is None:
-        return None
-    lost = len(sample.earlier) + len(new) - len(sample.value) if isinstance(sample.earlier, list) else 0
-    return new + [_LOST] * lost
+def _are_new(now: list[bytes], earlier: list[bytes]) -> Iterable[bool]:
+    if len(distinct := set(now)) == len(now):
+        return map(distinct.difference(earlier).__contains__, now)
+    left, found = Counter(earlier), []
+    for each in now:
+        left[each] -= 1
+        found.append(left[each] < 0)
+    return found
+
+
+def _among(wanted: set[bytes], keys: list[bytes]) -> str:
+    """Their order."""
+    return b",".join(filter(wanted.__contains__, keys)).decode(errors="replace")
 
 
 def _own_rows(sample: Sample) -> list[Any]:

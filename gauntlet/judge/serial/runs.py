@@ -175,7 +175,7 @@ class Run:
             setting.epoch + self._began_ns / 1e9,
             setting.epoch + exchange.finished_ns / 1e9,
             has_earlier=earlier is not None,
-            minds_order=bool(setting.assertion.ordered),
+            ordered=setting.assertion.ordered,
         )
         return Sample(value_in(exchange.response), value_in(earlier) if earlier else MISSING, context)
 

@@ -3,13 +3,13 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
 
-from gauntlet.judge.serial.long_lists import Rows
+from gauntlet.judge.serial.long_lists import Rows, column
 from gauntlet.plan import effort
 from gauntlet.plan.jsonvalue import trimmed
 
@@ -40,8 +40,8 @@ class Context:
     ended: float
     # Whether the same URL was read earlier in this run, or in the one before.
     has_earlier: bool
-    # Whether the plan compares the order of some list.
-    minds_order: bool = False
+    # The lists whose order the plan compares.
+    ordered: Container[str] = ()
 
 
 class Sample(NamedTuple):
@@ -114,6 +114,13 @@ def key(value: Any) -> bytes:
 
 def keys_of(rows: list[Any]) -> list[bytes]:
     return rows.keys if type(rows) is Rows else list(map(key, rows))
+
+
+def field_of(rows: list[Any], name: str) -> list[bytes]:
+    """Its key in each row that is an object."""
+    return list(
+        filter(None, column(rows, ("field", name), lambda row: key(row.get(name)) if isinstance(row, dict) else b""))
+    )
 
 
 def joined(keys: Iterable[bytes]) -> bytes:

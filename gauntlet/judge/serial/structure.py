@@ -98,7 +98,7 @@ class _Rows(Rule):
 
     @classmethod
     def learn(cls, samples: list[Sample], path: Path) -> Rule:
-        for name, select, may_be_empty in selections(samples):
+        for name, select, may_be_empty in selections(samples, ".".join(path) in samples[0].context.ordered):
             chosen = [sample.of(rows, sample.earlier) for sample in samples if (rows := select(sample)) is not None]
             cohorts = cohorts_of(chosen)
             if cohorts and agree(cohorts, len) and (may_be_empty or any(each.value for each in chosen)):
