@@ -62,11 +62,13 @@ def _old_rows_moved(samples: list[Sample]) -> bool:
 
 def _by_change(samples: list[Sample], minds_order: bool) -> Iterator[Select]:
     """First by whole rows, and then without the fields that are new in most rows at every read."""
-    for noisy in dict.fromkeys([frozenset(), _noisy_fields(samples)]):
+    quiet = _Changes(_noisy_fields(samples))
+    order = quiet if minds_order else None
+    for noisy in dict.fromkeys([frozenset(), quiet.noisy]):
         # Old rows that look new at every read would bring in other rounds' damage. One that all runs change is shared.
         foreign = frozenset[str]().union(*(foreign_in(_Changes(noisy)(each), each) for each in samples))
         if len(foreign) < 2:
-            ways = dict.fromkeys([(True, minds_order), (False, minds_order), (True, False), (False, False)])
+            ways = dict.fromkeys([(True, order), (False, order), (True, None), (False, None)])
             yield from (_ButForTheMaker(_Changes(noisy, *way), foreign) for way in ways)
 
 
@@ -94,7 +96,8 @@ class _Changes:
 
     noisy: frozenset[str]
     counts_losses: bool = False
-    minds_order: bool = False
+    # If their order counts: what tells the rows apart.
+    order: "_Changes | None" = None
 
     def __call__(self, sample: Sample) -> list[Any] | None:
         if not sample.context.has_earlier:
@@ -103,8 +106,10 @@ class _Changes:
         now, earlier = self.keys(sample.value), self.keys(before)
         new = list(compress(sample.value, _are_new(now, earlier)))
         lost = len(earlier) + len(new) - len(now) if self.counts_losses else 0
-        is_reordered = self.minds_order and _among(set(earlier), now) != _among(set(now), earlier)
-        return new + [_LOST] * lost + [_REORDERED] * is_reordered
+        if self.order:
+            now, earlier = self.order.keys(sample.value), self.order.keys(before)
+            new += [_REORDERED] * (_among(set(earlier), now) != _among(set(now), earlier))
+        return new + [_LOST] * lost
 
     def keys(self, rows: list[Any]) -> list[bytes]:
         return column(rows, self.noisy, self._key) if self.noisy else keys_of(rows)
