@@ -70,7 +70,7 @@ class User:
             path = path[:-1]  # aiohttp drops an empty query, so every sender does
         body = request.body
         cookies = self._cookies(path, self._headers.get("cookie", ("", ""))[1]) if self._cookie_spellings else ""
-        key = body and body[2], cookies, replica, *request.headers
+        key = body and body[2], cookies, replica, tuple(request.headers)
         if (merged := self._merged.get(key)) is None:
             if len(self._merged) > _MOST_HEADER_SETS:
                 self._merged.clear()

@@ -54,7 +54,8 @@ class RequestTemplate:
         self._body = _compile_body(request)
 
     def render(self, scope: Scope) -> Rendered:
-        path = escape_path(self._path(scope))
+        if _NOT_FOR_A_REQUEST_LINE.search(path := self._path(scope)):
+            path = escape_path(path)
         if self._query and (query := urlencode(self._query(scope), quote_via=quote, errors="surrogatepass")):
             path += ("&" if "?" in path else "?") + query
         headers = self._headers(scope) if self._headers else []
