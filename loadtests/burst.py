@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+import psutil
+
 from gauntlet.drone import runtime
 from gauntlet.drone.barrier import SETTLE_SECONDS
 from loadtests.harness import HOST, ROUNDS, NotMeasured, Row, Within, server
@@ -38,8 +40,23 @@ def measure() -> Iterator[Row]:
 
 
 async def _compare_all(port: int) -> list[Row]:
+    (stamping,) = psutil.Process().children()
     async with serve() as served:
-        return [await _compare(port, served, request, size) for size in TARGETS for request in REQUESTS]
+        with _apart(stamping, [psutil.Process(), served.process]):
+            return [await _compare(port, served, request, size) for size in TARGETS for request in REQUESTS]
+
+
+@contextlib.contextmanager
+def _apart(receiver: psutil.Process, senders: list[psutil.Process]) -> Iterator[None]:
+    """On a core that it shared with the server, either sender would be put off in mid-burst."""
+    cores = psutil.Process().cpu_affinity() or []
+    receiver.cpu_affinity(cores[-1:])
+    for each in senders:
+        each.cpu_affinity(cores[:1])
+    try:
+        yield
+    finally:
+        psutil.Process().cpu_affinity(cores)
 
 
 async def _compare(port: int, served: Served, request: dict[str, Any], size: int) -> Row:

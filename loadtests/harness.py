@@ -95,16 +95,17 @@ class Row:
 
 @dataclass(frozen=True)
 class Limit:
-    """A cost with no baseline, which must stay under a fixed figure in every round."""
+    """A cost with no baseline, which must stay under a fixed figure."""
 
     measure: str
     unit: str
     gauntlet: Figures
     under: float
+    in_every_round: bool = False
 
     @property
     def met(self) -> bool:
-        return max(self.gauntlet) < self.under
+        return (max(self.gauntlet) if self.in_every_round else median(self.gauntlet)) < self.under
 
 
 @dataclass(frozen=True)

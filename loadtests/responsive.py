@@ -21,7 +21,10 @@ PAUSE_SECONDS = 0.01
 def measure() -> Iterator[Limit]:
     with canned() as url, server("rows") as port:
         slowest = runtime.run(_ask_meanwhile(url, f"http://{HOST}:{port}"))
-    return (Limit(f"Slowest other tool call during {name}", "ms", waits, 100) for name, waits in slowest.items())
+    return (
+        Limit(f"Slowest other tool call during {name}", "ms", waits, 100, in_every_round=True)
+        for name, waits in slowest.items()
+    )
 
 
 async def _ask_meanwhile(url: str, rows_url: str) -> dict[str, list[float]]:

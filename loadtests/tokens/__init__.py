@@ -46,7 +46,7 @@ async def _play(script: type[Script], sources: Path, flags: list[str], expected:
         for each in ATTACKS:
             shutil.copy(WEAPONS / f"{each}.yaml", weapons)
         async with serve(Path(project), sources) as served:
-            cast = Cast(served.client, sources / "plugin", await served.client.list_tools(), Counter())
+            cast = Cast(served, sources / "plugin", await served.client.list_tools(), Counter())
             outcome = await script(cast, url).play()
     if outcome != expected:
         raise NotMeasured(f"{script.__name__} ended in {outcome}, not {expected}.")

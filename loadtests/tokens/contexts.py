@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from mcp import Client, types
+from mcp import types
 
-from loadtests.client import timed
+from loadtests.served import Served
 
 
 @dataclass
 class Cast:
-    client: Client
+    served: Served
     plugin: Path
     tools: types.ListToolsResult
     sizes: Counter[str]
@@ -39,7 +39,7 @@ class Context:
 
     async def call(self, tool: str, **arguments: Any) -> dict[str, Any]:
         assert tool in self._names, f"the {self._role} has no {tool}"
-        answer, _ = await timed(self._cast.client, tool, **arguments)
+        answer, _ = await self._cast.served.timed(tool, **arguments)
         self.count(tool, arguments, answer)
         return answer
 

@@ -38,6 +38,7 @@ class Rows(list[Any]):
         fresh = list(map(jsonvalue.trimmed, map(_sorted_json, rows)))
         self.keys, self._shelf = list(map(shelf.keys.setdefault, fresh, fresh)), shelf
         super().__init__(map(shelf.rows.setdefault, self.keys, rows))
+        self._columns: dict[Hashable, list[bytes]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self[:],)
@@ -45,9 +46,11 @@ class Rows(list[Any]):
     def column(self, name: Hashable, of_a_row: Callable[[Any], bytes]) -> list[bytes]:
         """`name` stands for the function."""
         known = self._shelf.columns.setdefault(name, {})
-        for each in itertools.filterfalse(known.__contains__, self.keys):
-            known[each] = of_a_row(self._shelf.rows[each])
-        return list(map(known.__getitem__, self.keys))
+        if name not in self._columns:
+            for each in itertools.filterfalse(known.__contains__, self.keys):
+                known[each] = of_a_row(self._shelf.rows[each])
+            self._columns[name] = list(map(known.__getitem__, self.keys))
+        return self._columns[name]
 
 
 def column(rows: list[Any], name: Hashable, of_a_row: Callable[[Any], bytes]) -> list[bytes]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress, count
 from operator import methodcaller
 from typing import Any
 
@@ -39,14 +40,14 @@ class RowKinds:
 
     def paired(self, sample: Sample, rows: list[Any]) -> list[Sample]:
         """Each row with its earlier self: the one with its identity, or else the only one of its kind."""
-        earlier = self._by_name(sample.earlier) if rows and isinstance(sample.earlier, list) else {}
-        return [sample.of(row, earlier.get(self._name(row), MISSING)) for row in rows]
+        wanted = list(map(self._name, rows))
+        earlier = self._by_name(sample.earlier, set(wanted)) if rows and isinstance(sample.earlier, list) else {}
+        return [sample.of(row, earlier.get(name, MISSING)) for name, row in zip(wanted, rows, strict=True)]
 
-    def _by_name(self, rows: list[Any]) -> dict[bytes, Any]:
-        names = column(rows, self.identity or self, self._name)
-        found = dict(zip(names, rows, strict=True))
-        if len(found) < len(names):
-            found |= {name: MISSING for name, times in Counter(names).items() if times > 1}
+    def _by_name(self, rows: list[Any], wanted: set[bytes]) -> dict[bytes, Any]:
+        names, found = column(rows, self.identity or self, self._name), dict[bytes, Any]()
+        for place in compress(count(), map(wanted.__contains__, names)):
+            found[names[place]] = MISSING if names[place] in found else rows[place]
         return found
 
     def _name(self, row: Any) -> bytes:
