@@ -77,6 +77,11 @@ class DirectLine:
             **HEADER_LIMITS,
         )
 
+    @property
+    def has_an_unasked_answer(self) -> bool:
+        """A 408 is how some servers close an idle connection."""
+        return any(head.code != 408 for (head, _), _ in self.protocol._buffer)
+
     def fail(self, error: BaseException) -> None:
         """Ends a `read`, whether it waits for the head or the body."""
         if (body := self.protocol._payload) is not None and not body.is_eof():

@@ -20,7 +20,7 @@ from gauntlet.trace.response import UNPARSED, Response
 # A connection is not kept after a 5xx.
 _PLAIN_STARTS = (b"HTTP/1.1 2", b"HTTP/1.1 3", b"HTTP/1.1 4")
 _MOST_BYTES = 1 << 18
-# No longer a head can have more headers than aiohttp allows, at four bytes for each.
+# A longer head could have more headers than aiohttp allows, at four bytes for each.
 _LONGEST_HEAD = 4 * HEADER_LIMITS["max_headers"]
 # aiohttp respells the names that it knows.
 _USUAL_SPELLINGS = {name.lower(): name for name in vars(hdrs).values() if isinstance(name, istr)}
@@ -55,7 +55,8 @@ class Shortcut(asyncio.Protocol):
         self.answered: asyncio.Future[Answer | None] | None = None
         self._raw = b""
         # The last one, since many servers repeat a head for a second.
-        self._plain_head, self._status = b"", 0
+        self._plain_head: bytes | None = None
+        self._status = 0
         self._chunks: list[bytes] = []
         self._events: list[str] = []
         self.on_body = self._chunks.append

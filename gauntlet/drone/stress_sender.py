@@ -3,6 +3,8 @@
 import asyncio
 from time import perf_counter_ns
 
+from aiohttp.http_exceptions import HttpProcessingError
+
 from gauntlet.drone.failures import FAILURES, Unfinished
 from gauntlet.drone.senders import DirectLine
 from gauntlet.drone.shortcut import Shortcut
@@ -59,7 +61,7 @@ class StressSender:
         shortcut = self._lines.get(user)
         if shortcut is None or shortcut.line.protocol.should_close or shortcut.line.transport.is_closing():
             if shortcut:
-                self._drop(user).hang_up()
+                self._retire(user)
             async with asyncio.timeout(timeout_s):
                 shortcut = self._lines[user] = Shortcut(DirectLine(await user.connect(outgoing.replica)), self._cap)
             shortcut.line.expect("GET")
@@ -90,7 +92,7 @@ class StressSender:
         finally:
             self._busy = None
         if line.protocol.should_close or line.transport.is_closing() or line.transport.get_write_buffer_size():
-            self._drop(user).hang_up(outgoing)
+            self._retire(user, outgoing)
         else:
             line.expect("GET")
             shortcut.take_over()
@@ -105,6 +107,14 @@ class StressSender:
     def close(self) -> None:
         for user in list(self._lines):
             self._drop(user).discard()
+
+    def _retire(self, user: User, answered: Outgoing | None = None) -> None:
+        """After one answer too many, those before it may have been taken for the wrong requests."""
+        line = self._drop(user)
+        is_out_of_step = line.has_an_unasked_answer
+        line.hang_up(answered)
+        if is_out_of_step:
+            raise HttpProcessingError(message="there were more answers than requests")
 
     def _drop(self, user: User) -> DirectLine:
         shortcut = self._lines.pop(user)

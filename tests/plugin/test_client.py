@@ -103,7 +103,8 @@ def test_it_validates(repository, tmp_path):
     """A version would pin it, so that one piece of advice is not taken."""
     user = User(tmp_path, repository)
     for folder in (repository, repository / "plugin"):
-        said = user.isolated(CLAUDE, "plugin", "validate", folder)
+        # What follows is about a listing in the public directory, and is no part of the result.
+        said, _, _ = user.isolated(CLAUDE, "plugin", "validate", folder).partition("Plugin directory checks")
         assert (re.findall(r"Found \d+ \w+", said), "No version specified" in said) == (["Found 1 warning"], True)
 
 
