@@ -270,7 +270,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    # Traces are many objects and little garbage. The default spends a fifth of a batch's time looking for it.
+    # Traces are many objects and little garbage. The default looks for it far too often.
     gc.set_threshold(50_000)
     try:
         app()

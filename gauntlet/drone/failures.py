@@ -11,7 +11,7 @@ from gauntlet.trace.model import Ending
 
 
 class Dropped(Exception):
-    """A lost connection, under a name that aiohttp does not know and so does not retry."""
+    """A lost connection."""
 
 
 class StreamReset(Dropped):
@@ -48,8 +48,6 @@ def classify(error: BaseException) -> tuple[Ending, str]:
         return ending, "the head came, but the body did not end within timeout_s" if ending == "timeout" else note
     if isinstance(error, StreamReset):
         return "connection_reset", str(error)
-    if isinstance(error, Dropped) and error.__cause__:
-        error = error.__cause__
     number = getattr(error, "errno", None)
     if isinstance(error, TimeoutError):
         return "timeout", "no whole response came within timeout_s"

@@ -1,4 +1,4 @@
-"""Counts a shard's answers and latencies into its load, in batches, which is several times cheaper than one by one."""
+"""Counts a shard's answers and latencies into its load, in batches, which is cheaper than one by one."""
 
 from collections import defaultdict
 

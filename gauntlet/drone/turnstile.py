@@ -1,6 +1,6 @@
 """Keeps each turn of the loop short while many plans run, so that other calls are answered meanwhile.
 
-Those who wait go on in the order in which they came. The plans thus stay in step, which is a quarter cheaper than
+Those who wait go on in the order in which they came. The plans thus stay in step, which is cheaper than
 letting each run to its end, since the same code runs many times in a row.
 """
 

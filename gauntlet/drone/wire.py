@@ -28,19 +28,19 @@ class Outgoing:
     replica: int = 0
 
     def all_headers(self) -> list[tuple[str, str]]:
-        has_length = self.content is not None or self.method not in _NEVER_WITH_A_LENGTH
-        length = [("Content-Length", str(len(self.content or b"")))] if has_length else []
+        length = [("Content-Length", str(len(self.content or b"")))] if self._has_length() else []
         return self.usual_headers + self.headers + length
 
     def head(self) -> bytes:
-        return self.whole()[: -len(self.content)] if self.content else self.whole()
+        lines = self.header_lines or as_lines(self.usual_headers + self.headers)
+        length = f"Content-Length: {len(self.content or b'')}\r\n" if self._has_length() else ""
+        return f"{self.method} {self.path} HTTP/1.1\r\n{lines}{length}\r\n".encode()
 
     def whole(self) -> bytes:
-        lines, content = self.header_lines or as_lines(self.usual_headers + self.headers), self.content
-        if content is None and self.method in _NEVER_WITH_A_LENGTH:
-            return f"{self.method} {self.path} HTTP/1.1\r\n{lines}\r\n".encode()
-        head = f"{self.method} {self.path} HTTP/1.1\r\n{lines}Content-Length: {len(content or b'')}\r\n\r\n"
-        return head.encode() + (content or b"")
+        return self.head() + self.content if self.content else self.head()
+
+    def _has_length(self) -> bool:
+        return self.content is not None or self.method not in _NEVER_WITH_A_LENGTH
 
 
 def as_lines(headers: list[tuple[str, str]]) -> str:

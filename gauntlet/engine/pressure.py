@@ -34,7 +34,11 @@ def pressure_of(result: Result, program: Program, trace: Trace, judgement: Judge
     # Every one of them, or a race of pings would stand in for the one that is asserted.
     raced = [
         in_doubt
-        or (arrived({key for each in report.outcomes for key in each.statuses}) and _contested(race, program, trace))
+        or (
+            report.rounds_overlapped > 0
+            and arrived({key for each in report.outcomes for key in each.statuses})
+            and _contested(race, program, trace)
+        )
         for race, report in zip(program.races, result.races, strict=True)
         if race.step_index <= last
     ]
@@ -57,10 +61,10 @@ def pressure_of(result: Result, program: Program, trace: Trace, judgement: Judge
 
 
 def _contested(race: Race, program: Program, trace: Trace) -> bool:
-    """Whether racers overlapped, leaving out any who only ever got a 401 that the plan does not expect."""
+    """Whether a race that overlapped still does without those who only got a 401 that the plan does not expect."""
     let_in = {each.user for each in trace.exchanges() if each.result != "401"}
     if all(each.user in let_in for each in trace.exchanges()) or program.names_401:
-        return any(races.overlapped(race, record) for record in trace.rounds)
+        return True
     # Of the copies in a lane, each may lose a single-use token to another.
     lanes = {each.place for each in trace.exchanges() if each.user in let_in}
 

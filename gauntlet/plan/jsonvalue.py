@@ -12,7 +12,6 @@ import orjson
 # Deeper JSON would overflow the stack of whatever walks it, here or in an MCP client.
 MAX_DEPTH = 100
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
-_MAY_EXCEED_64_BITS = b"0" * 19
 _MAY_BE_WHOLE = re.compile(rb"\d(\.0\b|e)")
 # A copy of bytes. What orjson gives takes at least 4 kB for as long as it is kept.
 trimmed = b"%b".__mod__
@@ -21,7 +20,7 @@ _IN_ORDER = json.JSONEncoder(sort_keys=True)
 
 def loads(raw: bytes) -> Any:
     """Raises ValueError or RecursionError. orjson would round long integers, and rejects NaN and lone surrogates."""
-    if raw.translate(_DIGITS_AS_ZEROS).find(_MAY_EXCEED_64_BITS) < 0:
+    if not _may_exceed_64_bits(raw):
         try:
             return orjson.loads(raw)
         except orjson.JSONDecodeError:
@@ -29,9 +28,13 @@ def loads(raw: bytes) -> Any:
     return json.loads(raw)
 
 
+def _may_exceed_64_bits(raw: bytes) -> bool:
+    return raw.translate(_DIGITS_AS_ZEROS).find(b"0" * 19) >= 0
+
+
 def plainly(raw: bytes) -> Any:
     """The object or list, if orjson reads it without loss and it is not too deep. Otherwise None."""
-    if raw.translate(_DIGITS_AS_ZEROS).find(_MAY_EXCEED_64_BITS) >= 0:
+    if _may_exceed_64_bits(raw):
         return None
     try:
         value = orjson.loads(raw)
@@ -41,7 +44,7 @@ def plainly(raw: bytes) -> Any:
 
 
 def is_too_deep(parsed: Any) -> bool:
-    """For a value fresh from a parser, which shares no part. It is ten times quicker than `deeper_than`."""
+    """A quicker `deeper_than`, only for a value fresh from a parser, which shares no part."""
     level = [parsed]
     for _ in range(MAX_DEPTH):
         if not (level := gc.get_referents(*level)):
@@ -110,7 +113,7 @@ def canonical(value: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """Equal where `canonical` is, and several times quicker."""
+    """Equal where `canonical` is, and quicker."""
     try:
         if _MAY_BE_WHOLE.search(text := orjson.dumps(value, option=orjson.OPT_SORT_KEYS)):
             text = orjson.dumps(json.loads(text, parse_float=_whole_if_possible))

@@ -70,8 +70,8 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict) and not data.keys() <= _keys_of(cls):
-            known = [info.alias or name for name, info in cls.model_fields.items()]
+        if isinstance(data, dict):
+            known = _keys_of(cls)
             for key in data:
                 if key not in known:
                     mend = cls.misplaced.get(key) or did_you_mean(str(key), known)
@@ -80,8 +80,8 @@ class Strict(BaseModel):
 
 
 @functools.cache
-def _keys_of(model: type[BaseModel]) -> frozenset[str]:
-    return frozenset(info.alias or name for name, info in model.model_fields.items())
+def _keys_of(model: type[BaseModel]) -> list[str]:
+    return [info.alias or name for name, info in model.model_fields.items()]
 
 
 Model = TypeVar("Model", bound=BaseModel)

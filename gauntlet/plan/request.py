@@ -54,8 +54,7 @@ class RequestTemplate:
         self._body = _compile_body(request)
 
     def render(self, scope: Scope) -> Rendered:
-        if _NOT_FOR_A_REQUEST_LINE.search(path := self._path(scope)):
-            path = escape_path(path)
+        path = escape_path(self._path(scope))
         if self._query and (query := urlencode(self._query(scope), quote_via=quote, errors="surrogatepass")):
             path += ("&" if "?" in path else "?") + query
         headers = self._headers(scope) if self._headers else []

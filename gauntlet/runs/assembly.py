@@ -108,13 +108,14 @@ def assess(
     chosen, ledger = [each.id for each in run.choose(weapon_ids)], Ledger(project)
     dossiers, uncited = ledger.dossiers(run), []
     targets = {target for dossier in dossiers.values() for target in dossier.targets}
+    meant = urls_given(project, run)
     if anew or not ledger.is_assembled(run):
-        scan_findings.take_in(project, run, [*(url for each in targets for url in each), *urls_given(project, run)])
+        scan_findings.take_in(project, run, [*(url for each in targets for url in each), *meant])
         uncited = strays.take_in(project, run, list(dossiers.values()))
         dossiers = {key: replace(each, holdouts=ledger.holdouts(run, each.weapon)) for key, each in dossiers.items()}
     if anew:
         ledger.mark_assembled(run)
-    origins, meant = services_among(targets), urls_given(project, run)
+    origins = services_among(targets)
     dossiers = {key: strays.with_violated_twins(each, list(dossiers.values())) for key, each in dossiers.items()}
     assessed = {key: Assessment(each, clear(each, threshold, origins, meant)) for key, each in dossiers.items()}
     wanted = [assessed.pop(each) for each in chosen]

@@ -110,7 +110,8 @@ def read_trace(arguments: ReadTraceArguments, context: Context) -> dict[str, Any
     shown = [view(exchange) for exchange in exchanges]
     if arguments.view == "full":
         return answers.page_answer(shown, arguments.offset, total)
-    store, edges = context.project.executions, {each.round for each in exchanges[:1] + exchanges[-1:]}
+    store = context.project.executions
+    edges = {each.round for each in exchanges[:1] + exchanges[-1:]} if len(exchanges) < total else set()
     nearby = [view(each) for edge in edges for each in store.page(arguments.execution_id, edge, 0, _ROUND_START)[0]]
     lines = _lines(context, store.plan(arguments.execution_id), shown, arguments.offset, nearby)
     return answers.page_of(answers.fit_rows(lines, answers.MAX_ANSWER - 400), arguments.offset, total)
