@@ -34,6 +34,10 @@ _MOST_BYTES_THROUGH_A_SESSION = 1 << 20
 # In a scope: the number of the replica to which its requests go.
 REPLICA = "$replica"
 _EXCHANGE_OVERHEAD_BYTES = 200
+OUT_OF_STEP = (
+    "The service sent more answers than it got requests, so one may have been taken for another request's. "
+    "To test it anyway, give each user the header Connection: close."
+)
 
 
 class Client:
@@ -41,9 +45,9 @@ class Client:
         """A user who is not in `headers` is sent as X-User."""
         self.target, self.budget = target, budget
         self.cap = budget.limits.max_body_bytes
-        self.users = Users(target, headers)
         self.session_headers: set[tuple[str, str]] = set()
         self.warnings: dict[str, None] = {}
+        self.users = Users(target, headers, partial(self.warnings.setdefault, OUT_OF_STEP))
         self.bursts = BurstHistory()
         self.epoch_ns = perf_counter_ns()
         # For a `when` that reads one of its steps.

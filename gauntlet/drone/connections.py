@@ -1,5 +1,7 @@
 """aiohttp's session, connector, request and protocol, as a user of the service needs them."""
 
+import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
-from aiohttp.http import StreamWriter
+from aiohttp.http import RawResponseMessage, StreamWriter
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
@@ -41,17 +43,20 @@ class _Request(aiohttp.ClientRequest):
     _ssl = True
 
     def __init__(self, method: str, url: URL, *, headers: Any, data: Outgoing, **options: Any) -> None:
+        self._outgoing = data
         if data.content and len(data.content) > MOST_BYTES_AT_ONCE:
             options["skip_auto_headers"] = _LEFT_TO_THE_PLAN
             super().__init__(method, url, headers=data.usual_headers + data.headers, data=data.content, **options)
             return
-        self.method, self.url, self.original_url, self.headers, self._outgoing = method, url, url, headers, data
+        self.method, self.url, self.original_url, self.headers = method, url, url, headers
         self.loop, self._timer, self._session = options["loop"], options["timer"], options["session"]
 
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        protocol, outgoing = conn.protocol, self._outgoing
+        if protocol is not None and outgoing.is_the_last:
+            protocol.force_close()
         if self._body is not None:
             return await super().send(conn)
-        protocol, outgoing = conn.protocol, self._outgoing
         if protocol is None or protocol.transport is None or protocol.transport.is_closing():
             raise aiohttp.ClientConnectionResetError
         if conn._connector.force_close and not any(name.lower() == "connection" for name, _ in outgoing.headers):
@@ -71,8 +76,26 @@ class _Request(aiohttp.ClientRequest):
         )
 
 
-class _Protocol(ResponseHandler):
+class Protocol(ResponseHandler):
     _has_paused = _has_read_chunks = False
+    # Whether a request has had no final answer yet, and how many were sent.
+    is_owed, requests = False, 0
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, on_out_of_step: Callable[[], None]) -> None:
+        super().__init__(loop)
+        self._on_out_of_step = on_out_of_step
+
+    def feed_data(self, data: tuple[RawResponseMessage, aiohttp.StreamReader], size: int = 0) -> None:
+        """After one answer too many, those before it may have been taken for the wrong requests."""
+        status = data[0].code
+        if self.is_owed:
+            self.is_owed = status < 200
+            return super().feed_data(data, size)
+        # A 408 is how some servers close an idle connection.
+        if self.requests > 1 and status != 408:
+            self._on_out_of_step()
+        self.force_close()
+        return self.close()
 
     def pause_reading(self) -> None:
         self._has_paused = True
@@ -91,6 +114,8 @@ class _Protocol(ResponseHandler):
 
     def set_response_params(self, *, skip_payload: bool = False, **options: Any) -> None:
         """A parser serves answer after answer, but must be told of a HEAD, and would add a trailer to the next head."""
+        self.is_owed = True
+        self.requests += 1
         if self._parser is None or skip_payload != self._skip_payload or self._has_read_chunks:
             self._has_read_chunks = False
             super().set_response_params(skip_payload=skip_payload, **options)
@@ -119,12 +144,11 @@ class _Protocol(ResponseHandler):
 
 
 class Connector(aiohttp.TCPConnector):
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, on_out_of_step: Callable[[], None]) -> None:
         super().__init__(
             limit=0, resolver=PinnedResolver(target), ssl=next((each.tls for each in target.replicas if each.tls), True)
         )
-        protocol: type[ResponseHandler] = _Protocol
-        self._factory = partial(protocol, loop=self._loop)
+        self._factory = partial(Protocol, self._loop, on_out_of_step)  # type: ignore[assignment]
 
     def stop_reusing(self) -> None:
         self._force_close = True

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, assert_never
 
 from gauntlet.drone.budget import Budget, OutOfBudget
-from gauntlet.drone.client import Client
+from gauntlet.drone.client import OUT_OF_STEP, Client
 from gauntlet.drone.halting import Halted
 from gauntlet.drone.login_state import LoginState
 from gauntlet.drone.one_at_a_time import take_turns
@@ -63,6 +63,12 @@ class Drone:
 
     def note_cancellation(self) -> None:
         self.trace.cut_short = self.trace.cut_short or _CANCELLED
+
+    def complete_the_trace(self) -> None:
+        """Before it is judged."""
+        self.trace.warnings = list(self.client.warnings)
+        if OUT_OF_STEP in self.client.warnings:
+            self.trace.cut_short = self.trace.cut_short or "the service's answers were out of step with the requests"
 
     async def set_up(self) -> None:
         await self._logged_in(self._set_up)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from time import perf_counter_ns
 
 from aiohttp import StreamReader
-from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.hdrs import CONTENT_ENCODING
 from multidict import CIMultiDictProxy
 
 from gauntlet.drone.closing import close_now, skip_time_wait
+from gauntlet.drone.connections import Protocol
 from gauntlet.drone.failures import FAILURES, Dropped
 from gauntlet.drone.incoming import Incoming
 from gauntlet.drone.user import User
@@ -59,10 +59,10 @@ class DirectLine:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        if connection.protocol is None or connection.transport is None:
+        if not isinstance(connection.protocol, Protocol) or connection.transport is None:
             connection.close()
             raise Dropped
-        self.protocol: ResponseHandler = connection.protocol
+        self.protocol: Protocol = connection.protocol
         self.transport: asyncio.Transport = connection.transport
         self.write: Callable[[bytes], None] = connection.transport.write
         # What a `read` that failed had got, if that includes the head.
@@ -76,11 +76,6 @@ class DirectLine:
             read_bufsize=READ_CHUNK,
             **HEADER_LIMITS,
         )
-
-    @property
-    def has_an_unasked_answer(self) -> bool:
-        """A 408 is how some servers close an idle connection."""
-        return any(head.code != 408 for (head, _), _ in self.protocol._buffer)
 
     def fail(self, error: BaseException) -> None:
         """Ends a `read`, whether it waits for the head or the body."""

@@ -77,6 +77,8 @@ class Shortcut(asyncio.Protocol):
         del self._feed  # the parser refers back to this
         if not self.line.transport.is_closing():
             self.line.transport.set_protocol(self.line.protocol)
+        self.line.protocol.is_owed = answered is not None
+        self.line.protocol.requests += self._plain_head is not None
         if self._raw:
             self.line.protocol.data_received(self._raw)
         if answered and not answered.done():

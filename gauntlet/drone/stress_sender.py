@@ -3,8 +3,6 @@
 import asyncio
 from time import perf_counter_ns
 
-from aiohttp.http_exceptions import HttpProcessingError
-
 from gauntlet.drone.failures import FAILURES, Unfinished
 from gauntlet.drone.senders import DirectLine
 from gauntlet.drone.shortcut import Shortcut
@@ -57,16 +55,17 @@ class StressSender:
 
     async def send(self, user: User, outgoing: Outgoing, timeout_s: float) -> Answer:
         self._busy, deadline_ns = None, perf_counter_ns() + int(timeout_s * 1e9)
-        request, is_head = outgoing.whole(), outgoing.method == "HEAD"
+        request, is_plain = outgoing.whole(), outgoing.method != "HEAD" and not outgoing.is_the_last
         shortcut = self._lines.get(user)
         if shortcut is None or shortcut.line.protocol.should_close or shortcut.line.transport.is_closing():
             if shortcut:
-                self._retire(user)
+                self._drop(user).hang_up()
             async with asyncio.timeout(timeout_s):
                 shortcut = self._lines[user] = Shortcut(DirectLine(await user.connect(outgoing.replica)), self._cap)
-            shortcut.line.expect("GET")
-            shortcut.take_over()
-        if not is_head and (answered := self.try_shortcut(user, request, deadline_ns)):
+            if is_plain:
+                shortcut.line.expect("GET")
+                shortcut.take_over()
+        if is_plain and (answered := self.try_shortcut(user, request, deadline_ns)):
             answer = await answered or await self.finish(user, outgoing)
         else:
             shortcut.hand_back()
@@ -91,8 +90,9 @@ class StressSender:
             raise
         finally:
             self._busy = None
-        if line.protocol.should_close or line.transport.is_closing() or line.transport.get_write_buffer_size():
-            self._retire(user, outgoing)
+        is_over = outgoing.is_the_last or line.protocol.should_close or line.transport.is_closing()
+        if is_over or line.transport.get_write_buffer_size():
+            self._drop(user).hang_up(outgoing)
         else:
             line.expect("GET")
             shortcut.take_over()
@@ -107,14 +107,6 @@ class StressSender:
     def close(self) -> None:
         for user in list(self._lines):
             self._drop(user).discard()
-
-    def _retire(self, user: User, answered: Outgoing | None = None) -> None:
-        """After one answer too many, those before it may have been taken for the wrong requests."""
-        line = self._drop(user)
-        is_out_of_step = line.has_an_unasked_answer
-        line.hang_up(answered)
-        if is_out_of_step:
-            raise HttpProcessingError(message="there were more answers than requests")
 
     def _drop(self, user: User) -> DirectLine:
         shortcut = self._lines.pop(user)

@@ -1,7 +1,7 @@
 """One user of the service: an aiohttp session, cookies and headers."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
@@ -37,7 +37,9 @@ class Identity:
 
 
 class User:
-    def __init__(self, target: Target, headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, target: Target, headers: Mapping[str, str], on_out_of_step: Callable[[], None] = lambda: None
+    ) -> None:
         self._headers: dict[str, tuple[str, str]] = {}
         self._merged: dict[object, tuple[Pairs, Pairs, str]] = {}
         self.set_headers(headers.items())
@@ -46,7 +48,7 @@ class User:
         self._set_cookies: dict[tuple[str, str], tuple[str, str]] = {}
         self._cookie_header: tuple[object, str] | None = None
         self._cookies_vary = False
-        self._connector = Connector(target)
+        self._connector = Connector(target, on_out_of_step)
         self._connection_keys: dict[int, aiohttp.ClientRequest] = {}
         self.session = open_session(self._connector)
 

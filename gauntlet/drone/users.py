@@ -1,6 +1,6 @@
 """The users of one execution. Each is made at its first request, since a template may name any number."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from gauntlet.drone.halting import unmet
 from gauntlet.drone.target import Target
@@ -11,12 +11,14 @@ from gauntlet.plan.templates import Scope, Unrenderable
 
 
 class Users(dict[str, User]):
-    def __init__(self, target: Target, headers: Mapping[str, Mapping[str, str]]) -> None:
-        self._target, self._headers = target, headers
+    def __init__(
+        self, target: Target, headers: Mapping[str, Mapping[str, str]], on_out_of_step: Callable[[], None]
+    ) -> None:
+        self._target, self._headers, self._on_out_of_step = target, headers, on_out_of_step
         self._reuses_connections = True
 
     def __missing__(self, name: str) -> User:
-        user = self[name] = User(self._target, self._headers.get(name, {"X-User": name}))
+        user = self[name] = User(self._target, self._headers.get(name, {"X-User": name}), self._on_out_of_step)
         if not self._reuses_connections:
             user.stop_reusing_connections()
         return user

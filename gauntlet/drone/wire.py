@@ -27,6 +27,11 @@ class Outgoing:
     header_lines: str | None = None
     replica: int = 0
 
+    @property
+    def is_the_last(self) -> bool:
+        """It says that its connection ends with it, whatever the answer says."""
+        return any(value.lower() == "close" and name.lower() == "connection" for name, value in self.headers)
+
     def all_headers(self) -> list[tuple[str, str]]:
         length = [("Content-Length", str(len(self.content or b"")))] if self._has_length() else []
         return self.usual_headers + self.headers + length

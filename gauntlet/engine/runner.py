@@ -154,7 +154,8 @@ class Engine:
         await keep(Execution(program, decided))
 
     async def _decide(self, program: Program, drone: Drone, until: float, last: bool) -> Conclusion | list[Control]:
-        drone.trace.warnings = [*drone.client.warnings, *self._strangers(program, drone.trace)]
+        drone.complete_the_trace()
+        drone.trace.warnings += self._strangers(program, drone.trace)
         secrets = self._secrets(drone.client.session_headers)
         return await judging.decide(program, drone.trace, secrets, until, last=last)
 

@@ -23,7 +23,7 @@ class Peer:
     def __init__(self, react, on):
         self.react, self.on, self.reads = react, on, []
         self.left = asyncio.Event()
-        self.http1_requests = 0
+        self.http1_requests, self.headers = 0, []
 
     async def handle(self, reader, writer):
         try:
@@ -43,7 +43,9 @@ class Peer:
         connection.receive_data(preface)
         writer.write(connection.data_to_send())
         while data := await reader.read(1 << 20):
-            events = [event for event in connection.receive_data(data) if isinstance(event, self.on)]
+            received = connection.receive_data(data)
+            self.headers = next((each.headers for each in received if hasattr(each, "headers")), self.headers)
+            events = [event for event in received if isinstance(event, self.on)]
             if events:
                 self.reads.append((len(events), len(data)))
             for event in events:

@@ -1,4 +1,4 @@
-"""The session, a racer's line and the stress sender are three spellings of one request."""
+"""The session, a racer's line, the stress sender and HTTP/2 are four spellings of one request."""
 
 import asyncio
 import contextlib
@@ -11,6 +11,7 @@ import zlib
 from dataclasses import dataclass, replace
 from time import perf_counter_ns
 
+import h2.events
 import pytest
 import trustme
 from hypothesis import Phase, example, given, settings
@@ -19,7 +20,9 @@ from hypothesis import strategies as st
 from gauntlet.drone import runtime
 from gauntlet.drone.barrier import Seat, send_alone
 from gauntlet.drone.failures import FAILURES, classify
+from gauntlet.drone.http2 import Http2
 from gauntlet.drone.senders import send_through_session
+from gauntlet.drone.single_packet import SinglePacket
 from gauntlet.drone.stress_sender import StressSender
 from gauntlet.drone.target import find_target
 from gauntlet.drone.user import User
@@ -28,6 +31,7 @@ from gauntlet.plan.model import Request
 from gauntlet.plan.request import Rendered, RequestTemplate
 from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.response import Response
+from tests.drone.http2_peer import Peer
 from tests.support import servers
 
 CAP = 100_000
@@ -61,12 +65,32 @@ class Reply:
     def outcome(self, method):
         return None if self.fault in ("truncate", "stall") and not self.has_body(method) else OUTCOMES.get(self.fault)
 
+    @property
+    def body(self):
+        encode = {"gzip": lambda raw: gzip.compress(raw, mtime=0), "deflate": zlib.compress, None: bytes}
+        return encode[self.encoding](self.content)
+
+    def send_frames(self, connection, writer, stream_id, method):
+        if self.fault in ("reset", "close"):
+            return writer.transport.abort()
+        if self.fault in ("garbage", "silence"):
+            return writer.write(b"\0\0\1\6\0\0\0\0\0x" * (self.fault == "garbage"))
+        if self.interim:
+            connection.send_headers(stream_id, [(":status", str(self.interim))])
+        optional = {":status": str(self.status), "content-encoding": self.encoding, "set-cookie": self.cookie}
+        connection.send_headers(stream_id, [pair for pair in optional.items() if pair[1]])
+        if self.has_body(method):
+            for part in (self.body[:3], self.body[3:]):
+                connection.send_data(stream_id, part)
+        if self.fault == "truncate":
+            writer.write(connection.data_to_send())
+            return writer.close()
+        return None if self.fault else connection.send_headers(stream_id, [("x-sum", "1")], end_stream=True)
+
     def raw(self, method):
         if self.verbatim:
             return self.verbatim
-        body = {"gzip": lambda raw: gzip.compress(raw, mtime=0), "deflate": zlib.compress, None: bytes}[self.encoding](
-            self.content
-        )
+        body = self.body
         lines = [f"HTTP/1.1 {self.interim} Wait", ""] if self.interim else []
         lines.append(f"HTTP/1.1 {self.status} Said")
         if self.fault or self.framing == "length":
@@ -89,6 +113,8 @@ def contexts():
     client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     authority.issue_cert("127.0.0.1").configure_cert(server)
     authority.configure_trust(client)
+    for each in (server, client):
+        each.set_alpn_protocols(["h2"])
     return server, client
 
 
@@ -231,6 +257,52 @@ def test_one_connection_serves_every_kind_of_answer():
     seen, _, connections = agree([(replace(GET, method=way), each) for each in kinds for way in ("GET", "HEAD")], ())
     assert connections == 1
     assert (b"cookie", b"a=1") in seen[-1][1]
+
+
+async def converse_over_http2(turns, server_tls=None, client_tls=None):
+    """The cookies that the server read, and what the sender read."""
+    cookies, results, waiting = [], [], list(turns)
+
+    def react(connection, writer, stream_id):
+        request, reply = waiting.pop(0)
+        cookies.append(dict(peer.headers).get(b"cookie"))
+        reply.send_frames(connection, writer, stream_id, request.method)
+
+    peer = Peer(react, h2.events.StreamEnded)
+    async with servers.raw(peer.handle, ssl=server_tls) as url:
+        target = replace(await find_target(url, Config()), tls_h2=client_tls)
+        user = User(target, {})
+        async with user.session:
+            for request, reply in turns:
+                seat = Seat(user, user.prepare(request, "/"), 0.15 if reply.fault in ("silence", "stall") else 10, 0)
+                burst = SinglePacket(await Http2.connect(target, CAP), target, [seat])
+                try:
+                    (response, _), _ = await asyncio.gather(burst.send(seat), burst.release())
+                except FAILURES as error:
+                    results.append(classify(error)[0])
+                else:
+                    user.take_cookies(response, "/")
+                    results.append(response)
+                finally:
+                    burst.close()
+    return cookies, results
+
+
+@pytest.mark.parametrize("secure", [False, pytest.param(True, marks=pytest.mark.trial)], ids=["http", "https"])
+def test_http2_reads_the_same(contexts, secure):
+    kinds = [Reply(cookie="a=1"), Reply(204), Reply(304), Reply(500), Reply(interim=103), Reply(cookie="a=; Max-Age=0")]
+    kinds += [Reply(content=bytes(size), encoding=way) for size in (9, CAP + 1) for way in ("gzip", "deflate")]
+    turns = [(replace(GET, method=way), each) for each in kinds for way in ("GET", "HEAD", "POST")]
+    turns += [(GET, Reply(fault=fault)) for fault in OUTCOMES]
+    tls = contexts if secure else ()
+    seen, usual, _ = runtime.run(converse(session_sender, turns, *tls))
+    cookies, results = runtime.run(converse_over_http2(turns, *tls))
+
+    def essence(result):
+        return result if isinstance(result, str) else (result.status, result.content, result.cut, result.unread)
+
+    assert list(map(essence, results)) == list(map(essence, usual))
+    assert cookies == [dict(headers).get(b"cookie") for _, headers, _ in seen]
 
 
 OK, FIVE, CHUNKED = b"HTTP/1.1 200 OK\r\n", b"Content-Length: 5\r\n\r\nhello", b"Transfer-Encoding: chunked\r\n\r\n"

@@ -208,17 +208,12 @@ async def test_a_cancelled_batch_cleans_up_all_that_it_made(project, serve):
     assert made <= removed
 
 
-@pytest.mark.parametrize(
-    ("first", "verdict"),
-    [(b"\r\n\r\nHTTP/1.1 404 No\r\n", "violated"), (b"HTTP/1.1 204 A\r\n\r\nHTTP/1.1 204 B\r\n", "inconclusive")],
-    ids=["blank lines first", "one answer too many"],
-)
-async def test_an_odd_first_answer_is_not_lost(execute, serve_raw, first, verdict):
-    heads = [first]
+async def test_an_answer_after_blank_lines_is_not_lost(execute, serve_raw):
+    heads = [b"\r\n\r\nHTTP/1.1 404 No\r\n"]
 
     async def handler(reader, writer):
         while await reader.readuntil(b"\r\n\r\n"):
             writer.write((heads.pop() if heads else b"HTTP/1.1 204 Done\r\n") + b"Content-Length: 0\r\n\r\n")
 
     result = await execute(await serve_raw(handler), plan({"stress": {"steps": [step()], "iterations": 9}}, expect=204))
-    assert result.verdict == verdict, result.summary
+    assert result.verdict == "violated", result.summary
