@@ -1,5 +1,6 @@
 """A trace as checks see it: round by round, and alike for ordinary steps and for stress blocks."""
 
+import weakref
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -31,7 +32,8 @@ class Case:
 
     @cached_property
     def rounds(self) -> list["Evidence"]:
-        return [Evidence(self, record) for record in self.trace.rounds]
+        """They last as long as the case. A cycle would keep each trace until a collection, which stalls the server."""
+        return [Evidence(weakref.proxy(self), record) for record in self.trace.rounds]
 
     @cached_property
     def aborts(self) -> Aborts:
