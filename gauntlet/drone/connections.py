@@ -88,14 +88,15 @@ class Protocol(ResponseHandler):
     def feed_data(self, data: tuple[RawResponseMessage, aiohttp.StreamReader], size: int = 0) -> None:
         """After one answer too many, those before it may have been taken for the wrong requests."""
         status = data[0].code
-        if self.is_owed:
+        # That is how some servers close an idle connection, and it may cross a request on its way.
+        is_a_goodbye = status == 408 and (not self.is_owed or (self.requests > 1 and data[0].should_close))
+        if self.is_owed and not is_a_goodbye:
             self.is_owed = status < 200
             return super().feed_data(data, size)
-        # A 408 is how some servers close an idle connection.
-        if self.requests > 1 and status != 408:
+        if self.requests > 1 and not is_a_goodbye:
             self._on_out_of_step()
-        self.force_close()
-        return self.close()
+        self.set_exception(aiohttp.ServerDisconnectedError())
+        return self.transport.close() if self.transport else None
 
     def pause_reading(self) -> None:
         self._has_paused = True

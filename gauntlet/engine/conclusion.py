@@ -9,6 +9,7 @@ import hmac
 import secrets as randomness
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from gauntlet.engine.digest import Digest, digest_of
 from gauntlet.engine.explanations import add_explanations
@@ -19,7 +20,7 @@ from gauntlet.judge.evidence import Case
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Program
+from gauntlet.plan.program import Claim, Program
 from gauntlet.trace import codec
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
@@ -74,10 +75,10 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
     """Redacts the trace in place."""
     redactor = _redactor(program, secrets)
     redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks], set(program.users))
-    selectors = {claim.signature: claim.assertion.selector for claim in program.claims}
+    claims = {claim.signature: claim for claim in program.claims}
     for load in (load for record in trace.all_rounds() for load in record.loads):
         for signature, tally in load.tallies.items():
-            tally.example = tally.example and redactor.selected(selectors[signature], *tally.example)
+            tally.example = tally.example and _selected(claims[signature], redactor, *tally.example)
             tally.doubt, tally.example = redactor.value([tally.doubt, tally.example])
     result = redactor.record(_result(program, trace, judgement, redactor), _OWN_WORDS)
     remarks = redactor.record(Remarks(judgement.doubt, trace.cut_short, judgement.server_errors), _OWN_WORDS)
@@ -155,12 +156,16 @@ def _interleaving(program: Program, trace: Trace, judgement: Judgement) -> Inter
     )
 
 
-def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
+def _selected(claim: Claim, redactor: Redactor, expected: Any, actual: Any) -> list[Any]:
     """Out of its answer, a value no longer stands under the name that shows it to be secret. Its selector has that."""
+    if "expected" in claim.assertion.model_fields_set:
+        return redactor.selected(claim.assertion.selector, expected, actual)
+    return [expected, redactor.selected(claim.assertion.selector, None, actual)[1]]  # the check's own words
+
+
+def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     claim, ruling = judged.claim, judged.ruling
-    expected, actual = redactor.selected(claim.assertion.selector, ruling.expected, ruling.actual)
-    if "expected" not in claim.assertion.model_fields_set:
-        expected = ruling.expected  # the check's own words
+    expected, actual = _selected(claim, redactor, ruling.expected, ruling.actual)
     request = ruling.exchange and ruling.exchange.label
     return AssertionResult(
         name=claim.name,

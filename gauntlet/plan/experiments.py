@@ -7,6 +7,7 @@ from gauntlet.plan.program import Call, Let, Program, Race, Schedule, Stage, Tur
 
 # A run can send its last reads again. Each such *look* comes this long after the one before.
 LOOK_PAUSES = (0.05, 0.15, 0.4)
+LONGEST_IDLE_SECONDS = 10
 # A read that gets one of these was not really answered.
 TRY_AGAIN = (429, 503)
 _MOST_SECONDS_BETWEEN_ALL_RACERS = 3

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import select
+import signal
 import subprocess
 import sys
 
@@ -80,3 +82,14 @@ async def test_a_closed_pipe_loses_neither_the_files_nor_the_verdict(project, tw
 
     os.close(writer)
     assert (done.returncode, closed.returncode, (project / "out.xml").exists()) == (0, 0, True)
+
+
+def test_unbuffered_output_survives_a_pause(project):
+    script = "import sys; from gauntlet.cli import main; main.app = lambda: print('x' * 10**6); main.main()"
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, env=environment) as child:
+        select.select([child.stdout], [], [], 30)
+        child.send_signal(signal.SIGSTOP)
+        os.waitpid(child.pid, os.WUNTRACED)
+        child.send_signal(signal.SIGCONT)
+        assert len(child.stdout.read()) == 10**6 + 1

@@ -55,3 +55,14 @@ async def test_a_connection_for_each_request_is_the_mend(execute, service, wrap)
     steps = wrap(step(path="/at-once"), step(path="/twice"), step(path="/denied"))
     result = await execute(await service(), plan(*steps), user_headers={"alice": {"Connection": "close"}})
     assert (result.verdict, result.warnings) == ("violated", [])
+
+
+@every_way
+async def test_an_idle_timeout_that_crosses_a_request_is_not_its_answer(execute, serve_raw, wrap):
+    async def handler(reader, writer):
+        for answer in (OK, IDLE.replace(b"\r\n", b"\r\nConnection: close\r\n", 1)):
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(answer)
+
+    result = await execute(await serve_raw(handler), plan(*wrap(step(), step()), rounds=1))
+    assert result.verdict == "inconclusive", result.summary

@@ -115,6 +115,8 @@ class StressRunner:
                 checks[signature].merge(load.tallies.setdefault(signature, Tally()), tally)
             record.exchanges += [exchange.shifted(start_ns) for exchange in summary.exchanges]
             client.warnings.update(dict.fromkeys(summary.warnings))
+            for name, identity in summary.gained.items():
+                client.users[name].assume(identity)
             client.budget.requests_left += summary.requests_left
             client.budget.trace_bytes_left -= summary.trace_bytes
         if out_of := next((summary.out_of for summary in summaries if summary.out_of), None):

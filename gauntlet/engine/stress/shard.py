@@ -51,6 +51,8 @@ class Summary:
     requests_left: int = 0
     trace_bytes: int = 0
     out_of: str | None = None
+    # For each user, the cookies that the load set.
+    gained: dict[str, Identity] = field(default_factory=dict, repr=False)
 
 
 def this_machine() -> str:
@@ -117,6 +119,9 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
     except OutOfBudget:
         summary.out_of = "requests" if budget.requests_left <= 0 else "memory"
     finally:
+        for name, before in job.users.items():
+            cookies = client.users[name].identity().set_cookies
+            summary.gained[name] = Identity([], [each for each in cookies if each not in before.set_cookies])
         await client.close()
     summary.warnings = list(client.warnings)
     summary.requests_left = budget.requests_left

@@ -12,13 +12,14 @@ The first that makes the controls agree takes it. They are ordered by how much o
 field is explained before it is masked. The result is a *rule*, which turns a body into comparable fields.
 
 A run's *outcome* is those fields, with how each racer was answered (outcome.py). The outcomes of the controls are the
-*standard* (standard.py), and a raced round holds if it meets one of them. Three doubts remain, and each is settled by
-a further experiment (blindness.py, baseline.py and violations.py):
+*standard* (standard.py), and a raced round holds if it meets one of them. Four doubts remain, and each is settled by
+a further experiment (blindness.py, baseline.py, violations.py and drift.py):
 
 - The plan may see nothing of what the racers do. A blank control, which sends none, must then look different.
 - A difference may pass, since work can finish after its answer. The last reads are sent again, and it must last.
   If the controls' own reads change in that way, they are run anew with pauses.
 - The controls may have agreed by chance. Before a violation stands, more of them are run.
+- Damage that lasts can pass for noise. A masked field must also differ between controls with no round between them.
 
 The judge sends nothing. Wherever it lacks a control it names it, rules `inconclusive`, and is asked again.
 """

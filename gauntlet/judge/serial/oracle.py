@@ -1,9 +1,10 @@
 """Rules on raced rounds, and says which controls it needs for that."""
 
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
-from gauntlet.judge.serial import anomalies, blindness, remarks
+from gauntlet.judge.serial import anomalies, blindness, drift, remarks
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, Lacking, require
 from gauntlet.judge.serial.outcome import LENGTH, has_unknowns, label_of
 from gauntlet.judge.serial.row_selections import OWN_ROWS
@@ -147,6 +148,15 @@ class Oracle:
             raise Undecidable("a round differs from the controls, but they cannot show what carries over in an account")
         return self._violations.rule(run, comparison)
 
+    @cached_property
+    def _drift(self) -> Undecidable | None:
+        assert self._baseline
+        try:
+            name = drift.masked_by_the_races(self._baseline, [run for run in self.runs if not run.record.control])
+        except Undecidable as doubt:
+            return doubt
+        return Undecidable(f"{name} {drift.MOVED_BY_A_ROUND}") if name else None
+
     def _held(self, run: Run, baseline: Baseline, matches: list[Gap]) -> Ruling:
         ours, halt = matches[0].ours, run.record.halt
         answers = {self._setting.answer_to(each) for each in run.racers}
@@ -166,6 +176,8 @@ class Oracle:
             )
         if baseline.flaw or self._blind_spot:
             raise Undecidable(self._blind_spot)
+        if self._drift:
+            raise self._drift
         self._notes |= dict.fromkeys(remarks.notes(run, baseline, matches))
         self.warnings |= dict.fromkeys(remarks.warnings(baseline, matches))
         return Ruling("held", "the outcome of some serial order", "one of them")

@@ -7,13 +7,14 @@ from itertools import pairwise
 from gauntlet.judge.races import as_answered
 from gauntlet.judge.serial import anomalies, blindness
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
+from gauntlet.judge.serial.drift import MOVED_BY_A_ROUND
 from gauntlet.judge.serial.outcome import BODY, LENGTH, differing, label_of
 from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
 from gauntlet.judge.serial.runs import Run
 from gauntlet.judge.serial.samples import MOVED, STEP
 from gauntlet.judge.serial.standard import Comparison, Gap, ways_to_skip
 from gauntlet.judge.verdicts import Ruling
-from gauntlet.plan.experiments import LOOK_PAUSES, Control
+from gauntlet.plan.experiments import LONGEST_IDLE_SECONDS, LOOK_PAUSES, Control
 from gauntlet.plan.freshness import can_repeat
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Schedule
@@ -24,11 +25,6 @@ _CONTROLS_TO_CONFIRM = 10
 _MOST_ORDERS_TO_CONFIRM = 6
 _MOST_GUESSES = 5
 _MOST_CONTROLS = 60
-_LONGEST_IDLE_SECONDS = 10
-_NEW = (
-    "changed in a raced round as in no control. It may be damage, or drift of its own: "
-    "read state that is new each round, or `ignore` it"
-)
 _TOO_EARLY = "differs in a round that ran before any control. Add rounds"
 _NOISY_LATER = "differs, but is noise when it is read after the race. `ignore` it"
 _NOT_READ_AGAIN = "differs, and was not read again. Add a wait_ms before the read"
@@ -56,7 +52,9 @@ class Violations:
         for doubtful, sure in zip(comparison.gaps, gaps, strict=False):
             if sure.is_empty:
                 name = min(doubtful.state + doubtful.reads)
-                require(self._baseline.lacking(blindness.probes(self._baseline)) if doubts[name] is _NEW else [])
+                require(
+                    self._baseline.lacking(blindness.probes(self._baseline)) if doubts[name] is MOVED_BY_A_ROUND else []
+                )
                 raise Undecidable(f"{name} {doubts[name]}")
         sent = run.from_the_race_on(run.last_look)
         if lost := next((each for each in sent if self._setting.answer_to(each) == "no answer"), None):
@@ -111,7 +109,7 @@ class Violations:
         if any(STEP.encode() in fields.get(name, b"") for name in gap.state + gap.reads + gap.observed):
             first = baseline.first_order()
             took = next(run.seconds for run in baseline.controls if run.racers)
-            wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), _LONGEST_IDLE_SECONDS)))
+            wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), LONGEST_IDLE_SECONDS)))
         return baseline.lacking(wanted + (self._reads_alone() if gap.reads else []))
 
     def _check_that_controls_bracket(self, run: Run, nearest: Gap) -> None:
@@ -168,7 +166,12 @@ class Violations:
         baseline, state = self._baseline, gaps[0].ours.state
         fields = gaps[0].ours.racing.reads | (state.fields if state else {})
         moved = {name for name, value in fields.items() if MOVED.encode() in value}
-        doubts = {name: _NEW for gap in gaps for name in gap.state + gap.reads if name.removesuffix(LENGTH) in moved}
+        doubts = {
+            name: MOVED_BY_A_ROUND
+            for gap in gaps
+            for name in gap.state + gap.reads
+            if name.removesuffix(LENGTH) in moved
+        }
         if not any(each.racers and each.index < run.index for each in baseline.controls):
             # A list that carries over may have been empty, or its page not yet full.
             carried = {name for name, how in baseline.normalisers.items() if how in (NEW_ROWS, STEADY_ROWS)}

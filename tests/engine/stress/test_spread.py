@@ -210,3 +210,25 @@ async def test_an_unreachable_scheduler_is_named(execute, service, configure, mo
         with pytest.raises(InputError, match=f"{address} cannot be reached"):
             await execute(service.url, stress(step(path="/work/0"), iterations=4))
     assert not service.work
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+async def test_a_cookie_that_the_load_set_is_kept(execute, serve, processes):
+    async def handle(request):
+        cookie = {"/login": "sid=old; Path=/", "/work/0": "sid=new; Path=/"}.get(request.path)
+        is_refused = request.path == "/me" and request.cookies["sid"] != "new"
+        return web.Response(status=403 if is_refused else 200, headers={"Set-Cookie": cookie} if cookie else {})
+
+    steps = stress(step(path="/login"), processes=processes, iterations=8)["steps"]
+    result = await execute(await serve(handle), plan(*steps, step(path="/me")))
+    assert result.verdict == "held", result.summary
+
+
+async def test_a_repeated_secret_is_hidden_and_the_checks_own_words_are_not(execute, serve):
+    async def handle(_):
+        return web.json_response({"token": "the-same-each-time"})
+
+    claim = {"kind": "distinct", "step_index": 1, "path": "token"}
+    result = await execute(await serve(handle), stress(processes=1, iterations=8, assertions=[claim]))
+    assert "no value twice" in result.summary
+    assert "the-same-each-time" not in result.model_dump_json()

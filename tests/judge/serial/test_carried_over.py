@@ -128,3 +128,16 @@ async def test_a_field_that_a_blank_control_lacks_is_compared_from_the_first_rou
     result = await execute(await serve(handler), racing(after=[step("GET", "/latest", id="after")], rounds=3))
 
     assert (result.verdict, result.rounds.inconclusive) == (verdict, 0), result.summary
+
+
+@pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "inconclusive")])
+async def test_lasting_damage_to_shared_state_is_not_taken_for_noise(serve, execute, lock, verdict):
+    def view(row, rows):
+        """The round's own row looks right, and the URL is new each round, so there is no earlier read."""
+        losses = sum(each["n"] == 1 for each in rows)
+        return used(row) | {"stock": [{"id": 1, "left": 50 - losses}, {"id": 2, "left": 50}]}
+
+    result = await execute(await serve(Counters(view, lock).handle), racing(rounds=3))
+
+    assert result.verdict == verdict, result.summary
+    assert ("after.stock.*.left changed in a raced round" in result.summary) == (lock == "none")

@@ -117,7 +117,7 @@ async def test_a_violation_is_confirmed_and_shows_the_nearest_outcome(run):
 
 
 async def test_confirmation_finds_noise_on_which_two_controls_agreed(run):
-    workers = itertools.chain("aaaaaaaa", "bb", itertools.repeat("c"))
+    workers = itertools.chain("aaaaaaaa", "bb", itertools.cycle("cd"))
 
     result = await run(Counters(lambda row, rows: row | {"worker": next(workers)}))
 
