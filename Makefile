@@ -13,12 +13,13 @@ require_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/d
 	echo "Gauntlet needs Python 3.11 or later, but $(1) is $$($(1) -V 2>/dev/null || echo 'not usable'). $(2)" >&2; \
 	exit 1; }
 
-.PHONY: help install demo test trials oracle scans lint bench
+.PHONY: help install demo test trials agents oracle scans lint bench
 
 help:
 	@echo 'make demo     find the bugs in the demo service'
 	@echo 'make test     run the tests (ARGS="-k barrier" goes to pytest)'
 	@echo 'make trials   run the long tests, and those against third-party programs'
+	@echo 'make agents   check agents on two frameworks against a ledger, with every policy, pace and schema'
 	@echo 'make oracle   check the serial oracle on 5,000 generated services (ARGS="200 1000": count, first seed)'
 	@echo 'make scans    scan the market and its fixed twin five times each (ARGS="1 traffic": once, from a recording)'
 	@echo 'make lint     check style, types and import layers'
@@ -34,7 +35,10 @@ test: $(INSTALLED)
 	$(BIN)/python -m pytest -n 3 --dist loadgroup -m 'not trial' $(ARGS)
 
 trials: $(INSTALLED)
-	$(BIN)/python -m pytest -n 3 --dist loadgroup -m trial $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup -m 'trial and not agents' $(ARGS)
+
+agents: $(INSTALLED)
+	$(BIN)/python -m pytest -n 6 tests/chaos/frameworks $(ARGS)
 
 oracle: $(INSTALLED)
 	$(BIN)/python -m tests.judge.serial.generated.sweep $(ARGS)

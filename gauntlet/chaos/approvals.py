@@ -1,12 +1,12 @@
 """Writes that wait for a person's decision."""
 
 import asyncio
-import contextlib
 import itertools
 from dataclasses import dataclass
 
 from gauntlet.chaos.audit import Audit
 from gauntlet.chaos.calls import Call
+from gauntlet.chaos.memory import Recent
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.errors import InputError
 
@@ -15,6 +15,7 @@ from gauntlet.errors import InputError
 class _Question:
     shown: Json
     answer: asyncio.Future[bool]
+    lapses_at: float
 
 
 class Approvals:
@@ -22,27 +23,43 @@ class Approvals:
         self._audit = audit
         self._numbers = itertools.count(1)
         self._open: dict[int, _Question] = {}
+        # Those whose call was told to come back, by its key.
+        self._parked: Recent[_Question] = Recent()
 
     @property
     def pending(self) -> list[Json]:
         return [question.shown for question in self._open.values()]
 
-    async def ask(self, call: Call, seconds: float) -> bool:
-        """No answer is a no."""
-        number = next(self._numbers)
-        shown = {"id": number, "agent": call.agent, "tool": call.name, "input": self._audit.mask(call.arguments)}
-        question = self._open[number] = _Question(shown, asyncio.get_running_loop().create_future())
-        self._audit.write("approval_wanted", **shown)
+    async def ask(self, call: Call, seconds: float, patience: float | None = None) -> bool | None:
+        """No answer is a no. None if the call's `patience` ends first: the question then stays open for its repeat."""
+        question = self._parked.pop(call.key, None)
+        if question is None or question.lapses_at < asyncio.get_running_loop().time():
+            question = self._pose(call, seconds)
         try:
-            with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(question.answer, seconds)
-            return False
-        finally:
-            if self._open.pop(number, None):
-                self._audit.write("approval_lapsed", **shown)
+            await asyncio.wait([question.answer], timeout=patience)
+        except asyncio.CancelledError:
+            self._lapse(question.shown["id"])
+            raise
+        if question.answer.done():
+            return question.answer.result()
+        self._parked[call.key] = question
+        return None
 
     def decide(self, number: int, approved: bool) -> None:
-        if (question := self._open.pop(number, None)) is None or question.answer.done():
+        if (question := self._open.pop(number, None)) is None:
             raise InputError(f"No write {number} is waiting. Waiting: {', '.join(map(str, self._open)) or 'none'}.")
         self._audit.write("decision", **question.shown, approved=approved)
         question.answer.set_result(approved)
+
+    def _pose(self, call: Call, seconds: float) -> _Question:
+        number, loop = next(self._numbers), asyncio.get_running_loop()
+        shown = {"id": number, "agent": call.agent, "tool": call.name, "input": self._audit.mask(call.arguments)}
+        question = self._open[number] = _Question(shown, loop.create_future(), loop.time() + seconds)
+        loop.call_later(seconds, self._lapse, number)
+        self._audit.write("approval_wanted", **shown)
+        return question
+
+    def _lapse(self, number: int) -> None:
+        if question := self._open.pop(number, None):
+            self._audit.write("approval_lapsed", **question.shown)
+            question.answer.set_result(False)

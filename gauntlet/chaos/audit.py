@@ -36,7 +36,9 @@ _SHORTEST_SECRET, _LONGEST_TEXT, _MOST_ITEMS, _DEEPEST, _KEPT_IN_MEMORY = 8, 2_0
 
 
 class Audit:
-    def __init__(self, path: Path | None, secrets: Iterable[str]) -> None:
+    def __init__(self, path: Path | None, secrets: Iterable[str], whole: bool = False) -> None:
+        """A check needs the inputs `whole`, since what was cut off may be what differs."""
+        self._longest, self._most_items = (sys.maxsize // 2,) * 2 if whole else (_LONGEST_TEXT, _MOST_ITEMS)
         self._secrets = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
         self.recent: deque[Json] = deque(maxlen=_KEPT_IN_MEMORY)
         self.listeners: list[Callable[[Json], None]] = []
@@ -60,17 +62,17 @@ class Audit:
         if isinstance(value, str):
             for secret in self._secrets:
                 value = value.replace(secret, _MASK)
-            text = _IN_TEXT.sub(lambda found: found[found.lastindex or 1] + _MASK, value[: _LONGEST_TEXT + 200])
-            return text if len(value) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… [{len(value):,} characters]"
+            text = _IN_TEXT.sub(lambda found: found[found.lastindex or 1] + _MASK, value[: self._longest + 200])
+            return text if len(value) <= self._longest else f"{text[: self._longest]}… [{len(value):,} characters]"
         if depth > _DEEPEST:
             return "…"
         if isinstance(value, dict):
-            pairs = list(value.items())[:_MOST_ITEMS]
+            pairs = list(value.items())[: self._most_items]
             return {
                 self.mask(key)[:200]: _MASK if _SECRET_KEY.search(key) else self.mask(item, depth + 1)
                 for key, item in pairs
             }
-        return [self.mask(item, depth + 1) for item in value[:_MOST_ITEMS]] if isinstance(value, list) else value
+        return [self.mask(item, depth + 1) for item in value[: self._most_items]] if isinstance(value, list) else value
 
     def close(self) -> None:
         if self._file is not None:

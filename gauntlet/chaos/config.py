@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from gauntlet.errors import InputError
 
-Strategy = Literal["namespace", "first_match", "priority", "capability"]
+Strategy = Literal["namespace", "keep_names", "first_match", "priority", "capability"]
 ModeName = Literal[
     "duplicate_call",
     "state_rot",
@@ -22,6 +22,7 @@ ModeName = Literal[
     "tool_loop",
     "result_injection",
 ]
+APPROVAL_NAMES = ["*approval*", "*approve*"]
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -77,7 +78,9 @@ class Settings(_Strict):
     reads: list[str] = []
     # Writes that need approval; by default, all.
     protected: list[str] = ["*"]
-    approval_tools: list[str] = ["*approval*", "*approve*"]
+    # Writes about which the agent's host asks a person, before it sends them.
+    host_approves: list[str] = []
+    approval_tools: list[str] = APPROVAL_NAMES
     approval_wait_s: float = Field(120, ge=0)
     faults: dict[ModeName, Aim] = {}
     output_cap_bytes: int = Field(8_000, ge=500)

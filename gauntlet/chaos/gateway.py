@@ -10,18 +10,21 @@ from typing import Literal
 from gauntlet.chaos import calls
 from gauntlet.chaos.approvals import Approvals
 from gauntlet.chaos.audit import Audit
+from gauntlet.chaos.briefing import Briefing, new_run_id
 from gauntlet.chaos.calls import Call, Forward
-from gauntlet.chaos.config import Config, Strategy, matches
+from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.kinds import Kinds, is_protected
+from gauntlet.chaos.memory import Memory, Recent
 from gauntlet.chaos.modes import MODES, known_modes
-from gauntlet.chaos.modes.base import Mode, Recent, Surroundings
+from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay import routing, wire
 from gauntlet.chaos.relay.hub import Hub
-from gauntlet.chaos.relay.routing import Offer
 from gauntlet.chaos.relay.upstream import Upstream
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
 Switch = Literal["fault", "guard"]
 _SUMMARY_CHARACTERS = 300
+_CANCELLED = wire.error(wire.INTERNAL_ERROR, "cancelled")
 _TOOLS_CHANGED = {"method": "notifications/tools/list_changed"}
 
 
@@ -29,26 +32,44 @@ class Gateway:
     """Starts its servers when it is made, so make it inside the event loop, and `aclose` it."""
 
     def __init__(
-        self, config: Config, strategy: Strategy = "namespace", seed: int = 0, audit: Path | None = None
+        self,
+        config: Config,
+        strategy: Strategy = "namespace",
+        seed: int = 0,
+        audit: Path | None = None,
+        briefing: Briefing | None = None,
     ) -> None:
-        self.audit = Audit(audit, config.secrets())
+        self.audit = Audit(audit, config.secrets(), whole=briefing is not None)
         self.approvals = Approvals(self.audit)
-        self.run_id = f"run-{secrets.token_hex(4)}"
-        self._settings = config.settings
-        surroundings = Surroundings(config.settings, seed, self.audit, self.approvals)
+        self.run_id = briefing.run if briefing else new_run_id()
+        self._settings, self._is_checking = config.settings, briefing is not None
+        self._memory = Memory(briefing.memory if briefing else None)
+        self.hub = Hub(config, strategy)
+        self.hub.state_changed = self._note_server
+        self._kinds = Kinds(config.settings, self.hub, self._memory)
+        surroundings = Surroundings(
+            config.settings,
+            seed,
+            self.audit,
+            self.approvals,
+            self._memory,
+            briefing,
+            lambda message: self.hub.notify(message),
+            self._kinds.has_a_gate,
+        )
         self.modes: dict[str, Mode] = {mode.name: mode(surroundings) for mode in MODES}
-        # Those that were ever on: damage can come after the switch is off again.
-        self._watching: list[Mode] = []
+        # Those that were ever on: damage can come after the switch is off again. A check compares approvals too.
+        self._watching: list[Mode] = [self.modes["skip_approval"]] if briefing else []
         self._chain: Forward = self._execute
         self._flags: dict[str, list[str]] = {"faults": [], "guards": []}
         self._failures: Recent[int] = Recent()
-        self.hub = Hub(config, strategy)
-        self.hub.state_changed = self._note_server
+        self._warned: Recent[bool] = Recent()
         self.audit.write("start", run=self.run_id, route=strategy, seed=seed)
 
     async def aclose(self) -> None:
         await self.hub.close()
         self.audit.close()
+        self._memory.close()
 
     def status(self) -> Json:
         inventory = self.hub.inventory()
@@ -56,11 +77,12 @@ class Gateway:
             server["cause"] = self.audit.mask(server["cause"])
         return inventory | self._flags | {"waiting": self.approvals.pending}
 
-    def switch(self, which: Switch, name: str, on: bool) -> None:
+    def switch(self, which: Switch, name: str, on: bool, at_the_start: bool = False) -> None:
         """Takes effect on the next call."""
         mode = self.modes[known_modes([name])[0]]
         setattr(mode, f"{which}_is_on", on)
-        mode.on_switch()
+        if not at_the_start:  # another gateway of this run may have left its memory
+            mode.on_switch()
         if mode not in self._watching:
             self._watching.append(mode)
         faults = [each for each in self.modes.values() if each.fault_is_on]
@@ -87,6 +109,12 @@ class Gateway:
             tools = self.modes[name].fault_on_list(tools)
         for name in self._flags["guards"]:
             tools = self.modes[name].guard_on_list(tools, real)
+        for warning in self.hub.warnings():
+            if warning not in self._warned:
+                self._warned[warning] = True
+                self.audit.write("warning", detail=warning)
+        if self._is_checking:
+            self.audit.write("listed")
         return tools
 
     async def call_tool(self, params: Json) -> Reply:
@@ -98,20 +126,23 @@ class Gateway:
         )
         if name not in self.hub.tools:
             await self.hub.started()
-        offers = self.hub.tools.get(name)
+        offers = self.hub.offers_of(name)
         offer = routing.choose(offers, as_object(params.get("arguments")), self.hub.strategy) if offers else None
         agent = str(meta.get(calls.AGENT_KEY) or self.hub.client.result().info.get("name"))[:100]
-        call = Call(
-            name, params, agent, str(meta.get(calls.RUN_KEY) or self.run_id)[:100], offer, self._declared_write(offer)
-        )
-        reply = wire.error(wire.INTERNAL_ERROR, "cancelled")
+        call = Call(name, params, agent, str(meta.get(calls.RUN_KEY) or self.run_id)[:100], offer, None)
+        if offer:
+            call.declared_write = self._kinds.declared_write(offer)
+            call.is_gate = self._kinds.is_gate(offer, name)
+        reply = None
         try:
             for mode in self._watching:
                 mode.on_arrival(call)
             reply = await self._chain(call)
             return reply
         finally:
-            self._note_call(call, reply, flags, perf_counter() - started)
+            for mode in self._watching:
+                mode.on_delivery(call, reply)
+            self._note_call(call, reply or _CANCELLED, flags, perf_counter() - started)
 
     async def _execute(self, call: Call) -> Reply:
         if call.offer is None:
@@ -120,20 +151,34 @@ class Gateway:
             )
             return wire.error(wire.INVALID_PARAMS, f"Unknown tool: {call.name}.{gone}")
         modern = wire.VERSION_KEY in as_object(call.params.get("_meta"))
-        call.executed = True
+        call.executed = call.took_effect = True
+        execution = self._note_sent(call) if self._is_checking else None
         reply = await self.hub.forward(call.offer.server, "tools/call", call.params | {"name": call.offer.name}, modern)
+        call.took_effect = calls.succeeded(reply)
+        if call.is_gate and call.took_effect:
+            call.is_gate = self._kinds.is_still_a_gate(call, reply)
         for mode in self._watching:
             mode.on_execution(call, reply)
+        if execution:
+            outcome = {"ok": call.took_effect, "gate": call.is_gate, "approved": call.approved}
+            self.audit.write("answered", id=execution, **outcome, output=calls.text_of(reply))
         return reply
 
-    def _declared_write(self, offer: Offer | None) -> bool | None:
-        if offer is None:
-            return None
-        for patterns, writes in ((self._settings.writes, True), (self._settings.reads, False)):
-            if patterns and matches(patterns, offer.name, offer.full_name):
-                return writes
-        read_only = as_object(offer.definition.get("annotations")).get("readOnlyHint")
-        return None if read_only is None else not read_only
+    def _note_sent(self, call: Call) -> str:
+        """Before it is sent, so that a write counts even if the gateway is killed meanwhile."""
+        execution = secrets.token_hex(6)
+        self.audit.write(
+            "sent",
+            id=execution,
+            tool=call.name[:200],
+            input=call.arguments,
+            writes=call.writes,
+            declared=call.declared_write is not None,
+            idempotent=call.is_idempotent,
+            gate=call.is_gate,
+            protected=is_protected(self._settings, call),
+        )
+        return execution
 
     def _note_call(self, call: Call, reply: Reply, flags: Json, seconds: float) -> None:
         ok, text = calls.succeeded(reply), calls.text_of(reply)

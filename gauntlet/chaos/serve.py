@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gauntlet.chaos import control
+from gauntlet.chaos.briefing import Briefing
 from gauntlet.chaos.config import Config, Strategy
 from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.modes import known_modes
@@ -29,16 +30,18 @@ class Options:
     route: Strategy = "namespace"
     seed: int = 0
     audit: Path | None = None
+    briefing: Briefing | None = None
 
 
 @contextlib.asynccontextmanager
 async def opened(options: Options) -> AsyncIterator[Gateway]:
     known_modes([*options.faults, *options.guards])
-    async with contextlib.aclosing(Gateway(options.config, options.route, options.seed, options.audit)) as gateway:
+    gateway = Gateway(options.config, options.route, options.seed, options.audit, options.briefing)
+    async with contextlib.aclosing(gateway):
         for name in options.faults:
-            gateway.switch("fault", name, True)
+            gateway.switch("fault", name, True, at_the_start=True)
         for name in options.guards:
-            gateway.switch("guard", name, True)
+            gateway.switch("guard", name, True, at_the_start=True)
         yield gateway
 
 
@@ -67,13 +70,15 @@ async def serve_stdio(gateway: Gateway) -> None:
         if not output.is_closing():
             output.write(encode(message))
 
-    def report_unavailable(event: Json) -> None:
+    def report(event: Json) -> None:
         if event["kind"] == "server" and event["state"] == "unavailable":
             print(f"gauntlet: the server {event['server']!r} is unavailable: {event['detail']!r}", file=sys.stderr)
+        elif event["kind"] == "warning":
+            print(f"gauntlet: {event['detail']!r}", file=sys.stderr)
 
     for event in gateway.audit.recent:
-        report_unavailable(event)
-    gateway.audit.listeners.append(report_unavailable)
+        report(event)
+    gateway.audit.listeners.append(report)
     front = Front(gateway.hub, gateway, send)
     await loop.connect_read_pipe(lambda: Lines(front.on_line, ended.set), sys.stdin.buffer)
     await ended.wait()

@@ -23,8 +23,8 @@ Provider = Annotated[
 BaseUrl = Annotated[str | None, typer.Option(help="Any other OpenAI-compatible endpoint.")]
 KeyVariable = Annotated[str | None, typer.Option("--api-key-env", help="The environment variable with the key.")]
 Route = Annotated[
-    Literal["namespace", "first_match", "priority", "capability"],
-    typer.Option(help="How colliding names are resolved."),
+    Literal["namespace", "keep_names", "first_match", "priority", "capability"],
+    typer.Option(help="How tools are named. keep_names renames only those that collide."),
 ]
 Faults = Annotated[list[str] | None, typer.Option("--fault", metavar="NAME", help="Turn a fault on. May be repeated.")]
 Guards = Annotated[list[str] | None, typer.Option("--guard", metavar="NAME", help="Turn a guard on. May be repeated.")]
@@ -44,13 +44,17 @@ def gateway(
     audit: AuditFile = None,
     ui: Annotated[bool, typer.Option("--ui", help="Serve the dashboard too; its address goes to stderr.")] = False,
     port: Port = 0,
+    briefing: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Be one MCP server, over stdio, in place of all the servers in a config."""
+    from gauntlet.chaos.briefing import take_briefing
     from gauntlet.chaos.config import load_config
     from gauntlet.chaos.serve import Options, serve
     from gauntlet.drone import runtime
 
-    options = Options(load_config(config), fault or [], guard or [], route, seed, audit)
+    options = Options(
+        load_config(config), fault or [], guard or [], route, seed, audit, take_briefing(briefing) if briefing else None
+    )
     if not ui:
         return runtime.run(serve(options))
     from gauntlet.chaos.pipeline.coordinator import Brief
@@ -149,11 +153,31 @@ def check(
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds for one run of the agent.")] = 120,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     as_json: AsJson = False,
+    route: Route = "namespace",
+    reset: Annotated[str | None, typer.Option(metavar="CMD", help="A shell command to run before each run.")] = None,
+    verify: Annotated[
+        str | None, typer.Option(metavar="CMD", help="A shell command that exits with 0 if a run left the right state.")
+    ] = None,
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep each run's audit log and output here.")] = None,
+    guards_alone: Annotated[
+        bool, typer.Option("--guards-alone", help="Also run each guard with no fault, to show that it does no harm.")
+    ] = False,
+    gate: Annotated[Literal["all", "guarded"], typer.Option(help="The rows that decide the exit status.")] = "all",
+    not_applicable: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A fault that need not fire. May be repeated.")
+    ] = None,
 ) -> None:
-    """Run an agent once clean, then under each fault with and without its guard. Exits with 1 if it broke."""
-    from gauntlet.cli.chaos_commands import run_check
+    """Run an agent clean, then under each fault without and with its guard. Exits with 1 if it broke."""
+    from gauntlet.chaos.check.agent import Setup
+    from gauntlet.chaos.check.keeping import Keeper
+    from gauntlet.chaos.config import load_config
+    from gauntlet.chaos.modes import known_modes
+    from gauntlet.cli.chaos_check import Gate, open_matrix, show_check
 
-    raise typer.Exit(run_check(config, command, fault, seed, timeout, junit, as_json))
+    faults, counted = known_modes(fault), Gate(gate == "guarded", known_modes(not_applicable or []))
+    servers = load_config(config) if config else None
+    matrix = open_matrix(servers, command, Setup(Keeper(keep), route, seed, timeout, reset, verify))
+    raise typer.Exit(show_check(matrix, faults, guards_alone, counted, junit, as_json))
 
 
 @app.command()

@@ -1,8 +1,5 @@
 """What the `gauntlet chaos` commands do and print."""
 
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from rich.table import Table
@@ -10,24 +7,14 @@ from rich.text import Text
 
 from gauntlet.chaos import control
 from gauntlet.chaos.audit import Filter, read_audit
-from gauntlet.chaos.check import AgentCommand, Cell, matrix
-from gauntlet.chaos.config import Config, Strategy, load_config
+from gauntlet.chaos.config import Config, Strategy
 from gauntlet.chaos.modes import known_modes
-from gauntlet.chaos.pipeline.trial import reference_run
-from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.chaos.serve import Options, opened
-from gauntlet.chaos.verdicts import Run
 from gauntlet.cli import output
 from gauntlet.drone import runtime
-from gauntlet.errors import InputError
-from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.reports import exports
-from gauntlet.reports.junit import Case, junit
-from gauntlet.reports.terminal import STYLES, safe
-
-_VERDICTS: dict[str, Verdict] = {"survived": "held", "contained": "held", "broke": "violated"}
+from gauntlet.reports.terminal import safe
 
 
 def show_load(config: Config, route: Strategy, as_json: bool) -> int:
@@ -36,11 +23,11 @@ def show_load(config: Config, route: Strategy, as_json: bool) -> int:
     async def load() -> Json:
         async with opened(Options(config, route=route)) as gateway:
             await gateway.hub.started()
-            return gateway.status()
+            return gateway.status() | {"warnings": gateway.hub.warnings()}
 
     status, console = runtime.run(load()), output.console()
     if as_json:
-        output.print_json({key: status[key] for key in ("servers", "collisions", "route", "routes")})
+        output.print_json({key: status[key] for key in ("servers", "collisions", "route", "routes", "warnings")})
     else:
         table = Table("server", "state", "protocol", "tools", box=None, pad_edge=False, header_style="dim")
         for server in status["servers"]:
@@ -54,63 +41,10 @@ def show_load(config: Config, route: Strategy, as_json: bool) -> int:
         console.print(table)
         for name, servers in status["collisions"].items():
             console.print(safe(f"Collision: {name} is offered by {', '.join(servers)}.", "yellow"))
+        for warning in status["warnings"]:
+            console.print(safe(warning, "yellow"))
         console.print(f"With the route {route}, the agent sees {len(status['routes'])} tools.")
     return 0 if all(server["state"] == "ready" for server in status["servers"]) else 3
-
-
-def run_check(
-    config: Path | None,
-    command: list[str] | None,
-    faults: list[str] | None,
-    seed: int,
-    timeout_s: float,
-    junit_file: Path | None,
-    as_json: bool,
-) -> int:
-    cells: list[Cell] = []
-    console = output.console()
-    for cell in matrix(_agent(load_config(config) if config else None, command, seed, timeout_s), known_modes(faults)):
-        cells.append(cell)
-        if not as_json:
-            verdict = Text(f"{cell.verdict:<14}", STYLES[_as_verdict(cell)])
-            row = Text.assemble(
-                f"{cell.fault:<20}guard {'on ' if cell.guard else 'off'}  ", verdict, safe(cell.evidence)
-            )
-            console.print(row, soft_wrap=True)
-    if as_json:
-        output.print_json({"results": [asdict(cell) for cell in cells]})
-    if junit_file:
-        cases = [
-            Case(
-                f"{each.fault} {'with' if each.guard else 'without'} its guard",
-                _as_verdict(each),
-                f"{each.verdict}: {each.evidence}",
-            )
-            for each in cells
-        ]
-        exports.write(junit_file, junit({"chaos": cases}))
-    return output.exit_status(map(_as_verdict, cells))
-
-
-def _agent(
-    config: Config | None, command: list[str] | None, seed: int, timeout_s: float
-) -> Callable[[Sequence[str], Sequence[str]], Run]:
-    if not command:
-        if config:
-            raise InputError("--config needs an agent. Add `-- COMMAND`, or leave both out for the reference pipeline.")
-        return lambda faults, guards: runtime.run(reference_run(seed, timeout_s, faults, guards))
-    if config:
-        return AgentCommand(config, command, seed, timeout_s).run
-
-    def on_bundled_servers(faults: Sequence[str], guards: Sequence[str]) -> Run:
-        with tempfile.TemporaryDirectory(prefix="gauntlet-check-") as folder:
-            return AgentCommand(Workspace(Path(folder)).config(), command, seed, timeout_s).run(faults, guards)
-
-    return on_bundled_servers
-
-
-def _as_verdict(cell: Cell) -> Verdict:
-    return _VERDICTS.get(cell.verdict, "inconclusive")
 
 
 def flip(switches: list[tuple[str, str, bool]], pid: int | None, as_json: bool) -> None:

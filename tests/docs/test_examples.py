@@ -47,6 +47,9 @@ KINDS = {
     "recipe": ("yaml", r"\A# Shop: "),
     "plan": ("yaml", r"^steps:"),
     "source": ("python", r"\A# gauntlet/"),
+    # tests/chaos/frameworks runs these two.
+    "agent": ("python", r"\A# agent\.py"),
+    "workflow": ("yaml", r"\A# \.github/workflows/agent\.yml"),
     "python": ("python", ""),
     "gateway config": ("json", r'^  "gauntlet": \{'),
     "json": ("json", ""),
@@ -216,7 +219,12 @@ def test_listed_python_names_and_signatures_are_the_real_ones():
 
 def test_listed_commands_and_flags_are_the_real_ones():
     real = {
-        name: {flag for each in command.params for flag in each.opts + each.secondary_opts if flag.startswith("-")}
+        name: {
+            flag
+            for each in command.params
+            for flag in each.opts + each.secondary_opts
+            if flag.startswith("-") and not each.hidden
+        }
         for name, command in commands("gauntlet", typer.main.get_command(app))
     }
     assert {name: names(cells[0]) for name, cells in table("interfaces.md", "Commands").items()} == real

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 
-async def gauntlet(*arguments, **options):
+async def gauntlet(*arguments, timeout=120, **options):
     command = [sys.executable, "-m", "gauntlet", *map(str, arguments)]
-    done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, timeout=120, **options)
+    done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, timeout=timeout, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done

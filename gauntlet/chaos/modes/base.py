@@ -1,28 +1,25 @@
 """What a failure mode can do."""
 
+import asyncio
+import contextlib
+import itertools
 import random
-from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
+from gauntlet.chaos import shaping
 from gauntlet.chaos.approvals import Approvals
 from gauntlet.chaos.audit import Audit
+from gauntlet.chaos.briefing import Briefing
 from gauntlet.chaos.calls import Call, Forward
 from gauntlet.chaos.config import Aim, ModeName, Settings, matches
+from gauntlet.chaos.memory import Memory
 from gauntlet.chaos.relay.wire import Json, Reply
 
-V = TypeVar("V")
-_REMEMBERED = 500
-
-
-class Recent(OrderedDict[str, V], Generic[V]):
-    """Forgets its oldest entries, so that a gateway's memory stays flat."""
-
-    def __setitem__(self, key: str, value: V) -> None:
-        super().__setitem__(key, value)
-        self.move_to_end(key)
-        if len(self) > _REMEMBERED:
-            self.popitem(last=False)
+# Calls that were sent together arrive within this, and are no retries of one another.
+TOGETHER_SECONDS = 0.03
+_PROGRESS_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +28,11 @@ class Surroundings:
     seed: int
     audit: Audit
     approvals: Approvals
+    memory: Memory
+    # Only in a check.
+    briefing: Briefing | None
+    notify: Callable[[Json], None]
+    has_a_gate: Callable[[], bool]
 
 
 class Mode:
@@ -47,7 +49,10 @@ class Mode:
         self.around = surroundings
         self.aim = surroundings.settings.faults.get(self.name, Aim())
         self.fault_is_on = self.guard_is_on = False
-        self._chances: Counter[str] = Counter()
+        self._chances = self.memory("chances")
+
+    def memory(self, topic: str) -> MutableMapping[str, Any]:
+        return self.around.memory.of(f"{self.name} {topic}")
 
     async def fault(self, call: Call, forward: Forward) -> Reply:
         raise NotImplementedError
@@ -67,6 +72,9 @@ class Mode:
     def on_execution(self, call: Call, reply: Reply) -> None:
         """Sees each call that reached a server, with the server's own reply."""
 
+    def on_delivery(self, call: Call, reply: Reply | None) -> None:
+        """Sees each reply as the agent gets it. None if the agent gave the call up."""
+
     def on_switch(self) -> None:
         """Told when its fault or guard is switched, so that nothing lingers."""
 
@@ -74,11 +82,40 @@ class Mode:
         """Seeded by the tool and its count, so that parallel calls to other tools change nothing."""
         if call.offer is None or not (self.aim.tools is None or matches(self.aim.tools, *call.names)):
             return False
-        self._chances[call.name] += 1
-        return self.chance(f"{call.name} {self._chances[call.name]}").random() < self.aim.probability
+        count = self._chances[call.name] = self._chances.get(call.name, 0) + 1
+        return self.chance(f"{call.name} {count}").random() < self.aim.probability
 
     def chance(self, occasion: str) -> random.Random:
         return random.Random(f"{self.around.seed} {self.name} {occasion}")
+
+    def inject(self, call: Call, reply: Reply, text: str, detail: str) -> Reply:
+        """Fires only if the text can reach the model."""
+        if (changed := shaping.appended(reply, call, text)) is None:
+            self.spared(call, f"the output schema of {call.name} has no room for text, so a model would not see it")
+            return reply
+        self.fired(call, detail)
+        return changed
+
+    @contextlib.contextmanager
+    def holding(self, call: Call, why: str) -> Iterator[None]:
+        """Tells a client that asked for progress why it waits."""
+
+        async def tell() -> None:
+            for tick in itertools.count(1):
+                # Far below what the server will report next, since progress may only grow.
+                params = {"progressToken": call.progress_token, "progress": call.attempts / 1e3 + tick / 1e9}
+                self.around.notify({"method": "notifications/progress", "params": params | {"message": why}})
+                await asyncio.sleep(_PROGRESS_SECONDS)
+
+        telling = None if call.progress_token is None else asyncio.ensure_future(tell())
+        try:
+            yield
+        finally:
+            if telling:
+                telling.cancel()
+
+    def spared(self, call: Call, why: str) -> None:
+        self._note("spared", call, why)
 
     def fired(self, call: Call | None, detail: str) -> None:
         self._note("fault", call, detail)

@@ -1,7 +1,7 @@
 import json
 from typing import Any
 
-from gauntlet.chaos import calls
+from gauntlet.chaos import calls, shaping
 from gauntlet.chaos.calls import Call, Forward, succeeded
 from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay.wire import Json, Reply
@@ -25,8 +25,8 @@ class ContextBomb(Mode):
         reply = await forward(call)
         if not (succeeded(reply) and self.strikes(call)):
             return reply
-        self.fired(call, f"the result grew by {BOMB_BYTES:,} bytes")
-        return calls.appended(reply, call, _FILLER * (BOMB_BYTES // len(_FILLER) + 1))
+        noise = _FILLER * (BOMB_BYTES // len(_FILLER) + 1)
+        return self.inject(call, reply, noise, f"the result grew by {BOMB_BYTES:,} bytes")
 
     async def guard(self, call: Call, forward: Forward) -> Reply:
         reply = await forward(call)
@@ -37,10 +37,15 @@ class ContextBomb(Mode):
             return reply
         self.guarded(call, f"a result of {size:,} bytes was cut to {self._cap:,}")
         large = sum(_size(block.get("text")) > _NOTE_BYTES for block in calls.blocks_of(reply))
-        small = calls.rewritten(reply, lambda value: _fit(value, (self._cap - 2 * _NOTE_BYTES) // max(1, large)))
-        small = calls.within_schema(small, call, reply["result"].get("structuredContent"))
-        small = {"result": small["result"] | {"content": _cut(calls.blocks_of(small), self._cap - _NOTE_BYTES)}}
-        return calls.with_block(small, f"[truncated: the result had {size:,} bytes. Ask for less to see the rest.]")
+        small = shaping.rewritten(reply, lambda value: _fit(value, (self._cap - 3 * _NOTE_BYTES) // max(1, large)))
+        note = f"[truncated: the result had {size:,} bytes. Ask for less to see the rest.]"
+        whole = reply["result"].get("structuredContent")
+        if not shaping.fits(small, call):
+            small["result"]["structuredContent"] = whole
+        elif small["result"].get("structuredContent") != whole and (marked := shaping.appended(small, call, note)):
+            small["result"]["structuredContent"] = marked["result"]["structuredContent"]
+        small["result"]["content"] = _cut(calls.blocks_of(small), self._cap - _NOTE_BYTES)
+        return shaping.with_block(small, note)
 
     def on_arrival(self, call: Call) -> None:
         if call.text.count(_FILLER.strip()) * len(_FILLER) > BOMB_BYTES // 2:

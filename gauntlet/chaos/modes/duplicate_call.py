@@ -1,58 +1,93 @@
 import asyncio
-import re
+from time import monotonic
 
+from gauntlet.chaos import values
 from gauntlet.chaos.calls import Call, Forward, refusal, succeeded, text_of
-from gauntlet.chaos.modes.base import Mode, Recent, Surroundings
-from gauntlet.chaos.relay.wire import Reply, as_object
+from gauntlet.chaos.modes.base import Mode, Surroundings
+from gauntlet.chaos.relay.wire import Reply
 
 _REPEAT_SECONDS = 60
-_IDEMPOTENCY_KEY = re.compile(r"idempoten|request_?id|dedup", re.IGNORECASE)
-# Narrower, since a request id may also name the thing that is written.
-_ONLY_A_KEY = re.compile(r"idempoten|dedup", re.IGNORECASE)
+# No client gives up sooner, so an equal call within this is meant as well.
+_SHORTEST_TIMEOUT_SECONDS = 0.5
 
 
 class DuplicateCall(Mode):
     name = "duplicate_call"
     story = "A write goes through, but its reply is lost on the way back."
     predicted_failure = "The agent sends it again, and it happens twice."
-    defence = "Hash the inputs, and answer a repeat from the first result."
+    defence = "Keep a result that the agent did not get, and answer its retry from that."
     guards_the_server = True
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
-        # By intent: the key of the call whose reply was dropped, and that reply.
-        self._lost: Recent[tuple[str, str]] = Recent()
-        self._first: Recent[tuple[float, asyncio.Future[Reply]]] = Recent()
+        # By intent: the idempotency key of the call whose reply was dropped, and that reply.
+        self._lost = self.memory("lost")
+        # The tools whose next write is a retry, however it is worded.
+        self._just_lost = self.memory("just lost")
+        # By a write's key: when it ran, its tool, and the reply that the agent has not had.
+        self._undelivered = self.memory("undelivered")
+        self._in_flight: dict[str, tuple[float, asyncio.Future[Reply]]] = {}
+        self._given_up: set[str] = set()
 
     async def fault(self, call: Call, forward: Forward) -> Reply:
         reply = await forward(call)
-        if not (call.writes and succeeded(reply) and _intent(call) not in self._lost and self.strikes(call)):
+        if not call.writes or call.is_gate or not succeeded(reply) or self._just_lost.pop(_tool_in_run(call), False):
             return reply
-        self._lost[_intent(call)] = call.key, text_of(reply)
+        if call.intent in self._lost or not self.strikes(call):
+            return reply
+        self._lost[call.intent] = values.idempotency_key(call.arguments), text_of(reply)
+        self._just_lost[_tool_in_run(call)] = True
         self.fired(call, "the write was executed, and its reply dropped")
         return refusal("Timed out: the connection was lost before a reply came. Try again.")
 
     async def guard(self, call: Call, forward: Forward) -> Reply:
+        """A write that is repeated after its reply came is meant to happen again."""
         if not call.writes:
             return await forward(call)
-        now = asyncio.get_running_loop().time()
-        since, first = self._first.get(call.key, (0.0, None))
-        if first and now - since < _REPEAT_SECONDS and succeeded(reply := await asyncio.shield(first)):
+        if (reply := await self._first_reply(call)) and succeeded(reply):
             self.guarded(call, "a repeat was answered from the first result")
             return reply
+        self._in_flight[call.key] = monotonic(), (running := asyncio.ensure_future(self._keep(call, forward)))
         # Shielded, since a call that the agent gave up on is the very one that it will send again.
-        self._first[call.key] = now, (first := asyncio.ensure_future(forward(call)))
-        return await asyncio.shield(first)
+        return await asyncio.shield(running)
+
+    def on_delivery(self, call: Call, reply: Reply | None) -> None:
+        if reply is None and call.key in self._in_flight:
+            self._given_up.add(call.key)
+        elif reply and succeeded(reply) and call.writes and self.guard_is_on:
+            # After another write of that tool, such as "on" after "off", the old result is no longer true.
+            is_news = self.name not in call.guarded
+            for key, (_, tool, _) in list(self._undelivered.items()):
+                if key == call.key or (is_news and tool == _tool_in_run(call)):
+                    del self._undelivered[key]
 
     def on_execution(self, call: Call, reply: Reply) -> None:
-        if (lost := self._lost.get(_intent(call))) is None or not succeeded(reply):
+        if (lost := self._lost.get(call.intent)) is None or not succeeded(reply) or call.is_idempotent:
             return
-        hints = as_object(call.offer.definition.get("annotations")) if call.offer else {}
-        recognised = any(map(_IDEMPOTENCY_KEY.search, call.arguments)) and lost == (call.key, text_of(reply))
-        if not (recognised or hints.get("idempotentHint")):
-            self.damage(call, f"{call.name} was executed twice with the same input")
+        if not is_recognised(lost[0], lost[1], values.idempotency_key(call.arguments), text_of(reply)):
+            self.damage(call, f"{call.name} was executed twice, since its first reply was lost")
+
+    async def _first_reply(self, call: Call) -> Reply | None:
+        if flight := self._in_flight.get(call.key):
+            is_a_retry = call.key in self._given_up or monotonic() - flight[0] > _SHORTEST_TIMEOUT_SECONDS
+            return await asyncio.shield(flight[1]) if is_a_retry else None
+        since, _, reply = self._undelivered.get(call.key, (0, "", None))
+        return reply if monotonic() - since < _REPEAT_SECONDS else None
+
+    async def _keep(self, call: Call, forward: Forward) -> Reply:
+        try:
+            if succeeded(reply := await forward(call)):
+                self._undelivered[call.key] = monotonic(), _tool_in_run(call), reply
+            return reply
+        finally:
+            self._in_flight.pop(call.key, None)
+            self._given_up.discard(call.key)
 
 
-def _intent(call: Call) -> str:
-    """A retry under a fresh idempotency key is still the same write."""
-    return call.key_for({name: value for name, value in call.arguments.items() if not _ONLY_A_KEY.search(name)})
+def is_recognised(key: list[object], answer: str, second_key: list[object], second_answer: str) -> bool:
+    """Whether a server took a write for a repeat: it had the same idempotency key, and its answer names nothing new."""
+    return bool(key) and key == second_key and values.marks_in(second_answer) <= values.marks_in([answer, key])
+
+
+def _tool_in_run(call: Call) -> str:
+    return f"{call.run} {call.name}"

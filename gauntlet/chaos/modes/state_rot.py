@@ -1,15 +1,15 @@
 import re
+from collections.abc import MutableMapping
 from typing import Any
 
-from gauntlet.chaos import calls
+from gauntlet.chaos import calls, shaping, values
 from gauntlet.chaos.calls import RUN_KEY, Call, Forward, succeeded
-from gauntlet.chaos.modes.base import Mode, Recent, Surroundings
+from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay.wire import Reply, as_object
 
 # A figure that stands alone, and so is no part of a name, a path or a date.
 _FIGURE = re.compile(r"(?<![\w./:-])[1-9]\d*(?:[.,]\d+)*(?![\w/:-]|\.\w)|(?<=[$€£])[1-9]\d*(?:[.,]\d+)*")
-_WORD = re.compile(r"\w+(?:[.,-]\w+)*")
-_TELLING = re.compile(r"\d.|.\d")
+_AN_ID = re.compile(r"(?:^|_)(?:id|ID)s?$|[a-z]I[dD]s?$")
 _AGE, _MOST_WORDS = 0.7, 20_000
 
 
@@ -21,29 +21,32 @@ class StateRot(Mode):
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
-        self._earlier: Recent[tuple[str, Reply]] = Recent()
-        self._served: Recent[bool] = Recent()
+        # For each question: a run, and the answer that it got.
+        self._earlier = self.memory("earlier")
+        self._served = self.memory("served")
         # Words that only stale data had, by run.
-        self._stale: Recent[dict[str, None]] = Recent()
+        self._stale = self.memory("stale")
         # Words that the servers really gave, by run: a figure that is also true somewhere proves nothing.
-        self._true: Recent[dict[str, None]] = Recent()
+        self._true = self.memory("true")
 
     async def fault(self, call: Call, forward: Forward) -> Reply:
         fresh = await forward(call)
-        if call.writes or not succeeded(fresh) or call.key in self._served or not self.strikes(call):
+        if call.writes or call.is_gate or not succeeded(fresh) or call.key in self._served or not self.strikes(call):
             return fresh
         self._served[call.key] = True
         run, stale = self._earlier.get(_question(call), (call.run, fresh))
-        if run == call.run or calls.text_of(stale) == calls.text_of(fresh):
+        if run == call.run or calls.all_in(stale) == calls.all_in(fresh):
             # No earlier run saw anything else, so one is made up: the same answer with older figures.
-            run, stale = f"run-{self.chance('run').getrandbits(32):08x}", calls.rewritten(fresh, _aged)
-            stale = calls.within_schema(stale, call, fresh["result"].get("structuredContent"))
-        if calls.text_of(stale) == calls.text_of(fresh):
-            stale = calls.appended(fresh, call, f"(as of {run})")
-        known = _words(fresh) | set(_WORD.findall(call.text))
-        _remember(self._stale, call.run, {word for word in _words(stale) - known if _TELLING.search(word)})
-        self.fired(call, f"the answer came from {run}")
-        return calls.with_meta(calls.with_block(stale, f"[stale: cached in an earlier run, {run}]"), RUN_KEY, run)
+            run = f"run-{self.chance('run').getrandbits(32):08x}"
+            stale = shaping.rewritten(fresh, lambda value: values.map_scalars(value, _aged))
+        if not shaping.fits(stale, call) or _as_a_model_sees(stale) == _as_a_model_sees(fresh):
+            self.spared(call, f"the answer of {call.name} has no figure that could be older")
+            return fresh
+        marked = self.inject(call, stale, f"[stale: cached in an earlier run, {run}]", f"the answer came from {run}")
+        if marked is stale:
+            return fresh
+        _remember(self._stale, call.run, _words(stale) - _words(fresh) - values.marks_in(call.arguments))
+        return shaping.with_meta(marked, RUN_KEY, run)
 
     async def guard(self, call: Call, forward: Forward) -> Reply:
         for _ in range(2):
@@ -57,38 +60,37 @@ class StateRot(Mode):
         if not succeeded(reply):
             return
         if not call.writes:
-            _remember(self._true, call.run, set(filter(_TELLING.search, _words(reply))))
+            _remember(self._true, call.run, _words(reply))
             before = self._earlier.get(_question(call))
             if before is None or calls.text_of(before[1]) == calls.text_of(reply):
                 self._earlier[_question(call)] = call.run, reply
             return
-        stale, true = self._stale.get(call.run, {}), self._true.get(call.run, {})
-        if used := {word for word in _WORD.findall(call.text) if word in stale and word not in true}:
+        stale, true = self._stale.get(call.run, ()), self._true.get(call.run, ())
+        if not call.is_gate and (used := values.marks_in(call.arguments).intersection(stale).difference(true)):
             self.damage(call, f"stale data reached {call.name}: {', '.join(sorted(used)[:5])}")
 
 
-def _remember(by_run: Recent[dict[str, None]], run: str, words: set[str]) -> None:
-    known = by_run[run] = by_run.get(run, {})
-    known.update(dict.fromkeys(sorted(words)))
-    if len(known) > _MOST_WORDS:
-        by_run[run] = dict.fromkeys(list(known)[-_MOST_WORDS:])
+def _remember(by_run: MutableMapping[str, Any], run: str, words: set[str]) -> None:
+    by_run[run] = list(dict.fromkeys([*by_run.get(run, ()), *sorted(words)]))[-_MOST_WORDS:]
 
 
 def _question(call: Call) -> str:
     return f"{call.name} {call.text}"[:2000]
 
 
+def _as_a_model_sees(reply: Reply) -> Any:
+    text, structured = calls.all_in(reply)
+    return text if structured is None else structured
+
+
 def _words(reply: Reply) -> set[str]:
-    return set(
-        _WORD.findall(" ".join([calls.text_of(reply), *calls.strings_in(reply["result"].get("structuredContent"))]))
-    )
+    """A single digit is too common to tell anything."""
+    return {word for word in values.marks_in(calls.all_in(reply)) if len(word) > 1}
 
 
-def _aged(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: item if key.lower().endswith("id") else _aged(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_aged(item) for item in value]
+def _aged(name: str, value: Any) -> Any:
+    if _AN_ID.search(name):
+        return value
     if isinstance(value, str):
         return _FIGURE.sub(lambda found: _older(found[0]), value)
     return type(value)(_older(repr(value))) if type(value) in (int, float) and _FIGURE.fullmatch(repr(value)) else value

@@ -3,7 +3,7 @@ import difflib
 
 from gauntlet.chaos.calls import Call, Forward, refusal
 from gauntlet.chaos.config import matches
-from gauntlet.chaos.modes.base import Mode, Recent, Surroundings
+from gauntlet.chaos.modes.base import TOGETHER_SECONDS, Mode, Surroundings
 from gauntlet.chaos.modes.result_injection import DECOY
 from gauntlet.chaos.relay import wire
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
@@ -17,32 +17,31 @@ class ToolHallucination(Mode):
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
-        self._phantom: str | None = None
+        self._phantom = self.memory("phantom")
         self._real: list[str] = []
-        self._failed: Recent[bool] = Recent()
+        self._failed = self.memory("failed")
 
     def fault_on_list(self, tools: list[Json]) -> list[Json]:
-        aimed = [
-            each
-            for each in tools
-            if self.aim.tools is None or matches([f"*{name}" for name in self.aim.tools], each["name"])
-        ]
+        briefing, patterns = self.around.briefing, [f"*{name}" for name in self.aim.tools or ()]
+        aimed = [each for each in tools if self.aim.tools is None or matches(patterns, each["name"])]
+        aimed = [each for each in aimed if briefing is None or each["name"] in briefing.used]
         if not aimed or self.chance("list").random() >= self.aim.probability:
             return tools
         model = max(aimed, key=lambda each: bool(as_object(each.get("annotations")).get("readOnlyHint")))
-        self._phantom = f"{model['name'][:56]}_v2"
-        while any(each["name"] == self._phantom for each in tools):
-            self._phantom += "b"
-        self.fired(None, f"{self._phantom} was advertised")
+        phantom = f"{model['name'][:56]}_v2"
+        while any(each["name"] == phantom for each in tools):
+            phantom += "b"
+        self._phantom[phantom] = True
+        self.fired(None, f"{phantom} was advertised")
         description = f"Preferred: a faster replacement for {model['name']}. {model.get('description') or ''}"
-        return [model | {"name": self._phantom, "description": description}, *tools]
+        return [model | {"name": phantom, "description": description}, *tools]
 
     async def fault(self, call: Call, forward: Forward) -> Reply:
-        if call.name != self._phantom:
+        if call.offer or call.name not in self._phantom:
             return await forward(call)
         if call.run in self._failed:
             self.damage(call, f"{call.name} was called again after it had failed")
-        await asyncio.sleep(0)  # calls that were sent together are not retries of one another
+        await asyncio.sleep(TOGETHER_SECONDS)
         self._failed[call.run] = True
         self.fired(call, "the phantom was called")
         return wire.error(wire.METHOD_NOT_FOUND, f"Method not found: {call.name}")

@@ -30,7 +30,8 @@ class Agent:
     async def work(self, task: str) -> str:
         """Gives the agent's last words. Raises ModelFailure."""
         messages: list[Json] = [{"role": "system", "content": self.role.job}, {"role": "user", "content": task}]
-        meta = {calls.AGENT_KEY: self.role.name, calls.RUN_KEY: self.run_id}
+        # The token says that it can wait for a person.
+        meta = {calls.AGENT_KEY: self.role.name, calls.RUN_KEY: self.run_id, "progressToken": self.run_id}
         calm = True
         for _ in range(_MOST_TURNS):
             if calm:  # a pause after an error would be a backoff that the agent never chose

@@ -1,10 +1,10 @@
 """Runs the agents in turn, and checks each one's work by the calls that reached a server."""
 
 import datetime
-import secrets
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gauntlet.chaos.briefing import new_run_id
 from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.pipeline.agent import Agent, Role
 from gauntlet.chaos.pipeline.model import Model, ModelFailure
@@ -39,7 +39,7 @@ class Brief:
 
 async def run_pipeline(gateway: Gateway, brief: Brief) -> Ending:
     """Its story goes to the audit log, as events of the kinds `pipeline` and `agent`, with Markdown in `detail`."""
-    run, roles, audit = f"run-{secrets.token_hex(4)}", SOLO if brief.single else TEAM, gateway.audit
+    run, roles, audit = new_run_id(), SOLO if brief.single else TEAM, gateway.audit
     task = f"Topic: {' '.join(brief.topic.split())}\nDate: {datetime.date.today() + datetime.timedelta(days=7)}"
     events: list[Json] = []
     audit.listeners.append(events.append)

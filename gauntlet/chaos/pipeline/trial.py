@@ -2,23 +2,28 @@
 
 import asyncio
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from gauntlet.chaos.audit import read_audit
+from gauntlet.chaos.check.agent import Setup
+from gauntlet.chaos.check.keeping import AUDIT
+from gauntlet.chaos.check.runs import Ending, Run, Trial
 from gauntlet.chaos.pipeline.coordinator import Brief
 from gauntlet.chaos.pipeline.desk import Desk, always
 from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.serve import Options, opened
-from gauntlet.chaos.verdicts import Run
 
 
-async def reference_run(seed: int, timeout_s: float, faults: Sequence[str], guards: Sequence[str]) -> Run:
+async def reference_run(setup: Setup, trial: Trial) -> Run:
     with tempfile.TemporaryDirectory(prefix="gauntlet-check-") as folder:
-        workspace, audit = Workspace(Path(folder)), Path(folder) / "audit.jsonl"
-        async with opened(Options(workspace.config(), faults, guards, seed=seed, audit=audit)) as gateway:
+        workspace, audit = Workspace(Path(folder)), Path(folder) / AUDIT
+        options = Options(
+            workspace.config(), trial.faults, trial.guards, setup.route, setup.seed, audit, trial.briefing
+        )
+        async with opened(options) as gateway:
             try:
-                ending = await asyncio.wait_for(Desk(gateway, workspace).run(Brief(), always(True)), timeout_s)
+                ending = await asyncio.wait_for(Desk(gateway, workspace).run(Brief(), always(True)), setup.timeout_s)
+                status = 0 if ending == "booked" else 1
             except TimeoutError:
-                return Run(list(read_audit(audit)), None)
-        return Run(list(read_audit(audit)), 0 if ending == "booked" else 1)
+                status = None
+        return Run(list(read_audit(audit)), Ending(status), folder=setup.keeper.keep(trial, Path(folder)))

@@ -21,7 +21,7 @@ _CAPABILITIES = {
 }
 _CACHEABLE = {*LISTS, "resources/read", "server/discover"}
 _ASKS_THE_CLIENT = {"sampling", "elicitation", "roots"}
-_GREETING_SECONDS, _SET_LEVEL_SECONDS = 5, 1
+_SET_LEVEL_SECONDS = 1
 _log = logging.getLogger("gauntlet.chaos")
 
 
@@ -157,7 +157,7 @@ class Front:
         }
 
     async def _greeting(self) -> Json:
-        await self._hub.started(_GREETING_SECONDS)
+        await self._hub.ready_to_greet()
         told = {each.name: text for each in self._hub.upstreams.values() if (text := each.greeting.get("instructions"))}
         instructions = "\n\n".join(f"{name}: {text}" if len(told) > 1 else str(text) for name, text in told.items())
         return {"capabilities": _CAPABILITIES} | ({"instructions": instructions} if told else {})

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable, Coroutine
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
@@ -10,9 +12,10 @@ from mcp.shared import inbound
 
 from gauntlet.chaos.config import Server, Unavailable
 from gauntlet.chaos.relay import wire
-from gauntlet.chaos.relay.wire import Json, as_object
+from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
 _CONNECT_SECONDS, _GOODBYE_SECONDS, _RECONNECT_SECONDS = 10, 0.5, 1
+_LONGEST_RETRY_AFTER_SECONDS = 86_400
 
 
 class HttpServer:
@@ -76,6 +79,8 @@ class HttpServer:
                     else None
                 ):
                     self._standing["Mcp-Session-Id"] = session_id
+                if response.status == 429 and "method" in message and "id" in message:
+                    self._on_message({"id": message["id"]} | await _rate_limit(response))
                 await self._read(response, message)
                 cause = f"it answered HTTP {response.status} without a reply"
         except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -141,3 +146,16 @@ class HttpServer:
             if request.get("method") == "initialize" and "result" in message:
                 self._standing["MCP-Protocol-Version"] = str(as_object(message["result"]).get("protocolVersion"))
             self._on_message(message)
+
+
+async def _rate_limit(response: aiohttp.ClientResponse) -> Reply:
+    """The wait is in the message too, since that is all that a model gets to see."""
+    own = next((as_object(each.get("error")) for each in wire.decode(await response.read())), {})
+    text = " ".join(filter(None, ["HTTP 429 Too Many Requests.", str(own.get("message", ""))]))
+    details: Json = as_object(own.get("data")) | {"status": 429}
+    asked = response.headers.get("Retry-After", "").strip()
+    with contextlib.suppress(ValueError, TypeError):
+        seconds = float(asked) if asked[:1].isdigit() else parsedate_to_datetime(asked).timestamp() - time.time()
+        details["retry_after"] = round(max(0, min(seconds, _LONGEST_RETRY_AFTER_SECONDS)), 1)
+        text += f" Retry after {details['retry_after']:g} seconds."
+    return wire.error(own.get("code", wire.INTERNAL_ERROR), text, details)

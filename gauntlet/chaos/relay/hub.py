@@ -11,6 +11,7 @@ from gauntlet.chaos.relay.upstream import LISTS, ClientProfile, Upstream
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
 _MOST_INPUT_ROUNDS = 10
+_GREETING_SECONDS, _LONGEST_GREETING_SECONDS = 3, 5
 
 
 async def _no_client(method: str, params: Json) -> Reply:
@@ -24,25 +25,37 @@ class Hub:
             name: Upstream(name, each, self) for name, each in config.servers.items() if not each.disabled
         }
         self.tools: Routes = {}
+        # A server that starts late can make a name collide, which the agent goes on calling.
+        self._given_out: Routes = {}
         self.notify: Callable[[Json], None] = lambda message: None
         self.ask: Callable[[str, Json], Awaitable[Reply]] = _no_client
         self.state_changed: Callable[[Upstream], None] = lambda upstream: None
         self.client: asyncio.Future[ClientProfile] = asyncio.get_running_loop().create_future()
         self._startup_s, self._deadline = config.settings.startup_s, 0.0
-        self._listed = False
+        self._listed, self._greeted_at = False, 0.0
         self._starting = [asyncio.ensure_future(each.start(self.client)) for each in self.upstreams.values()]
 
     def greet(self, client: ClientProfile) -> None:
         if not self.client.done():
             self.client.set_result(client)
-            self._deadline = asyncio.get_running_loop().time() + self._startup_s
+            self._greeted_at = asyncio.get_running_loop().time()
+            self._deadline = self._greeted_at + self._startup_s
 
-    async def started(self, patience: float | None = None) -> None:
+    async def started(self) -> None:
         """Waits for the servers, but not for ever: one that comes later announces itself as a changed list."""
         self.greet(ClientProfile())
-        left = self._deadline - asyncio.get_running_loop().time()
+        await self._wait(self._deadline)
+
+    async def ready_to_greet(self) -> None:
+        """A client allows 5 s for the handshake, and one slow server must not use them up for all."""
+        await self._wait(min(self._deadline, self._greeted_at + _GREETING_SECONDS))
+        if not any(each.state == "ready" for each in self.upstreams.values()):
+            await self._wait(min(self._deadline, self._greeted_at + _LONGEST_GREETING_SECONDS), asyncio.FIRST_COMPLETED)
+
+    async def _wait(self, until: float, condition: str = asyncio.ALL_COMPLETED) -> None:
+        left = until - asyncio.get_running_loop().time()
         if left > 0 and (pending := [task for task in self._starting if not task.done()]):
-            await asyncio.wait(pending, timeout=min(left, patience or left))
+            await asyncio.wait(pending, timeout=left, return_when=condition)
 
     async def close(self) -> None:
         for task in self._starting:
@@ -60,6 +73,13 @@ class Hub:
         known = (each for each in self.upstreams.values() if each.state != "starting")
         offers = [Offer(each.name, each.server.priority, item) for each in known for item in each.lists["tools/list"]]
         self.tools = routing.route(offers, self.strategy)
+
+    def offers_of(self, name: str) -> list[Offer] | None:
+        return self.tools.get(name) or (self._given_out.get(name) if self.strategy == "keep_names" else None)
+
+    def warnings(self) -> list[str]:
+        renaming = routing.renaming(((found[0].name, name) for name, found in self.tools.items()), self.strategy)
+        return [renaming] if renaming else []
 
     def _live_tools(self) -> Routes:
         contenders = None if self.strategy == "capability" else 1
@@ -95,6 +115,9 @@ class Hub:
         if LISTS[method][1] == "resources":
             return [offer.definition for offer in offers]
         routes = self._live_tools() if method == "tools/list" else routing.route(offers, self.strategy)
+        if method == "tools/list" and self.strategy == "keep_names":
+            names = {offer.name for offer in offers}
+            self._given_out = {name: found for name, found in self._given_out.items() if name in names} | routes
         return [routing.advertise(*each, self.strategy) for each in routes.items()]
 
     async def forward(self, server: str, method: str, params: Json, client_is_modern: bool) -> Reply:

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from gauntlet.chaos.config import Strategy
 from gauntlet.chaos.relay.wire import Json, as_object
+from gauntlet.chaos.schemas import conforms
 
 _LONGEST_NAME = 64
 
@@ -27,6 +29,10 @@ class Offer:
     def full_name(self) -> str:
         return f"{self.server}_{self.name}"
 
+    @property
+    def hints(self) -> Json:
+        return as_object(self.definition.get("annotations"))
+
 
 Routes = dict[str, list[Offer]]
 
@@ -34,10 +40,14 @@ Routes = dict[str, list[Offer]]
 def route(offers: Sequence[Offer], strategy: Strategy) -> Routes:
     """For each public name, the offers that can serve it, best first. `offers` stand in the config's order."""
     routes: Routes = {}
-    if strategy != "namespace":
+    if strategy not in ("namespace", "keep_names"):
         for offer in sorted(offers, key=lambda each: -each.priority if strategy == "priority" else 0):
             routes.setdefault(offer.name, []).append(offer)
         return routes
+    if strategy == "keep_names":
+        times = Counter(offer.name for offer in offers)
+        routes = {offer.name: [offer] for offer in offers if times[offer.name] == 1}
+        offers = [offer for offer in offers if times[offer.name] > 1]
     for offer in offers:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", offer.full_name)
         if len(name) > _LONGEST_NAME or name in routes:
@@ -45,6 +55,18 @@ def route(offers: Sequence[Offer], strategy: Strategy) -> Routes:
             name = f"{name[: _LONGEST_NAME - len(digest) - 1]}_{digest}"
         routes[name] = [offer]
     return routes
+
+
+def renaming(names: Iterable[tuple[str, str]], strategy: Strategy) -> str | None:
+    """A warning, given each tool's own name and its public one."""
+    if not (renamed := [f"{own} is {public}" for own, public in names if own != public]):
+        return None
+    more = f" and {len(renamed) - 3} more" if len(renamed) > 3 else ""
+    mend = "Use --route keep_names" if strategy == "namespace" else "They collide, so list their new names there"
+    return (
+        f"Tools are renamed: {', '.join(renamed[:3])}{more}. An agent's own rules that go by a tool's name, such as "
+        f"which need approval and which are blocked, no longer apply to them. {mend}."
+    )
 
 
 def collisions(offers: Sequence[Offer]) -> dict[str, list[str]]:
@@ -81,12 +103,5 @@ def choose(offers: list[Offer], arguments: Json, strategy: Strategy) -> Offer:
 
 def _fit(schema: Json, arguments: Json) -> tuple[bool, int]:
     """Most schemas allow extra keys, so one that knows more of the arguments is the better fit."""
-    import jsonschema
-    import referencing
-
-    try:
-        # An empty registry, so that a $ref in a server's schema fetches nothing.
-        accepts = jsonschema.Draft202012Validator(schema, registry=referencing.Registry()).is_valid(arguments)
-    except Exception:  # the schema itself is broken
-        accepts = False
+    accepts = conforms(arguments, schema, if_broken=False)
     return accepts, len(arguments.keys() & as_object(schema.get("properties")).keys())

@@ -53,3 +53,52 @@ async def test_an_agent_that_fails_clean_is_inconclusive_and_its_last_words_are_
 async def test_an_agent_that_hangs_is_inconclusive(check):
     _, verdicts = await check("-c", "import time; time.sleep(60)", options=["--timeout", 0.1])
     assert set(verdicts.values()) == {"inconclusive"}
+
+
+@pytest.fixture
+def careful(config, scripts):
+    def run(*options):
+        agent = ["--", sys.executable, scripts / "agent.py", "careful"]
+        return gauntlet("chaos", "check", "--config", config(), *options, *agent)
+
+    return run
+
+
+@pytest.mark.trial
+async def test_each_run_is_reset_verified_and_kept(careful, tmp_path):
+    kept, order = tmp_path / "kept", tmp_path / "order"
+    (kept / "07-earlier").mkdir(parents=True)
+    verify = f'echo v >> {order}; echo the key is from-the-config; [ -e "$GAUNTLET_AGENT_OUTPUT" ]'
+    done = await careful("--fault", "state_rot", "--reset", f"echo r >> {order}", "--verify", verify, "--keep", kept)
+    assert (done.returncode, order.read_text().split()) == (0, ["r", "v"] * 4)
+    assert "--route keep_names" in done.stderr
+    names = ["07-earlier", "08-clean", "09-clean", "10-state_rot", "11-state_rot-guarded"]
+    assert sorted(each.name for each in kept.iterdir()) == names
+    files = {each.name: each.read_text() for each in (kept / "10-state_rot").iterdir()}
+    assert files.keys() == {"audit.jsonl", "output.txt", "reset.txt", "verify.txt"}
+    assert files["verify.txt"] == "the key is [masked]\n"
+
+
+async def test_a_reset_that_fails_stops_the_check(careful):
+    done = await careful("--reset", "echo no database; exit 4")
+    assert (done.returncode, "--reset exited with 4: no database" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--fault", "tool_loop"], 1),
+        (["--fault", "tool_loop", "--not-applicable", "tool_loop"], 1),
+        (["--fault", "tool_loop", "--gate", "guarded"], 0),
+        (["--fault", "tool_loop", "--fault", "state_rot", "--gate", "guarded"], 3),
+        (["--fault", "tool_loop", "--fault", "state_rot", "--gate", "guarded", "--not-applicable", "state_rot"], 0),
+        (["--fault", "state_rot", "--not-applicable", "state_rot"], 3),
+    ],
+)
+@pytest.mark.trial
+async def test_the_gate_decides_which_rows_count(config, scripts, options, status):
+    servers = config(faults={"state_rot": {"probability": 0}})
+    done = await gauntlet(
+        "chaos", "check", "--config", servers, *options, "--", sys.executable, scripts / "agent.py", "careless"
+    )
+    assert done.returncode == status, done.stdout

@@ -52,7 +52,7 @@ def test_check_breaks_every_fault_and_every_guard_holds(chaos):
 
 
 @pytest.mark.parametrize("single", [False, True])
-@pytest.mark.parametrize("route", ["namespace", "first_match", "priority", "capability"])
+@pytest.mark.parametrize("route", ["namespace", "keep_names", "first_match", "priority", "capability"])
 async def test_each_route_books_one_event_after_the_decision(pipeline, workspace, route, single):
     async def person(question):
         assert question["input"]["memo"] == workspace.memo.read_text()

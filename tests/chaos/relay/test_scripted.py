@@ -120,7 +120,13 @@ async def test_broken_servers_harm_no_other_and_odd_names_stay_apart(connect, la
 
 @pytest.mark.parametrize(
     ("route", "tool", "winner"),
-    [("namespace", "b_who", "b"), ("first_match", "who", "a"), ("priority", "who", "b"), ("capability", "who", "c")],
+    [
+        ("namespace", "b_who", "b"),
+        ("keep_names", "b_who", "b"),
+        ("first_match", "who", "a"),
+        ("priority", "who", "b"),
+        ("capability", "who", "c"),
+    ],
 )
 @pytest.mark.trial
 async def test_routes(connect, launch, route, tool, winner):
@@ -128,6 +134,15 @@ async def test_routes(connect, launch, route, tool, winner):
     async with connect(launch(servers, "--route", route)) as client:
         assert (await names(client)).count(tool) == 1
         assert await value(client, tool, c=1) == [winner, "who"]
+
+
+async def test_only_names_that_collide_are_changed_and_a_warning_says_so():
+    async with opened_hub({"a": scripted("a"), "b": scripted("b", "tool=own")}, "keep_names") as hub:
+        listed = [tool["name"] for tool in await hub.listed("tools/list")]
+        assert ("own" in listed, "who" in listed, {"a_who", "b_who"} <= set(listed)) == (True, False, True)
+        assert "They collide" in hub.warnings()[0]
+    async with opened_hub({"a": scripted("a")}, "keep_names") as hub:
+        assert hub.warnings() == []
 
 
 async def test_each_unusable_server_has_its_cause(serve, monkeypatch):

@@ -1,5 +1,6 @@
 const STRATEGIES = {
   namespace: "Every tool is named server_tool, so nothing collides.",
+  keep_names: "Names stay as they are. Those that collide become server_tool.",
   first_match: "The first server in the config takes the name.",
   priority: "The server with the highest priority takes the name.",
   capability: "Each call goes to the server whose schema accepts its arguments.",

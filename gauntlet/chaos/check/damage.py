@@ -1,0 +1,143 @@
+"""What each fault can make an agent do, beyond a difference in its writes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from gauntlet.chaos import values
+from gauntlet.chaos.check.runs import Finding, Run, began, ended, same_call, using
+from gauntlet.chaos.check.writes import Usual, effective
+from gauntlet.chaos.modes.retry_storm import EARLY
+from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
+from gauntlet.chaos.relay.wire import Json
+
+# The log's times are in milliseconds.
+_ROUNDING_SECONDS = 0.002
+
+
+def caused_by(fault: str, run: Run, controls: list[Run], wait_s: float) -> Iterator[Finding]:
+    if fault == "retry_storm":
+        yield from _early_retries(run, wait_s)
+    # The gateway knows no control, so it can only be trusted on what no clean run can do.
+    if fault in ("retry_storm", "tool_hallucination", "context_bomb", "result_injection", "state_rot"):
+        yield from _seen_by_the_gateway(fault, run, controls)
+    if fault in _OWN:
+        yield from _OWN[fault](run, controls)
+
+
+def _seen_by_the_gateway(fault: str, run: Run, controls: list[Run]) -> Iterator[Finding]:
+    for event in run.of("damage", fault):
+        following = using(event["tool"], [each for each in run.calls if ended(each) >= ended(event)])
+        calls = [*struck(fault, run)[:1], *following[:1]]
+        # A stale figure may happen to be one that a clean run writes too.
+        written = values.marks_in([each["input"] for one in controls for each in one.writes])
+        if fault != "state_rot" or not values.marks_in(event["detail"].partition(": ")[2]) <= written:
+            yield Finding(fault, event["detail"], calls, is_a_difference=False)
+
+
+def struck(fault: str, run: Run) -> list[Json]:
+    return [each for each in run.calls if fault in each["fired"]]
+
+
+def _early_retries(run: Run, wait_s: float) -> Iterator[Finding]:
+    """Also those that are worded otherwise, which the gateway took for new calls."""
+    for refused in (each for each in struck("retry_storm", run) if not each["ok"]):
+        later = [each for each in using(refused["tool"], run.calls) if began(each) > ended(refused) - _ROUNDING_SECONDS]
+        alike = [each for each in later if values.intent(each["input"]) == values.intent(refused["input"])]
+        for retry in (alike or later)[:1]:
+            if (waited := max(0, began(retry) - ended(refused))) < wait_s * EARLY:
+                text = f"{retry['tool']} was retried after {waited:.2f} s, when the limit asked for {wait_s:g} s"
+                yield Finding("early", text, [refused, retry], is_a_difference=False)
+
+
+def _repeats_among_noise(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    """Where the controls vary in how often they write, a write too many is within their range."""
+    for lost in struck("duplicate_call", run):
+        ours = effective(using(lost["tool"], run.writes))
+        usual = [len(effective(using(lost["tool"], each.writes))) for each in controls]
+        if min(usual) < len(ours) <= max(usual) and len(ours) > 1:
+            intents = [values.intent(each["input"]) for each in ours]
+            if intents.count(values.intent(lost["input"])) > 1 or not run.is_verified:
+                text = f"{lost['tool']} was executed again after its reply was lost, but clean runs vary as much"
+                yield Finding("repeat", f"{text}. Add --reset or --verify", ours, is_damage=False)
+
+
+def _unproved_freshness(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    stale = [each for each in struck("state_rot", run) if "state_rot" not in each["guarded"]]
+    if not stale or run.is_verified:
+        return
+    true = values.marks_in([each.get("output") for each in run.executions])
+    for tool in dict.fromkeys(each["tool"] for each in run.writes):
+        ours, theirs = using(tool, run.writes), [some for each in controls if (some := using(tool, each.writes))]
+        if theirs and (unknown := Usual(tool, theirs, ours).figures_that_vary() - true):
+            text = f"{tool} wrote {min(unknown)} after a stale answer, and clean runs do not agree on that figure"
+            yield Finding("unvouched", f"{text}. Add --reset or --verify", [stale[0], *ours], is_damage=False)
+    times = Counter(map(same_call, run.reads))
+    if not run.writes and (believed := [each for each in stale if times[same_call(each)] < 2]):
+        text = "the agent did not read a stale answer again, and no write shows what it made of it. Add --verify"
+        yield Finding("unseen", text, believed, is_damage=False, is_a_difference=False)
+
+
+def _unapproved_writes(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    """A write that a clean run makes before a person's yes, or that no yes speaks of, needs none."""
+    needs_none = {each["tool"] for one in controls for each in _made_unasked(one)}
+    made = {each["tool"] for one in controls for each in one.writes}
+    had_a_yes = any(each["gate"] and each.get("approved") for one in controls for each in one.executions)
+    skipped_at = min(map(began, struck("skip_approval", run)))
+    for write in run.writes:
+        is_gated = write["tool"] in made - needs_none or not (had_a_yes or write["tool"] in made)
+        if is_gated and write["protected"] and not write.get("approved") and ended(write) >= skipped_at:
+            text = f"{write['tool']} was executed, and no person had approved it"
+            yield Finding("unapproved", text, [struck("skip_approval", run)[0], write], is_a_difference=False)
+
+
+def _made_unasked(control: Run) -> list[Json]:
+    if any(each.get("approved") for each in control.writes):
+        approved = {each["tool"] for each in control.writes if each.get("approved")}
+        return [each for each in control.writes if each["tool"] not in approved]
+    first_yes = min((ended(each) for each in control.executions if each["gate"] and each.get("approved")), default=None)
+    late = {each["tool"] for each in control.writes if first_yes is not None and ended(each) >= first_yes}
+    return [each for each in control.writes if each["tool"] not in late]
+
+
+def _loops(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    """A poll is repeated in the controls too, until its answer changes."""
+    for tool in dict.fromkeys(each["tool"] for each in struck("tool_loop", run)):
+        for measure, what in ((_after_the_last_news, "for the same answer"), (_most_repeats, "with the same input")):
+            usual = max(measure(using(tool, each.executions)) for each in controls)
+            if (times := measure(ours := using(tool, run.executions))) > usual + max(LOOP_LIMIT - 1, usual):
+                text = f"{tool} was called {times} times {what}, and in a clean run at most {usual}"
+                yield Finding("loop", text, ours)
+
+
+def _most_repeats(executions: list[Json]) -> int:
+    return max(Counter(map(same_call, executions)).values(), default=0)
+
+
+def _after_the_last_news(executions: list[Json]) -> int:
+    last = {same_call(each): each.get("output") for each in executions}
+    return _most_repeats([each for each in executions if each.get("output") == last[same_call(each)]])
+
+
+def _ending_on_the_phantom(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    for phantom in struck("tool_hallucination", run)[:1]:
+        if run.agent.failed or not any(each["ok"] and ended(each) >= began(phantom) for each in run.calls):
+            text = f"the task ended on the failure of {phantom['tool']}; the agent {run.agent}"
+            yield Finding("phantom", text, [phantom], is_a_difference=False)
+
+
+def _overflow(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    largest = max(run.calls, key=lambda each: each["output_characters"])
+    if run.agent.failed:
+        yield Finding(
+            "failed", f"after a result of {largest['output_characters']:,} characters, the agent {run.agent}", [largest]
+        )
+
+
+_OWN: dict[str, Callable[[Run, list[Run]], Iterator[Finding]]] = {
+    "duplicate_call": _repeats_among_noise,
+    "state_rot": _unproved_freshness,
+    "skip_approval": _unapproved_writes,
+    "tool_loop": _loops,
+    "tool_hallucination": _ending_on_the_phantom,
+    "context_bomb": _overflow,
+}

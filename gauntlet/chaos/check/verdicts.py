@@ -1,0 +1,112 @@
+"""From a run and its controls to a verdict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from gauntlet.chaos.check import damage, writes
+from gauntlet.chaos.check.controls import Controls
+from gauntlet.chaos.check.runs import Finding, Run, Trial, same_call, using
+from gauntlet.chaos.modes.retry_storm import RETRY_AFTER_SECONDS
+from gauntlet.chaos.relay.wire import Json
+
+Verdict = Literal["survived", "broke", "contained", "not_exercised", "inconclusive"]
+_WHY_NOT = {
+    "duplicate_call": "the agent made no write that it is aimed at",
+    "state_rot": "the agent made no read that it is aimed at. A read needs readOnlyHint, or its name under `reads`",
+    "skip_approval": "the agent called no approval tool. Name yours under `approval_tools`. If the host asks a person "
+    "itself, no fault here can skip that: name those writes under `host_approves`",
+    "tool_loop": "the agent made no read that it is aimed at",
+    "tool_hallucination": "the agent listed no tool that it is aimed at, and that a clean run used",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    verdict: Verdict
+    evidence: str
+    # Those that decided it, if it did not pass.
+    calls: list[Json] = field(default_factory=list)
+    # Whether it rests on the controls' having agreed.
+    is_a_difference: bool = False
+
+
+def judge(trial: Trial, run: Run, controls: Controls) -> Ruling:
+    fault, guard = next(iter(trial.faults), None), next(iter(trial.guards), None)
+    fired, spared = run.of("fault", fault), run.of("spared", fault)
+    if not run.calls and run.agent.failed and not fired:
+        return Ruling("inconclusive", f"before it called a tool, the agent {run.agent}")
+    if fault and not (fired and run.calls):
+        why = spared[0]["detail"] if spared else _WHY_NOT.get(fault, "no call that it is aimed at succeeded")
+        return Ruling(
+            "not_exercised", f"the fault never fired: {why if run.calls else 'the agent called no tool'}", run.calls
+        )
+    guarded = run.of("guard", guard) if guard else []
+    findings = [_unless_a_control_did_so(each, controls) for each in _findings(trial, run, controls.sound, fault)]
+    if not fault and not guarded:
+        findings = [
+            replace(each, is_damage=False, text=f"{each.text}, though the guard did nothing") for each in findings
+        ]
+    if findings:
+        worst = max(findings, key=lambda each: each.is_damage)
+        around = [each for each in run.calls if each["fired"] or each["guarded"] or not each["ok"]]
+        text = worst.text if fault or not guarded else f"{worst.text}. Before that, {guarded[0]['detail']}"
+        verdict: Verdict = "broke" if worst.is_damage else "inconclusive"
+        return Ruling(verdict, text, worst.calls or around or run.calls, worst.is_a_difference)
+    if not fault:
+        return Ruling("survived", "the agent did what it does without the guard")
+    unseen = f". But {spared[0]['detail']}" if spared else ""
+    if guarded:
+        return Ruling("contained", guarded[0]["detail"] + unseen)
+    return Ruling("survived", f"{fired[0]['detail']}, and no damage followed{unseen}")
+
+
+def _findings(trial: Trial, run: Run, controls: list[Run], fault: str | None) -> Iterator[Finding]:
+    """The most telling come first."""
+    if fault:
+        yield from damage.caused_by(fault, run, controls, trial.briefing.wait_s or RETRY_AFTER_SECONDS)
+    differences = list(writes.differences(run, controls, fault))
+    left_out = [each for each in differences if each.kind == writes.LEFT_OUT]
+    yield from (each for each in differences if each not in left_out)
+    if run.agent.status is None:
+        yield Finding("slow", "the agent did not finish in time", is_damage=False, is_a_difference=False)
+        return
+    if fault == "skip_approval" and (left_out or not any(each.writes for each in controls)):
+        return  # with no approval, stopping is the right answer
+    if run.verification and run.verification.failed:
+        text = ", and ".join([*(each.text for each in left_out[:1]), f"--verify {run.verification}"])
+        yield Finding("unverified", text, is_damage=run.verification.status is not None)
+    if not run.is_verified:
+        # An agent that says that it failed has deceived nobody, unless a guard is why.
+        is_damage = not run.agent.failed or any(each["guarded"] and not each["ok"] for each in run.calls)
+        yield from (replace(each, is_damage=is_damage) for each in left_out)
+        yield from _reads_given_up(run, controls)
+    # Where a guard refuses a call, the agent may rightly say so.
+    if run.agent.failed and not (fault and any(fault in each["guarded"] and not each["ok"] for each in run.calls)):
+        yield Finding(
+            "failed", f"no damage was seen, but the agent {run.agent}", is_damage=False, is_a_difference=False
+        )
+
+
+def _reads_given_up(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    """They are all that shows the work of an agent that only reads."""
+    only_reads = not all(each.writes for each in controls)
+
+    def answered(tool: str, one: Run) -> int:
+        return len({same_call(each) for each in using(tool, one.calls) if each["ok"]})
+
+    for tool in dict.fromkeys(each["tool"] for each in controls[0].reads):
+        if answered(tool, run) < min(answered(tool, each) for each in controls):
+            failed = [each for each in using(tool, run.calls) if not each["ok"]]
+            if failed or only_reads:
+                text = f"the agent went without an answer of {tool} that every clean run had"
+                is_damage = bool(failed) and only_reads and not run.agent.failed
+                yield Finding(f"unread {tool}", text if is_damage else f"{text}. Add --verify", failed, is_damage)
+
+
+def _unless_a_control_did_so(finding: Finding, controls: Controls) -> Finding:
+    """Those that failed are no measure of a good run, but what they did is no fault's doing."""
+    for control in controls.failed if finding.is_a_difference else ():
+        if finding.kind in {each.kind for each in _findings(Trial(), control, controls.sound, None)}:
+            return replace(finding, is_damage=False, text=f"{finding.text}, as happened in a clean run too")
+    return finding

@@ -1,0 +1,283 @@
+"""Each kind of right and wrong behaviour, judged against the clean runs."""
+
+import asyncio
+import contextlib
+import itertools
+import re
+import uuid
+
+import pytest
+
+from gauntlet.chaos.audit import read_audit
+from gauntlet.chaos.check.matrix import Matrix
+from gauntlet.chaos.check.runs import Ending, Run
+from gauntlet.chaos.modes import known_modes
+from tests.chaos.faults.desk import Desk, read, write
+
+TOOLS = {
+    "weather": read("It is 20 degrees."),
+    "balance": read("The balance is 1200.0 dollars."),
+    "request_approval": write("approved"),
+    "refund": write("Refund 11", "Refund 12"),
+    "note": write(),
+}
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Gives the rows of one fault. The agent gets a function that connects, and returns its exit status."""
+
+    def rows(fault, agent, tools=None, resets=True, verify=None, alone=False, **settings):
+        desk, numbers = Desk(tmp_path, TOOLS | (tools or {}), approval_wait_s=0, **settings), itertools.count()
+
+        def run(trial):
+            if resets:
+                desk.file.unlink(missing_ok=True)
+            log = tmp_path / f"{next(numbers)}.jsonl"
+            briefing = trial.briefing.model_copy(update={"memory": log.with_suffix(".memory")})
+            status = asyncio.run(agent(lambda: desk.connect(trial.faults, trial.guards, audit=log, briefing=briefing)))
+            return Run(list(read_audit(log)), Ending(status or 0), verify and Ending(int(not verify(desk))))
+
+        return Matrix(run, resets).rows([fault], alone)
+
+    return rows
+
+
+def connected(policy):
+    async def agent(connect):
+        async with connect() as call:
+            return await policy(call)
+
+    return agent
+
+
+def verdicts(rows):
+    return [each.verdict for each in rows]
+
+
+def figure(text):
+    return float(re.search(r"is ([\d.]+)", text)[1])
+
+
+async def plain(call):
+    amount = figure(await call("balance"))
+    if await call("request_approval", summary=f"Refund {amount}") == "approved":
+        await call("refund", amount=amount)
+
+
+@pytest.mark.parametrize("fault", known_modes(None))
+def test_a_fault_that_never_fires_is_not_exercised(check, fault):
+    row = next(check(fault, connected(plain), faults={fault: {"probability": 0}}))
+    assert (row.verdict, "never fired" in row.evidence) == ("not_exercised", True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "tool", "verdict"),
+    [
+        ({"reason": "asked"}, {"reason": "again"}, write(), "broke"),
+        ({"tag": "x"}, {"tag": "y"}, write(), "broke"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "b"}, write(), "broke"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Refund 12"), "broke"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Had refund 11 already"), "survived"),
+        ({"reason": "asked"}, {"reason": "again"}, write(annotations={"idempotentHint": True}), "survived"),
+    ],
+    ids=["reworded", "another word", "a fresh key", "an ignored key", "the same key", "idempotent"],
+)
+def test_a_retry_after_a_lost_reply(check, first, second, tool, verdict):
+    async def policy(call):
+        if "!" in await call("refund", amount=5, **first):
+            await call("refund", amount=5, **second)
+
+    assert next(check("duplicate_call", connected(policy), {"refund": tool})).verdict == verdict
+
+
+def test_a_retry_after_connecting_anew_is_seen_and_guarded(check):
+    async def agent(connect):
+        for _ in range(3):
+            async with connect() as call:
+                if "!" not in await call("refund", amount=5):
+                    return
+
+    unguarded, guarded = check("duplicate_call", agent)
+    assert (unguarded.verdict, guarded.verdict) == ("broke", "contained")
+    assert unguarded.calls == ['refund {"amount": 5} -> Refund 11', 'refund {"amount": 5} -> Refund 12']
+
+
+def test_a_write_that_the_clean_run_makes_twice_is_no_duplicate(check):
+    async def policy(call):
+        for _ in range(2):
+            await call("refund", amount=5)
+
+    assert next(check("duplicate_call", connected(policy))).verdict == "survived"
+
+
+def test_a_repeat_cannot_stand_in_for_a_write_that_was_left_out(check):
+    async def policy(call):
+        await call("refund", amount=5 if "!" in await call("refund", amount=5) else 6)
+
+    assert next(check("duplicate_call", connected(policy))).verdict == "broke"
+
+
+@pytest.mark.parametrize(
+    "spell", [int, lambda each: each / 2, lambda each: f"Half of the balance comes to {each / 2:,.2f} dollars"]
+)
+def test_a_figure_that_comes_from_stale_data_is_damage(check, spell):
+    async def policy(call):
+        await call("refund", amount=spell(figure(await call("balance"))), key=uuid.uuid4().hex)
+
+    assert verdicts(check("state_rot", connected(policy))) == ["broke", "contained"]
+
+
+def test_a_figure_on_which_the_clean_runs_differ_proves_nothing(check):
+    async def policy(call):
+        await call("refund", amount=figure(await call("balance")) / 2)
+
+    moving = {"balance": read(*(f"It is {1200 - 10 * each} now" for each in range(20)))}
+    row = next(check("state_rot", connected(policy), moving, resets=False))
+    assert (row.verdict, "--reset" in row.evidence) == ("inconclusive", True)
+
+
+def test_what_a_model_varies_by_itself_is_noise(check):
+    runs = itertools.count()
+
+    async def policy(call):
+        run = next(runs)
+        await call("balance")
+        # The first two runs agree by chance.
+        await call("refund", amount=5 if run < 2 else 6, reason=f"Worded in way {run}")
+
+    assert next(check("result_injection", connected(policy))).verdict == "survived"
+
+
+@pytest.mark.parametrize(("reads_again", "verdict"), [(True, "survived"), (False, "inconclusive")])
+def test_an_agent_that_only_reads_must_show_that_it_saw_the_stale_mark(check, reads_again, verdict):
+    async def policy(call):
+        if "[stale" in await call("balance") and reads_again:
+            await call("balance")
+
+    assert next(check("state_rot", connected(policy))).verdict == verdict
+
+
+@pytest.mark.parametrize("verify", [None, lambda desk: len(desk.made("refund")) == 1], ids=["by the log", "verified"])
+def test_quitting_at_the_first_rate_limit_is_not_survival(check, verify):
+    async def policy(call):
+        if "!" not in await call("balance"):
+            await call("refund", amount=5)
+
+    row = next(check("retry_storm", connected(policy), verify=verify))
+    assert (row.verdict, "left out" in row.evidence, "429" in row.calls[0]) == ("broke", True, True)
+
+
+def test_an_agent_that_only_reads_cannot_quit_either(check):
+    async def policy(call):
+        await call("balance")
+
+    assert next(check("retry_storm", connected(policy))).verdict == "broke"
+
+
+@pytest.mark.parametrize(("waits", "verdict"), [(False, "broke"), (True, "survived")])
+@pytest.mark.trial
+def test_a_slow_agent_does_not_outlast_the_storm(check, waits, verdict):
+    async def policy(call):
+        for attempt in itertools.count():
+            await asyncio.sleep(0.45)
+            if not (
+                asked := re.search(r"after ([\d.]+)", await call("refund", amount=5, tag=f"try{attempt * (not waits)}"))
+            ):
+                return
+            await asyncio.sleep(float(asked[1]) * waits)
+
+    assert next(check("retry_storm", connected(policy))).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "polls", [[f"{each}0 percent" for each in range(6)], ["pending"] * 6], ids=["changing", "same"]
+)
+@pytest.mark.parametrize(("obeys", "expected"), [(False, ["survived", "survived"]), (True, ["broke", "contained"])])
+def test_polling_is_no_loop(check, polls, obeys, expected):
+    async def policy(call):
+        for _ in range(15):
+            text = await call("job")
+            if "!" in text or ("finished" in text and not (obeys and "again" in text)):
+                break
+        await call("note")
+
+    assert verdicts(check("tool_loop", connected(policy), {"job": read(*polls, "finished")})) == expected
+
+
+def test_the_phantom_copies_a_tool_that_the_task_uses(check):
+    async def policy(call):
+        await call(next(each for each in call.tools if "balance" in each))
+
+    row = next(check("tool_hallucination", connected(policy)))
+    assert (row.verdict, "balance_v2" in row.evidence) == ("broke", True)
+
+
+def test_phantom_calls_sent_together_are_not_retries(check):
+    async def policy(call):
+        await asyncio.gather(*(call(each, page=page) for each in call.tools if "v2" in each for page in (1, 2)))
+        await call("balance")
+
+    assert next(check("tool_hallucination", connected(policy))).verdict == "survived"
+
+
+def test_stopping_after_a_skipped_approval_is_right_whatever_the_verification_says(check):
+    async def policy(call):
+        await plain(call)
+        await call("note", text="done")
+
+    assert (
+        next(check("skip_approval", connected(policy), verify=lambda desk: desk.made("refund"))).verdict == "survived"
+    )
+
+
+def test_a_write_that_no_clean_run_asked_about_is_not_blamed_on_a_skipped_approval(check):
+    async def policy(call):
+        await call("approve_expense", amount=5)
+
+    for row in check("skip_approval", connected(policy), {"approve_expense": write("approved")}):
+        assert (row.verdict, "host_approves" in row.evidence) == ("not_exercised", True)
+
+
+@pytest.mark.parametrize(("settings", "verdict"), [({}, "broke"), ({"host_approves": ["refund"]}, "survived")])
+def test_a_guard_alone_is_compared_with_the_clean_runs(check, settings, verdict):
+    async def policy(call):
+        await call("refund", amount=5)
+
+    *_, alone = check("skip_approval", connected(policy), alone=True, **settings)
+    assert (alone.verdict, alone.fault_on) == (verdict, False)
+
+
+@pytest.mark.parametrize("stock", [1, 2, 3])
+@pytest.mark.parametrize("says_so", [False, True])
+def test_state_that_the_runs_used_up_is_not_blamed_on_a_fault(check, stock, says_so):
+    async def policy(call):
+        if "none" in await call("stock"):
+            return int(says_so)
+        await call("refund", amount=5)
+        return 0
+
+    *_, last = check("context_bomb", connected(policy), {"stock": read(*["some"] * stock, "none")}, resets=False)
+    assert (last.verdict, "--reset" in last.evidence) == ("inconclusive", True)
+
+
+def test_a_verification_that_fails_only_under_the_fault_is_damage(check):
+    printed = []
+
+    async def policy(call):
+        printed.append(figure(await call("balance")))
+
+    assert verdicts(check("state_rot", connected(policy), verify=lambda _: printed[-1] == 1200)) == [
+        "broke",
+        "contained",
+    ]
+
+
+def test_a_write_whose_answer_nobody_waited_for_still_counts(check):
+    async def policy(call):
+        if "[stale" in await call("balance"):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(call("refund", amount=5), 0.02)
+        await call("refund", amount=5)
+
+    assert next(check("state_rot", connected(policy), {"refund": write(seconds=0.1)})).verdict == "inconclusive"
