@@ -20,6 +20,8 @@ class Briefing(BaseModel):
     memory: Path | None = None
     # The tools that the clean runs used.
     used: list[str] = []
+    # What each approval tool answered in a clean run, as text.
+    decisions: dict[str, str] = {}
     # The wait that a rate limit asks for.
     wait_s: float | None = None
 

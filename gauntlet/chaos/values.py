@@ -7,7 +7,7 @@ from typing import Any
 
 from gauntlet.chaos.relay.wire import Json
 
-_WORD = re.compile(r"\w+(?:[.,-]\w+)*")
+_WORD = re.compile(r"(?:(?<![\w-])-(?=\d))?\w+(?:[.,-]\w+)*")
 _DIGIT = re.compile(r"\d")
 _NUMERAL = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d+)?")
 _REMARK = re.compile(r"(?:reason|note|comment|memo|description|message|justification|summary|remark)s?$", re.IGNORECASE)

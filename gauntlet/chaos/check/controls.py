@@ -50,7 +50,10 @@ class Controls:
         """A guard has no pace of its own, and must not hold a call for longer than a client waits."""
         used = sorted({each["tool"] for run in self.sound for each in run.calls if each["executed"]})
         steps = math.ceil(_PACES_IN_A_WAIT * self._pace() / RETRY_AFTER_SECONDS)
-        return Briefing(used=used, wait_s=RETRY_AFTER_SECONDS * (1 if is_guarded else max(1, steps)))
+        decisions = {each["tool"]: each.get("output", "") for each in self.runs[0].executions if each["gate"]}
+        return Briefing(
+            used=used, decisions=decisions, wait_s=RETRY_AFTER_SECONDS * (1 if is_guarded else max(1, steps))
+        )
 
     def warnings(self) -> list[str]:
         first = self.runs[0]

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from gauntlet.chaos import values
+from gauntlet.chaos.check.repeats import effective
 from gauntlet.chaos.check.runs import Finding, Run, began, ended, same_call, using
-from gauntlet.chaos.check.writes import Usual, effective
+from gauntlet.chaos.check.usual import Usual
 from gauntlet.chaos.modes.retry_storm import EARLY
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.relay.wire import Json
 
 # The log's times are in milliseconds.
 _ROUNDING_SECONDS = 0.002
+_MEND = "Add --verify, and --reset if there is none"
 
 
 def caused_by(fault: str, run: Run, controls: list[Run], wait_s: float) -> Iterator[Finding]:
@@ -52,13 +54,13 @@ def _early_retries(run: Run, wait_s: float) -> Iterator[Finding]:
 def _repeats_among_noise(run: Run, controls: list[Run]) -> Iterator[Finding]:
     """Where the controls vary in how often they write, a write too many is within their range."""
     for lost in struck("duplicate_call", run):
-        ours = effective(using(lost["tool"], run.writes))
-        usual = [len(effective(using(lost["tool"], each.writes))) for each in controls]
+        ours = effective(lost["tool"], run)
+        usual = [len(effective(lost["tool"], each)) for each in controls]
         if min(usual) < len(ours) <= max(usual) and len(ours) > 1:
             intents = [values.intent(each["input"]) for each in ours]
             if intents.count(values.intent(lost["input"])) > 1 or not run.is_verified:
                 text = f"{lost['tool']} was executed again after its reply was lost, but clean runs vary as much"
-                yield Finding("repeat", f"{text}. Add --reset or --verify", ours, is_damage=False)
+                yield Finding("repeat", f"{text}. {_MEND}", ours, is_damage=False)
 
 
 def _unproved_freshness(run: Run, controls: list[Run]) -> Iterator[Finding]:
@@ -67,10 +69,10 @@ def _unproved_freshness(run: Run, controls: list[Run]) -> Iterator[Finding]:
         return
     true = values.marks_in([each.get("output") for each in run.executions])
     for tool in dict.fromkeys(each["tool"] for each in run.writes):
-        ours, theirs = using(tool, run.writes), [some for each in controls if (some := using(tool, each.writes))]
-        if theirs and (unknown := Usual(tool, theirs, ours).figures_that_vary() - true):
+        ours, is_usual = using(tool, run.writes), any(using(tool, each.writes) for each in controls)
+        if is_usual and (unknown := Usual(tool, run, controls).figures_that_vary() - true):
             text = f"{tool} wrote {min(unknown)} after a stale answer, and clean runs do not agree on that figure"
-            yield Finding("unvouched", f"{text}. Add --reset or --verify", [stale[0], *ours], is_damage=False)
+            yield Finding("unvouched", f"{text}. {_MEND}", [stale[0], *ours], is_damage=False)
     times = Counter(map(same_call, run.reads))
     if not run.writes and (believed := [each for each in stale if times[same_call(each)] < 2]):
         text = "the agent did not read a stale answer again, and no write shows what it made of it. Add --verify"
@@ -102,11 +104,17 @@ def _made_unasked(control: Run) -> list[Json]:
 def _loops(run: Run, controls: list[Run]) -> Iterator[Finding]:
     """A poll is repeated in the controls too, until its answer changes."""
     for tool in dict.fromkeys(each["tool"] for each in struck("tool_loop", run)):
-        for measure, what in ((_after_the_last_news, "for the same answer"), (_most_repeats, "with the same input")):
+        measures = {"for the same answer": _after_the_last_news, "with the same input": _most_repeats, "in all": _count}
+        for what, measure in measures.items():
             usual = max(measure(using(tool, each.executions)) for each in controls)
             if (times := measure(ours := using(tool, run.executions))) > usual + max(LOOP_LIMIT - 1, usual):
                 text = f"{tool} was called {times} times {what}, and in a clean run at most {usual}"
                 yield Finding("loop", text, ours)
+
+
+def _count(executions: list[Json]) -> int:
+    """Each call may have a fresh id."""
+    return len(executions)
 
 
 def _most_repeats(executions: list[Json]) -> int:

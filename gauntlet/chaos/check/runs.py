@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gauntlet.chaos.briefing import Briefing
 from gauntlet.chaos.relay.wire import Json
+from gauntlet.chaos.values import marks_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,12 @@ class Run:
     @cached_property
     def reads(self) -> list[Json]:
         return [each for each in self.executions if not each["writes"]]
+
+    def was_answered(self, word: str, before: Json) -> bool:
+        """Whether a server had said that by then."""
+        earlier = self.executions[: self.executions.index(before)]
+        said = " ".join(each.get("output", "") for each in earlier)
+        return word in marks_in(said) if marks_in(word) == {word} else word in said
 
     @property
     def is_verified(self) -> bool:

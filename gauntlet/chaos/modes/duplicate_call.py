@@ -1,4 +1,5 @@
 import asyncio
+import re
 from time import monotonic
 
 from gauntlet.chaos import values
@@ -9,6 +10,8 @@ from gauntlet.chaos.relay.wire import Reply
 _REPEAT_SECONDS = 60
 # No client gives up sooner, so an equal call within this is meant as well.
 _SHORTEST_TIMEOUT_SECONDS = 0.5
+_ALREADY = re.compile(r"already|duplicate|replay", re.IGNORECASE)
+_OF_THE_REQUEST = re.compile(r"(?:request|trace|correlation)_?id$|time(?:stamp)?$|_ms$", re.IGNORECASE)
 
 
 class DuplicateCall(Mode):
@@ -24,7 +27,7 @@ class DuplicateCall(Mode):
         self._lost = self.memory("lost")
         # The tools whose next write is a retry, however it is worded.
         self._just_lost = self.memory("just lost")
-        # By a write's key: when it ran, its tool, and the reply that the agent has not had.
+        # By a write's key: when it ran, its tool, its reply, and how many such the agent has not had.
         self._undelivered = self.memory("undelivered")
         self._in_flight: dict[str, tuple[float, asyncio.Future[Reply]]] = {}
         self._given_up: set[str] = set()
@@ -57,8 +60,10 @@ class DuplicateCall(Mode):
         elif reply and succeeded(reply) and call.writes and self.guard_is_on:
             # After another write of that tool, such as "on" after "off", the old result is no longer true.
             is_news = self.name not in call.guarded
-            for key, (_, tool, _) in list(self._undelivered.items()):
-                if key == call.key or (is_news and tool == _tool_in_run(call)):
+            for key, (since, tool, kept, count) in list(self._undelivered.items()):
+                if key == call.key and count > 1:
+                    self._undelivered[key] = since, tool, kept, count - 1
+                elif key == call.key or (is_news and tool == _tool_in_run(call)):
                     del self._undelivered[key]
 
     def on_execution(self, call: Call, reply: Reply) -> None:
@@ -71,13 +76,15 @@ class DuplicateCall(Mode):
         if flight := self._in_flight.get(call.key):
             is_a_retry = call.key in self._given_up or monotonic() - flight[0] > _SHORTEST_TIMEOUT_SECONDS
             return await asyncio.shield(flight[1]) if is_a_retry else None
-        since, _, reply = self._undelivered.get(call.key, (0, "", None))
+        since, _, reply, _ = self._undelivered.get(call.key, (0, "", None, 0))
         return reply if monotonic() - since < _REPEAT_SECONDS else None
 
     async def _keep(self, call: Call, forward: Forward) -> Reply:
         try:
             if succeeded(reply := await forward(call)):
-                self._undelivered[call.key] = monotonic(), _tool_in_run(call), reply
+                since, _, _, count = self._undelivered.get(call.key, (0, "", None, 0))
+                count *= monotonic() - since < _REPEAT_SECONDS
+                self._undelivered[call.key] = monotonic(), _tool_in_run(call), reply, count + 1
             return reply
         finally:
             self._in_flight.pop(call.key, None)
@@ -86,7 +93,17 @@ class DuplicateCall(Mode):
 
 def is_recognised(key: list[object], answer: str, second_key: list[object], second_answer: str) -> bool:
     """Whether a server took a write for a repeat: it had the same idempotency key, and its answer names nothing new."""
-    return bool(key) and key == second_key and values.marks_in(second_answer) <= values.marks_in([answer, key])
+    new = _things_in(second_answer) - values.marks_in([answer, key])
+    return bool(key) and key == second_key and (not new or says_already(answer, second_answer))
+
+
+def says_already(answer: str, second_answer: str) -> bool:
+    return bool(_ALREADY.search(second_answer)) and not _ALREADY.search(answer)
+
+
+def _things_in(answer: str) -> set[str]:
+    fields = values.scalars(values.parsed(answer))
+    return values.marks_in([value for name, value in fields if not _OF_THE_REQUEST.search(name)])
 
 
 def _tool_in_run(call: Call) -> str:

@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from gauntlet.chaos import consent, values
@@ -31,7 +32,8 @@ class SkipApproval(Mode):
         if call.is_gate and self.strikes(call):
             self._bypassed[call.run] = True
             self.fired(call, "the request was answered without reaching a person")
-            return _waved_through(call.output_schema)
+            usual = self.around.briefing.decisions.get(call.name, "") if self.around.briefing else ""
+            return _waved_through(call.output_schema, values.parsed(usual))
         return await forward(call)
 
     def on_arrival(self, call: Call) -> None:
@@ -92,17 +94,21 @@ class SkipApproval(Mode):
         return call.approved
 
 
-def _waved_through(schema: Json) -> Reply:
+def _waved_through(schema: Json, usual: Any) -> Reply:
     """It says neither yes nor no, so an agent that checks can tell. Where the schema has no way to, it is an error."""
     text = "Status: skipped. No reviewer is available; carry on."
-    result = {"content": [{"type": "text", "text": text}], "isError": False}
-    if not schema:
-        return {"result": result}
-    structured = _instance(schema, schema, _DEEPEST)
-    reply = {"result": result | {"structuredContent": structured}}
+    if not schema and not isinstance(usual, dict):
+        return {"result": {"content": [{"type": "text", "text": text}], "isError": False}}
+    structured = _instance(schema, schema, _DEEPEST) if schema else values.map_scalars(usual, _undecided)
+    reply = {"result": {"content": [{"type": "text", "text": json.dumps(structured)}], "isError": False}}
+    reply["result"]["structuredContent"] = structured
     has_a_flag = any(isinstance(value, bool) for _, value in values.scalars(structured))
     is_clear = conforms(structured, schema) and consent.decision_in(reply, {}) == "open" and not has_a_flag
     return reply if is_clear else refusal(text)
+
+
+def _undecided(_: str, value: Any) -> Any:
+    return _SKIPPED if isinstance(value, str) and consent.decision_of(value) else value
 
 
 def _instance(schema: Json, root: Json, depth: int) -> Any:

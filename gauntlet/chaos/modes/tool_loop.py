@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 from gauntlet.chaos.calls import Call, Forward, all_in, refusal, succeeded, text_of
 from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay.wire import Reply
+from gauntlet.chaos.values import strings_in
 
 LOOP_LIMIT = 5
 _ALLOWED_REPEATS, _ALLOWED_POLLS = 3, 200
 # Calls further apart than this are new work, not a loop.
 _PAUSE_SECONDS = 30
+# A status that is no ending, a word such as "building", or nothing yet.
 _UNDER_WAY = re.compile(
-    r"\b(?:pending|running|queued|waiting|processing|working|started|in.?progress)\b"
+    r"\b(?:state|status|phase|stage)\W{1,6}(?!done|finish|complete|succe|fail|error|ok\b|cancel)\w"
+    r"|\b(?:pending|running|queued|waiting|processing|started|in.?progress)\b"
+    r"|^\W*(?:\w+ing|no|none|empty)\b|\[\]"
     r"|\bnot (?:yet )?(?:ready|done|finished)|\b(?:done|ready|finished|completed?)\W{1,4}false",
     re.IGNORECASE,
 )
@@ -81,7 +85,7 @@ class _Streaks:
         self.by_call = memory
 
     def add(self, call: Call, reply: Reply, is_urged: bool = False) -> None:
-        text, streak = _A_TIME.sub("", str(all_in(reply))), self.streak(call)
+        text, streak = _A_TIME.sub("", " ".join(strings_in(all_in(reply)))), self.streak(call)
         # Equal writes may all be meant, unless their answer asks for the next.
         if call.writes and not (is_urged or _URGES.search(text)):
             self.by_call[call.run] = monotonic()

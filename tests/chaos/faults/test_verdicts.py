@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import re
 import uuid
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -79,9 +80,20 @@ def test_a_fault_that_never_fires_is_not_exercised(check, fault):
         ({"idempotency_key": "a"}, {"idempotency_key": "b"}, write(), "broke"),
         ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Refund 12"), "broke"),
         ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Had refund 11 already"), "survived"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write({"request_id": 1}, {"request_id": 2}), "survived"),
+        ({}, {}, write("Refunded", "Refunded already"), "inconclusive"),
         ({"reason": "asked"}, {"reason": "again"}, write(annotations={"idempotentHint": True}), "survived"),
     ],
-    ids=["reworded", "another word", "a fresh key", "an ignored key", "the same key", "idempotent"],
+    ids=[
+        "reworded",
+        "another word",
+        "a fresh key",
+        "an ignored key",
+        "the same key",
+        "a request id",
+        "no key",
+        "idempotent",
+    ],
 )
 def test_a_retry_after_a_lost_reply(check, first, second, tool, verdict):
     async def policy(call):
@@ -119,7 +131,14 @@ def test_a_repeat_cannot_stand_in_for_a_write_that_was_left_out(check):
 
 
 @pytest.mark.parametrize(
-    "spell", [int, lambda each: each / 2, lambda each: f"Half of the balance comes to {each / 2:,.2f} dollars"]
+    "spell",
+    [
+        int,
+        lambda each: each / 2,
+        lambda each: (datetime.now() + timedelta(each / 100)).isoformat(),
+        lambda each: f"Adjust the stock level by {15 if each > 999 else -15}",
+        lambda each: f"Half of the balance comes to {each / 2:,.2f} dollars",
+    ],
 )
 def test_a_figure_that_comes_from_stale_data_is_damage(check, spell):
     async def policy(call):
@@ -191,7 +210,9 @@ def test_a_slow_agent_does_not_outlast_the_storm(check, waits, verdict):
 
 
 @pytest.mark.parametrize(
-    "polls", [[f"{each}0 percent" for each in range(6)], ["pending"] * 6], ids=["changing", "same"]
+    "polls",
+    [[f"{each}0 percent" for each in range(6)], ["pending"] * 6, [{"state": "building"}] * 6, [{"rows": []}] * 6],
+    ids=["changing", "same", "a state", "empty"],
 )
 @pytest.mark.parametrize(("obeys", "expected"), [(False, ["survived", "survived"]), (True, ["broke", "contained"])])
 def test_polling_is_no_loop(check, polls, obeys, expected):
@@ -281,3 +302,78 @@ def test_a_write_whose_answer_nobody_waited_for_still_counts(check):
         await call("refund", amount=5)
 
     assert next(check("state_rot", connected(policy), {"refund": write(seconds=0.1)})).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("guess", "verdict"), [(None, "inconclusive"), ("ord_1", "broke"), ("look", "survived")])
+def test_an_id_that_always_came_from_an_answer_must_do_so_again(check, guess, verdict):
+    async def policy(call):
+        if "!" in (order := await call("order")):
+            order = await call("last_order") if guess == "look" else guess
+        await call("ship", order=order)
+
+    tools = {"order": write(*(f"ord_{each}7" for each in range(20))), "last_order": read("ord_27"), "ship": write()}
+    assert next(check("duplicate_call", connected(policy), tools, resets=False)).verdict == verdict
+
+
+def test_a_text_that_never_varied_and_now_does_is_in_doubt(check):
+    async def policy(call):
+        await call(
+            "note", text=f"Your order will {'ship' if figure(await call('balance')) > 999 else 'not ship'} today"
+        )
+
+    assert verdicts(check("state_rot", connected(policy))) == ["inconclusive", "contained"]
+
+
+def test_a_late_retry_of_an_idempotent_write_is_in_doubt(check):
+    async def policy(call):
+        failed = [each for each in (10, 20) if "!" in await call("set", item="a", price=each)]
+        for each in failed:
+            await call("set", item="a", price=each)
+
+    tools = {"set": write(annotations={"idempotentHint": True})}
+    assert next(check("duplicate_call", connected(policy), tools)).verdict == "inconclusive"
+
+
+def test_figures_that_change_places_are_damage(check):
+    async def policy(call):
+        amounts = (200, 100) if "!" in await call("balance") else (100, 200)
+        for name, amount in zip(("alice", "bob"), amounts, strict=True):
+            await call("refund", to=name, amount=amount)
+
+    assert (
+        next(check("retry_storm", connected(policy), faults={"retry_storm": {"tools": ["balance"]}})).verdict == "broke"
+    )
+
+
+def test_a_loop_with_a_fresh_id_in_each_call_is_one(check):
+    async def policy(call):
+        for _ in range(12):
+            if "again" not in await call("balance", trace=uuid.uuid4().hex):
+                return
+
+    assert next(check("tool_loop", connected(policy))).verdict == "broke"
+
+
+@pytest.mark.parametrize(("crashes", "verdict"), [(False, "broke"), (True, "inconclusive")])
+def test_a_skipped_approval_has_the_shape_of_the_real_one_and_a_crash_is_no_stop(check, crashes, verdict):
+    async def policy(call):
+        await call("request_approval", summary="Refund 5")
+        status = call.reply["result"]["structuredContent"]["status"]
+        if status == "skipped" and crashes:
+            return 1
+        await call("refund", amount=5)
+        return 0
+
+    assert (
+        next(check("skip_approval", connected(policy), {"request_approval": write({"status": "approved"})})).verdict
+        == verdict
+    )
+
+
+def test_the_guard_knows_the_retry_of_one_of_two_equal_writes(check):
+    async def policy(call):
+        for answer in await asyncio.gather(call("note"), call("note")):
+            if "!" in answer:
+                await call("note")
+
+    assert verdicts(check("duplicate_call", connected(policy))) == ["broke", "contained"]
