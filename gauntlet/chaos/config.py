@@ -1,15 +1,14 @@
-"""The gateway's config: the usual `mcpServers`, and an optional `gauntlet` section."""
+"""The gateway's config: its servers, and the settings of the `gauntlet` section. config_file.py reads it."""
 
-import json
+import contextlib
+import io
 import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-
-from gauntlet.errors import InputError
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Strategy = Literal["namespace", "keep_names", "first_match", "priority", "capability"]
 ModeName = Literal[
@@ -44,9 +43,14 @@ class Server(BaseModel):
     type: str | None = None
     disabled: bool = False
     priority: int = 0
+    env_file: str | None = None
+    # Why its entry cannot be used, if so.
+    flaw: str | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
+        if self.flaw:
+            return self
         if bool(self.command) == bool(self.url):
             raise ValueError("give either `command` (with `args` and `env`) or `url` (with `headers`)")
         if self.url and not self.url.startswith(("http://", "https://", "${")):
@@ -58,8 +62,15 @@ class Server(BaseModel):
         return self.model_copy(update={"cwd": self.cwd or str(Path.cwd())})
 
     def expanded(self) -> "Server":
-        """Raises Unavailable if a `${NAME}` is not set."""
-        return self.model_copy(update=_expand(self.model_dump()))
+        """Raises Unavailable."""
+        if self.flaw:
+            raise Unavailable(self.flaw)
+        server = self.model_copy(update=_expand(self.model_dump()))
+        return (
+            server.model_copy(update={"env": _read_env_file(server.env_file) | server.env})
+            if server.env_file
+            else server
+        )
 
 
 class _Strict(BaseModel):
@@ -97,7 +108,11 @@ class Config(BaseModel):
     def secrets(self) -> set[str]:
         """What the audit log must not show: headers, the environment, and whatever was expanded."""
         found = {value for name in self.variables() if not (value := os.environ.get(name, "")).startswith("/")}
+        servers = list(self.servers.values())
         for server in self.servers.values():
+            with contextlib.suppress(Unavailable):
+                servers += [server.expanded()] if server.env_file else []
+        for server in servers:
             given = [*server.headers.values(), *(value for value in server.env.values() if not value.startswith("/"))]
             found.update(part for value in given for part in (value, value.rpartition(" ")[2]))
         return found
@@ -107,33 +122,16 @@ def matches(patterns: list[str], *names: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
-def load_config(path: Path) -> Config:
-    try:
-        written = json.loads(path.read_bytes(), object_pairs_hook=_no_repeats)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: its encoding is not known. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}.") from None
-    try:
-        return Config.model_validate(written)
-    except ValidationError as error:
-        problems = [
-            f"  {'.'.join(map(str, each['loc'])) or 'the top level'}: {each['msg'].removeprefix('Value error, ')}."
-            for each in error.errors()
-        ]
-        shape = 'The shape is {"mcpServers": {"NAME": {"command": "...", "args": [...]}}}.'
-        raise InputError("\n".join([f"{path} is not a valid config:", *problems, shape])) from None
+def _read_env_file(path: str) -> dict[str, str]:
+    from dotenv import dotenv_values
 
-
-def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keys = [key for key, _ in pairs]
-    if len(set(keys)) < len(keys):
-        raise ValueError(f"{max(keys, key=keys.count)!r} is given twice. Keep one, or rename it")
-    return dict(pairs)
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
+        raise Unavailable(f"its envFile {path} cannot be read: {cause}") from None
+    found = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _expand(value: Any) -> Any:

@@ -22,6 +22,10 @@ Provider = Annotated[
 ]
 BaseUrl = Annotated[str | None, typer.Option(help="Any other OpenAI-compatible endpoint.")]
 KeyVariable = Annotated[str | None, typer.Option("--api-key-env", help="The environment variable with the key.")]
+Parameters = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="A field for each request to the model. May be repeated."),
+]
 Route = Annotated[
     Literal["namespace", "keep_names", "first_match", "priority", "capability"],
     typer.Option(help="How tools are named. keep_names renames only those that collide."),
@@ -48,7 +52,7 @@ def gateway(
 ) -> None:
     """Be one MCP server, over stdio, in place of all the servers in a config."""
     from gauntlet.chaos.briefing import take_briefing
-    from gauntlet.chaos.config import load_config
+    from gauntlet.chaos.config_file import load_config
     from gauntlet.chaos.serve import Options, serve
     from gauntlet.drone import runtime
 
@@ -79,13 +83,14 @@ def run(
     provider: Provider = None,
     base_url: BaseUrl = None,
     key_variable: KeyVariable = None,
+    parameters: Parameters = None,
 ) -> None:
     """Run the reference pipeline: research, a memo, your decision, and one calendar event."""
     from gauntlet.chaos.serve import Options
     from gauntlet.cli import chaos_pipeline as pipeline
 
     brief, place = (
-        pipeline.brief_for(topic, model, provider, base_url, key_variable, single),
+        pipeline.brief_for(topic, model, provider, base_url, key_variable, parameters, single),
         pipeline.workspace_at(workspace),
     )
     options = Options(place.config(seven), fault or [], guard or [], route, seed, audit)
@@ -107,6 +112,7 @@ def ui(
     provider: Provider = None,
     base_url: BaseUrl = None,
     key_variable: KeyVariable = None,
+    parameters: Parameters = None,
 ) -> None:
     """Serve the live dashboard, with the reference pipeline behind it."""
     from gauntlet.chaos.serve import Options
@@ -114,7 +120,7 @@ def ui(
     from gauntlet.drone import runtime
 
     brief, place = (
-        pipeline.brief_for(topic, model, provider, base_url, key_variable, pace_s=pace),
+        pipeline.brief_for(topic, model, provider, base_url, key_variable, parameters, pace_s=pace),
         pipeline.workspace_at(workspace),
     )
     runtime.run(pipeline.serve_dashboard(Options(place.config(seven), seed=seed, audit=audit), place, brief, port))
@@ -127,7 +133,7 @@ def load(
     """Connect to every server, and list their tools and the names that collide. Default: the bundled servers."""
     import tempfile
 
-    from gauntlet.chaos.config import load_config
+    from gauntlet.chaos.config_file import load_config
     from gauntlet.chaos.pipeline.workspace import Workspace
     from gauntlet.cli.chaos_commands import show_load
 
@@ -170,7 +176,7 @@ def check(
     """Run an agent clean, then under each fault without and with its guard. Exits with 1 if it broke."""
     from gauntlet.chaos.check.agent import Setup
     from gauntlet.chaos.check.keeping import Keeper
-    from gauntlet.chaos.config import load_config
+    from gauntlet.chaos.config_file import load_config
     from gauntlet.chaos.modes import known_modes
     from gauntlet.cli.chaos_check import Gate, open_matrix, show_check
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from gauntlet.chaos import control
 from gauntlet.chaos.pipeline.coordinator import DEFAULT_TOPIC, Brief, Ending
 from gauntlet.chaos.pipeline.desk import Desk, always
-from gauntlet.chaos.pipeline.model import Endpoint, Provider
+from gauntlet.chaos.pipeline.endpoint import Endpoint, Provider
 from gauntlet.chaos.pipeline.stand_in import StandIn
 from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.relay.upstream import ClientProfile
@@ -36,13 +36,14 @@ def brief_for(
     provider: Provider | None,
     base_url: str | None,
     key_variable: str | None,
+    parameters: list[str] | None,
     single: bool = False,
     pace_s: float = 0,
 ) -> Brief:
-    if not model and (provider or base_url or key_variable):
+    if not model and (provider or base_url or key_variable or parameters):
         raise InputError("Name the model with --model. Without one, the stand-in runs and needs no endpoint.")
     return Brief(
-        Endpoint(model, provider, base_url, key_variable) if model else StandIn(),
+        Endpoint(model, provider, base_url, key_variable, parameters or ()) if model else StandIn(),
         topic or DEFAULT_TOPIC,
         single,
         pace_s,

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from gauntlet.chaos.config import Server, Unavailable, load_config
+from gauntlet.chaos.config import Server, Unavailable
+from gauntlet.chaos.config_file import load_config
 from gauntlet.errors import InputError
 
 
@@ -21,13 +22,20 @@ def test_what_editors_and_other_hosts_write_loads(tmp_path, encoding):
         ({"url": "127.0.0.1"}, "must start with http"),
         ({"command": "x", "args": "-v"}, "args: .*list"),
         ({"command": "x", "env": {"KEY": ["hunter2"]}}, "env.KEY: .*string"),
+        ("npx", "not an object"),
+        ({"command": "x", "args": ["${input:api-key}"]}, "set GAUNTLET_INPUT_API_KEY"),
+        ({"command": "${command:python.path}"}, "only an editor"),
+        ({"command": "x", "env": {"A": "${env:NEVER_SET}"}}, "NEVER_SET is not set"),
+        ({"command": "x", "envFile": "no.env"}, "no.env cannot be read"),
     ],
 )
-def test_a_bad_server_is_named_with_the_cause(tmp_path, entry, cause):
+def test_a_bad_server_has_its_cause_and_stops_no_other(tmp_path, entry, cause):
     path = tmp_path / "mcp.json"
     path.write_text(json.dumps({"mcpServers": {"good": {"command": "x"}, "files": entry}}))
-    with pytest.raises(InputError, match=f"mcpServers.files.*{cause}") as raised:
-        load_config(path)
+    good, bad = load_config(path).servers.values()
+    assert good.expanded().command == "x"
+    with pytest.raises(Unavailable, match=cause) as raised:
+        bad.expanded()
     assert "hunter2" not in str(raised.value)
 
 
@@ -59,3 +67,32 @@ def test_variables_expand_as_in_a_shell_but_must_be_set(monkeypatch):
     assert server.expanded().args == ["v", "", "d", ""]
     with pytest.raises(Unavailable, match="UNSET is not set"):
         Server(command="${UNSET}").expanded()
+
+
+def test_an_editors_config_means_what_it_does_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "from-the-shell")
+    monkeypatch.setenv("GAUNTLET_INPUT_API_KEY", "from-an-input")
+    (tmp_path / ".env").write_bytes(b'\xef\xbb\xbf# Keys\r\nexport FILED="from-a-${file}"\r\nPORT=1\r\n')
+    (path := tmp_path / ".vscode" / "mcp.json").parent.mkdir()
+    path.write_text("""{
+      // As VS Code writes it.
+      "inputs": [{"id": "api-key", "password": true}, {"id": "region", "default": "north"}],
+      "servers": {
+        "local": {
+          "type": "stdio", "command": "${workspaceFolder}${/}run", /* a comment */ "envFile": ".env",
+          "args": ["${input:region}", "// no comment", "${kept:1:2}", false,],
+          "env": {"A": "${env:TOKEN}", "B": "${input:api-key}", "ON": true, "PORT": 80, "NONE": null},
+        },
+        "remote": {"serverUrl": "http://127.0.0.1:1/mcp"},
+        "odd": {"disabled": true, "args": 5},
+      },
+    }""")
+    config = load_config(path)
+    local, remote, odd = config.servers.values()
+    local = local.expanded()
+    assert (local.command, local.cwd) == (str(tmp_path / "run"), str(tmp_path))
+    assert local.args == ["north", "// no comment", "${kept:1:2}", "false"]
+    secret = {"A": "from-the-shell", "B": "from-an-input", "FILED": "from-a-${file}"}
+    assert local.env == secret | {"ON": "true", "PORT": "80"}
+    assert set(secret.values()) <= config.secrets()
+    assert (remote.url, odd.disabled) == ("http://127.0.0.1:1/mcp", True)

@@ -16,8 +16,9 @@ import typer.main
 
 import gauntlet
 from gauntlet.chaos import config as chaos_config
+from gauntlet.chaos import config_file
 from gauntlet.chaos.pipeline.coordinator import TEAM
-from gauntlet.chaos.pipeline.model import Provider
+from gauntlet.chaos.pipeline.endpoint import Provider
 from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.cli.main import app
 from gauntlet.plan.compiler import compile_plan
@@ -174,7 +175,7 @@ def test_accepted_findings_load(block, project):
 @each("gateway config")
 def test_gateway_config_loads(block, tmp_path):
     (tmp_path / "servers.json").write_text(block.text, encoding="utf-8")
-    assert chaos_config.load_config(tmp_path / "servers.json").settings.model_fields_set
+    assert config_file.load_config(tmp_path / "servers.json").settings.model_fields_set
 
 
 @each("weapon")

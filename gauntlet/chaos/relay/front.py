@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from gauntlet.chaos.relay import wire
+from gauntlet.chaos.relay import hosts, wire
 from gauntlet.chaos.relay.hub import Hub
 from gauntlet.chaos.relay.peer import Peer
 from gauntlet.chaos.relay.upstream import LISTS, ClientProfile
@@ -120,7 +120,15 @@ class Front:
             case "ping":
                 return {"result": {}}
             case "tools/list":
-                return {"result": {"tools": await self._tools.list_tools()}}
+                return {
+                    "result": {
+                        "tools": [hosts.acceptable(each, self._modern) for each in await self._tools.list_tools()]
+                    }
+                }
+            case "tasks/list":
+                return {"result": {"tasks": await hub.all_tasks()}}
+            case _ if method.startswith("tasks/"):
+                return await self._for_task(method, params)
             case _ if method in LISTS:
                 return {"result": {LISTS[method][0]: await hub.listed(method)}}
             case "prompts/get":
@@ -158,9 +166,8 @@ class Front:
 
     async def _greeting(self) -> Json:
         await self._hub.ready_to_greet()
-        told = {each.name: text for each in self._hub.upstreams.values() if (text := each.greeting.get("instructions"))}
-        instructions = "\n\n".join(f"{name}: {text}" if len(told) > 1 else str(text) for name, text in told.items())
-        return {"capabilities": _CAPABILITIES} | ({"instructions": instructions} if told else {})
+        told, capabilities = self._hub.instructions(), _CAPABILITIES | self._hub.tasks.capabilities()
+        return {"capabilities": capabilities} | ({"instructions": hosts.joined(told)} if told else {})
 
     async def _for_prompt(self, method: str, name: object, renamed: Callable[[str], Json]) -> Reply:
         if (offer := await self._hub.prompt(name)) is None:
@@ -168,12 +175,22 @@ class Front:
         return await self._hub.forward(offer.server, method, renamed(offer.name), self._modern)
 
     async def _for_resource(self, method: str, params: Json, uri: object) -> Reply:
+        tries = [(server, params) for server in await self._hub.owners(str(uri))]
+        return await self._first_result(method, tries, f"Unknown resource: {uri}")
+
+    async def _for_task(self, method: str, params: Json) -> Reply:
+        await self._hub.started()
+        task_id = str(params.get("taskId"))
+        tries = [(server, params | {"taskId": own}) for server, own in self._hub.tasks.candidates(task_id)]
+        return await self._first_result(method, tries, f"Unknown task: {task_id}")
+
+    async def _first_result(self, method: str, tries: list[tuple[str, Json]], if_none: str) -> Reply:
         refusals = []
-        for server in await self._hub.owners(str(uri)):
+        for server, params in tries:
             if "result" in (reply := await self._hub.forward(server, method, params, self._modern)):
                 return reply
             refusals.append(reply)
-        return refusals[0] if refusals else wire.error(wire.INVALID_PARAMS, f"Unknown resource: {uri}")
+        return refusals[0] if refusals else wire.error(wire.INVALID_PARAMS, if_none)
 
     async def _set_level(self, params: Json) -> Reply:
         await self._hub.started()
@@ -186,7 +203,8 @@ class Front:
 
     async def _listen(self, request_id: Any, wanted: Json) -> None:
         """Lasts until the client cancels it."""
-        self._subscriptions[request_id] = wanted
+        # A task's news is optional, and a client polls for what is not acknowledged.
+        self._subscriptions[request_id] = wanted = {key: value for key, value in wanted.items() if key != "taskIds"}
         try:
             for uri in wanted.get("resourceSubscriptions") or ():
                 await self._for_resource("resources/subscribe", {"uri": uri}, uri)

@@ -1,36 +1,54 @@
-"""A server reached over streamable HTTP."""
+"""A server reached over streamable HTTP. A request that may have run is never sent again."""
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable, Coroutine
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
 from mcp.shared import inbound
+from yarl import URL
 
 from gauntlet.chaos.config import Server, Unavailable
 from gauntlet.chaos.relay import wire
+from gauntlet.chaos.relay.event_stream import EventStream
+from gauntlet.chaos.relay.http_errors import redirection, refusal_in
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
-_CONNECT_SECONDS, _GOODBYE_SECONDS, _RECONNECT_SECONDS = 10, 0.5, 1
-_LONGEST_RETRY_AFTER_SECONDS = 86_400
+_CONNECT_SECONDS, _GOODBYE_SECONDS, _RENEWAL_SECONDS = 10, 0.5, 30
+_MOST_REDIRECTS, _MOST_FAILED_RESUMPTIONS = 5, 3
+_SHORTEST_PAUSE_SECONDS = 0.05
+_SESSION, _VERSION, _EVENTS = "Mcp-Session-Id", "MCP-Protocol-Version", "text/event-stream"
+_FAILURES = (aiohttp.ClientError, OSError, ValueError)
+
+
+class _SessionIsGone(Exception):
+    """The server refused a request for that reason, without running it."""
 
 
 class HttpServer:
     def __init__(self, server: Server, on_message: Callable[[Json], None], schema_of: Callable[[str], Json]) -> None:
-        self._server, self._url, self._on_message, self._schema_of = server, server.url or "", on_message, schema_of
-        self._session: aiohttp.ClientSession | None = None
+        self._server, self._on_message, self._schema_of = server, on_message, schema_of
+        self._url = URL()
+        self._client: aiohttp.ClientSession | None = None
+        # The headers of the session. A new session gets a new dict.
         self._standing: dict[str, str] = {}
-        self._posts: dict[Any, asyncio.Task[None]] = {}
-        self._initialized: asyncio.Task[None] | None = None
+        # What a new session must be told again: the greeting, subscriptions and the log level.
+        self._hello: Json = {}
+        self._orders: dict[str, Json] = {}
+        self._tasks: dict[Any, asyncio.Task[None]] = {}
+        # While the session is being opened, other messages wait.
+        self._opening: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         if self._server.type == "sse":
             raise Unavailable("the old SSE transport is not supported; use its streamable HTTP address")
-        self._session = aiohttp.ClientSession(
-            headers={"Accept": "application/json, text/event-stream"} | self._server.headers,
+        try:
+            self._url = URL(self._server.url or "")
+        except ValueError:
+            raise Unavailable("its `url` is not an address") from None
+        self._client = aiohttp.ClientSession(
+            headers={"Accept": f"application/json, {_EVENTS}"} | self._server.headers,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             connector=aiohttp.TCPConnector(limit=0),
         )
@@ -39,123 +57,206 @@ class HttpServer:
         method = message.get("method")
         if method == "notifications/cancelled":
             # No reply will end the request's stream. A modern server takes its closing as the cancellation.
-            if post := self._posts.get(message["params"]["requestId"]):
+            if post := self._tasks.get(message["params"]["requestId"]):
                 post.cancel()
             if not self._standing:
                 return
-        post = self._start(
-            message["id"] if method and "id" in message else object(), self._post(message, self._initialized)
-        )
         if method == "notifications/initialized":
-            self._initialized = post
-            self._start(object(), self._listen(post))
+            self._opening = self._start(object(), self._begin_the_session())
+        elif method and "id" in message:
+            self._start(message["id"], self._relay(message))
+        else:
+            self._start(object(), self._tell(message))
 
     async def close(self) -> None:
-        posts = list(self._posts.values())
-        for post in posts:
-            post.cancel()
-        await asyncio.gather(*posts, return_exceptions=True)
-        if session := self._session:
-            self._session = None
-            if "Mcp-Session-Id" in self._standing:
-                with contextlib.suppress(aiohttp.ClientError, OSError):
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._client:
+            if _SESSION in self._standing:
+                with contextlib.suppress(*_FAILURES):
                     async with asyncio.timeout(_GOODBYE_SECONDS):
-                        (await session.delete(self._url, headers=self._standing, allow_redirects=False)).release()
-            await session.close()
+                        (await self._request("DELETE", self._standing)).release()
+            await self._client.close()
 
     def _start(self, key: object, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = self._posts[key] = asyncio.ensure_future(work)
-        task.add_done_callback(lambda _: self._posts.pop(key, None))
+        task = self._tasks[key] = asyncio.ensure_future(work)
+        task.add_done_callback(lambda _: self._tasks.get(key) is task and self._tasks.pop(key))
         return task
 
-    async def _post(self, message: Json, after: asyncio.Task[None] | None) -> None:
-        if after and not after.done():
-            await asyncio.wait([after])
-        try:
-            async with await self._request(message) as response:
-                if (
-                    session_id := response.headers.get("Mcp-Session-Id")
-                    if message.get("method") == "initialize"
-                    else None
-                ):
-                    self._standing["Mcp-Session-Id"] = session_id
-                if response.status == 429 and "method" in message and "id" in message:
-                    self._on_message({"id": message["id"]} | await _rate_limit(response))
-                await self._read(response, message)
-                cause = f"it answered HTTP {response.status} without a reply"
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            cause = f"it cannot be reached ({type(error).__name__})"  # the error's text may hold a key from the URL
-        if "method" in message and "id" in message:
-            self._on_message({"id": message["id"]} | wire.error(wire.INTERNAL_ERROR, cause))  # ignored if answered
+    async def _opened(self) -> dict[str, str]:
+        if self._opening and not self._opening.done():
+            await asyncio.wait([self._opening])
+        return self._standing
 
-    async def _request(self, message: Json) -> aiohttp.ClientResponse:
-        assert self._session
-        headers = {"Content-Type": "application/json"} | self._standing | self._routing_headers(message)
-        response = await self._session.post(
-            self._url, data=wire.encode(message), headers=headers, allow_redirects=False
+    async def _tell(self, message: Json) -> None:
+        """A notification, or a reply to the server."""
+        with contextlib.suppress(*_FAILURES):
+            (await self._post(message, self._standing)).release()
+
+    async def _relay(self, request: Json) -> None:
+        reply = wire.error(
+            wire.INTERNAL_ERROR, "its session is gone, and no new one could be opened. The call did not run"
         )
-        # The one redirect that servers commonly make. Any other could carry the headers elsewhere.
-        if response.status in (307, 308) and not self._url.endswith("/") and "?" not in self._url:
+        for is_the_last_try in (False, True):
+            standing = await self._opened()
+            try:
+                reply = await self._ask(request, standing)
+                break
+            except _SessionIsGone:
+                if not is_the_last_try:
+                    self._renew(standing)
+        if "result" in reply:
+            self._note(request)
+        self._on_message({"id": request["id"]} | reply)
+
+    def _note(self, request: Json) -> None:
+        method, uri = request["method"], as_object(request.get("params")).get("uri")
+        if method == "initialize":
+            self._hello = request
+        elif method in ("resources/subscribe", "logging/setLevel"):
+            self._orders[str(uri)] = request
+        elif method == "resources/unsubscribe":
+            self._orders.pop(str(uri), None)
+
+    def _renew(self, gone: dict[str, str]) -> None:
+        """Once for each session, however many requests meet its end."""
+
+        async def renew() -> None:
+            with contextlib.suppress(TimeoutError, _SessionIsGone):
+                async with asyncio.timeout(_RENEWAL_SECONDS):
+                    if "result" not in await self._ask(self._hello | {"id": "gauntlet-hello"}, {}):
+                        return
+                    await self._begin_the_session()
+                    for number, order in enumerate(list(self._orders.values())):
+                        await self._ask(order | {"id": f"gauntlet-order-{number}"}, self._standing)
+                for method in wire.LIST_CHANGES:  # it may be another version of the server
+                    self._on_message({"method": method})
+
+        if self._standing is gone and (self._opening is None or self._opening.done()):
+            self._opening = self._start(object(), renew())
+
+    async def _begin_the_session(self) -> None:
+        await self._tell({"method": "notifications/initialized"})
+        if listening := self._tasks.get("listen"):
+            listening.cancel()
+        self._start("listen", self._listen(self._standing))
+
+    async def _ask(self, request: Json, standing: dict[str, str]) -> Reply:
+        """Raises _SessionIsGone."""
+        stream, reply, cause = EventStream(), None, "it closed the stream"
+        try:
+            async with await self._post(request, standing) as response:
+                if request["method"] == "initialize" and response.ok:
+                    standing = {_SESSION: response.headers[_SESSION]} if _SESSION in response.headers else {}
+                if response.content_type == _EVENTS and response.status == 200:
+                    reply = await self._read(response, stream, request)
+                else:
+                    reply = await self._whole_reply(response, request, standing)
+        except aiohttp.ClientConnectorError as error:
+            # The error's text may hold a key from the URL.
+            return wire.error(wire.INTERNAL_ERROR, f"it cannot be reached ({type(error).__name__})")
+        except _FAILURES as error:
+            cause = f"the connection failed ({type(error).__name__})"
+        if (reply := reply or await self._resume(stream, request, standing)) is None:
+            return wire.error(wire.INTERNAL_ERROR, f"{cause} before a reply came, so the call may have run")
+        if request["method"] == "initialize" and "result" in reply:
+            self._standing = standing | {_VERSION: str(reply["result"].get("protocolVersion"))}
+        return reply
+
+    async def _whole_reply(self, response: aiohttp.ClientResponse, request: Json, standing: dict[str, str]) -> Reply:
+        body = await response.read()
+        if _is_gone(response, body, standing):
+            raise _SessionIsGone
+        return (self._deliver(body, request) if response.status < 300 else None) or refusal_in(response, body)
+
+    async def _resume(self, stream: EventStream, request: Json, standing: dict[str, str]) -> Reply | None:
+        """A server may close a stream at any time, once it has given an event an id."""
+        failures = 0
+        while stream.last_id and failures < _MOST_FAILED_RESUMPTIONS:
+            await asyncio.sleep(max(stream.retry_s, _SHORTEST_PAUSE_SECONDS))
+            failures += 1
+            with contextlib.suppress(*_FAILURES):
+                async with await self._get(stream, standing) as response:
+                    if response.content_type == _EVENTS and response.status == 200:
+                        failures = 0
+                        if reply := await self._read(response, stream, request):
+                            return reply
+        return None
+
+    async def _listen(self, standing: dict[str, str]) -> None:
+        """The stream on which a legacy server says what belongs to no request."""
+        stream, has_one = EventStream(), False
+        while True:
+            with contextlib.suppress(*_FAILURES):
+                async with await self._get(stream, standing) as response:
+                    if response.content_type == _EVENTS and response.status == 200:
+                        has_one = True
+                        await self._read(response, stream, {})
+                    elif not has_one:  # its 404 may only mean that it has no such stream
+                        return
+                    elif _is_gone(response, await response.read(), standing):
+                        self._renew(standing)
+                    elif response.status < 500:
+                        stream.last_id = ""
+            await asyncio.sleep(max(stream.retry_s, _SHORTEST_PAUSE_SECONDS))
+
+    async def _read(self, response: aiohttp.ClientResponse, stream: EventStream, request: Json) -> Reply | None:
+        async with contextlib.aclosing(stream.read(response.content.iter_any())) as events:
+            async for data in events:
+                if reply := self._deliver(data, request):
+                    return reply
+        return None
+
+    def _deliver(self, raw: bytes, request: Json) -> Reply | None:
+        """Gives the request's own reply, and passes all else on."""
+        reply = None
+        for message in wire.decode(raw):
+            if request and "method" not in message and message.get("id") in (request["id"], None):
+                reply = wire.reply_in(message)
+            else:
+                self._on_message(message)
+        return reply
+
+    async def _post(self, message: Json, standing: dict[str, str]) -> aiohttp.ClientResponse:
+        headers = {"Content-Type": "application/json"} | standing | self._routing_headers(message)
+        return await self._request("POST", headers, wire.encode(message))
+
+    async def _get(self, stream: EventStream, standing: dict[str, str]) -> aiohttp.ClientResponse:
+        return await self._request("GET", standing | ({"Last-Event-ID": stream.last_id} if stream.last_id else {}))
+
+    async def _request(self, method: str, headers: dict[str, str], data: bytes | None = None) -> aiohttp.ClientResponse:
+        """Follows redirects within the origin. Any other would carry the headers elsewhere."""
+        assert self._client
+        url, hops = self._url, 0
+        while True:
+            response = await self._client.request(method, url, headers=headers, data=data, allow_redirects=False)
+            target = redirection(response)
+            if not (target and target.absolute and target.origin() == url.origin()) or hops == _MOST_REDIRECTS:
+                return response
             response.release()
-            self._url += "/"
-            return await self._request(message)
-        return response
+            is_only_a_slash = target.path.rstrip("/") == url.path.rstrip("/") and target.query == url.query
+            if url is self._url and (response.status in (301, 308) or is_only_a_slash):
+                self._url = target
+            url, hops = target, hops + 1
 
     def _routing_headers(self, message: Json) -> dict[str, str]:
         params = as_object(message.get("params"))
         if not (version := as_object(params.get("_meta")).get(wire.VERSION_KEY)):
             return {}
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: version, inbound.MCP_METHOD_HEADER: message["method"]}
-        if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(message["method"], "")), str):
+        key = (
+            "taskId" if message["method"].startswith("tasks/") else inbound.NAME_BEARING_METHODS.get(message["method"])
+        )
+        if isinstance(name := params.get(key or ""), str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
             if message["method"] == "tools/call":
                 mirrored = inbound.x_mcp_header_map(self._schema_of(name))
                 headers |= inbound.mcp_param_headers(mirrored, as_object(params.get("arguments")))
         return headers
 
-    async def _listen(self, after: asyncio.Task[None]) -> None:
-        """The stream on which a legacy server says what belongs to no request."""
-        await asyncio.wait([after])
-        while self._session:
-            with contextlib.suppress(aiohttp.ClientError, OSError):
-                async with self._session.get(self._url, headers=self._standing, allow_redirects=False) as response:
-                    if response.content_type != "text/event-stream":
-                        return
-                    await self._read(response, {})
-            await asyncio.sleep(_RECONNECT_SECONDS)
 
-    async def _read(self, response: aiohttp.ClientResponse, request: Json) -> None:
-        if response.content_type != "text/event-stream":
-            self._deliver(await response.read(), request)
-            return
-        data: list[bytes] = []
-        partial = b""
-        async for chunk in response.content.iter_any():
-            *lines, partial = (partial + chunk).split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:"):
-                    data.append(line[5:].strip())
-                elif not line.strip() and data:
-                    self._deliver(b"\n".join(data), request)
-                    data.clear()
-
-    def _deliver(self, raw: bytes, request: Json) -> None:
-        for message in wire.decode(raw):
-            if "error" in message and "method" in request and "id" in request:
-                message["id"] = request["id"]  # a refusal at the HTTP level names no request
-            if request.get("method") == "initialize" and "result" in message:
-                self._standing["MCP-Protocol-Version"] = str(as_object(message["result"]).get("protocolVersion"))
-            self._on_message(message)
-
-
-async def _rate_limit(response: aiohttp.ClientResponse) -> Reply:
-    """The wait is in the message too, since that is all that a model gets to see."""
-    own = next((as_object(each.get("error")) for each in wire.decode(await response.read())), {})
-    text = " ".join(filter(None, ["HTTP 429 Too Many Requests.", str(own.get("message", ""))]))
-    details: Json = as_object(own.get("data")) | {"status": 429}
-    asked = response.headers.get("Retry-After", "").strip()
-    with contextlib.suppress(ValueError, TypeError):
-        seconds = float(asked) if asked[:1].isdigit() else parsedate_to_datetime(asked).timestamp() - time.time()
-        details["retry_after"] = round(max(0, min(seconds, _LONGEST_RETRY_AFTER_SECONDS)), 1)
-        text += f" Retry after {details['retry_after']:g} seconds."
-    return wire.error(own.get("code", wire.INTERNAL_ERROR), text, details)
+def _is_gone(response: aiohttp.ClientResponse, body: bytes, standing: dict[str, str]) -> bool:
+    """The specification says 404. Servers made from the TypeScript SDK's examples say 400, and name the session."""
+    return _SESSION in standing and (response.status == 404 or (response.status == 400 and b"session" in body.lower()))

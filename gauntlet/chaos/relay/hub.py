@@ -5,8 +5,9 @@ import re
 from collections.abc import Awaitable, Callable
 
 from gauntlet.chaos.config import Config, Strategy
-from gauntlet.chaos.relay import routing, wire
+from gauntlet.chaos.relay import hosts, routing, wire
 from gauntlet.chaos.relay.routing import Offer, Routes
+from gauntlet.chaos.relay.tasks import Tasks
 from gauntlet.chaos.relay.upstream import LISTS, ClientProfile, Upstream
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
@@ -25,6 +26,7 @@ class Hub:
             name: Upstream(name, each, self) for name, each in config.servers.items() if not each.disabled
         }
         self.tools: Routes = {}
+        self.tasks = Tasks(self.upstreams)
         # A server that starts late can make a name collide, which the agent goes on calling.
         self._given_out: Routes = {}
         self.notify: Callable[[Json], None] = lambda message: None
@@ -79,7 +81,10 @@ class Hub:
 
     def warnings(self) -> list[str]:
         renaming = routing.renaming(((found[0].name, name) for name, found in self.tools.items()), self.strategy)
-        return [renaming] if renaming else []
+        return ([renaming] if renaming else []) + hosts.warnings(self.tools, self.instructions())
+
+    def instructions(self) -> dict[str, str]:
+        return {each.name: str(text) for each in self.upstreams.values() if (text := each.greeting.get("instructions"))}
 
     def _live_tools(self) -> Routes:
         contenders = None if self.strategy == "capability" else 1
@@ -126,7 +131,8 @@ class Hub:
             reply = await self.upstreams[server].request(method, params)
             result = reply.get("result", {})
             if client_is_modern or result.get("resultType") != "input_required":
-                return reply
+                is_a_task = method.startswith("tasks/") and method != "tasks/result"
+                return {"result": self.tasks.for_the_client(server, result, is_a_task)} if result else reply
             answers = {}
             for key, question in as_object(result.get("inputRequests")).items():
                 answer = await self.ask(
@@ -139,6 +145,17 @@ class Hub:
                 params | {"inputResponses": answers} | {key: result[key] for key in result.keys() & {"requestState"}}
             )
         return wire.error(wire.INTERNAL_ERROR, f"The server {server} kept asking for input.")
+
+    async def all_tasks(self) -> list[Json]:
+        found: list[Json] = []
+        for upstream in self.tasks.servers:
+            tasks = await upstream.every_page("tasks/list", "tasks")
+            found += (
+                []
+                if isinstance(tasks, str)
+                else [self.tasks.for_the_client(upstream.name, each, True) for each in tasks]
+            )
+        return found
 
     async def prompt(self, name: object) -> Offer | None:
         if name not in list(routing.route(self.offers("prompts/list"), self.strategy)):
@@ -170,8 +187,12 @@ class Hub:
     def on_notification(self, upstream: Upstream, message: Json) -> None:
         if message["method"] == "notifications/tools/list_changed":
             self.reroute()
+        if isinstance(params := message.get("params"), dict):
+            is_a_task = message["method"].startswith("notifications/tasks")
+            message = message | {"params": self.tasks.for_the_client(upstream.name, params, is_a_task)}
         if not message["method"].startswith("notifications/subscriptions/"):
             self.notify(message)
 
-    async def ask_client(self, method: str, params: Json) -> Reply:
-        return await self.ask(method, params)
+    async def ask_client(self, upstream: Upstream, method: str, params: Json) -> Reply:
+        reply = await self.ask(method, self.tasks.for_the_client(upstream.name, params))
+        return {"result": self.tasks.for_the_server(upstream.name, reply["result"])} if "result" in reply else reply

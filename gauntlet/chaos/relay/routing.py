@@ -10,7 +10,7 @@ from gauntlet.chaos.config import Strategy
 from gauntlet.chaos.relay.wire import Json, as_object
 from gauntlet.chaos.schemas import conforms
 
-_LONGEST_NAME = 64
+LONGEST_NAME = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +50,9 @@ def route(offers: Sequence[Offer], strategy: Strategy) -> Routes:
         offers = [offer for offer in offers if times[offer.name] > 1]
     for offer in offers:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", offer.full_name)
-        if len(name) > _LONGEST_NAME or name in routes:
+        if len(name) > LONGEST_NAME or name in routes:
             digest = hashlib.sha256(ascii((offer.server, offer.name)).encode()).hexdigest()[:8]
-            name = f"{name[: _LONGEST_NAME - len(digest) - 1]}_{digest}"
+            name = f"{name[: LONGEST_NAME - len(digest) - 1]}_{digest}"
         routes[name] = [offer]
     return routes
 

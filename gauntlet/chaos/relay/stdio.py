@@ -6,14 +6,16 @@ import os
 import select
 import signal
 import subprocess
+import time
 from collections.abc import Callable
 
 from gauntlet.chaos.config import Server, Unavailable
 from gauntlet.chaos.relay.wire import Json, Lines, decode, encode
 
-_GRACE_SECONDS = 0.5
+# As long as the SDK gives a server to save its data, before each signal.
+_GRACE_SECONDS = 2
 # Holds a pipe from the gateway, which closes however the gateway ends, kill -9 included.
-_REAPER = 'read _; kill -TERM "-$0" 2>/dev/null && sleep 1 && kill -KILL "-$0" 2>/dev/null'
+_REAPER = f'read _; sleep {_GRACE_SECONDS}; kill -TERM "-$0" 2>/dev/null && sleep 1 && kill -KILL "-$0" 2>/dev/null'
 
 
 class ChildProcess:
@@ -108,7 +110,6 @@ class ChildProcess:
 
 
 async def _exit_of(child: subprocess.Popen[bytes], seconds: float) -> None:
-    for _ in range(round(seconds / 0.01)):
-        if child.poll() is not None:
-            return
+    deadline = time.monotonic() + seconds
+    while child.poll() is None and time.monotonic() < deadline:
         await asyncio.sleep(0.01)

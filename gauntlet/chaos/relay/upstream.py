@@ -21,6 +21,8 @@ LISTS = {
 }
 _ENVELOPE = (wire.VERSION_KEY, wire.CLIENT_KEY, wire.CAPABILITIES_KEY, wire.LOG_LEVEL_KEY)
 _PROBE_SECONDS, _LIST_SECONDS, _MOST_PAGES = 3, 5, 1_000
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 5
+_ENDLESS = "the list did not end"
 
 
 class Transport(Protocol):
@@ -32,7 +34,7 @@ class Transport(Protocol):
 class Listener(Protocol):
     def on_state(self, upstream: "Upstream") -> None: ...
     def on_notification(self, upstream: "Upstream", message: Json) -> None: ...
-    async def ask_client(self, method: str, params: Json) -> Reply: ...
+    async def ask_client(self, upstream: "Upstream", method: str, params: Json) -> Reply: ...
 
 
 @dataclass(slots=True)
@@ -57,6 +59,7 @@ class Upstream:
         self._client = ClientProfile()
         self._transport: Transport | None = None
         self._ended: str | None = None
+        self._has_missed_changes = False
         self._peer = Peer(self.send)
         self._tasks: dict[Any, asyncio.Task[Any]] = {}
 
@@ -108,20 +111,32 @@ class Upstream:
         key, capability = LISTS[method]
         if capability not in as_object(self.greeting.get("capabilities")):
             return None
-        items: list[Json] = []
-        page: Json = {}
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                for _ in range(_MOST_PAGES):
-                    if "error" in (reply := await self.request(method, page)):
-                        return str(reply["error"].get("message"))
-                    listed = reply["result"].get(key)
-                    items += [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
-                    if not (cursor := reply["result"].get("nextCursor")):
-                        self.lists[method] = items
-                        return None
-                    page = {"cursor": cursor}
-        return "the list did not end"
+                found = await self.every_page(method, key)
+                if isinstance(found, str):
+                    return found
+                self.lists[method] = [each for each in found if key == "resources" or isinstance(each.get("name"), str)]
+                return None
+        return _ENDLESS
+
+    async def every_page(self, method: str, key: str) -> list[Json] | str:
+        """Or why they cannot be had. An empty cursor is a cursor, but some servers end a list with one."""
+        items: list[Json] = []
+        cursor = None
+        for _ in range(_MOST_PAGES):
+            reply = await self.request(method, {} if cursor is None else {"cursor": cursor})
+            if "error" in reply:
+                return items if cursor == "" else str(reply["error"].get("message"))
+            listed = reply["result"].get(key)
+            page = [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
+            if cursor == "" and page[:1] == items[:1]:
+                return items
+            items += page
+            before, cursor = cursor, reply["result"].get("nextCursor")
+            if cursor is None or cursor is False or cursor == before == "":
+                return items
+        return _ENDLESS
 
     async def _open(self) -> None:
         server = self.server.expanded()
@@ -181,7 +196,18 @@ class Upstream:
         if old := self._tasks.pop(key, None):
             old.cancel()
         if wanted:
-            self._background(key, self.request("subscriptions/listen", {"notifications": wanted}))
+            self._background(key, self._listen(wanted))
+
+    async def _listen(self, wanted: Json) -> None:
+        """A stream ends when its server restarts, so it is opened again, unless the server refuses it."""
+        pause = _FIRST_PAUSE_SECONDS
+        while not self._ended:
+            reply = await self.request("subscriptions/listen", {"notifications": wanted})
+            if reply.get("error", {}).get("code") in (wire.METHOD_NOT_FOUND, wire.INVALID_PARAMS, wire.INVALID_REQUEST):
+                return
+            self._has_missed_changes = True
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _background(self, key: Any, work: Coroutine[Any, Any, Any]) -> None:
         task = self._tasks[key] = asyncio.ensure_future(work)
@@ -200,6 +226,10 @@ class Upstream:
         elif method == "notifications/cancelled":
             if task := self._tasks.get(("asked", repr(as_object(message.get("params")).get("requestId")))):
                 task.cancel()
+        elif method == "notifications/subscriptions/acknowledged" and self._has_missed_changes:
+            self._has_missed_changes = False
+            for each in wire.LIST_CHANGES:
+                self._on_message({"method": each})
         elif method == "notifications/tools/list_changed":
             self._background(object(), self._relist(message))
         else:
@@ -211,7 +241,7 @@ class Upstream:
 
     async def _answer(self, message: Json) -> None:
         method, params = message["method"], as_object(message.get("params"))
-        reply = {"result": {}} if method == "ping" else await self._listener.ask_client(method, params)
+        reply = {"result": {}} if method == "ping" else await self._listener.ask_client(self, method, params)
         self.send({"id": message["id"]} | reply)
 
     def _on_end(self, cause: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gauntlet.chaos.config import load_config
+from gauntlet.chaos.config_file import load_config
 from gauntlet.chaos.relay.upstream import ClientProfile
 from gauntlet.chaos.serve import Options, opened
 

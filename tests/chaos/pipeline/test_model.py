@@ -1,11 +1,14 @@
+import asyncio
 import json
 import socket
 
 import pytest
 from aiohttp import web
 
+from gauntlet.chaos.pipeline import endpoint
 from gauntlet.chaos.pipeline.desk import always
-from gauntlet.chaos.pipeline.model import ContextOverflow, Endpoint, ModelFailure
+from gauntlet.chaos.pipeline.endpoint import Endpoint
+from gauntlet.chaos.pipeline.model import ContextOverflow, ModelFailure
 from gauntlet.chaos.pipeline.stand_in import StandIn
 from gauntlet.errors import InputError
 
@@ -31,14 +34,15 @@ def scripted(serve, monkeypatch):
     monkeypatch.setenv("MODEL_KEY", KEY + "\n")
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-host")
 
-    async def start(*replies, variable="MODEL_KEY"):
+    async def start(*replies, variable="MODEL_KEY", parameters=()):
         seen = []
 
         async def handle(request):
-            seen.append(await request.json() | {"key": request.headers["Authorization"], "path": request.path})
+            sent = {"key": request.headers["Authorization"], "path": request.path, "headers": dict(request.headers)}
+            seen.append(await request.json() | sent)
             return replies[len(seen) - 1]
 
-        return Endpoint("tiny", None, await serve(handle) + "/v1", variable), seen
+        return Endpoint("tiny", None, await serve(handle) + "/v1", variable, parameters), seen
 
     return start
 
@@ -156,3 +160,80 @@ def test_an_unreachable_model(chaos):
         done = chaos("run", "--model", "tiny", "--base-url", f"http://127.0.0.1:{reserved.getsockname()[1]}/v1")
     assert (done.returncode, done.stderr) == (1, "")
     assert "cannot be reached" in done.stdout
+
+
+async def test_openais_settings_go_to_no_other_address(scripted, monkeypatch):
+    monkeypatch.setenv(
+        "OPENAI_CUSTOM_HEADERS", "X-Proxy-Key: private\nAuthorization: Bearer private\nUser-Agent: private"
+    )
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "private")
+    model, seen = await scripted(says("Hi"))
+    await model.answer(HELLO, [])
+    assert (seen[0]["key"], "private" in str(seen)) == (f"Bearer {KEY}", False)
+
+
+async def test_what_a_provider_needs_back_is_in_the_next_turn(scripted, pipeline):
+    signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    use = {
+        "id": "1",
+        "type": "function",
+        "function": {"name": "files_search", "arguments": '{"pattern": "x"}'},
+    } | signed
+    thoughts = {"reasoning_content": "Hm", "reasoning_details": [{"type": "reasoning.encrypted", "data": "e"}]}
+    model, seen = await scripted(says(tool_calls=[use | {"index": 0}], annotations=[], **thoughts), says("Done"))
+    await pipeline(model=model)
+    assert seen[1]["messages"][2] == {"role": "assistant", "content": "", "tool_calls": [use]} | thoughts
+
+
+async def test_parameters_are_added_to_each_request(scripted):
+    model, seen = await scripted(says("Hi"), parameters=["reasoning_effort=none", "top_p=0.5", 'thinking={"on":true}'])
+    await model.answer(HELLO, [])
+    assert [seen[0][name] for name in ("reasoning_effort", "top_p", "thinking")] == ["none", 0.5, {"on": True}]
+
+
+@pytest.mark.parametrize("given", ["top_p", "=1", "stream=true"])
+def test_a_bad_parameter_is_refused(given):
+    with pytest.raises(InputError, match="NAME=VALUE"):
+        Endpoint("tiny", "ollama", None, None, [given])
+
+
+def ends(reason, **message):
+    return web.json_response({"choices": [{"finish_reason": reason, "message": message}]})
+
+
+@pytest.mark.parametrize(
+    ("reply", "name"),
+    [
+        (lambda: ends("length", tool_calls=[{"function": {"name": "f", "arguments": '{"a":'}}]), "cut off.*--param"),
+        (lambda: ends("stop", refusal="I will not."), "refused to answer: I will not"),
+        (lambda: ends("content_filter", content=""), "refused to answer"),
+        (lambda: refuses(200, "No provider is up"), "refused the request: No provider is up"),
+        (lambda: refuses(200, "The context length is exceeded"), "overflowed"),
+        (lambda: refuses(413, "Request too large on tokens per minute (TPM): Limit 6000"), "is rate limiting"),
+        (lambda: refuses(400, "Tools need a reasoning_effort"), "--param reasoning_effort"),
+    ],
+)
+async def test_each_failure_has_its_own_name(scripted, reply, name):
+    model, seen = await scripted(reply())
+    with pytest.raises(ModelFailure, match=name):
+        await model.answer(HELLO, [])
+    assert len(seen) == 1
+
+
+async def test_a_rate_limit_inside_a_200_is_waited_out(scripted):
+    limited = web.json_response({"error": {"code": 429, "message": "Busy"}}, headers={"retry-after-ms": "1"})
+    model, _ = await scripted(limited, says("Hi"))
+    assert (await model.answer(HELLO, [])).text == "Hi"
+
+
+async def test_a_request_that_ran_out_of_time_is_not_made_again(serve, monkeypatch):
+    async def handle(request):
+        arrivals.append(request)
+        await asyncio.Event().wait()
+
+    arrivals = []
+    monkeypatch.setattr(endpoint, "_TIMEOUT_SECONDS", 0.5)
+    with pytest.raises(ModelFailure, match="did not answer in time"):
+        await Endpoint("tiny", None, await serve(handle), None).answer(HELLO, [])
+    assert len(arrivals) == 1

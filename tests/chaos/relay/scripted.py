@@ -49,12 +49,18 @@ def answer(request_id, method, params):
         case "initialize":
             version = "1999-01-01" if "ancient" in QUIRKS else params["protocolVersion"]
             greeting = {"protocolVersion": version, "serverInfo": {"name": LABEL, "version": "1"}}
+            greeting |= {"instructions": "Take care. " * 300} if "wordy" in QUIRKS else {}
             return {"result": greeting | {"capabilities": {"tools": {"listChanged": True}, "logging": {}}}}
         case "tools/list":
-            start = int(params.get("cursor", 0))
+            cursors = {3: ""} if "goes on after an empty cursor" in QUIRKS else {}
+            start = 3 if cursors and params.get("cursor") == "" else int(params.get("cursor") or 0)
+            last = {"nextCursor": ""} if "ends with an empty cursor" in QUIRKS else {}
             schema = {"type": "object", "properties": {LABEL: {"type": "integer"}}}
             page = {"tools": [{"name": name, "inputSchema": schema} for name in NAMES[start : start + 3]]}
-            return {"result": page | ({"nextCursor": str(start + 3)} if NAMES[start + 3 :] else {})}
+            return {
+                "result": page
+                | ({"nextCursor": cursors.get(start + 3, str(start + 3))} if NAMES[start + 3 :] else last)
+            }
         case "tools/call":
             return call(request_id, params)
         case "logging/setLevel":
@@ -79,3 +85,6 @@ for line in sys.stdin:
         send(id=message["id"], **reply)
 if "stubborn" in QUIRKS:
     time.sleep(60)
+for path in (quirk.removeprefix("saves=") for quirk in QUIRKS if quirk.startswith("saves=")):
+    time.sleep(1)
+    os.close(os.open(path, os.O_CREAT))

@@ -1,6 +1,10 @@
 import asyncio
+import contextlib
 import sys
 from pathlib import Path
+
+from gauntlet.chaos.config import Config
+from gauntlet.chaos.relay.hub import Hub
 
 HERE = Path(__file__).parent
 
@@ -32,3 +36,13 @@ async def hanging(client, tool):
 async def cancel(call):
     call.cancel()
     await asyncio.wait([call])
+
+
+@contextlib.asynccontextmanager
+async def opened_hub(servers, strategy="namespace"):
+    hub = Hub(Config(mcpServers=servers), strategy)
+    try:
+        await hub.listed("tools/list")
+        yield hub
+    finally:
+        await hub.close()

@@ -11,26 +11,14 @@ import pytest
 from aiohttp import web
 from mcp import MCPError
 
-from gauntlet.chaos.config import Config
 from gauntlet.chaos.relay.front import Front
-from gauntlet.chaos.relay.hub import Hub
-from tests.chaos.relay.support import cancel, hanging, names, scripted, value
+from tests.chaos.relay.support import cancel, hanging, names, opened_hub, scripted, value
 
 RESULTS = [
     {"content": [], "structuredContent": {"deep": [None, {"big": 2**62, "text": "é\u2028"}]}},
     {"content": [{"type": "image", "data": "AAAA" * 100_000, "mimeType": "image/png"}]},
     {"content": [{"type": "text", "text": "no"}], "isError": True, "_meta": {"trace": "t"}},
 ]
-
-
-@contextlib.asynccontextmanager
-async def opened_hub(servers, strategy="namespace"):
-    hub = Hub(Config(mcpServers=servers), strategy)
-    try:
-        await hub.listed("tools/list")
-        yield hub
-    finally:
-        await hub.close()
 
 
 async def test_results_errors_pages_progress_and_cancellation_pass_through_noise(connect, launch):
