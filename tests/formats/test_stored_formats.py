@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from gauntlet.chaos.config_file import load_config
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
+from gauntlet.scanner.accepted import load_accepted
 from gauntlet.store.project import Project
 from tests.support.command import gauntlet
 from tests.support.mcp_client import in_memory
@@ -87,3 +89,34 @@ async def test_a_stored_scan_is_reported_with_its_evidence(project, store):
     (finding,) = json.loads(done.stdout)["findings"]
     assert (done.returncode, finding["anomaly"], finding["operations"]) == (1, "wrong_state", ["PATCH /notes/{id}"])
     assert "Timeline of round" in (project / f".gauntlet/exports/{scan_id}/report.html").read_text(encoding="utf-8")
+
+
+with_files = pytest.mark.parametrize(
+    "folder", [each for each in FORMATS if (each / "config.yaml").exists()], ids=lambda folder: folder.name
+)
+
+
+@with_files
+async def test_the_files_that_users_write_open_whole(project, monkeypatch, folder):
+    monkeypatch.setenv("PASSWORD", "an-example-secret")
+    for name in ("config.yaml", "accepted.yaml", "weapon.yaml"):
+        shutil.copy(folder / name, project / ".gauntlet")
+    with Project(project) as opened:
+        config, (weapon,) = opened.config(), opened.weapons(".gauntlet/weapon.yaml").weapons.values()
+    assert config.model_fields_set >= {"logins", "basic_auth", "scan"}
+    assert [len(compile_plan(each.read_text(), config).races) for each in folder.glob("plans/*")] == [1, 1]
+    assert ("race" in str(weapon.whole_view()), len(load_accepted(project))) == (True, 1)
+    gateway = load_config(folder / "servers.json")
+    assert gateway.servers["notes"].expanded().args == ["north", "an-example-secret"]
+    assert gateway.settings.host_approves == ["refund"]
+
+
+@with_files
+@pytest.mark.trial
+async def test_a_recording_and_a_findings_plan_still_run(project, buggy, twin, folder):
+    done = await gauntlet("scan", "--url", buggy, "--har", folder / "recording.har", "--dry-run")
+    assert (done.returncode, "POST /wallets/{id}/withdraw" in done.stdout) == (0, True)
+    assert [(await gauntlet("run", folder / "finding.yaml", "--url", url)).returncode for url in (buggy, twin)] == [
+        1,
+        0,
+    ]

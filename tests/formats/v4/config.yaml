@@ -1,0 +1,15 @@
+logins:
+  alice:
+    - {user: alice, request: {method: POST, path: /signup, body: {username: alice, password: "${PASSWORD}"}}}
+    - user: alice
+      request: {method: POST, path: /auth/token, form: {username: alice, password: "${PASSWORD}"}}
+      require: 200
+      extract: {token: access_token}
+      session_headers: {Authorization: "Bearer {token}"}
+basic_auth:
+  admin: [admin, "${PASSWORD}"]
+vars: {webhook_secret: "${PASSWORD}"}
+scan:
+  values:
+    currency: EUR
+    POST /orders: {country: DE}
