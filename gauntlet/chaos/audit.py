@@ -16,6 +16,10 @@ from gauntlet.chaos.relay.wire import Json
 from gauntlet.errors import InputError
 
 FORMAT = 1
+KINDS = (
+    *("start", "server", "call", "fault", "spared", "guard", "damage", "warning", "sent", "answered", "listed"),
+    *("switch", "route", "approval_wanted", "approval_lapsed", "decision", "pipeline", "agent", "prompt"),
+)
 # The fields that hold what an agent or a server said.
 _FREE_FIELDS = frozenset({"input", "output", "detail"})
 _MASK = "[masked]"
@@ -43,8 +47,7 @@ class Audit:
         self.recent: deque[Json] = deque(maxlen=_KEPT_IN_MEMORY)
         self.listeners: list[Callable[[Json], None]] = []
         self._count = 0
-        self._file = _open(path) if path else None
-        self._failed = False
+        self._file = LogFile(_open(path)) if path else None
 
     def write(self, kind: str, **fields: Any) -> None:
         self._count += 1
@@ -53,7 +56,7 @@ class Audit:
         event |= {name: self.mask(value) if name in _FREE_FIELDS else value for name, value in fields.items()}
         self.recent.append(event)
         if self._file is not None:
-            self._append(self._file, json.dumps(event, separators=(",", ":")).encode() + b"\n")
+            self._file.append(event)
         for listener in self.listeners:
             listener(event)
 
@@ -76,12 +79,21 @@ class Audit:
 
     def close(self) -> None:
         if self._file is not None:
-            os.close(self._file)
+            os.close(self._file.descriptor)
             self._file = None
 
-    def _append(self, file: int, line: bytes) -> None:
+
+class LogFile:
+    """A full disk costs lines, and never a call."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._failed = False
+
+    def append(self, event: Json) -> None:
+        line = json.dumps(event, separators=(",", ":")).encode() + b"\n"
         try:
-            whole = os.write(file, b"\n" * self._failed + line) >= len(line)
+            whole = os.write(self.descriptor, b"\n" * self._failed + line) >= len(line)
         except OSError as error:
             if not self._failed:
                 print(f"gauntlet: the audit log is losing lines: {error.strerror}.", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Literal
 from gauntlet.chaos.briefing import new_run_id
 from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.pipeline.agent import Agent, Role
-from gauntlet.chaos.pipeline.model import Model, ModelFailure
+from gauntlet.chaos.pipeline.model import ContextOverflow, Model, ModelFailure
 from gauntlet.chaos.pipeline.stand_in import StandIn
 from gauntlet.chaos.relay.wire import Json
 
@@ -48,13 +48,16 @@ async def run_pipeline(gateway: Gateway, brief: Brief) -> Ending:
     try:
         for role in roles:
             audit.write("agent", run=run, agent=role.name, state="working")
+            cause: Json = {}
             try:
                 said = await Agent(role, gateway, brief.model, run, brief.pace_s).work(task)
                 lacking = _lacking(role, events)
             except ModelFailure as failure:
                 said, lacking = "", str(failure)
+                cause = {"overflowed": True} if isinstance(failure, ContextOverflow) else {}
             detail = "\n\n".join(filter(None, [said, lacking]))
-            audit.write("agent", run=run, agent=role.name, state="failed" if lacking else "done", detail=detail)
+            state = "failed" if lacking else "done"
+            audit.write("agent", run=run, agent=role.name, state=state, detail=detail, **cause)
             if lacking:
                 ending = "failed"
                 return ending
@@ -82,6 +85,10 @@ def _lacking(role: Role, events: list[Json]) -> str | None:
 
 
 def _did(events: list[Json], tool: str) -> list[Json]:
+    return [each for each in events if is_done(each, tool)]
+
+
+def is_done(event: Json, tool: str) -> bool:
     """A write whose reply was lost is done all the same."""
-    calls = [each for each in events if each["kind"] == "call" and each["tool"].endswith(tool) and each["executed"]]
-    return [each for each in calls if each["ok"] or "duplicate_call" in each["fired"]]
+    was_sent = event["kind"] == "call" and event["tool"].endswith(tool) and event["executed"]
+    return bool(was_sent and (event["ok"] or "duplicate_call" in event["fired"]))

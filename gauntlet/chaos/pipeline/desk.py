@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from gauntlet.chaos.bundled import approvals
 from gauntlet.chaos.gateway import Gateway
+from gauntlet.chaos.memory import Recent
 from gauntlet.chaos.pipeline.coordinator import Brief, Ending, run_pipeline
 from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.relay.wire import Json
@@ -22,6 +23,7 @@ class Desk:
         self._gateway, self._workspace = gateway, workspace
         # Left by a run that was killed, so nobody waits for the answer.
         self._abandoned = set(approvals.questions_in(workspace.approvals)) if workspace else set()
+        self._decided: Recent[bool] = Recent()
 
     def waiting(self) -> list[Json]:
         """Each has `id` (text), `agent`, `tool` and `input`."""
@@ -36,6 +38,11 @@ class Desk:
         ]
 
     def decide(self, question_id: str, approved: bool) -> None:
+        """The same decision again, as from a second tab, changes nothing."""
+        if (earlier := self._decided.get(question_id)) is not None:
+            if earlier != approved:
+                raise InputError(f"That question was already {'approved' if earlier else 'rejected'}.")
+            return
         if (question := next((each for each in self.waiting() if each["id"] == question_id), None)) is None:
             raise InputError("That question is no longer waiting.")
         if question_id.startswith("held-"):
@@ -43,6 +50,7 @@ class Desk:
         elif self._workspace:
             self._gateway.audit.write("decision", **question, approved=approved)
             approvals.answer(self._workspace.approvals, question_id, approved)
+        self._decided[question_id] = approved
 
     async def run(self, brief: Brief, person: Person) -> Ending:
         """Runs the pipeline, and puts each question to the person."""
