@@ -1,1 +1,1 @@
-"""One live page on loopback. Every view is drawn from audit events as they happen."""
+"""One live page on loopback. The server holds all state, and the page only draws it."""

@@ -1,35 +1,61 @@
-const KINDS = ["call", "fault", "guard", "damage", "decision", "switch", "route", "server", "agent", "pipeline", "prompt"];
-const ROWS_SHOWN = 200;
+const FILTERS = { kind: "#kind", mode: "#mode", search: "#text" };
+const COLUMNS = [...document.querySelectorAll("#records th")].map((head) => head.textContent);
+const LIVE_PAUSE_MS = 250;
 
-function drawAudit(state, events) {
-  const options = (names) => ["", ...names].map((value) => element("option", { value }, words(value) || "all"));
-  redraw("#kind", KINDS, () => options(KINDS));
-  redraw("#mode", state.modes, () => options(state.modes.map(({ name }) => name)));
-  const [kind, mode, text] = ["#kind", "#mode", "#text"].map((selector) => $(selector).value);
-  const chosen = events.filter(({ html, ...event }) =>
-    (!kind || event.kind === kind) &&
-    (!mode || [event.mode, ...(event.fired ?? []), ...(event.guarded ?? [])].includes(mode)) &&
-    JSON.stringify(event).toLowerCase().includes(text.toLowerCase()));
-  $("#export").href = address("/audit.json", { kind, mode, text });
-  $("#count").textContent = chosen.length > ROWS_SHOWN ? `the latest ${ROWS_SHOWN} of ${chosen.length}` : `${chosen.length} records`;
-  $("#rows").replaceChildren(...chosen.slice(-ROWS_SHOWN).reverse().map(row));
+// The filters live in the address, so that a reload keeps them and each tab has its own.
+const inAddress = (name) => new URLSearchParams(location.search).get(name) ?? "";
+const given = (names) => Object.fromEntries(names.map((name) => [name, inAddress(name)]).filter(([, value]) => value));
+
+function changeAddress(changes) {
+  const url = new URL(location.href);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
+  }
+  history.replaceState(null, "", url);
 }
 
-function row(event) {
-  const { faults = [], guards = [] } = event.flags ?? {};
-  const rest = ["approved", "server", "state", "route", "characters"].filter((key) => key in event);
-  const switched = event.switch && `${words(event.mode)} ${event.switch} ${event.on ? "on" : "off"}`;
-  const cells = [
-    event.time.slice(11, 23),
-    event.kind,
-    event.agent,
-    event.tool,
-    event.input && JSON.stringify(event.input),
-    event.output ?? event.detail ?? switched ?? rest.map((key) => `${key}: ${event[key]}`).join(", "),
-    event.duration_ms?.toFixed(1),
-    event.attempt,
-    [...faults, ...guards.map((name) => `${name} guard`)].map(words).join(", "),
-  ];
-  const className = event.kind === "damage" || event.ok === false ? "bad" : "";
-  return element("tr", { className }, ...cells.map((cell) => element("td", { title: cell ?? "" }, cell)));
+function drawOptions(name, values) {
+  const all = [...new Set(["", ...values, inAddress(name)])];
+  redraw(FILTERS[name], all, () => all.map((value) => element("option", { value }, words(value) || "all")));
+  $(FILTERS[name]).value = inAddress(name);
+}
+
+let isFetching = false;
+async function drawAudit(state) {
+  const wanted = () => given([...Object.keys(FILTERS), "before"]);
+  const isStill = (query) => JSON.stringify(query) === JSON.stringify(wanted());
+  drawOptions("mode", state.modes.map(({ name }) => name));
+  $("#export").href = address("/audit.json", given(Object.keys(FILTERS)));
+  if (isFetching) return;
+  isFetching = true;
+  for (let query; hasChanged("audit", [(query = wanted()), state.log_size]); ) {
+    const size = state.log_size;
+    const answer = await ask(address("/rows", query));
+    if (answer === null || !isStill(query)) continue;
+    drawRows(JSON.parse(answer));
+    // A busy gateway is not searched without a break.
+    if (size !== state.log_size) await new Promise((resolve) => setTimeout(resolve, LIVE_PAUSE_MS));
+  }
+  isFetching = false;
+}
+
+function drawRows({ rows, count, kinds, older, newer, is_latest }) {
+  drawOptions("kind", kinds);
+  $("#count").textContent = count;
+  $("#pages").hidden = is_latest && !older;
+  Object.assign($("#older"), { disabled: !older, value: older ?? "" });
+  Object.assign($("#newer"), { disabled: is_latest, value: newer ?? "" });
+  redrawList("#rows", rows, row);
+}
+
+function row({ cells, bad }) {
+  const unfold = (click) => {
+    if (getSelection().isCollapsed) click.currentTarget.classList.toggle("unfolded");
+  };
+  return element("tr", { className: bad ? "bad" : "", onclick: unfold }, ...cells.map((text, index) => {
+    const cell = element("td", { title: text }, text);
+    cell.dataset.column = COLUMNS[index];
+    return cell;
+  }));
 }

@@ -1,10 +1,9 @@
-function drawCards(state, run) {
+function drawCards(state) {
   redraw("#cards", state.modes, () => state.modes.map(card));
   for (const { name } of state.modes) {
     const found = $(`#card-${name}`);
-    const saw = (kind) => run.some((event) => event.kind === kind && event.mode === name);
-    const seen = saw("damage") ? "damage" : saw("guard") ? "guarded" : saw("fault") ? "fired" : "";
-    Object.assign(found.querySelector("small"), { textContent: seen, className: seen });
+    const mark = state.marks[name] ?? "";
+    Object.assign(found.querySelector("small"), { textContent: mark, className: mark });
     found.querySelector(".fault").ariaChecked = state.faults.includes(name);
     found.querySelector(".guard").ariaChecked = state.guards.includes(name);
     found.classList.toggle("armed", state.faults.includes(name));
@@ -16,7 +15,7 @@ function card({ name, story, failure, defence }) {
     className: `switch ${which}`,
     role: "switch",
     ariaLabel: `${words(name)} ${which}`,
-    onclick: (click) => order("switch", { switch: which, mode: name, on: click.currentTarget.ariaChecked !== "true" }),
+    onclick: once((click) => order("switch", { switch: which, mode: name, on: click.currentTarget.ariaChecked !== "true" })),
   }, which);
   return element("article", { id: `card-${name}`, className: "tile card" },
     element("h3", {}, words(name), element("small", {})),
@@ -29,5 +28,5 @@ async function spin() {
   $("#cards").classList.add("spinning");
   await new Promise((resolve) => setTimeout(resolve, 700));
   $("#cards").classList.remove("spinning");
-  await order("roulette");
+  order("roulette");
 }

@@ -3,6 +3,7 @@ const $ = (selector) => document.querySelector(selector);
 const token = new URLSearchParams(location.search).get("token");
 const address = (path, query = {}) => `${path}?${new URLSearchParams({ token, ...query })}`;
 const words = (name) => name.replaceAll("_", " ");
+const STOPPED = "The gateway has stopped. What you see is its last state.";
 
 // Children that are strings become text nodes, so nothing from a tool is ever read as markup.
 function element(tag, properties, ...children) {
@@ -14,19 +15,56 @@ function element(tag, properties, ...children) {
 // Only for Markdown that the server rendered with HTML, links and images switched off.
 const sanitised = (html) => element("div", { className: "markdown", innerHTML: html });
 
-async function order(action, details = {}) {
-  const response = await fetch(address("/order"), { method: "POST", body: JSON.stringify({ action, ...details }) });
-  showProblem(response.ok ? "" : await response.text());
+// Gives null, and says why, if the server refuses or is gone.
+async function ask(url, options) {
+  try {
+    const response = await fetch(url, options);
+    const text = await response.text();
+    if (response.ok) return text;
+    showProblem(text);
+  } catch {
+    showProblem(STOPPED);
+  }
+  return null;
 }
+
+// One at a time, so that a tick reaches the server before the Run that follows it.
+let lastOrder = Promise.resolve();
+function order(action, details = {}) {
+  lastOrder = lastOrder.then(async () => {
+    const body = JSON.stringify({ action, ...details });
+    if ((await ask(address("/order"), { method: "POST", body })) !== null) showProblem("");
+  });
+}
+
+// The second click of a double click could land on another button, such as the next question's.
+const once = (handle) => (click) => {
+  if (click.detail < 2) handle(click);
+};
 
 function showProblem(text) {
   Object.assign($("#problem"), { textContent: text, hidden: !text });
 }
 
-// Redrawing a button in the middle of a click would lose the click.
 const drawn = new Map();
+function hasChanged(name, data) {
+  const before = drawn.get(name);
+  return drawn.set(name, JSON.stringify(data)).get(name) !== before;
+}
+
+// Redrawing a button in the middle of a click would lose the click.
 function redraw(selector, data, draw) {
-  const key = JSON.stringify(data);
-  if (drawn.get(selector) !== key) $(selector).replaceChildren(...draw());
-  drawn.set(selector, key);
+  if (hasChanged(selector, data)) $(selector).replaceChildren(...draw());
+}
+
+// Items that stay keep their nodes, and so their focus, selection and scroll.
+function redrawList(selector, items, draw) {
+  const list = $(selector);
+  const wanted = new Map(items.map((item) => [JSON.stringify(item), item]));
+  for (const child of [...list.children]) if (!wanted.has(child.itemKey)) child.remove();
+  let next = list.firstElementChild;
+  for (const [itemKey, item] of wanted) {
+    if (next?.itemKey === itemKey) next = next.nextElementSibling;
+    else list.insertBefore(Object.assign(draw(item), { itemKey }), next);
+  }
 }

@@ -1,42 +1,58 @@
-const EVENTS_KEPT = 2000;
-let state = null;
-let events = [];
+const PHASES = [...document.querySelectorAll("[data-phase]")];
+const RECONNECT_MS = 2000;
+const state = {};
 
 function draw() {
-  const phase = location.hash.slice(1) || "load";
+  const current = PHASES.find((button) => `#${button.dataset.phase}` === location.hash) ?? PHASES[0];
+  const { phase } = current.dataset;
   document.body.className = phase;
-  for (const section of document.querySelectorAll("[data-in]")) section.hidden = !section.dataset.in.includes(phase);
-  for (const button of document.querySelectorAll("[data-phase]")) button.ariaCurrent = button.dataset.phase === phase;
-  if (!state) return;
-  // With the user's own agent there are no runs, so the gauges start again at each switch.
-  const starts = (event) => (state.pipeline ? event.kind === "pipeline" && event.state === "started" : event.kind === "switch");
-  const run = events.slice(Math.max(0, events.findLastIndex(starts)));
-  const [className, textContent] = healthOf(events);
-  Object.assign($("#health"), { className, textContent, title: textContent });
+  for (const section of document.querySelectorAll("[data-in]")) section.hidden = !section.dataset.in.split(" ").includes(phase);
+  for (const button of PHASES) button.ariaCurrent = button === current;
+  if (!state.health) return;
+  const { level, text } = state.health;
+  if (hasChanged("health", state.health)) Object.assign($("#health"), { className: level, textContent: text, title: text });
   drawSetup(state);
-  drawLive(state, run);
-  drawGauges(state, run);
-  drawCards(state, run);
-  if (phase === "audit") drawAudit(state, events);
+  drawLive(state);
+  drawGauges(state);
+  drawCards(state);
+  if (phase === "audit") drawAudit(state);
 }
 
-const stream = new EventSource(address("/events"));
-stream.onopen = () => showProblem("");
-stream.onerror = () => showProblem("The gateway has stopped. What you see is its last state.");
-stream.onmessage = (message) => {
-  const update = JSON.parse(message.data);
-  const fresh = update.events.filter((event) => event.seq > (events.at(-1)?.seq ?? 0));
-  fresh.forEach(narrate);
-  state = update.state;
-  events = [...events, ...fresh].slice(-EVENTS_KEPT);
-  draw();
-};
+function connect() {
+  const socket = new WebSocket(`ws://${location.host}${address("/live")}`);
+  socket.onopen = () => {
+    showProblem("");
+    drawn.clear();
+  };
+  socket.onmessage = (message) => {
+    Object.assign(state, JSON.parse(message.data));
+    draw();
+  };
+  socket.onclose = () => {
+    showProblem(STOPPED);
+    setTimeout(connect, RECONNECT_MS);
+  };
+}
 
-for (const button of document.querySelectorAll("[data-phase]")) button.onclick = () => (location.hash = button.dataset.phase);
-for (const selector of ["#kind", "#mode", "#text"]) $(selector).oninput = draw;
-$("#start").onclick = () => order("run", { single: $("#single").checked, repeat: $("#repeat").checked });
-$("#stop").onclick = () => order("stop");
-$("#calm").onclick = () => order("calm");
-$("#roulette").onclick = spin;
-addEventListener("hashchange", draw);
-draw();
+function arrive() {
+  $("#text").value = inAddress("search");
+  draw();
+}
+
+function browse(changes) {
+  changeAddress(changes);
+  draw();
+}
+
+for (const button of PHASES) button.onclick = () => (location.hash = button.dataset.phase);
+for (const [name, selector] of Object.entries(FILTERS)) $(selector).oninput = () => browse({ [name]: $(selector).value, before: "" });
+for (const selector of ["#older", "#newer"]) $(selector).onclick = () => browse({ before: $(selector).value });
+for (const name of ["single", "repeat"]) $(`#${name}`).onchange = (change) => order("choose", { [name]: change.target.checked });
+$("#start").onclick = once(() => order("run"));
+$("#stop").onclick = once(() => order("stop"));
+$("#calm").onclick = once(() => order("calm"));
+$("#roulette").onclick = once(spin);
+addEventListener("hashchange", arrive);
+addEventListener("popstate", arrive);
+arrive();
+connect();

@@ -19,7 +19,7 @@ function drawSetup({ servers, collisions, route, routes }) {
       element("article", { className: "tile clashing" }, element("h3", {}, name), element("p", {}, `${owners.length} servers have a tool of this name: ${owners.join(", ")}.`)))
     : [element("p", { className: "quiet" }, "None.")]);
   redraw("#strategies", route, () => Object.entries(STRATEGIES).map(([name, story]) =>
-    element("button", { className: "tile", ariaPressed: name === route, onclick: () => order("route", { route: name }) },
+    element("button", { className: "tile", ariaPressed: name === route, onclick: once(() => order("route", { route: name })) },
       element("h3", {}, words(name)), element("p", {}, story))));
   const destination = ([first, ...rest]) =>
     !rest.length ? first : route === "capability" ? [first, ...rest].join(" or ") : `${first} (hides ${rest.join(", ")})`;

@@ -1,0 +1,21 @@
+"""How names, values and Markdown are put on the page."""
+
+import json
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+# No raw HTML, no links and no images: the text may come from any tool.
+_MARKDOWN = MarkdownIt("zero").enable(["list", "emphasis", "backticks", "heading", "fence", "newline", "escape"])
+
+
+def as_html(markdown: Any) -> str:
+    return str(_MARKDOWN.render(markdown)) if isinstance(markdown, str) else ""
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def words(name: Any) -> str:
+    return str(name).replace("_", " ")

@@ -1,0 +1,73 @@
+"""Health and the gauges, where a browser adds nothing."""
+
+from gauntlet.chaos.dashboard.console import Console
+from gauntlet.chaos.dashboard.health import PipelineHealth
+from gauntlet.chaos.pipeline.coordinator import Brief, run_pipeline
+from gauntlet.chaos.pipeline.model import ContextOverflow
+
+STARTED = {"kind": "pipeline", "state": "started"}
+GOOD_CALL = {"kind": "call", "ok": True}
+DAMAGE = {"kind": "damage", "mode": "state_rot", "detail": "stale data"}
+
+
+def switched(which, on):
+    faults = ["state_rot"] if which == "fault" and on else []
+    return {"kind": "switch", "switch": which, "mode": "state_rot", "on": on, "flags": {"faults": faults}}
+
+
+def after(health, *events, is_asking=False):
+    for event in events:
+        health.note(event)
+    return health.view(is_asking)["text"]
+
+
+def test_only_a_clean_run_mends_the_pipeline():
+    health, stopped = PipelineHealth(), {"kind": "pipeline", "state": "stopped"}
+    assert after(health, switched("fault", True), STARTED, DAMAGE) == "Broken: stale data"
+    assert after(health, switched("fault", False), GOOD_CALL, stopped) == "Broken: stale data"
+    assert after(health, STARTED, GOOD_CALL) == "Recovering"
+    assert after(health, stopped) == "Idle"
+    assert after(health, switched("fault", True), STARTED, GOOD_CALL, is_asking=True) == "Recovering"
+    assert after(health, {"kind": "decision"}, {"kind": "pipeline", "state": "booked"}) == "Healthy"
+
+
+def test_a_switch_that_goes_off_during_a_run_takes_its_reading_along():
+    health = PipelineHealth()
+    fired, held = ({"kind": kind, "mode": "state_rot"} for kind in ("fault", "guard"))
+    assert after(health, STARTED, fired, held, GOOD_CALL) == "A guard is holding"
+    assert after(health, switched("guard", False)) == "A fault is firing"
+    assert after(health, switched("fault", False)) == "Healthy"
+
+
+async def test_the_users_own_agent_is_broken_until_a_later_call_works(watching):
+    async with watching() as (gateway, _):
+        console = Console(gateway, None, Brief())
+
+        async def health_after(tool, **arguments):
+            await gateway.call_tool({"name": tool, "arguments": arguments})
+            return console.state()["health"]["text"]
+
+        gateway.switch("fault", "state_rot", True)
+        assert await health_after("shop_read") == "A fault is firing"
+        gateway.switch("fault", "state_rot", False)
+        assert console.state()["health"]["text"] == "Idle"
+        assert await health_after("shop_write", revenue=2940) == "Broken: stale data reached shop_write: 2940"
+        for _ in range(2_100):
+            gateway.audit.write("listed")
+        assert console.state()["marks"] == {"state_rot": "damage"}
+        assert await health_after("shop_read") == "Healthy"
+        assert await health_after("no_such_tool") == "A call failed"
+
+
+async def test_a_model_with_no_known_window_overflows_when_it_says_so(watching):
+    class Small:
+        label, window = "small", None
+
+        async def answer(self, messages, tools):
+            raise ContextOverflow("Too long.")
+
+    async with watching() as (gateway, _):
+        console = Console(gateway, None, Brief())
+        await run_pipeline(gateway, Brief(Small()))
+        context = console.state()["gauges"]["context"]
+        assert context["alarm"] and context["text"].startswith("OVERFLOW")
