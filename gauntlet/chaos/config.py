@@ -5,6 +5,7 @@ import io
 import os
 import re
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,6 +23,7 @@ ModeName = Literal[
     "result_injection",
 ]
 APPROVAL_NAMES = ["*approval*", "*approve*"]
+_SECRET_FLAG = re.compile(r"--?[\w-]*(?:token|key|secret|password)", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -44,6 +46,7 @@ class Server(BaseModel):
     disabled: bool = False
     priority: int = 0
     env_file: str | None = None
+    disabled_tools: list[str] = []
     # Why its entry cannot be used, if so.
     flaw: str | None = None
 
@@ -114,6 +117,7 @@ class Config(BaseModel):
                 servers += [server.expanded()] if server.env_file else []
         for server in servers:
             given = [*server.headers.values(), *(value for value in server.env.values() if not value.startswith("/"))]
+            given += [value for flag, value in pairwise(server.args) if _SECRET_FLAG.fullmatch(flag)]
             found.update(part for value in given for part in (value, value.rpartition(" ")[2]))
         return found
 

@@ -15,10 +15,10 @@ from gauntlet.chaos.relay.wire import Json, as_object
 from gauntlet.errors import InputError
 
 _SHAPE = 'The shape is {"mcpServers": {"NAME": {"command": "...", "args": [...]}}}.'
-_OTHER_SPELLINGS = {"serverUrl": "url", "httpUrl": "url", "envFile": "env_file"}
+_OTHER_SPELLINGS = {"serverUrl": "url", "httpUrl": "url", "envFile": "env_file", "disabledTools": "disabled_tools"}
 _EDITORS_FOLDERS = (".vscode", ".cursor")
 _OF_AN_EDITOR = re.compile(
-    r"\$\{(?:(env|input|command|config):(?!-)([^}]*)|(workspaceFolder(?:Basename)?|userHome|pathSeparator|/))\}"
+    r"\$\{(?:(env|input|command|config|file|workspaceFolder):(?!-)([^}]*)|(workspaceFolder(?:Basename)?|userHome|pathSeparator|/))\}"
 )
 
 
@@ -66,10 +66,13 @@ class _Host:
         except ValueError as error:
             return Server(flaw=str(error), disabled=is_off)
         if server.env_file and not server.env_file.startswith("${"):
-            server.env_file = str(self._workspace / server.env_file)
+            server.env_file = self._located(server.env_file)
         if self._starts_in_the_workspace and not (server.cwd or "").startswith("${"):
-            server.cwd = str(self._workspace / (server.cwd or ""))
+            server.cwd = self._located(server.cwd or "")
         return server
+
+    def _located(self, path: str) -> str:
+        return str(self._workspace / os.path.expanduser(path))  # noqa: PTH111 (a Path raises on an unknown user)
 
     def _filled(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -178,4 +178,6 @@ def _read(message: Json) -> Answer:
         echo = {key: value for key, value in call.items() if key not in _OF_ANY_CALL and value is not None}
         uses.append(ToolUse(str(call.get("id") or f"call_{index}"), str(function["name"]), arguments, echo))
     echo = {key: message[key] for key in _ECHOED if message.get(key) is not None}
-    return Answer(str(message.get("content") or ""), tuple(uses), echo)
+    content = message.get("content") or ""
+    parts = map(as_object, content) if isinstance(content, list) else [{"text": content}]
+    return Answer("".join(str(each.get("text", "")) for each in parts), tuple(uses), echo)

@@ -12,12 +12,12 @@ from yarl import URL
 from gauntlet.chaos.config import Server, Unavailable
 from gauntlet.chaos.relay import wire
 from gauntlet.chaos.relay.event_stream import EventStream
-from gauntlet.chaos.relay.http_errors import redirection, refusal_in
+from gauntlet.chaos.relay.http_errors import has_lost_the_session, redirection, refusal_in, retry_after
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
 _CONNECT_SECONDS, _GOODBYE_SECONDS, _RENEWAL_SECONDS = 10, 0.5, 30
 _MOST_REDIRECTS, _MOST_FAILED_RESUMPTIONS = 5, 3
-_SHORTEST_PAUSE_SECONDS = 0.05
+_SHORTEST_PAUSE_SECONDS, _PAUSES_BETWEEN_ORDERS = 0.05, (0.25, 1, 4, 15)
 _SESSION, _VERSION, _EVENTS = "Mcp-Session-Id", "MCP-Protocol-Version", "text/event-stream"
 _FAILURES = (aiohttp.ClientError, OSError, ValueError)
 
@@ -51,6 +51,7 @@ class HttpServer:
             headers={"Accept": f"application/json, {_EVENTS}"} | self._server.headers,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.CookieJar(unsafe=True),  # or a server at an IP address would not get its cookies back
         )
 
     def send(self, message: Json) -> None:
@@ -96,9 +97,7 @@ class HttpServer:
             (await self._post(message, self._standing)).release()
 
     async def _relay(self, request: Json) -> None:
-        reply = wire.error(
-            wire.INTERNAL_ERROR, "its session is gone, and no new one could be opened. The call did not run"
-        )
+        reply = wire.error(wire.INTERNAL_ERROR, "it does not know the session, even after a try to open a new one")
         for is_the_last_try in (False, True):
             standing = await self._opened()
             try:
@@ -129,13 +128,28 @@ class HttpServer:
                     if "result" not in await self._ask(self._hello | {"id": "gauntlet-hello"}, {}):
                         return
                     await self._begin_the_session()
-                    for number, order in enumerate(list(self._orders.values())):
-                        await self._ask(order | {"id": f"gauntlet-order-{number}"}, self._standing)
+                    if failed := await self._repeat_orders(list(self._orders)):
+                        self._start(object(), self._insist(failed))
                 for method in wire.LIST_CHANGES:  # it may be another version of the server
                     self._on_message({"method": method})
 
         if self._standing is gone and (self._opening is None or self._opening.done()):
             self._opening = self._start(object(), renew())
+
+    async def _repeat_orders(self, keys: list[str]) -> list[str]:
+        """Gives those that failed."""
+        failed = []
+        for number, key in enumerate(each for each in keys if each in self._orders):
+            if "error" in await self._ask(self._orders[key] | {"id": f"gauntlet-order-{number}"}, self._standing):
+                failed.append(key)
+        return failed
+
+    async def _insist(self, keys: list[str]) -> None:
+        """A server that has only just started may not be ready for them."""
+        with contextlib.suppress(_SessionIsGone):
+            for pause in _PAUSES_BETWEEN_ORDERS:
+                await asyncio.sleep(pause if keys else 0)
+                keys = await self._repeat_orders(keys)
 
     async def _begin_the_session(self) -> None:
         await self._tell({"method": "notifications/initialized"})
@@ -167,9 +181,10 @@ class HttpServer:
 
     async def _whole_reply(self, response: aiohttp.ClientResponse, request: Json, standing: dict[str, str]) -> Reply:
         body = await response.read()
-        if _is_gone(response, body, standing):
+        if _SESSION in standing and has_lost_the_session(response, body, request["id"]):
             raise _SessionIsGone
-        return (self._deliver(body, request) if response.status < 300 else None) or refusal_in(response, body)
+        reply = self._deliver(body, request)
+        return reply if reply and ("result" in reply or response.status < 300) else refusal_in(response, body)
 
     async def _resume(self, stream: EventStream, request: Json, standing: dict[str, str]) -> Reply | None:
         """A server may close a stream at any time, once it has given an event an id."""
@@ -183,6 +198,8 @@ class HttpServer:
                         failures = 0
                         if reply := await self._read(response, stream, request):
                             return reply
+                    else:
+                        await asyncio.sleep(min(retry_after(response) or 0, _RENEWAL_SECONDS))
         return None
 
     async def _listen(self, standing: dict[str, str]) -> None:
@@ -196,7 +213,7 @@ class HttpServer:
                         await self._read(response, stream, {})
                     elif not has_one:  # its 404 may only mean that it has no such stream
                         return
-                    elif _is_gone(response, await response.read(), standing):
+                    elif _SESSION in standing and has_lost_the_session(response, await response.read()):
                         self._renew(standing)
                     elif response.status < 500:
                         stream.last_id = ""
@@ -255,8 +272,3 @@ class HttpServer:
                 mirrored = inbound.x_mcp_header_map(self._schema_of(name))
                 headers |= inbound.mcp_param_headers(mirrored, as_object(params.get("arguments")))
         return headers
-
-
-def _is_gone(response: aiohttp.ClientResponse, body: bytes, standing: dict[str, str]) -> bool:
-    """The specification says 404. Servers made from the TypeScript SDK's examples say 400, and name the session."""
-    return _SESSION in standing and (response.status == 404 or (response.status == 400 and b"session" in body.lower()))

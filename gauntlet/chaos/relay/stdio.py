@@ -48,7 +48,8 @@ class ChildProcess:
             )
         except (OSError, ValueError) as error:
             cause = f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else error
-            raise Unavailable(f"it cannot be started ({cause})") from None
+            mend = ". Put its arguments under `args`" if " " in (server.command or "") and not server.args else ""
+            raise Unavailable(f"it cannot be started ({cause}){mend}") from None
         self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, child.stdin)
         self._pipes.append(self._input)
         self._pipes.append(

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 from gauntlet.chaos.config import Server, Unavailable
 from gauntlet.chaos.relay import wire
@@ -12,6 +12,7 @@ from gauntlet.chaos.relay.peer import Peer
 from gauntlet.chaos.relay.stdio import ChildProcess
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
+T = TypeVar("T")
 # By method: the key of the list, and the capability that announces it.
 LISTS = {
     "tools/list": ("tools", "tools"),
@@ -22,6 +23,7 @@ LISTS = {
 _ENVELOPE = (wire.VERSION_KEY, wire.CLIENT_KEY, wire.CAPABILITIES_KEY, wire.LOG_LEVEL_KEY)
 _PROBE_SECONDS, _LIST_SECONDS, _MOST_PAGES = 3, 5, 1_000
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 5
+_LATEST_LIST_SECONDS = 60
 _ENDLESS = "the list did not end"
 
 
@@ -107,18 +109,31 @@ class Upstream:
         return await self._peer.request(method, self._dressed(params, self.modern))
 
     async def refresh(self, method: str, patience: float | None = _LIST_SECONDS) -> str | None:
-        """Reads every page of a list. If that fails, the last whole list stays, and the cause is returned."""
+        """Reads every page of a list. If that fails, the last whole list stays, and the cause is returned.
+
+        One that takes longer than `patience` is read on, and announced if it has changed.
+        """
         key, capability = LISTS[method]
         if capability not in as_object(self.greeting.get("capabilities")):
             return None
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                found = await self.every_page(method, key)
-                if isinstance(found, str):
-                    return found
-                self.lists[method] = [each for each in found if key == "resources" or isinstance(each.get("name"), str)]
-                return None
-        return _ENDLESS
+        is_late = False
+
+        async def read() -> str | None:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(patience and _LATEST_LIST_SECONDS):
+                    if isinstance(found := await self.every_page(method, key), str):
+                        return found
+                    found = [each for each in found if key == "resources" or isinstance(each.get("name"), str)]
+                    found = [each for each in found if key != "tools" or each["name"] not in self.server.disabled_tools]
+                    before, self.lists[method] = self.lists[method], found
+                    if is_late and found != before:
+                        self._listener.on_notification(self, {"method": f"notifications/{capability}/list_changed"})
+                    return None
+            return _ENDLESS
+
+        reading = self._background(object(), read())
+        is_late = not (await asyncio.wait([reading], timeout=patience))[0]
+        return _ENDLESS if is_late or reading.cancelled() else reading.result()
 
     async def every_page(self, method: str, key: str) -> list[Json] | str:
         """Or why they cannot be had. An empty cursor is a cursor, but some servers end a list with one."""
@@ -209,9 +224,10 @@ class Upstream:
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    def _background(self, key: Any, work: Coroutine[Any, Any, Any]) -> None:
+    def _background(self, key: Any, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = self._tasks[key] = asyncio.ensure_future(work)
         task.add_done_callback(lambda _: self._tasks.get(key) is task and self._tasks.pop(key))
+        return task
 
     def _schema_of(self, tool: str) -> Json:
         return next(

@@ -237,3 +237,8 @@ async def test_a_request_that_ran_out_of_time_is_not_made_again(serve, monkeypat
     with pytest.raises(ModelFailure, match="did not answer in time"):
         await Endpoint("tiny", None, await serve(handle), None).answer(HELLO, [])
     assert len(arrivals) == 1
+
+
+async def test_content_in_parts_is_read_as_its_text(scripted):
+    model, _ = await scripted(says([{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Hi"}]))
+    assert (await model.answer(HELLO, [])).text == "Hi"

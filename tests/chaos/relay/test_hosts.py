@@ -41,6 +41,8 @@ def test_the_typescript_sdk_takes_loose_tools_and_what_a_fault_makes_up(launch, 
     tools = {
         "empty": read("", inputSchema={}, outputSchema={}, description=None),
         "none": read("", inputSchema=None, outputSchema={"type": "array"}, annotations={"title": None}),
+        "typed wrongly": read("", annotations={"readOnlyHint": "true"}, title=5),
+        "dangling": read("", outputSchema={"type": "object", "properties": {"a": {"$ref": "#/$defs/Gone"}}}),
         "loose": read("", inputSchema={"properties": {"a": True}, "required": None}),
         "request_approval": write({"status": "approved"}, outputSchema=decision),
     }
@@ -112,6 +114,7 @@ def test_each_server_has_a_share_of_the_instructions_that_a_host_keeps():
     kept = text[:4096]
     assert ("short: Be brief." in kept, kept.count("first") > 300, kept.count("second") > 250) == (True, True, True)
     assert (text.count("first"), text.count("second")) == (900, 900)
+    assert len(hosts.joined({"a": "🚀 " * 3000, "b": "Hi."}).partition("Hi.")[0].encode("utf-16-le")) <= 2 * 4093
     assert hosts.joined({"a": "One.", "b": "Two."}) == "a: One.\n\nb: Two."
 
 
@@ -125,3 +128,32 @@ async def test_load_warns_of_what_a_host_would_cut_or_refuse(launch):
     assert [word in each for word, each in zip(("renamed", "4,096", "a_xxx"), loaded["warnings"], strict=True)] == [
         True
     ] * 3
+
+
+async def test_a_list_that_comes_late_is_announced():
+    async with opened_hub({"a": scripted("a")}) as hub:
+        upstream, told = hub.upstreams["a"], asyncio.Queue()
+        hub.notify, upstream.lists["tools/list"] = told.put_nowait, []
+        assert await upstream.refresh("tools/list", patience=1e-9)
+        assert await asyncio.wait_for(told.get(), 30) == {"method": "notifications/tools/list_changed"}
+        assert "a_who" in hub.tools
+
+
+def test_an_output_schema_whose_references_resolve_is_kept():
+    fields = {"a": {"$ref": "#/$defs/A"}, "b": {"$ref": "#"}, "c": {"$ref": "#/$defs/A/anyOf/0"}}
+    tool = {
+        "inputSchema": {"type": "object"},
+        "outputSchema": {"type": "object", "properties": fields, "$defs": {"A": {"anyOf": [{}]}}},
+    }
+    assert hosts.acceptable(tool, is_modern=False) == tool
+
+
+async def test_a_tool_that_the_config_disables_is_not_offered_and_a_token_in_args_is_masked(launch):
+    dying = {"command": "sh", "args": ["-c", 'echo "$0 $1" >&2', "--token", "a-made-up-token"]}
+    config = launch({"a": scripted("a", disabledTools=["die"]), "b": dying}).args[5]
+    first, second = json.loads((await gauntlet("chaos", "load", "--config", config, "--json")).stdout)["servers"]
+    assert ("who" in first["tools"], "die" in first["tools"], second["cause"][-16:]) == (
+        True,
+        False,
+        "--token [masked]",
+    )

@@ -188,3 +188,57 @@ async def test_events_are_the_same_however_they_are_cut(ending, size):
 
     stream = EventStream()
     assert ([each async for each in stream.read(chunks())], stream) == ([b"a\nb"], EventStream("2", 0.25))
+
+
+def refused(status, message, is_a_reply):
+    return lambda request_id: web.json_response(
+        {"jsonrpc": "2.0", "id": request_id if is_a_reply else None, "error": {"code": -32000, "message": message}},
+        status=status,
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_sent_again", "said"),
+    [
+        (refused(404, "Session not found", True), True, "does not know the session"),
+        (refused(400, "Bad Request: Server not initialized", False), True, "does not know the session"),
+        (refused(404, "Order not found", True), False, "Order not found"),
+        (refused(400, "Invalid params: invalid session_id", True), False, "session_id"),
+        (lambda _: web.Response(status=504), False, "may have run"),
+        (lambda _: web.Response(text="<html>"), False, "may have run"),
+    ],
+)
+async def test_only_a_call_that_was_refused_for_its_session_is_sent_again(serve, answer, is_sent_again, said):
+    server, cookies = Sessions(False), []
+
+    async def handle(request):
+        asked = await request.json() if request.method == "POST" else {}
+        if asked.get("method") == "tools/call":
+            cookies.append(request.cookies.get("node"))
+            return answer(asked["id"])
+        (response := await server.handle(request)).set_cookie("node", "7")
+        return response
+
+    async with opened_hub({"s": {"url": await serve(handle)}}) as hub:
+        assert said in (await hub.forward("s", "tools/call", {"name": "pay"}, False))["error"]["message"]
+    assert cookies == ["7"] * (1 + is_sent_again)
+
+
+async def test_a_subscription_that_a_new_session_refuses_at_first_is_asked_for_again(serve):
+    server, tries, is_back = Sessions(False), [], asyncio.Event()
+
+    async def handle(request):
+        if request.method == "POST" and (await request.json()).get("method") == "resources/subscribe":
+            tries.append(request)
+            if len(tries) == 2:
+                return web.Response(status=503)
+            if len(tries) == 3:
+                is_back.set()
+        return await server.handle(request)
+
+    async with opened_hub({"s": {"url": await serve(handle)}}) as hub:
+        await hub.forward("s", "resources/subscribe", {"uri": "a"}, False)
+        server.restart()
+        await hub.forward("s", "tools/call", {"name": "pay"}, False)
+        await asyncio.wait_for(is_back.wait(), 30)
+    assert ("resources/subscribe", "a") in server.told[1]
