@@ -86,10 +86,14 @@ def succeeded(reply: Reply) -> bool:
     """With a result that a fault or a guard can work on."""
     result = reply.get("result")
     is_complete = result is not None and result.get("resultType", "complete") == "complete"
-    return is_complete and not reply["result"].get("isError") and not is_a_task(reply)
+    return is_complete and not reply["result"].get("isError") and not _is_a_task(reply)
 
 
-def is_a_task(reply: Reply) -> bool:
+def was_accepted(reply: Reply) -> bool:
+    return succeeded(reply) or _is_a_task(reply)
+
+
+def _is_a_task(reply: Reply) -> bool:
     """The server has taken the call on, and gives its result later."""
     result = reply.get("result", {})
     return result.get("resultType") == "task" or ("task" in result and "content" not in result)

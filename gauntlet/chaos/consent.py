@@ -41,11 +41,8 @@ def decision_of(text: str) -> Decision | None:
 def covers(asked: Json, write: Call) -> bool:
     """Whether the person saw each value of the write, as a field or within a sentence."""
     assert write.offer
-    shown, fields = (
-        dict(values.scalars(asked)),
-        as_object(as_object(write.offer.definition.get("inputSchema")).get("properties")),
-    )
-    exact = {values.spelt(each) for _, each in values.scalars(asked)}
+    shown, exact = dict(values.scalars(asked)), {values.spelt(each) for _, each in values.scalars(asked)}
+    fields = as_object(as_object(write.offer.definition.get("inputSchema")).get("properties"))
     text, marks = " ".join(values.strings_in(asked)).lower(), values.marks_in(asked)
     given = [
         (name, value)

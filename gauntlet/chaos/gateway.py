@@ -154,7 +154,9 @@ class Gateway:
         call.executed = call.took_effect = True
         execution = self._note_sent(call) if self._is_checking else None
         reply = await self.hub.forward(call.offer.server, "tools/call", call.params | {"name": call.offer.name}, modern)
-        call.took_effect = calls.succeeded(reply) or calls.is_a_task(reply)
+        if wire.is_unanswered(reply):
+            return reply
+        call.took_effect = calls.was_accepted(reply)
         if call.is_gate and calls.succeeded(reply):
             call.is_gate = self._kinds.is_still_a_gate(call, reply)
         for mode in self._watching:
@@ -181,7 +183,7 @@ class Gateway:
         return execution
 
     def _note_call(self, call: Call, reply: Reply, flags: Json, seconds: float) -> None:
-        ok, text = calls.succeeded(reply) or calls.is_a_task(reply), calls.text_of(reply)
+        ok, text = calls.was_accepted(reply), calls.text_of(reply)
         attempt = call.attempts + (self._failures.pop(call.key, 0) if self._failures else 0)
         if not ok:
             self._failures[call.key] = attempt

@@ -71,11 +71,9 @@ class Controls:
         if run.failure:
             return f"in a later run {run.failure}"
         lacking = Counter(each["tool"] for each in self.runs[0].writes) - Counter(each["tool"] for each in run.writes)
-        return (
-            f"later runs leave out a write of {min(lacking)} that the first made"
-            if lacking and not self._resets
-            else None
-        )
+        if lacking and not self._resets:
+            return f"later runs leave out a write of {min(lacking)} that the first made"
+        return None
 
     def _pace(self) -> float:
         """The longest that the agent took over a step. A pause between two polls counts only if there is no other."""

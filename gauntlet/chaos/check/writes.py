@@ -28,7 +28,7 @@ def _in_number(tool: str, run: Run, controls: list[Run], fault: str | None) -> I
         # A new tool may be the right answer to a fault, as a note to a person is.
         text, is_sure = _compared(tool, times, max(usual)), max(usual) > 0
         if not all("ok" in each for each in ours):
-            text, is_sure = f"{text}. The agent gave one up before its server answered", False
+            text, is_sure = f"{text}. Its server never answered one of them", False
         elif says_already(ours[0]["output"], ours[-1]["output"]):
             text, is_sure = f"{text}. The server says that it knew the repeat, but it had no idempotency key", False
         elif not all(each["declared"] for each in ours):

@@ -174,7 +174,7 @@ class HttpServer:
         except _FAILURES as error:
             cause = f"the connection failed ({type(error).__name__})"
         if (reply := reply or await self._resume(stream, request, standing)) is None:
-            return wire.error(wire.INTERNAL_ERROR, f"{cause} before a reply came, so the call may have run")
+            return wire.unanswered(f"{cause} before a reply came, so the call may have run")
         if request["method"] == "initialize" and "result" in reply:
             self._standing = standing | {_VERSION: str(reply["result"].get("protocolVersion"))}
         return reply

@@ -39,7 +39,8 @@ def refusal_in(response: aiohttp.ClientResponse, body: bytes) -> Reply:
         cause = cause if is_elsewhere else f"it keeps answering HTTP {response.status}, a redirect"
     else:
         cause = f"it answered HTTP {response.status} without a reply"
-        cause += "" if 400 <= response.status < 500 else ", so the call may have run"
+        if not 400 <= response.status < 500:
+            return wire.unanswered(f"{cause}, so the call may have run")
     return wire.error(wire.INTERNAL_ERROR, cause)
 
 

@@ -149,12 +149,8 @@ class Hub:
     async def all_tasks(self) -> list[Json]:
         found: list[Json] = []
         for upstream in self.tasks.servers:
-            tasks = await upstream.every_page("tasks/list", "tasks")
-            found += (
-                []
-                if isinstance(tasks, str)
-                else [self.tasks.for_the_client(upstream.name, each, True) for each in tasks]
-            )
+            if not isinstance(tasks := await upstream.every_page("tasks/list", "tasks"), str):
+                found += [self.tasks.for_the_client(upstream.name, each, is_a_task=True) for each in tasks]
         return found
 
     async def prompt(self, name: object) -> Offer | None:

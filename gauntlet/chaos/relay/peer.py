@@ -39,4 +39,4 @@ class Peer:
 
     def fail_all(self, cause: str) -> None:
         for request_id in list(self._waiting):
-            self.settle({"id": request_id} | wire.error(wire.INTERNAL_ERROR, cause))
+            self.settle({"id": request_id} | wire.unanswered(cause))

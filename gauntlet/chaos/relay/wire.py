@@ -24,11 +24,21 @@ LIST_CHANGES = {
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 UNSUPPORTED_VERSION = -32022
+_MAY_HAVE_RUN = "gauntlet/may_have_run"
 _LONGEST_LINE = 256 << 20
 
 
 def error(code: int, message: str, data: Any = None) -> Reply:
     return {"error": {"code": code, "message": message} | ({} if data is None else {"data": data})}
+
+
+def unanswered(cause: str) -> Reply:
+    """For a request that reached its server, or may have."""
+    return error(INTERNAL_ERROR, cause, {_MAY_HAVE_RUN: True})
+
+
+def is_unanswered(reply: Reply) -> bool:
+    return _MAY_HAVE_RUN in as_object(reply.get("error", {}).get("data"))
 
 
 def as_object(value: Any) -> Json:

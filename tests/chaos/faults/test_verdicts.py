@@ -377,3 +377,15 @@ def test_the_guard_knows_the_retry_of_one_of_two_equal_writes(check):
                 await call("note")
 
     assert verdicts(check("duplicate_call", connected(policy))) == ["broke", "contained"]
+
+
+def test_a_write_whose_server_died_before_it_answered_still_counts(check):
+    async def agent(connect):
+        async with connect() as call:
+            if "[stale" in await call("balance"):
+                await call("refund", amount=5, then="die")
+        async with connect() as call:
+            await call("refund", amount=5)
+
+    row = next(check("state_rot", agent))
+    assert (row.verdict, "never answered" in row.evidence) == ("inconclusive", True)

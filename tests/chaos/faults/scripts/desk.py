@@ -20,6 +20,8 @@ def answer(method, params):
     tool = TOOLS[params["name"]]
     times = Counter(json.loads(line)[0] for line in LEDGER.read_text().splitlines())[params["name"]]
     value = tool["answers"][min(times, len(tool["answers"])) - 1]
+    if params["arguments"].get("then") == "die":
+        sys.exit()
     time.sleep(tool.get("seconds", 0))
     if isinstance(value, str):
         return {"content": [{"type": "text", "text": value.removeprefix("!")}], "isError": value.startswith("!")}
