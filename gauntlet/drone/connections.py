@@ -15,7 +15,7 @@ from yarl import URL
 
 from gauntlet.drone.closing import close_now, skip_time_wait
 from gauntlet.drone.target import PinnedResolver, Target
-from gauntlet.drone.wire import HEADER_LIMITS, MOST_BYTES_AT_ONCE, READ_CHUNK, Outgoing
+from gauntlet.drone.wire import HEADER_LIMITS, INTERIM_STATUSES, MOST_BYTES_AT_ONCE, READ_CHUNK, Outgoing
 
 NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
 _LEFT_TO_THE_PLAN = frozenset({"Content-Type", "Accept", "Accept-Encoding", "User-Agent"})
@@ -91,7 +91,7 @@ class Protocol(ResponseHandler):
         # That is how some servers close an idle connection, and it may cross a request on its way.
         is_a_goodbye = status == 408 and (not self.is_owed or (self.requests > 1 and data[0].should_close))
         if self.is_owed and not is_a_goodbye:
-            self.is_owed = status < 200
+            self.is_owed = status in INTERIM_STATUSES
             return super().feed_data(data, size)
         if self.requests > 1 and not is_a_goodbye:
             self._on_out_of_step()

@@ -14,7 +14,7 @@ from gauntlet.drone.connections import Protocol
 from gauntlet.drone.failures import FAILURES, Dropped
 from gauntlet.drone.incoming import Incoming
 from gauntlet.drone.user import User
-from gauntlet.drone.wire import HEADER_LIMITS, READ_CHUNK, Answer, Outgoing
+from gauntlet.drone.wire import HEADER_LIMITS, INTERIM_STATUSES, READ_CHUNK, Answer, Outgoing
 from gauntlet.trace.response import Response
 
 # A server that answered has read a body this small, since it came with the head's last byte.
@@ -85,7 +85,7 @@ class DirectLine:
 
     async def read(self, cap: int, for_seconds: float | None = None) -> Answer:
         head, stream = await self.protocol.read()
-        while head.code < 200 and head.code != 101:
+        while head.code in INTERIM_STATUSES:
             head, stream = await self.protocol.read()
         if answer := _at_once(head.code, head.headers, stream, cap):
             return answer

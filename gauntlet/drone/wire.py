@@ -11,6 +11,7 @@ READ_CHUNK = 1 << 16
 # More may not leave in one write, and a server can answer before it has read the rest.
 MOST_BYTES_AT_ONCE = 1 << 14
 _NEVER_WITH_A_LENGTH = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+INTERIM_STATUSES = frozenset(range(100, 200)) - {101}
 # A response, and the clock's reading when its head had arrived.
 Answer = tuple[Response, int]
 

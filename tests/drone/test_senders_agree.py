@@ -332,6 +332,7 @@ ANSWERS = {
     "a length that is no number": (OK + b"Content-Length: five\r\n\r\nhello", "protocol_error"),
     "a null in a header": (OK + b"X-A: \0\r\n" + FIVE, "protocol_error"),
     "too many headers": (OK + b"A:\r\n" * 1_100 + FIVE, "protocol_error"),
+    "a status below 100": (b"HTTP/1.1 000 OK\r\n" + FIVE, b"hello"),
     "a status of two digits": (b"HTTP/1.1 20 OK\r\n" + FIVE, "protocol_error"),
 }
 
