@@ -33,9 +33,11 @@ def selections(samples: list[Sample], minds_order: bool) -> Iterator[Selection]:
         set.intersection(*(set().union(*(keys_of(each.value) for each in run)) for run in runs)) for runs in cohorts
     ]
     steady = set[bytes]().union(*in_all_runs)
+    # An order that ran only once has no steady rows, so whatever it read twice would seem to carry over.
+    repeated = (each for runs in cohorts for run in runs for each in run)
     keeps_rows = any(
         not (set(keys_of(each.earlier)) - steady).isdisjoint(keys_of(each.value))
-        for each in samples
+        for each in repeated
         if isinstance(each.earlier, list)
     )
     was_reordered = minds_order and _old_rows_moved(samples)
