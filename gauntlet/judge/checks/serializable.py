@@ -37,7 +37,11 @@ class SerializableCheck(Check[Serializable]):
         is_enough = (
             len(verdicts) >= _MOST_ROUNDS_LOOKED_AT or verdicts.count("inconclusive") >= _MOST_ROUNDS_LOOKED_AT_IN_VAIN
         )
-        is_done = is_enough or "violated" in verdicts or oracle.standard is None
+        is_proved = any(
+            verdict == "violated" and not oracle.came_too_early(record)
+            for record, verdict in zip(looked_at, verdicts, strict=True)
+        )
+        is_done = is_enough or is_proved or oracle.standard is None
         return Guidance(oracle.wanted_before_a_round(), None if is_done else Watch(oracle.standard))
 
     def judge(self, case: Case) -> Opinion:

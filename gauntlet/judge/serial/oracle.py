@@ -85,6 +85,10 @@ class Oracle:
             text = f"{reason}. Also, {_NEW_ACCOUNTS}" if self._has_new_accounts else reason
             return undecided(text)._replace(excusable=isinstance(reason, _Excusable))
 
+    def came_too_early(self, record: Round) -> bool:
+        """Whether a violated round leaves its state for a later one to prove wrong."""
+        return record.number in self._violations.too_early
+
     def describe(self) -> dict[str, Any]:
         baseline, standard = self._baseline, self.standard
         schedules, sampled = baseline.schedules() if baseline else ([], False)

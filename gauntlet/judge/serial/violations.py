@@ -41,6 +41,8 @@ class Violations:
         self._lasting: set[str] = set()
         self.by_anomaly: Counter[str] = Counter()
         self._violated: list[int] = []
+        # The numbers of the rounds whose state differs in a way that only a later round can prove.
+        self.too_early: set[int] = set()
 
     def rule(self, run: Run, comparison: Comparison) -> Ruling:
         """Once nothing is lacking `to_confirm` it."""
@@ -68,6 +70,8 @@ class Violations:
             anomaly = "no_answer"
         self.by_anomaly[anomaly] += 1
         self._violated.append(run.index)
+        if anomaly != "wrong_state" and any(doubts.get(name) is _TOO_EARLY for name in nearest.state):
+            self.too_early.add(run.record.number)
         self._lasting.update(gap.state if anomaly == "wrong_state" else ())
         order = self._setting.program.spell(gap.theirs.schedule) or "no racer at all"
         reason = f"{anomaly}: no serial order gives this; the nearest is {order}"

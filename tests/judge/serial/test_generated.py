@@ -13,7 +13,7 @@ from tests.judge.serial.generated.trial import run_trial
 FIRST_SEEDS = 40
 QUICK_SEEDS = range(12)
 # On these a normaliser or an experiment is easily got wrong.
-HARD_SEEDS = (102, 108, 141, 172, 212, 249, 312, 334, 411, 420, 509, 732, 814, 1102, 2256, 3162, 3313, 3442, 4411)
+HARD_SEEDS = (102, 108, 141, 172, 212, 249, 312, 334, 411, 420, 509, 732, 814, 1102, 2256, 3162, 3313, 3442, 3837, 4411)
 # For each experiment: the examples that depend on it, and the property that they break without it.
 DEPENDENTS = {
     "later_controls": (lambda each: each.guard and each.reads_after and "cached_total" in each.noises, "false_alarm"),

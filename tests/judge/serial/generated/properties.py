@@ -36,9 +36,13 @@ def faults_of(trial):
     if unplanted := {each.anomaly for each in damage} - {example.anomaly} - _lesser_sides(example):
         yield Fault("generator", f"{_listed(unplanted)} occurred, where {example.anomaly} was planted")
     if verdict == "violated":
-        named = set(trial.judgement.reports["serial"].get("anomalies", ()))
+        rounds_by_name = trial.judgement.reports["serial"].get("anomalies", {})
+        named = set(rounds_by_name)
         # The truth follows the raced state alone, and a reading racer also sees the totals beside it.
         by_a_side = _lesser_sides(example) if any(not each.was_read for each in damage) else set()
+        # The first round may come before any control. Then only its answers are certain.
+        if example.scarce and rounds_by_name.get("extra_success") == 1 and "wrong_state" in named:
+            by_a_side.add("extra_success")
         if not damage or example.flaw:
             yield Fault("false_alarm", f"violated as {_listed(named)}, with no damage to see")
         elif named != (seen or {example.anomaly}) and not (seen <= named and named - seen <= by_a_side):
