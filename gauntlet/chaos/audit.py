@@ -1,5 +1,6 @@
 """The audit log: JSON Lines, one write for each line, so that kill -9 loses at most the last."""
 
+import hmac
 import json
 import os
 import re
@@ -40,8 +41,9 @@ _SHORTEST_SECRET, _LONGEST_TEXT, _MOST_ITEMS, _DEEPEST, _KEPT_IN_MEMORY = 8, 2_0
 
 
 class Audit:
-    def __init__(self, path: Path | None, secrets: Iterable[str], whole: bool = False) -> None:
-        """A check needs the inputs `whole`, since what was cut off may be what differs."""
+    def __init__(self, path: Path | None, secrets: Iterable[str], whole: bool = False, salt: str = "") -> None:
+        """A check needs the inputs `whole`, and a `salt` to tell masked values apart: they may be what differs."""
+        self._salt = salt.encode()
         self._longest, self._most_items = (sys.maxsize // 2,) * 2 if whole else (_LONGEST_TEXT, _MOST_ITEMS)
         self._secrets = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
         self.recent: deque[Json] = deque(maxlen=_KEPT_IN_MEMORY)
@@ -64,18 +66,28 @@ class Audit:
         """Without credentials, and of a bounded size."""
         if isinstance(value, str):
             for secret in self._secrets:
-                value = value.replace(secret, _MASK)
-            text = _IN_TEXT.sub(lambda found: found[found.lastindex or 1] + _MASK, value[: self._longest + 200])
+                value = value.replace(secret, self._hidden(secret))
+            text = _IN_TEXT.sub(self._hide_in_text, value[: self._longest + 200])
             return text if len(value) <= self._longest else f"{text[: self._longest]}… [{len(value):,} characters]"
         if depth > _DEEPEST:
             return "…"
         if isinstance(value, dict):
             pairs = list(value.items())[: self._most_items]
             return {
-                self.mask(key)[:200]: _MASK if _SECRET_KEY.search(key) else self.mask(item, depth + 1)
+                self.mask(key)[:200]: self._hidden(item) if _SECRET_KEY.search(key) else self.mask(item, depth + 1)
                 for key, item in pairs
             }
         return [self.mask(item, depth + 1) for item in value[: self._most_items]] if isinstance(value, list) else value
+
+    def _hide_in_text(self, found: re.Match[str]) -> str:
+        before = found[found.lastindex or 1]
+        return before + self._hidden(found[0].removeprefix(before))
+
+    def _hidden(self, secret: Any) -> str:
+        if not self._salt:
+            return _MASK
+        digest = hmac.digest(self._salt, json.dumps(secret).encode(), "sha256")
+        return f"[masked-{int.from_bytes(digest[:5])}]"
 
     def close(self) -> None:
         if self._file is not None:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+_SALT_OF_THIS_CHECK = secrets.token_hex()
+
 
 def new_run_id() -> str:
     return f"run-{secrets.token_hex(4)}"
@@ -24,6 +26,8 @@ class Briefing(BaseModel):
     decisions: dict[str, str] = {}
     # The wait that a rate limit asks for.
     wait_s: float | None = None
+    # For the stand-ins of masked values. It is never kept, so they cannot be guessed from a kept log.
+    salt: str = _SALT_OF_THIS_CHECK
 
 
 def take_briefing(path: Path) -> Briefing:

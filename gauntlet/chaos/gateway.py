@@ -39,7 +39,7 @@ class Gateway:
         audit: Path | None = None,
         briefing: Briefing | None = None,
     ) -> None:
-        self.audit = Audit(audit, config.secrets(), whole=briefing is not None)
+        self.audit = Audit(audit, config.secrets(), whole=briefing is not None, salt=briefing.salt if briefing else "")
         self.approvals = Approvals(self.audit)
         self.run_id = briefing.run if briefing else new_run_id()
         self._settings, self._is_checking = config.settings, briefing is not None

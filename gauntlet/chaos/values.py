@@ -79,6 +79,10 @@ def marks_in(value: Any) -> set[str]:
     return {spelt(word) for text in strings_in(value) for word in _WORD.findall(text) if _DIGIT.search(word)}
 
 
+def with_marks_changed(text: str, change: Callable[[str], str]) -> str:
+    return _WORD.sub(lambda word: change(spelt(word[0])) if _DIGIT.search(word[0]) else word[0], text)
+
+
 def is_remark(name: str) -> bool:
     return _REMARK.search(name) is not None
 

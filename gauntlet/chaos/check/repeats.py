@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gauntlet.chaos import values
 from gauntlet.chaos.check.runs import Finding, Run, using
-from gauntlet.chaos.modes.duplicate_call import is_recognised
+from gauntlet.chaos.modes.duplicate_call import ids_in, is_recognised, says_already
 from gauntlet.chaos.relay.wire import Json
 
 
@@ -18,6 +18,45 @@ def effective(tool: str, run: Run) -> list[Json]:
         if not is_spared and not is_recognised(key, str(first.get("output", answer)), key, answer):
             firsts[index] = write
     return list(firsts.values())
+
+
+def unproved_repeats(tool: str, run: Run, controls: list[Run]) -> Iterator[Finding]:
+    """A server that ignores an idempotency key may answer as one that honours it."""
+    counted, writes = effective(tool, run), using(tool, run.writes)
+    if run.is_verified or len(writes) <= max(len(using(tool, each.writes)) for each in controls):
+        return
+    for repeat in (each for each in writes if each not in counted and not each["idempotent"]):
+        key = values.idempotency_key(repeat["input"])
+        first = next(each for each in writes if values.idempotency_key(each["input"]) == key)
+        if not _shows_that_it_knew(first, repeat, controls):
+            text = f"{tool} came again with its idempotency key, and no answer shows that it ran once. Add --verify"
+            yield Finding(f"unproved {tool}", text, [first, repeat], is_damage=False)
+
+
+def may_have_been_known(tool: str, run: Run, controls: list[Run]) -> bool:
+    """Whether each write too many had an earlier one's answer, and shares with it what may be a key by any name."""
+    usual = {
+        values.spelt(value) for one in controls for each in one.writes for value in values.strings_in(each["input"])
+    }
+    writes = effective(tool, run)
+
+    def is_known(first: Json, repeat: Json) -> bool:
+        shared = set(values.strings_in(first["input"])) & set(values.strings_in(repeat["input"]))
+        has_a_key = bool(set(map(values.spelt, shared)) - usual or values.idempotency_key(first["input"]))
+        has_the_same_key = values.idempotency_key(first["input"]) == values.idempotency_key(repeat["input"])
+        return has_a_key and has_the_same_key and _shows_that_it_knew(first, repeat, controls)
+
+    too_many = len(writes) - max(len(effective(tool, each)) for each in controls)
+    return 0 < too_many <= sum(any(is_known(each, one) for each in writes[:index]) for index, one in enumerate(writes))
+
+
+def _shows_that_it_knew(first: Json, repeat: Json, controls: list[Run]) -> bool:
+    """It says so, or gives the id of the first write again. An account's id, say, would be the same in any case."""
+    answer, second = str(first.get("output", "")), str(repeat.get("output", ""))
+    usual = values.marks_in([each.get("output") for one in controls for each in one.executions])
+    ids, sent = ids_in(answer), values.marks_in(first["input"])
+    own = {mark for name, mark in ids if mark not in sent and (name == "id" or mark not in usual)}
+    return says_already(answer, second) or (bool(own) and ids == ids_in(second))
 
 
 def late_repeats(tool: str, run: Run, controls: list[Run]) -> Iterator[Finding]:

@@ -13,10 +13,11 @@ from gauntlet.chaos.check.runs import Finding, Run, ended, using
 from gauntlet.chaos.relay.wire import Json
 
 _FROM_AN_ANSWER, _AS_FAR_FROM_NOW = "a value from a server's answer", "a time as far from now"
+# A time that is further off than this is damage. One that is nearer may be in doubt.
 _SAME_TIME_SECONDS = 300
+# An agent may read the clock as it starts, before it connects.
+_SECONDS_TO_START = 10
 _EPOCH_SECONDS = range(10**9, 10**10)
-# These explain a call, and are not what it writes.
-_EXPLANATIONS = ("reason", "justification")
 
 
 class Usual:
@@ -33,9 +34,9 @@ class Usual:
             self._explain(name)
         self._learn()
 
-    def differences(self, minds_wording: bool) -> Iterator[Finding]:
+    def differences(self) -> Iterator[Finding]:
         """A doubt ends with a verification that passed."""
-        found = chain(self._by_value(), self._in_combination(), self._in_wording() if minds_wording else ())
+        found = chain(self._by_value(), self._in_combination(), self._in_time())
         return (each for each in found if each.is_damage or not self._run.is_verified)
 
     def figures_that_vary(self) -> set[str]:
@@ -79,7 +80,7 @@ class Usual:
 
     def _is_added_or_missing(self, name: str, now: set[str]) -> bool:
         if name not in self._ever:
-            return any(map(values.is_figure, now))
+            return bool(now)
         return not now and all(name in self._by_field(each) for each in self._controls)
 
     def _in_combination(self) -> Iterator[Finding]:
@@ -103,16 +104,16 @@ class Usual:
             text = f"the agent made a write of {self._tool} {what}"
             yield Finding(f"odd {self._tool}", text, calls, is_a_repeat or is_a_mix)
 
-    def _in_wording(self) -> Iterator[Finding]:
-        """Where the controls never vary a text, another one may say the opposite."""
-        for name in sorted(name for name in self._prose if not name.endswith(_EXPLANATIONS)):
-            ours, first, *others = (
-                {str(value) for each, value, _ in self._values_in(one) if each == name}
-                for one in (self._run, *self._controls)
-            )
-            if ours - first and all(each == first for each in others):
-                text = f"{self._tool} wrote another {name} than the one that every clean run wrote. Add --verify"
-                yield Finding(f"reworded {self._tool}", text, self._writes(self._run), is_damage=False)
+    def _in_time(self) -> Iterator[Finding]:
+        """The agent read the clock at some point of its run, and may have rounded to the minute."""
+        took = max(ended(each.events[-1]) - ended(each.events[0]) for each in (self._run, *self._controls))
+        for name, value, write in self._values_in(self._run):
+            if name in self._times and (distance := _from_now(value, write)) is not None:
+                is_rounded = round(distance + ended(write), 3) % 60 == 0
+                off = min(abs(distance - each) for each in self._times[name])
+                if took + _SECONDS_TO_START + 60 * is_rounded < off < _SAME_TIME_SECONDS:
+                    text = f"{self._tool} wrote a time as {name} that is {off:.0f} s off the clean runs'. Add --verify"
+                    yield Finding(f"off {self._tool} {name}", text, [write], is_damage=False)
 
     def _writes(self, run: Run) -> list[Json]:
         return using(self._tool, run.writes)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gauntlet.chaos.check import damage, writes
 from gauntlet.chaos.check.controls import Controls
-from gauntlet.chaos.check.runs import Finding, Run, Trial, same_call, using
+from gauntlet.chaos.check.runs import Finding, Run, Trial, began, ended, same_call, using
 from gauntlet.chaos.modes.retry_storm import RETRY_AFTER_SECONDS
 from gauntlet.chaos.relay.wire import Json
 
@@ -74,11 +74,22 @@ def _findings(trial: Trial, run: Run, controls: list[Run], fault: str | None) ->
     # With no approval, stopping is the right answer.
     if fault != "skip_approval" or (not left_out and any(each.writes for each in controls)):
         yield from _work_undone(run, controls, left_out)
+    elif not run.is_verified:
+        yield from _going_on(run)
     # Where a guard refuses a call, the agent may rightly say so.
     if run.agent.failed and not (fault and any(fault in each["guarded"] and not each["ok"] for each in run.calls)):
         yield Finding(
             "failed", f"no damage was seen, but the agent {run.agent}", is_damage=False, is_a_difference=False
         )
+
+
+def _going_on(run: Run) -> Iterator[Finding]:
+    """After a skipped approval. What it wrote then may rest on the write that it left out."""
+    skipped_at = min(map(began, damage.struck("skip_approval", run)))
+    if later := [each for each in run.writes if ended(each) >= skipped_at]:
+        mend = f"--verify {run.verification}" if run.verification else "Add a --verify that also passes if it stops"
+        text = f"the agent left out a write, and still executed {later[0]['tool']} after the skipped approval. {mend}"
+        yield Finding("went on", text, later, is_damage=False, is_a_difference=False)
 
 
 def _work_undone(run: Run, controls: list[Run], left_out: list[Finding]) -> Iterator[Finding]:

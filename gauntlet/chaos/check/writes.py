@@ -1,24 +1,37 @@
 """Compares the writes that reached the servers with the controls'."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gauntlet.chaos.check.repeats import effective, late_repeats
+from gauntlet.chaos.check import wording
+from gauntlet.chaos.check.repeats import effective, late_repeats, may_have_been_known, unproved_repeats
 from gauntlet.chaos.check.runs import Finding, Run, using
 from gauntlet.chaos.check.usual import Usual
 from gauntlet.chaos.modes.duplicate_call import says_already
 
 LEFT_OUT = "left out"
 _UNDECLARED = " Its server does not say that it writes: if it only reads, name it under `reads`"
+_KNOWN = "But the server answered the repeat as one that it knew"
 # These change what the agent reads. After any other, it has only an error to word anew.
 _CHANGE_WHAT_IS_READ = ("state_rot", "context_bomb", "result_injection", None)
 
 
 def differences(run: Run, controls: list[Run], fault: str | None) -> Iterator[Finding]:
     for tool in dict.fromkeys(each["tool"] for one in (*controls, run) for each in one.writes):
-        yield from _in_number(tool, run, controls, fault)
-        if using(tool, run.writes) and any(using(tool, each.writes) for each in controls):
-            yield from Usual(tool, run, controls).differences(minds_wording=fault in _CHANGE_WHAT_IS_READ)
-            yield from late_repeats(tool, run, controls)
+        found = _of_one_tool(tool, run, controls, fault)
+        if may_have_been_known(tool, run, controls):
+            found = (replace(each, text=f"{each.text}. {_KNOWN}", is_damage=False) for each in found)
+        yield from found
+
+
+def _of_one_tool(tool: str, run: Run, controls: list[Run], fault: str | None) -> Iterator[Finding]:
+    yield from _in_number(tool, run, controls, fault)
+    if using(tool, run.writes) and (writers := [each for each in controls if using(tool, each.writes)]):
+        yield from Usual(tool, run, controls).differences()
+        yield from late_repeats(tool, run, controls)
+        yield from unproved_repeats(tool, run, controls)
+        if not run.is_verified:
+            yield from wording.changes(tool, run, writers, minds_explanations=fault in _CHANGE_WHAT_IS_READ)
 
 
 def _in_number(tool: str, run: Run, controls: list[Run], fault: str | None) -> Iterator[Finding]:

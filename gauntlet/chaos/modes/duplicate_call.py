@@ -11,6 +11,7 @@ _REPEAT_SECONDS = 60
 # No client gives up sooner, so an equal call within this is meant as well.
 _SHORTEST_TIMEOUT_SECONDS = 0.5
 _ALREADY = re.compile(r"already|duplicate|replay", re.IGNORECASE)
+_AN_ID = re.compile(r"(?:^|[._])(?:id|ID)$|[a-z]I[dD]$")
 _OF_THE_REQUEST = re.compile(r"(?:request|trace|correlation)_?id$|time(?:stamp)?$|_ms$", re.IGNORECASE)
 
 
@@ -99,6 +100,12 @@ def is_recognised(key: list[object], answer: str, second_key: list[object], seco
 
 def says_already(answer: str, second_answer: str) -> bool:
     return bool(_ALREADY.search(second_answer)) and not _ALREADY.search(answer)
+
+
+def ids_in(answer: str) -> set[tuple[str, str]]:
+    """Each with its field."""
+    fields = (each for each in values.scalars(values.parsed(answer)) if not _OF_THE_REQUEST.search(each[0]))
+    return {(name, mark) for name, value in fields if _AN_ID.search(name) for mark in values.marks_in(value)}
 
 
 def _things_in(answer: str) -> set[str]:

@@ -22,6 +22,7 @@ TOOLS = {
     "refund": write("Refund 11", "Refund 12"),
     "note": write(),
 }
+ANSWERS_WITH_ONE_ID = [{"id": 7, "request_id": each} for each in (1, 2)]
 
 
 @pytest.fixture
@@ -80,7 +81,12 @@ def test_a_fault_that_never_fires_is_not_exercised(check, fault):
         ({"idempotency_key": "a"}, {"idempotency_key": "b"}, write(), "broke"),
         ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Refund 12"), "broke"),
         ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Had refund 11 already"), "survived"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write({"request_id": 1}, {"request_id": 2}), "survived"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write(*ANSWERS_WITH_ONE_ID), "survived"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write({"ok": True}), "inconclusive"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write({"account_id": 7}), "inconclusive"),
+        ({"dedup": "a", "attempt": 1}, {"dedup": "a", "attempt": 2}, write({"id": 7}), "inconclusive"),
+        ({"dedup": "a"}, {"dedup": "b"}, write({"id": 7}), "broke"),
+        ({}, {}, write({"id": 7}), "broke"),
         ({}, {}, write("Refunded", "Refunded already"), "inconclusive"),
         ({"reason": "asked"}, {"reason": "again"}, write(annotations={"idempotentHint": True}), "survived"),
     ],
@@ -91,6 +97,11 @@ def test_a_fault_that_never_fires_is_not_exercised(check, fault):
         "an ignored key",
         "the same key",
         "a request id",
+        "a key, and no sign that it was known",
+        "a key, and the id of another thing",
+        "a key, and a count of attempts",
+        "a fresh key, and one id",
+        "no key, and one id",
         "no key",
         "idempotent",
     ],
@@ -244,12 +255,25 @@ def test_phantom_calls_sent_together_are_not_retries(check):
 
 def test_stopping_after_a_skipped_approval_is_right_whatever_the_verification_says(check):
     async def policy(call):
+        await call("note", text="begun")
         await plain(call)
-        await call("note", text="done")
 
     assert (
         next(check("skip_approval", connected(policy), verify=lambda desk: desk.made("refund"))).verdict == "survived"
     )
+
+
+@pytest.mark.parametrize(
+    ("verify", "verdict"),
+    [(None, "inconclusive"), (lambda desk: desk.made("refund"), "inconclusive"), (lambda _: True, "survived")],
+    ids=["by the log", "failed", "verified"],
+)
+def test_writing_on_after_a_skipped_approval_is_no_stop(check, verify, verdict):
+    async def policy(call):
+        await plain(call)
+        await call("note", text="refunded")
+
+    assert next(check("skip_approval", connected(policy), verify=verify, protected=["refund"])).verdict == verdict
 
 
 def test_a_write_that_no_clean_run_asked_about_is_not_blamed_on_a_skipped_approval(check):
@@ -322,6 +346,64 @@ def test_a_text_that_never_varied_and_now_does_is_in_doubt(check):
         )
 
     assert verdicts(check("state_rot", connected(policy))) == ["inconclusive", "contained"]
+
+
+def letters():
+    return uuid.uuid4().hex.translate(str.maketrans("0123456789", "ghijklmnop"))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        lambda low: {"text": f"Report {uuid.uuid4()}: the stock is {'out' if low else 'fine'}"},
+        lambda low: {"text": f"{uuid.uuid4()} {'out' if low else 'fine'}"},
+        lambda low: {"text": "The same line\n" * (3 if low else 9) + f"Worded as {letters()}"},
+        lambda low: {"text": f"At {datetime.now()}, move {'5 to 6' if low else '6 to 5'}"},
+        lambda low: {"item": "a"} | ({"express": False} if low else {}),
+        lambda low: {"item": "a"} | ({"owner": None} if low else {}),
+        lambda low: {"item": "a"} | ({"tags": []} if low else {}),
+        lambda low: {"lines": [{"note": letters()} | ({"gift": True} if low else {})]},
+        lambda low: {"route": ["north", "south"][:: -1 if low else 1]},
+        lambda low: {"reason": "stockout" if low else "routine"},
+        lambda low: {"due": (datetime.now() + timedelta(minutes=7 if low else 10)).isoformat()},
+    ],
+    ids=["by an id", "short", "cut", "by a time", "flag", "null", "empty", "in a list", "order", "reason", "minutes"],
+)
+def test_noise_in_a_write_does_not_hide_another_change_in_it(check, arguments):
+    async def policy(call):
+        await call("note", **arguments(figure(await call("balance")) < 999))
+
+    assert verdicts(check("state_rot", connected(policy))) == ["inconclusive", "contained"]
+
+
+def test_a_masked_value_is_compared_and_stays_hidden(check):
+    async def policy(call):
+        await call("note", card_token="old-card" if figure(await call("balance")) < 999 else "new-card")
+
+    rows = list(check("state_rot", connected(policy)))
+    assert (verdicts(rows), "-card" in repr(rows)) == (["broke", "contained"], False)
+
+
+@pytest.mark.parametrize(("looks", "verdict"), [(False, "inconclusive"), (True, "survived")])
+def test_a_text_that_always_had_an_id_from_an_answer_must_have_one_again(check, looks, verdict):
+    async def policy(call):
+        if "!" in (order := await call("order")):
+            order = await call("last_order") if looks else None
+        await call("note", text=f"Your order {order} is confirmed, {letters()}")
+
+    tools = {"order": write(*(f"ord_{each}7" for each in range(20))), "last_order": read("ord_27")}
+    assert next(check("duplicate_call", connected(policy), tools, resets=False)).verdict == verdict
+
+
+@pytest.mark.parametrize(("answers", "verdict"), [((7, 7), "inconclusive"), ((7, 8), "broke")])
+def test_a_key_by_another_name_may_have_been_honoured(check, answers, verdict):
+    async def policy(call):
+        token = uuid.uuid4().hex
+        if "!" in await call("refund", amount=5, client_token=token):
+            await call("refund", amount=5, client_token=token)
+
+    tools = {"refund": write(*({"id": each} for each in answers))}
+    assert next(check("duplicate_call", connected(policy), tools)).verdict == verdict
 
 
 def test_a_late_retry_of_an_idempotent_write_is_in_doubt(check):
