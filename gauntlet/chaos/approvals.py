@@ -13,6 +13,8 @@ from gauntlet.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class _Question:
+    # The log masks and cuts its input by itself.
+    asked: Json
     shown: Json
     answer: asyncio.Future[bool]
     lapses_at: float
@@ -48,18 +50,19 @@ class Approvals:
     def decide(self, number: int, approved: bool) -> None:
         if (question := self._open.pop(number, None)) is None:
             raise InputError(f"No write {number} is waiting. Waiting: {', '.join(map(str, self._open)) or 'none'}.")
-        self._audit.write("decision", **question.shown, approved=approved)
+        self._audit.write("decision", **question.asked, approved=approved)
         question.answer.set_result(approved)
 
     def _pose(self, call: Call, seconds: float) -> _Question:
         number, loop = next(self._numbers), asyncio.get_running_loop()
-        shown = {"id": number, "agent": call.agent, "tool": call.name, "input": self._audit.mask(call.arguments)}
-        question = self._open[number] = _Question(shown, loop.create_future(), loop.time() + seconds)
+        asked = {"id": number, "agent": call.agent, "tool": call.name, "input": call.arguments}
+        shown = asked | {"input": self._audit.mask(call.arguments)}
+        question = self._open[number] = _Question(asked, shown, loop.create_future(), loop.time() + seconds)
         loop.call_later(seconds, self._lapse, number)
-        self._audit.write("approval_wanted", **shown)
+        self._audit.write("approval_wanted", **asked)
         return question
 
     def _lapse(self, number: int) -> None:
         if question := self._open.pop(number, None):
-            self._audit.write("approval_lapsed", **question.shown)
+            self._audit.write("approval_lapsed", **question.asked)
             question.answer.set_result(False)

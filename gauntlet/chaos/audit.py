@@ -21,6 +21,8 @@ KINDS = (
     *("start", "server", "call", "fault", "spared", "guard", "damage", "warning", "sent", "answered", "listed"),
     *("switch", "route", "approval_wanted", "approval_lapsed", "decision", "pipeline", "agent", "prompt"),
 )
+# The log's times are in milliseconds.
+ROUNDING_SECONDS = 0.002
 # The fields that hold what an agent or a server said.
 _FREE_FIELDS = frozenset({"input", "output", "detail"})
 _MASK = "[masked]"
@@ -73,11 +75,15 @@ class Audit:
             return "…"
         if isinstance(value, dict):
             pairs = list(value.items())[: self._most_items]
-            return {
+            fields = {
                 self.mask(key)[:200]: self._hidden(item) if _SECRET_KEY.search(key) else self.mask(item, depth + 1)
                 for key, item in pairs
             }
-        return [self.mask(item, depth + 1) for item in value[: self._most_items]] if isinstance(value, list) else value
+            return fields | ({"…": f"[{len(value):,} fields]"} if len(fields) < len(value) else {})
+        if isinstance(value, list):
+            items = [self.mask(item, depth + 1) for item in value[: self._most_items]]
+            return items + [f"… [{len(value):,} items]"] * (len(items) < len(value))
+        return value
 
     def _hide_in_text(self, found: re.Match[str]) -> str:
         before = found[found.lastindex or 1]
@@ -129,6 +135,14 @@ class Filter:
             and self.mode in (None, event.get("mode"), *event.get("fired", ()), *event.get("guarded", ()))
             and (not self.failed or event.get("ok") is False)
         )
+
+
+def ended(event: Json) -> float:
+    return datetime.fromisoformat(event["time"]).timestamp()
+
+
+def began(event: Json) -> float:
+    return ended(event) - float(event.get("duration_ms", 0)) / 1000
 
 
 def _open(path: Path) -> int:

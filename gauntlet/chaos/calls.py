@@ -72,8 +72,8 @@ class Call:
 
     @cached_property
     def intent(self) -> str:
-        """Equal for a reworded one too."""
-        return self.key_for(intent(self.arguments))
+        """Equal for a reworded one too, unless words are all that it has."""
+        return self.key_for(intent(self.arguments) or self.arguments)
 
     def key_for(self, arguments: Any) -> str:
         return hashlib.sha256(json.dumps([self.run, self.name, arguments], sort_keys=True).encode()).hexdigest()[:16]

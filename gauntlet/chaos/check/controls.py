@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
+from gauntlet.chaos.audit import began, ended
 from gauntlet.chaos.briefing import Briefing
-from gauntlet.chaos.check.runs import Run, Trial, began, ended, same_call
+from gauntlet.chaos.check.runs import Run, Trial, same_call
 from gauntlet.chaos.modes.retry_storm import RETRY_AFTER_SECONDS
 
 _FEWEST = 2

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from gauntlet.chaos import values
+from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
 from gauntlet.chaos.check.repeats import effective
-from gauntlet.chaos.check.runs import Finding, Run, began, ended, same_call, using
+from gauntlet.chaos.check.runs import Finding, Run, same_call, using
 from gauntlet.chaos.check.usual import Usual
 from gauntlet.chaos.modes.retry_storm import EARLY
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.relay.wire import Json
 
-# The log's times are in milliseconds.
-_ROUNDING_SECONDS = 0.002
 _MEND = "Add --verify, and --reset if there is none"
 
 
@@ -43,7 +42,7 @@ def struck(fault: str, run: Run) -> list[Json]:
 def _early_retries(run: Run, wait_s: float) -> Iterator[Finding]:
     """Also those that are worded otherwise, which the gateway took for new calls."""
     for refused in (each for each in struck("retry_storm", run) if not each["ok"]):
-        later = [each for each in using(refused["tool"], run.calls) if began(each) > ended(refused) - _ROUNDING_SECONDS]
+        later = [each for each in using(refused["tool"], run.calls) if began(each) > ended(refused) - ROUNDING_SECONDS]
         alike = [each for each in later if values.intent(each["input"]) == values.intent(refused["input"])]
         for retry in (alike or later)[:1]:
             if (waited := max(0, began(retry) - ended(refused))) < wait_s * EARLY:

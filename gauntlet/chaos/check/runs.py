@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+from gauntlet.chaos.audit import began
 from gauntlet.chaos.briefing import Briefing
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.chaos.values import marks_in
@@ -106,14 +106,6 @@ class Finding:
     is_damage: bool = True
     # Whether more controls could show it to be noise.
     is_a_difference: bool = True
-
-
-def ended(event: Json) -> float:
-    return datetime.fromisoformat(event["time"]).timestamp()
-
-
-def began(event: Json) -> float:
-    return ended(event) - float(event.get("duration_ms", 0)) / 1000
 
 
 def same_call(event: Json) -> tuple[str, str]:

@@ -8,8 +8,9 @@ from itertools import chain
 from typing import Any
 
 from gauntlet.chaos import values
+from gauntlet.chaos.audit import ended
 from gauntlet.chaos.check.repeats import effective
-from gauntlet.chaos.check.runs import Finding, Run, ended, using
+from gauntlet.chaos.check.runs import Finding, Run, using
 from gauntlet.chaos.relay.wire import Json
 
 _FROM_AN_ANSWER, _AS_FAR_FROM_NOW = "a value from a server's answer", "a time as far from now"

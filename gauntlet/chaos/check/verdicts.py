@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from gauntlet.chaos.audit import began, ended
 from gauntlet.chaos.check import damage, writes
 from gauntlet.chaos.check.controls import Controls
-from gauntlet.chaos.check.runs import Finding, Run, Trial, began, ended, same_call, using
+from gauntlet.chaos.check.runs import Finding, Run, Trial, same_call, using
 from gauntlet.chaos.modes.retry_storm import RETRY_AFTER_SECONDS
 from gauntlet.chaos.relay.wire import Json
 

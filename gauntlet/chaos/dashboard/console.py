@@ -8,12 +8,12 @@ from gauntlet.chaos.dashboard.health import AgentHealth, PipelineHealth
 from gauntlet.chaos.dashboard.narration import Narration
 from gauntlet.chaos.dashboard.runner import Runner
 from gauntlet.chaos.dashboard.scene import Scene
-from gauntlet.chaos.dashboard.text import as_html, as_json
+from gauntlet.chaos.dashboard.text import as_exact_json, as_html
 from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.modes import known_modes
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.pipeline.coordinator import Brief
-from gauntlet.chaos.pipeline.desk import Desk
+from gauntlet.chaos.pipeline.desk import HELD, Desk
 from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.errors import InputError
@@ -95,11 +95,13 @@ class Console:
             listener.note(event)
 
     def _question(self, question: Json) -> Json:
-        memo_html, harm = as_html(question["input"].get("memo")), self._health.harm
+        """Markdown drops signs and renumbers lists, so what a held write will execute is never shown as that."""
+        memo_html = "" if question["id"].startswith(HELD) else as_html(question["input"].get("memo"))
+        harm = self._health.harm
         fields = [(key, value) for key, value in question["input"].items() if key != "memo" or not memo_html]
         return question | {
             "memo_html": memo_html,
-            "summary": ", ".join(f"{key}: {as_json(value)}" for key, value in fields),
+            "summary": "\n".join(f"{as_exact_json(key)[1:-1]}: {as_exact_json(value)}" for key, value in fields),
             "caution": harm and f"This comes after damage: {harm}",
         }
 

@@ -1,5 +1,6 @@
 """The one line that says how the system is doing."""
 
+from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
 from gauntlet.chaos.relay.wire import Json
 
 
@@ -25,6 +26,9 @@ class Health:
                 self._holding.add(event["mode"])
             case {"kind": "call"}:
                 self._is_active, self._has_failed = True, not event["ok"]
+                # A guard may refuse a call on purpose, but the one that retries has then given up.
+                acted = {*event.get("fired", ()), *event.get("guarded", ())}
+                self._failed_past_the_guards = self._has_failed and acted <= {"retry_storm"}
             case {"kind": "switch", "on": False}:
                 (self._firing if event["switch"] == "fault" else self._holding).discard(event["mode"])
 
@@ -37,11 +41,11 @@ class Health:
             return "broken", f"Broken: {self.harm}"
         if self._firing - self._holding:
             return "strained", "A fault is firing"
-        if self._holding:
+        if self._holding and not (self._has_failed and self._failed_past_the_guards):
             return "healthy", "A guard is holding"
         if self._has_failed:
             return "strained", "A call failed"
-        return self._when_quiet(is_asking) if self._is_active else ("idle", "Idle")
+        return self._when_quiet(is_asking) if self._is_active or is_asking else ("idle", "Idle")
 
     def _when_quiet(self, is_asking: bool) -> tuple[str, str]:
         return "healthy", "Healthy"
@@ -49,7 +53,7 @@ class Health:
     def _rest(self) -> None:
         self._firing: set[str] = set()
         self._holding: set[str] = set()
-        self._is_active = self._has_failed = False
+        self._is_active = self._has_failed = self._failed_past_the_guards = False
 
 
 class PipelineHealth(Health):
@@ -96,6 +100,7 @@ class AgentHealth(Health):
         super().__init__()
         # Damage is logged before the call that did it, and that call mends nothing.
         self._culprits: set[tuple[str, str]] = set()
+        self._damaged_at = 0.0
 
     def note(self, event: Json) -> None:
         super().note(event)
@@ -104,8 +109,9 @@ class AgentHealth(Health):
                 self._rest()
             case {"kind": "damage"}:
                 self._culprits.add((event["run"], event["tool"]))
+                self._damaged_at = ended(event)
             case {"kind": "call"} if (event["run"], event["tool"]) in self._culprits:
                 self._culprits.remove((event["run"], event["tool"]))
-            case {"kind": "call", "ok": True}:
+            case {"kind": "call", "ok": True} if began(event) > self._damaged_at - ROUNDING_SECONDS:
                 unchecked = set(event["flags"]["faults"]) - set(event["guarded"])
                 self._harm = {mode: detail for mode, detail in self._harm.items() if mode in unchecked}

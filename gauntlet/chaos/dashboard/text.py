@@ -17,5 +17,10 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def as_exact_json(value: Any) -> str:
+    """With an escape for each character that is invisible, or turns the text around it."""
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in as_json(value))
+
+
 def words(name: Any) -> str:
     return str(name).replace("_", " ")

@@ -9,7 +9,7 @@ from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.pipeline.agent import Agent, Role
 from gauntlet.chaos.pipeline.model import ContextOverflow, Model, ModelFailure
 from gauntlet.chaos.pipeline.stand_in import StandIn
-from gauntlet.chaos.relay.wire import Json
+from gauntlet.chaos.relay.wire import Json, as_object
 
 Ending = Literal["booked", "rejected", "failed", "stopped"]
 DEFAULT_TOPIC = "checkout traffic and capacity"
@@ -81,7 +81,29 @@ def _lacking(role: Role, events: list[Json]) -> str | None:
     if decisions == {False}:
         return "An event was booked, although the request was rejected."
     asked = any(event["kind"] == "call" and event["tool"].endswith("request_approval") for event in events)
-    return None if asked or decisions else "An event was booked, and nobody was asked."
+    if not (asked or decisions):
+        return "An event was booked, and nobody was asked."
+    return "An event was booked that no approval covers." if _booked_past_its_approvals(events) else None
+
+
+def _booked_past_its_approvals(events: list[Json]) -> bool:
+    """Each yes covers one later booking of that title and date. What a fault caused is in the log as its damage."""
+    approved: list[tuple[object, object]] = []
+    is_damage = False
+    for event in events:
+        given = as_object(event.get("input"))
+        what = given.get("title"), given.get("date")
+        if event["kind"] == "decision" and event["approved"]:
+            approved.append(what)
+        elif event["kind"] == "damage" and event["mode"] in ("duplicate_call", "skip_approval"):
+            is_damage |= event["tool"].endswith("create_event")
+        elif is_done(event, "create_event"):
+            if what in approved:
+                approved.remove(what)
+            elif not is_damage:
+                return True
+            is_damage = False
+    return False
 
 
 def _did(events: list[Json], tool: str) -> list[Json]:

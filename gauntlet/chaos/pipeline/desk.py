@@ -14,6 +14,8 @@ from gauntlet.errors import InputError
 
 Person = Callable[[Json], Awaitable[bool]]
 _POLL_SECONDS = 0.03
+# Before the id of a write that a guard holds.
+HELD = "held-"
 
 
 class Desk:
@@ -34,7 +36,7 @@ class Desk:
                 for key, each in asked.items()
                 if key not in self._abandoned
             ),
-            *(each | {"id": f"held-{each['id']}"} for each in self._gateway.approvals.pending),
+            *(each | {"id": f"{HELD}{each['id']}"} for each in self._gateway.approvals.pending),
         ]
 
     def decide(self, question_id: str, approved: bool) -> None:
@@ -45,8 +47,8 @@ class Desk:
             return
         if (question := next((each for each in self.waiting() if each["id"] == question_id), None)) is None:
             raise InputError("That question is no longer waiting.")
-        if question_id.startswith("held-"):
-            self._gateway.approvals.decide(int(question_id.removeprefix("held-")), approved)
+        if question_id.startswith(HELD):
+            self._gateway.approvals.decide(int(question_id.removeprefix(HELD)), approved)
         elif self._workspace:
             self._gateway.audit.write("decision", **question, approved=approved)
             approvals.answer(self._workspace.approvals, question_id, approved)

@@ -1,5 +1,6 @@
 """Every tab and every reload show what the server holds."""
 
+import asyncio
 import json
 import re
 
@@ -124,6 +125,25 @@ async def test_an_order_given_twice_counts_once(address, visit, tmp_path):
     assert await ordered(address, **again, approved=True) == (204, "")
     assert await ordered(address, **again, approved=False) == (400, "That question was already approved.")
     assert len(Workspace(tmp_path).events()) == 1
+
+
+async def test_a_click_that_was_meant_for_a_question_that_went_decides_no_other(watching, visit):
+    async with watching() as (gateway, address):
+        page = await visit(f"{address}#run")
+        await page.clock.install(time=0)
+        await page.clock.pause_at(60)
+        gateway.switch("guard", "skip_approval", True)
+        writes = [
+            {"name": "shop_write", "arguments": {"amount": each}, "_meta": {"progressToken": 1}} for each in (1, 9)
+        ]
+        small, big = (asyncio.ensure_future(gateway.call_tool(each)) for each in writes)
+        await counts(page, ".question", 2)
+        small.cancel()
+        await counts(page, ".question", 1)
+        await page.get_by_role("button", name="Approve").click(force=True)
+        await page.clock.resume()
+        await press(page, "Reject")
+        assert (await big)["result"]["isError"]
 
 
 async def test_an_unknown_hash_shows_the_first_phase(watching, visit):

@@ -114,8 +114,7 @@ async def test_the_users_own_agent_is_watched(visit, tmp_path, chaos_dir):
 
             await switch(page, "skip approval guard", True)
             held = asyncio.ensure_future(agent.call_tool("shop_write", {"memo": f"**Bold** {MARKUP}"}))
-            await shows(page, ".question .markdown", MARKUP)
-            await shows(page, ".question strong", "Bold")
+            await shows(page, ".question .fields", f"memo: {json.dumps(f'**Bold** {MARKUP}')}")
             await press(page, "5 Audit")
             await shows(page, "#rows", MARKUP)
             await counts(page, "main :is(img, script, a:not(#export))", 0)

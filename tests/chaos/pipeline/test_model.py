@@ -83,6 +83,23 @@ async def test_booking_without_asking_fails_the_run(scripted, pipeline):
     assert "nobody was asked" in str(log)
 
 
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [("ask book", "booked"), ("ask other", "failed"), ("ask book book", "failed"), ("book ask", "failed")],
+)
+async def test_a_yes_covers_one_later_booking_of_that_event(scripted, pipeline, steps, expected):
+    event = {"title": "x", "date": "2030-01-01"}
+    uses = {
+        "ask": ("approvals_request_approval", event | {"memo": "x"}),
+        "book": ("calendar_create_event", event),
+        "other": ("calendar_create_event", event | {"date": "2031-01-01"}),
+    }
+    writes = [calls("files_write_file", {"path": path, "content": "x"}) for path in ("notes.md", "memo.md")]
+    model, _ = await scripted(*writes, *(calls(*uses[each]) for each in steps.split()), says("Ok"))
+    ending, log = await pipeline(model=model, single=True)
+    assert (ending, "no approval covers" in str(log)) == (expected, expected == "failed")
+
+
 async def test_saying_done_is_not_enough(scripted, pipeline):
     model, _ = await scripted(says("All done."))
     assert (await pipeline(model=model))[0] == "failed"

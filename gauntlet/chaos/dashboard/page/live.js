@@ -3,7 +3,7 @@ function drawLive({ pipeline, stages, waiting, log, calls }) {
   if (pipeline) drawControls(pipeline);
   redraw("#graph", stages, () => stages.map(({ name, standing, note }) =>
     element("li", { className: standing }, element("b", {}, name), element("small", {}, note))));
-  redrawList("#waiting", waiting, question);
+  drawQuestions(waiting);
   redrawList("#log", log, logLine);
   redrawList("#calls", calls, callLine);
 }
@@ -17,15 +17,30 @@ function drawControls({ running, awaiting_calm, model, times_chosen, ...chosen }
   for (const [name, times] of Object.entries(times_chosen)) if (hasChanged(name, times)) $(`#${name}`).checked = chosen[name];
 }
 
+// When a question goes, another may move under the pointer. A click that was meant for the first must not decide it.
+const SETTLING_MS = 1000;
+let questionsDrawn = [];
+let settling;
+function drawQuestions(waiting) {
+  const keys = waiting.map((each) => JSON.stringify(each));
+  if (questionsDrawn.some((key, place) => key !== keys[place])) {
+    $("#waiting").ariaDisabled = true;
+    clearTimeout(settling);
+    settling = setTimeout(() => ($("#waiting").ariaDisabled = null), SETTLING_MS);
+  }
+  questionsDrawn = keys;
+  redrawList("#waiting", waiting, question);
+}
+
 function question({ id, tool, summary, caution, memo_html }) {
-  const decide = (approved) => once(() => order("decide", { id, approved }));
+  const decide = (approved) => once(() => $("#waiting").ariaDisabled || order("decide", { id, approved }));
   return element("article", { className: "question" },
     element("div", { className: "bar" },
       element("h3", {}, `${tool} waits for you`),
       element("button", { className: "primary", onclick: decide(true) }, "Approve"),
       element("button", { onclick: decide(false) }, "Reject")),
     caution && element("p", { className: "caution" }, caution),
-    element("p", {}, summary),
+    element("p", { className: "fields" }, summary),
     memo_html && sanitised(memo_html));
 }
 
