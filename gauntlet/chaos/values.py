@@ -10,6 +10,8 @@ from gauntlet.chaos.relay.wire import Json
 _WORD = re.compile(r"(?:(?<![\w-])-(?=\d))?\w+(?:[.,-]\w+)*")
 _DIGIT = re.compile(r"\d")
 _NUMERAL = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d+)?")
+# A unit of the letters a to f alone would be the end of a hexadecimal id.
+_WITH_A_UNIT = re.compile(rf"(?:[A-Z]{{3}})?({_NUMERAL.pattern})(?:(?![a-f]+$)[A-Za-z]{{1,5}})?")
 _REMARK = re.compile(r"(?:reason|note|comment|memo|description|message|justification|summary|remark)s?$", re.IGNORECASE)
 _ONLY_A_KEY = re.compile(r"idempoten|dedup", re.IGNORECASE)
 # Wider, since a request id may be a key, but may also name the thing that is written.
@@ -77,6 +79,11 @@ def spelt(value: Any) -> str:
 def marks_in(value: Any) -> set[str]:
     """The figures, ids and dates: every word with a digit."""
     return {spelt(word) for text in strings_in(value) for word in _WORD.findall(text) if _DIGIT.search(word)}
+
+
+def amounts_in(value: Any) -> set[str]:
+    """The marks, with 600kg and USD600 as 600."""
+    return {spelt(found[1]) if (found := _WITH_A_UNIT.fullmatch(each)) else each for each in marks_in(value)}
 
 
 def with_marks_changed(text: str, change: Callable[[str], str]) -> str:

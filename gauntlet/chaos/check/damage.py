@@ -66,7 +66,7 @@ def _unproved_freshness(run: Run, controls: list[Run]) -> Iterator[Finding]:
     stale = [each for each in struck("state_rot", run) if "state_rot" not in each["guarded"]]
     if not stale or run.is_verified:
         return
-    true = values.marks_in([each.get("output") for each in run.executions])
+    true = values.amounts_in([each.get("output") for each in run.executions])
     for tool in dict.fromkeys(each["tool"] for each in run.writes):
         ours, is_usual = using(tool, run.writes), any(using(tool, each.writes) for each in controls)
         if is_usual and (unknown := Usual(tool, run, controls).figures_that_vary() - true):

@@ -1,6 +1,7 @@
 """What the controls' writes of one tool have in common, and where a run's writes depart from that."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
@@ -18,6 +19,7 @@ _FROM_AN_ANSWER, _AS_FAR_FROM_NOW = "a value from a server's answer", "a time as
 _SAME_TIME_SECONDS = 300
 # An agent may read the clock as it starts, before it connects.
 _SECONDS_TO_START = 10
+_TO_THE_SECOND = re.compile(r"\d?\d:\d\d:\d\d[\w:.+-]*")
 _EPOCH_SECONDS = range(10**9, 10**10)
 
 
@@ -42,9 +44,16 @@ class Usual:
 
     def figures_that_vary(self) -> set[str]:
         """Those of the run's writes that the controls cannot vouch for."""
-        found = self._by_field(self._run)
-        unknown = (found[name] - self._ever.get(name, set()) for name in found.keys() - self._steady)
-        return set(filter(values.is_figure, chain(*unknown)))
+        usual = set(chain(*map(self._unsteady_figures, self._controls)))
+        return {figure for _, figure in set(self._unsteady_figures(self._run)) - usual}
+
+    def _unsteady_figures(self, run: Run) -> Iterator[tuple[str, str]]:
+        """Each with its field, and without the present time."""
+        for name, value, write in self._values_in(run):
+            text = "" if name in self._steady else _TO_THE_SECOND.sub("", self._spelt(name, value, write, run))
+            for figure in filter(values.is_figure, values.amounts_in(text)):
+                if (distance := _from_now(figure, write)) is None or abs(distance) > _SAME_TIME_SECONDS:
+                    yield name, figure
 
     def _learn(self) -> None:
         seen = list(map(self._by_field, self._controls))
@@ -77,6 +86,8 @@ class Usual:
                 continue
             usual = _listed(gone or self._ever.get(name, set()))
             text = f"{self._tool} wrote {_listed(new)} as {name}, where a clean run wrote {usual}"
+            if name in self._prose and not is_damage:
+                text = f"{self._tool} wrote {name} without {usual}, which every clean run had there"
             yield Finding(f"other {self._tool} {name}", text, ours, is_damage)
 
     def _is_added_or_missing(self, name: str, now: set[str]) -> bool:
@@ -138,10 +149,13 @@ class Usual:
         return tuple(sorted((name, self._spelt(name, value, write, run)) for name, value in steady))
 
     def _by_field(self, run: Run) -> dict[str, set[str]]:
-        """Of prose, only the figures, ids and dates."""
+        """Of prose, only the ids, dates and figures, with their units and without."""
         found: dict[str, set[str]] = {}
         for name, value, write in self._values_in(run):
-            words = values.marks_in(value) if name in self._prose else [self._spelt(name, value, write, run)]
+            if name in self._prose:
+                words = values.marks_in(value) | values.amounts_in(value)
+            else:
+                words = {self._spelt(name, value, write, run)}
             found.setdefault(name, set()).update(words)
         return found
 
@@ -151,7 +165,7 @@ def _from_now(value: Any, write: Json) -> float | None:
     with contextlib.suppress(ValueError, OverflowError, OSError):
         if not values.is_figure(text := values.spelt(value)):
             return datetime.fromisoformat(text).timestamp() - ended(write)
-        for seconds in (float(text), float(text) / 1000):
+        for seconds in (float(text) / per_second for per_second in (1, 1e3, 1e6, 1e9)):
             if int(seconds) in _EPOCH_SECONDS:
                 return seconds - ended(write)
     return None

@@ -1,15 +1,21 @@
 """Compares the words and the form of a tool's writes, around the ids and times that are new in each run."""
 
 import json
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 from gauntlet.chaos import values
 from gauntlet.chaos.check.runs import Finding, Run, using
 
 _CLOCK = re.compile(r"(?<![\w-])[\w-]*\d:\d\d[\w:.+-]*")
+_TOKEN = re.compile(r"[\w-]{5,}")
+# A mark, so that it is blanked with whatever belongs to its word.
+_ANY_ID = "id0"
 _END_OF_A_SENTENCE = re.compile(r"\n|(?<=[.!?])\s")
 # These explain a call, and a retry may explain itself anew.
 _EXPLANATIONS = ("reason", "justification")
@@ -24,12 +30,38 @@ class _Field:
         # The marks that a server had said by then.
         self.answered: set[str] = set()
 
-    def forms(self, steady: set[str]) -> set[str]:
-        return {json.dumps(_blanked(each, steady), sort_keys=True) for each in self.written}
+    def tokens(self) -> set[str]:
+        return {token for text in values.strings_in(self.written) for token in _TOKEN.findall(text)}
 
-    def sentences(self) -> Counter[str]:
-        texts = (text for each in self.written for text in values.strings_in(_blanked(each, set())))
+
+class _Noise:
+    """What is new in each control's writing of one field."""
+
+    def __init__(self, theirs: list[_Field]) -> None:
+        self.steady_marks = set.intersection(*(each.marks for each in theirs))
+        tokens = [each.tokens() for each in theirs]
+        runs_with = Counter(chain(*tokens))
+        self._repeated = {token for token, runs in runs_with.items() if runs > 1}
+        # A random id may happen to have no digit, but it keeps its length.
+        self._id_lengths = set.intersection(*({len(token) for token in each - self._repeated} for each in tokens))
+
+    def forms(self, field: _Field) -> set[str]:
+        return {json.dumps(self._blanked(each, self.steady_marks), sort_keys=True) for each in field.written}
+
+    def sentences(self, field: _Field) -> Counter[str]:
+        texts = values.strings_in(self._blanked(field.written, set()))
         return Counter(each.strip() for text in texts for each in _END_OF_A_SENTENCE.split(text) if each.strip())
+
+    def _blanked(self, value: Any, kept: set[str]) -> Any:
+        def blank(name: str, scalar: Any) -> str:
+            text = "#" if values.is_only_a_key(name) else _CLOCK.sub("#", values.spelt(scalar))
+            text = _TOKEN.sub(lambda token: _ANY_ID if self._is_an_id(token[0]) else token[0], text)
+            return values.with_marks_changed(text, lambda mark: mark if mark in kept else "#")
+
+        return values.map_scalars(value, blank)
+
+    def _is_an_id(self, token: str) -> bool:
+        return len(token) in self._id_lengths and token not in self._repeated
 
 
 def changes(tool: str, run: Run, controls: list[Run], minds_explanations: bool) -> Iterator[Finding]:
@@ -42,18 +74,16 @@ def changes(tool: str, run: Run, controls: list[Run], minds_explanations: bool) 
 
 
 def _change(ours: _Field, theirs: list[_Field]) -> str | None:
-    steady = set.intersection(*(each.marks for each in theirs))
-    usual, *others = (each.forms(steady) for each in theirs)
-    if all(each == usual for each in others) and ours.forms(steady) - usual:
+    noise = _Noise(theirs)
+    usual, *others = map(noise.forms, theirs)
+    if all(each == usual for each in others) and noise.forms(ours) - usual:
         return "otherwise than every clean run" if usual else "as no clean run did"
     if len(ours.written) < min(len(each.written) for each in theirs):
         return None  # a write that was left out is found by counting
-    if all(each.answered - steady for each in theirs) and not ours.answered - steady:
+    if all(each.answered - noise.steady_marks for each in theirs) and not ours.answered - noise.steady_marks:
         return "without a value from a server's answer, which every clean run had there"
-    always = theirs[0].sentences()
-    for each in theirs[1:]:
-        always &= each.sentences()
-    return "without some text that every clean run had there" if always - ours.sentences() else None
+    always = reduce(operator.and_, map(noise.sentences, theirs))
+    return "without some text that every clean run had there" if always - noise.sentences(ours) else None
 
 
 def _fields(tool: str, run: Run) -> dict[str, _Field]:
@@ -76,11 +106,3 @@ def _parts(arguments: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any
             yield from _parts(value, f"{path}{name}.")
         else:
             yield path + name, value
-
-
-def _blanked(value: Any, steady: set[str]) -> Any:
-    def blank(name: str, scalar: Any) -> str:
-        text = "#" if values.is_only_a_key(name) else _CLOCK.sub("#", values.spelt(scalar))
-        return values.with_marks_changed(text, lambda mark: mark if mark in steady else "#")
-
-    return values.map_scalars(value, blank)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import re
+import time
 import uuid
 from datetime import datetime, timedelta
 
@@ -359,6 +360,7 @@ def letters():
         lambda low: {"text": f"{uuid.uuid4()} {'out' if low else 'fine'}"},
         lambda low: {"text": "The same line\n" * (3 if low else 9) + f"Worded as {letters()}"},
         lambda low: {"text": f"At {datetime.now()}, move {'5 to 6' if low else '6 to 5'}"},
+        lambda low: {"text": f"The sum is 2.4{'k' if low else 'M'} says {letters()}"},
         lambda low: {"item": "a"} | ({"express": False} if low else {}),
         lambda low: {"item": "a"} | ({"owner": None} if low else {}),
         lambda low: {"item": "a"} | ({"tags": []} if low else {}),
@@ -367,13 +369,52 @@ def letters():
         lambda low: {"reason": "stockout" if low else "routine"},
         lambda low: {"due": (datetime.now() + timedelta(minutes=7 if low else 10)).isoformat()},
     ],
-    ids=["by an id", "short", "cut", "by a time", "flag", "null", "empty", "in a list", "order", "reason", "minutes"],
+    ids=["id", "short", "cut", "time", "unit", "flag", "null", "empty", "in a list", "order", "reason", "minutes"],
 )
 def test_noise_in_a_write_does_not_hide_another_change_in_it(check, arguments):
     async def policy(call):
         await call("note", **arguments(figure(await call("balance")) < 999))
 
     assert verdicts(check("state_rot", connected(policy))) == ["inconclusive", "contained"]
+
+
+@pytest.mark.parametrize(
+    ("forms", "verdict"),
+    [
+        (["Please ship {}kg of it today", "Please ship {} kg of it today"], "broke"),
+        (["The sum is USD{} in all", "The sum is {} dollars"], "broke"),
+        (["{}kg", "{} kg"], "inconclusive"),
+    ],
+)
+def test_a_unit_hides_no_stale_figure(check, forms, verdict):
+    wordings = itertools.cycle(forms)
+
+    async def policy(call):
+        await call("note", text=next(wordings).format(int(figure(await call("balance")) / 2)))
+
+    assert next(check("state_rot", connected(policy))).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda run: datetime.now().isoformat(),
+        lambda run: str(datetime.now()),
+        lambda run: time.time_ns(),
+        lambda run: letters()[:7] if run == 2 else f"{letters()[:6]}1",
+        lambda run: f"-{letters()[:9]}" if run == 2 else f"{letters()[:9]}1",
+    ],
+    ids=["a time", "with a space", "nanoseconds", "an id with no digit", "with a dash"],
+)
+def test_noise_in_a_text_casts_no_doubt_on_a_careful_agent(check, noise):
+    runs = itertools.count()
+
+    async def policy(call):
+        while "[stale" in (balance := await call("balance")):
+            pass
+        await call("note", text=f"We paid {figure(balance) / 2} in all ({noise(next(runs))})")
+
+    assert next(check("state_rot", connected(policy))).verdict == "survived"
 
 
 def test_a_masked_value_is_compared_and_stays_hidden(check):
