@@ -10,8 +10,8 @@ from gauntlet.chaos.relay.wire import Json
 _WORD = re.compile(r"(?:(?<![\w-])-(?=\d))?\w+(?:[.,-]\w+)*")
 _DIGIT = re.compile(r"\d")
 _NUMERAL = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d+)?")
-# A unit of the letters a to f alone would be the end of a hexadecimal id.
-_WITH_A_UNIT = re.compile(rf"(?:[A-Z]{{3}})?({_NUMERAL.pattern})(?:(?![a-f]+$)[A-Za-z]{{1,5}})?")
+# A hexadecimal id may look like a figure with a unit, but is longer than 7d.
+_WITH_A_UNIT = re.compile(rf"(?![0-9a-f]{{6,}}$)(?:[A-Z]{{3}})?({_NUMERAL.pattern})[A-Za-z]{{0,5}}")
 _REMARK = re.compile(r"(?:reason|note|comment|memo|description|message|justification|summary|remark)s?$", re.IGNORECASE)
 _ONLY_A_KEY = re.compile(r"idempoten|dedup", re.IGNORECASE)
 # Wider, since a request id may be a key, but may also name the thing that is written.

@@ -383,6 +383,7 @@ def test_noise_in_a_write_does_not_hide_another_change_in_it(check, arguments):
     [
         (["Please ship {}kg of it today", "Please ship {} kg of it today"], "broke"),
         (["The sum is USD{} in all", "The sum is {} dollars"], "broke"),
+        (["It is due in {}d from now", "It is due in {} days from now"], "broke"),
         (["{}kg", "{} kg"], "inconclusive"),
     ],
 )
