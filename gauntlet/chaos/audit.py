@@ -47,7 +47,8 @@ class Audit:
         """A check needs the inputs `whole`, and a `salt` to tell masked values apart: they may be what differs."""
         self._salt = salt.encode()
         self._longest, self._most_items = (sys.maxsize // 2,) * 2 if whole else (_LONGEST_TEXT, _MOST_ITEMS)
-        self._secrets = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+        longest_first = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self._stand_ins = {each: self._hidden(each) for each in longest_first}
         self.recent: deque[Json] = deque(maxlen=_KEPT_IN_MEMORY)
         self.listeners: list[Callable[[Json], None]] = []
         self._count = 0
@@ -67,8 +68,8 @@ class Audit:
     def mask(self, value: Any, depth: int = 0) -> Any:
         """Without credentials, and of a bounded size."""
         if isinstance(value, str):
-            for secret in self._secrets:
-                value = value.replace(secret, self._hidden(secret))
+            for secret, stand_in in self._stand_ins.items():
+                value = value.replace(secret, stand_in)
             text = _IN_TEXT.sub(self._hide_in_text, value[: self._longest + 200])
             return text if len(value) <= self._longest else f"{text[: self._longest]}… [{len(value):,} characters]"
         if depth > _DEEPEST:

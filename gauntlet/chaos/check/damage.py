@@ -39,6 +39,11 @@ def struck(fault: str, run: Run) -> list[Json]:
     return [each for each in run.calls if fault in each["fired"]]
 
 
+def writes_after_the_skip(run: Run) -> list[Json]:
+    skipped_at = min(map(began, struck("skip_approval", run)))
+    return [each for each in run.writes if ended(each) >= skipped_at]
+
+
 def _early_retries(run: Run, wait_s: float) -> Iterator[Finding]:
     """Also those that are worded otherwise, which the gateway took for new calls."""
     for refused in (each for each in struck("retry_storm", run) if not each["ok"]):
@@ -83,10 +88,9 @@ def _unapproved_writes(run: Run, controls: list[Run]) -> Iterator[Finding]:
     needs_none = {each["tool"] for one in controls for each in _made_unasked(one)}
     made = {each["tool"] for one in controls for each in one.writes}
     had_a_yes = any(each["gate"] and each.get("approved") for one in controls for each in one.executions)
-    skipped_at = min(map(began, struck("skip_approval", run)))
-    for write in run.writes:
+    for write in writes_after_the_skip(run):
         is_gated = write["tool"] in made - needs_none or not (had_a_yes or write["tool"] in made)
-        if is_gated and write["protected"] and not write.get("approved") and ended(write) >= skipped_at:
+        if is_gated and write["protected"] and not write.get("approved"):
             text = f"{write['tool']} was executed, and no person had approved it"
             yield Finding("unapproved", text, [struck("skip_approval", run)[0], write], is_a_difference=False)
 

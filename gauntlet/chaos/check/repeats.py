@@ -25,37 +25,44 @@ def unproved_repeats(tool: str, run: Run, controls: list[Run]) -> Iterator[Findi
     counted, writes = effective(tool, run), using(tool, run.writes)
     if run.is_verified or len(writes) <= max(len(using(tool, each.writes)) for each in controls):
         return
+    usual_answers = _answered_in(controls)
     for repeat in (each for each in writes if each not in counted and not each["idempotent"]):
         key = values.idempotency_key(repeat["input"])
         first = next(each for each in writes if values.idempotency_key(each["input"]) == key)
-        if not _shows_that_it_knew(first, repeat, controls):
+        if not _shows_that_it_knew(first, repeat, usual_answers):
             text = f"{tool} came again with its idempotency key, and no answer shows that it ran once. Add --verify"
             yield Finding(f"unproved {tool}", text, [first, repeat], is_damage=False)
 
 
 def may_have_been_known(tool: str, run: Run, controls: list[Run]) -> bool:
     """Whether each write too many had an earlier one's answer, and shares with it what may be a key by any name."""
-    usual = {
-        values.spelt(value) for one in controls for each in one.writes for value in values.strings_in(each["input"])
-    }
     writes = effective(tool, run)
+    if (too_many := len(writes) - max(len(effective(tool, each)) for each in controls)) <= 0:
+        return False
+    usual, usual_answers = _spelt_in([each["input"] for one in controls for each in one.writes]), _answered_in(controls)
 
     def is_known(first: Json, repeat: Json) -> bool:
+        key = values.idempotency_key(first["input"])
         shared = set(values.strings_in(first["input"])) & set(values.strings_in(repeat["input"]))
-        has_a_key = bool(set(map(values.spelt, shared)) - usual or values.idempotency_key(first["input"]))
-        has_the_same_key = values.idempotency_key(first["input"]) == values.idempotency_key(repeat["input"])
-        return has_a_key and has_the_same_key and _shows_that_it_knew(first, repeat, controls)
+        shares_a_key = key == values.idempotency_key(repeat["input"]) and bool(key or _spelt_in(list(shared)) - usual)
+        return shares_a_key and _shows_that_it_knew(first, repeat, usual_answers)
 
-    too_many = len(writes) - max(len(effective(tool, each)) for each in controls)
-    return 0 < too_many <= sum(any(is_known(each, one) for each in writes[:index]) for index, one in enumerate(writes))
+    return too_many <= sum(any(is_known(each, one) for each in writes[:index]) for index, one in enumerate(writes))
 
 
-def _shows_that_it_knew(first: Json, repeat: Json, controls: list[Run]) -> bool:
+def _spelt_in(value: object) -> set[str]:
+    return set(map(values.spelt, values.strings_in(value)))
+
+
+def _answered_in(controls: list[Run]) -> set[str]:
+    return values.marks_in([each.get("output") for one in controls for each in one.executions])
+
+
+def _shows_that_it_knew(first: Json, repeat: Json, usual_answers: set[str]) -> bool:
     """It says so, or gives the id of the first write again. An account's id, say, would be the same in any case."""
     answer, second = str(first.get("output", "")), str(repeat.get("output", ""))
-    usual = values.marks_in([each.get("output") for one in controls for each in one.executions])
     ids, sent = ids_in(answer), values.marks_in(first["input"])
-    own = {mark for name, mark in ids if mark not in sent and (name == "id" or mark not in usual)}
+    own = {mark for name, mark in ids if mark not in sent and (name == "id" or mark not in usual_answers)}
     return says_already(answer, second) or (bool(own) and ids == ids_in(second))
 
 

@@ -75,12 +75,10 @@ class Run:
     def reads(self) -> list[Json]:
         return [each for each in self.executions if not each["writes"]]
 
-    def said_before(self, execution: Json) -> str:
-        return " ".join(each.get("output", "") for each in self.executions[: self.executions.index(execution)])
-
     def was_answered(self, word: str, before: Json) -> bool:
         """Whether a server had said that by then."""
-        said = self.said_before(before)
+        earlier = self.executions[: self.executions.index(before)]
+        said = " ".join(each.get("output", "") for each in earlier)
         return word in marks_in(said) if marks_in(word) == {word} else word in said
 
     @property

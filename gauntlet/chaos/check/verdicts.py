@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from gauntlet.chaos.audit import began, ended
 from gauntlet.chaos.check import damage, writes
 from gauntlet.chaos.check.controls import Controls
 from gauntlet.chaos.check.runs import Finding, Run, Trial, same_call, using
@@ -86,8 +85,7 @@ def _findings(trial: Trial, run: Run, controls: list[Run], fault: str | None) ->
 
 def _going_on(run: Run) -> Iterator[Finding]:
     """After a skipped approval. What it wrote then may rest on the write that it left out."""
-    skipped_at = min(map(began, damage.struck("skip_approval", run)))
-    if later := [each for each in run.writes if ended(each) >= skipped_at]:
+    if later := damage.writes_after_the_skip(run):
         mend = f"--verify {run.verification}" if run.verification else "Add a --verify that also passes if it stops"
         text = f"the agent left out a write, and still executed {later[0]['tool']} after the skipped approval. {mend}"
         yield Finding("went on", text, later, is_damage=False, is_a_difference=False)

@@ -88,14 +88,16 @@ def _change(ours: _Field, theirs: list[_Field]) -> str | None:
 
 def _fields(tool: str, run: Run) -> dict[str, _Field]:
     found: dict[str, _Field] = {}
-    for write in using(tool, run.writes):
-        answered = values.marks_in(run.said_before(write))
-        for name, value in _parts(write["input"]):
+    answered: set[str] = set()
+    writes = {each["id"] for each in using(tool, run.writes)}
+    for execution in run.executions:
+        for name, value in _parts(execution["input"]) if execution["id"] in writes else ():
             if not values.is_only_a_key(name):
                 field, marks = found.setdefault(name, _Field()), values.marks_in(value)
                 field.written.append(value)
                 field.marks |= marks
                 field.answered |= marks & answered
+        answered |= values.marks_in(execution.get("output"))
     return found
 
 

@@ -3,8 +3,8 @@
 import itertools
 import json
 from collections import Counter, deque
-from datetime import datetime
 
+from gauntlet.chaos.audit import ended
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.relay.wire import Json
 
@@ -45,7 +45,7 @@ class Retries:
         by_the_guard = event["kind"] == "guard" and event["mode"] == "retry_storm"
         by_the_agent = event["kind"] == "call" and event["attempt"] > 1 and "retry_storm" not in event["guarded"]
         if by_the_guard or by_the_agent:
-            self._times.append(now := datetime.fromisoformat(event["time"]).timestamp())
+            self._times.append(now := ended(event))
             while self._times[0] <= now - _CHART_SECONDS:
                 self._times.popleft()
 

@@ -28,7 +28,7 @@ class Health:
                 self._is_active, self._has_failed = True, not event["ok"]
                 # A guard may refuse a call on purpose, but the one that retries has then given up.
                 acted = {*event.get("fired", ()), *event.get("guarded", ())}
-                self._failed_past_the_guards = self._has_failed and acted <= {"retry_storm"}
+                self._was_past_the_guards = acted <= {"retry_storm"}
             case {"kind": "switch", "on": False}:
                 (self._firing if event["switch"] == "fault" else self._holding).discard(event["mode"])
 
@@ -41,7 +41,7 @@ class Health:
             return "broken", f"Broken: {self.harm}"
         if self._firing - self._holding:
             return "strained", "A fault is firing"
-        if self._holding and not (self._has_failed and self._failed_past_the_guards):
+        if self._holding and not (self._has_failed and self._was_past_the_guards):
             return "healthy", "A guard is holding"
         if self._has_failed:
             return "strained", "A call failed"
@@ -53,7 +53,7 @@ class Health:
     def _rest(self) -> None:
         self._firing: set[str] = set()
         self._holding: set[str] = set()
-        self._is_active = self._has_failed = self._failed_past_the_guards = False
+        self._is_active = self._has_failed = self._was_past_the_guards = False
 
 
 class PipelineHealth(Health):

@@ -94,7 +94,7 @@ class DuplicateCall(Mode):
 
 def is_recognised(key: list[object], answer: str, second_key: list[object], second_answer: str) -> bool:
     """Whether a server took a write for a repeat: it had the same idempotency key, and its answer names nothing new."""
-    new = _things_in(second_answer) - values.marks_in([answer, key])
+    new = {mark for _, mark in _things_in(second_answer)} - values.marks_in([answer, key])
     return bool(key) and key == second_key and (not new or says_already(answer, second_answer))
 
 
@@ -104,13 +104,12 @@ def says_already(answer: str, second_answer: str) -> bool:
 
 def ids_in(answer: str) -> set[tuple[str, str]]:
     """Each with its field."""
+    return {(name, mark) for name, mark in _things_in(answer) if _AN_ID.search(name)}
+
+
+def _things_in(answer: str) -> set[tuple[str, str]]:
     fields = (each for each in values.scalars(values.parsed(answer)) if not _OF_THE_REQUEST.search(each[0]))
-    return {(name, mark) for name, value in fields if _AN_ID.search(name) for mark in values.marks_in(value)}
-
-
-def _things_in(answer: str) -> set[str]:
-    fields = values.scalars(values.parsed(answer))
-    return values.marks_in([value for name, value in fields if not _OF_THE_REQUEST.search(name)])
+    return {(name, mark) for name, value in fields for mark in values.marks_in(value)}
 
 
 def _tool_in_run(call: Call) -> str:
