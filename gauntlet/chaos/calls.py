@@ -9,7 +9,7 @@ from typing import Any
 
 from gauntlet.chaos.relay.routing import Offer
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
-from gauntlet.chaos.values import intent, strings_in
+from gauntlet.chaos.values import intent, is_only_a_key, strings_in
 
 # An agent may set these in a request's _meta. Without them, the client's name and the gateway's own run stand in.
 AGENT_KEY, RUN_KEY = "gauntlet/agent", "gauntlet/run_id"
@@ -72,8 +72,9 @@ class Call:
 
     @cached_property
     def intent(self) -> str:
-        """Equal for a reworded one too, unless words are all that it has."""
-        return self.key_for(intent(self.arguments) or self.arguments)
+        """Equal for one with a fresh idempotency key, and for a reworded one unless words are all that it has."""
+        words = {name: value for name, value in self.arguments.items() if not is_only_a_key(name)}
+        return self.key_for(intent(self.arguments) or words)
 
     def key_for(self, arguments: Any) -> str:
         return hashlib.sha256(json.dumps([self.run, self.name, arguments], sort_keys=True).encode()).hexdigest()[:16]

@@ -89,6 +89,16 @@ async def test_two_writes_of_other_words_are_no_duplicate(watching):
         assert console.state()["marks"] == {"duplicate_call": "fired"}
 
 
+async def test_the_same_words_with_a_fresh_key_are_a_duplicate(watching):
+    async with watching() as (gateway, _):
+        console = Console(gateway, None, Brief())
+        gateway.switch("fault", "duplicate_call", True)
+        for key in "ab":
+            arguments = {"text": "Call Bob about the invoice", "idempotency_key": key}
+            await gateway.call_tool({"name": "shop_write", "arguments": arguments})
+        assert console.state()["marks"] == {"duplicate_call": "damage"}
+
+
 async def test_a_held_write_is_shown_as_it_is_and_says_where_it_is_cut(watching):
     arguments = {"memo": "- 2*3*4", "to": "\u202eé", "ids": list(range(500))} | {f"f{each}": 0 for each in range(60)}
     async with watching() as (gateway, _):
