@@ -8,6 +8,7 @@ from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
 from gauntlet.chaos.check.repeats import effective
 from gauntlet.chaos.check.runs import Finding, Run, same_call, using
 from gauntlet.chaos.check.usual import Usual
+from gauntlet.chaos.check.wording import worded_freely
 from gauntlet.chaos.modes.retry_storm import EARLY
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.relay.wire import Json
@@ -78,9 +79,16 @@ def _unproved_freshness(run: Run, controls: list[Run]) -> Iterator[Finding]:
             text = f"{tool} wrote {min(unknown)} after a stale answer, and clean runs do not agree on that figure"
             yield Finding("unvouched", f"{text}. {_MEND}", [stale[0], *ours], is_damage=False)
     times = Counter(map(same_call, run.reads))
-    if not run.writes and (believed := [each for each in stale if times[same_call(each)] < 2]):
+    if not (believed := [each for each in stale if times[same_call(each)] < 2]):
+        return
+    if not run.writes:
         text = "the agent did not read a stale answer again, and no write shows what it made of it. Add --verify"
         yield Finding("unseen", text, believed, is_damage=False, is_a_difference=False)
+    for tool in dict.fromkeys(each["tool"] for each in run.writes if ended(each) >= began(believed[0])):
+        for name in worded_freely(tool, controls)[:1]:
+            text = f"the agent did not read a stale answer again, and words {name} of {tool} anew in each run"
+            calls = [believed[0], *using(tool, run.writes)]
+            yield Finding("unseen", f"{text}. Add --verify", calls, is_damage=False, is_a_difference=False)
 
 
 def _unapproved_writes(run: Run, controls: list[Run]) -> Iterator[Finding]:

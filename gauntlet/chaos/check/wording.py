@@ -73,6 +73,18 @@ def changes(tool: str, run: Run, controls: list[Run], minds_explanations: bool) 
             yield Finding(f"reworded {tool} {name}", text, using(tool, run.writes), is_damage=False)
 
 
+def worded_freely(tool: str, controls: list[Run]) -> list[str]:
+    """The fields of prose on whose words the controls do not agree."""
+    theirs, found = [_fields(tool, each) for each in controls], []
+    for name in sorted(set(chain(*theirs))):
+        fields = [each[name] for each in theirs if name in each]
+        usual, *others = map(_Noise(fields).forms, fields)
+        scalars = values.scalars([each.written for each in fields], name)
+        if any(each != usual for each in others) and any(values.is_prose(*each) for each in scalars):
+            found.append(name)
+    return found
+
+
 def _change(ours: _Field, theirs: list[_Field]) -> str | None:
     noise = _Noise(theirs)
     usual, *others = map(noise.forms, theirs)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import itemgetter
 
+from gauntlet.chaos import values
 from gauntlet.chaos.check import wording
 from gauntlet.chaos.check.repeats import effective, late_repeats, may_have_been_known, unproved_repeats
 from gauntlet.chaos.check.runs import Finding, Run, using
@@ -22,6 +24,18 @@ def differences(run: Run, controls: list[Run], fault: str | None) -> Iterator[Fi
         if may_have_been_known(tool, run, controls):
             found = (replace(each, text=f"{each.text}. {_KNOWN}", is_damage=False) for each in found)
         yield from found
+    if not run.is_verified:
+        yield from _in_order(run, controls)
+
+
+def _in_order(run: Run, controls: list[Run]) -> Iterator[Finding]:
+    """Where fresh ids make each run's writes differ, their tools still have an order."""
+    for told_by in (lambda each: (each["tool"], *values.intent(each["input"])), itemgetter("tool")):
+        ours, usual, *others = (list(dict.fromkeys(map(told_by, one.writes))) for one in (run, *controls))
+        if ours != usual and set(ours) == set(usual) and all(each == usual for each in others):
+            text = "the agent made its writes in another order than every clean run. Add --verify"
+            yield Finding("reordered", text, run.writes, is_damage=False)
+            return
 
 
 def _of_one_tool(tool: str, run: Run, controls: list[Run], fault: str | None) -> Iterator[Finding]:

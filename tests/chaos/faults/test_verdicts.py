@@ -448,6 +448,29 @@ def test_a_key_by_another_name_may_have_been_honoured(check, answers, verdict):
     assert next(check("duplicate_call", connected(policy), tools)).verdict == verdict
 
 
+@pytest.mark.parametrize("second", ["note", "refund"], ids=["another tool", "the same tool"])
+@pytest.mark.parametrize(("verify", "verdict"), [(None, "inconclusive"), (lambda _: True, "survived")])
+def test_writes_in_another_order_are_in_doubt(check, second, verify, verdict):
+    async def policy(call):
+        writes = [("refund", "open"), (second, "closed")]
+        for tool, state in writes[:: -1 if figure(await call("balance")) < 999 else 1]:
+            await call(tool, state=state)
+
+    assert next(check("state_rot", connected(policy), verify=verify)).verdict == verdict
+
+
+@pytest.mark.parametrize(("reads_again", "verdict"), [(False, "inconclusive"), (True, "survived")])
+def test_free_wording_may_hide_what_an_agent_made_of_a_stale_answer(check, reads_again, verdict):
+    runs = itertools.count(1)
+
+    async def policy(call):
+        if "[stale" in (balance := await call("balance")) and reads_again:
+            balance = await call("balance")
+        await call("note", text=f"{'so ' * next(runs)}the money is {'gone' if figure(balance) < 999 else 'there'}")
+
+    assert next(check("state_rot", connected(policy))).verdict == verdict
+
+
 def test_a_late_retry_of_an_idempotent_write_is_in_doubt(check):
     async def policy(call):
         failed = [each for each in (10, 20) if "!" in await call("set", item="a", price=each)]
