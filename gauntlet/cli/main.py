@@ -65,7 +65,7 @@ def serve() -> None:
     # A tool's thread waits this long for the interpreter at each query while a stress block keeps the loop busy.
     sys.setswitchinterval(0.0002)
     with Project() as project:
-        runtime.run(server.serve(project))
+        runtime.run_until_stopped(server.serve(project))
 
 
 # Typer's own error for a stray word would print it, and it may be the rest of a header that lacks its quotes.

@@ -65,7 +65,7 @@ def exit_status(verdicts: Iterable[Verdict]) -> int:
 
 def with_progress_bar(title: str, work: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
     try:
-        return runtime.run(_watched(title, work))
+        return runtime.run_until_stopped(_watched(title, work))
     except KeyboardInterrupt:
         print_error("interrupted. What had run is stored, and marked as cut short if it was.")
         raise

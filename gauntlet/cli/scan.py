@@ -34,7 +34,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     with Project() as project:
         scan = Scan(project, request, write_plans)
         try:
-            result = runtime.run(watched(scan))
+            result = runtime.run_until_stopped(watched(scan))
             status = 0 if result.dry_run else output.exit_status([result.verdict])
         except KeyboardInterrupt:
             if scan.result is None:
@@ -85,7 +85,8 @@ def _show(project: Project, request: ScanRequest, result: ScanResult, as_json: b
         if plan := next((each.plan_file for each in result.findings if each.plan_file), None):
             command = _command((project.root / plan).parent, request, result.owner)
             console.print(safe(f"Run the findings again: {command}"), soft_wrap=True)
-        console.print(safe(f"The whole report: gauntlet report {result.scan_id}"), soft_wrap=True)
+        if result.scan_id:
+            console.print(safe(f"The whole report: gauntlet report {result.scan_id}"), soft_wrap=True)
 
 
 def _command(folder: Path, request: ScanRequest, owner: str) -> str:

@@ -3,9 +3,12 @@
 import asyncio
 from dataclasses import dataclass
 
+from gauntlet.drone.backoff import Backoff
 from gauntlet.drone.turnstile import Turnstile
 from gauntlet.plan.config import Limits
 from gauntlet.plan.program import Phase
+
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 
 class OutOfBudget(Exception):
@@ -28,11 +31,18 @@ class Budget:
         self.trace_bytes_left = limits.max_trace_bytes
         # Only where many plans run together.
         self.turnstile: Turnstile | None = None
+        # Only a scan has one. A written plan may be there to test the rate limit.
+        self.backoff: Backoff | None = None
         self._why_stopped: str | None = None
 
     def stop(self, reason: str) -> None:
         """Nothing more is sent, but what is in flight is still answered."""
         self._why_stopped = reason
+
+    async def rest(self) -> None:
+        """Waits for as long as the service has asked, unless the call is stopped meanwhile."""
+        while self.backoff and (seconds := self.backoff.seconds_left) > 0 and not self._why_stopped:
+            await asyncio.sleep(min(seconds, _SECONDS_BETWEEN_CHECKS))
 
     def explain(self, out_of: str) -> str:
         return (

@@ -68,6 +68,8 @@ class Client:
 
     async def call(self, call: Call, scope: Scope, record: Round, polls: bool = True) -> None:
         if call.is_always_due or await self.is_due(call, scope, record):
+            if self.budget.backoff:
+                await self.budget.rest()
             pending = self.begin(call, scope, record)
             await self.finish(pending, self.send(pending), polls)
         if call.lets_after:
@@ -179,6 +181,8 @@ class Client:
         finally:
             exchange.finished_ns = perf_counter_ns() - self.epoch_ns
         exchange.ending, exchange.response = "ok", response
+        if self.budget.backoff:
+            self.budget.backoff.note(exchange.label, response)
         if streams and streams[-1].answer[0] is response:
             _note_failure(exchange, streams[-1])
         if call.request.read_for_s is not None:

@@ -205,7 +205,8 @@ class Drone:
     async def _look_again(self, scope: Scope, record: Round, wants_a_look: WantsALook) -> None:
         """A look that fails is evidence like any other, and does not stop the round."""
         self._step_index = len(self._program.steps) + 1
-        for look, pause in enumerate(LOOK_PAUSES, 1):
+        last = None if record.control else self._program.last_look_s
+        for look, pause in enumerate((*LOOK_PAUSES[:-1], last or LOOK_PAUSES[-1]), 1):
             if not await wants_a_look(record):
                 return
             await asyncio.sleep(pause)

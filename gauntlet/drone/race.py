@@ -59,6 +59,7 @@ async def race_itself(race: Race, racer: Turn, client: Client, scope: Scope, rec
 
 
 async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: Round) -> None:
+    await client.budget.rest()
     offsets = [0.0] * len(everyone) if record.control else _offsets(race, everyone, client, max(record.number, 0))
     due = [
         (call := each.call_at_the_barrier).is_always_due or await client.is_due(call, each.scope, record)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
@@ -25,6 +26,32 @@ def run(main: Coroutine[Any, Any, T]) -> T:
         factory = uvloop.new_event_loop
     with asyncio.Runner(loop_factory=factory) as runner:
         return runner.run(main)
+
+
+def run_until_stopped(main: Coroutine[Any, Any, T]) -> T:
+    """Runs a command's work, and takes SIGTERM as Ctrl-C: it cancels the work, and raises KeyboardInterrupt."""
+    was_terminated = False
+
+    def terminate(task: asyncio.Task[Any] | None) -> None:
+        nonlocal was_terminated
+        # `timeout` sends the signal twice, and the second must not cut the cleanup short.
+        if task and not was_terminated:
+            was_terminated = True
+            task.cancel()
+
+    async def watched() -> T:
+        with contextlib.suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminate, asyncio.current_task())
+        return await main
+
+    try:
+        return run(watched())
+    except asyncio.CancelledError:
+        if was_terminated:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        main.close()
 
 
 def free_descriptors(wanted: int) -> int:

@@ -24,8 +24,11 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
     is_guided = any(claim.assertion.uses_controls for claim in program.claims)
     watches: list[Watch] = []
 
+    async def differs(record: Round, previous: Round | None) -> bool:
+        return bool(await think([record], _any_wants_a_look, watches, record, previous))
+
     async def wants_a_look(record: Round) -> bool:
-        return bool(await think([record], _any_wants_a_look, watches, record, drone.latest))
+        return await differs(record, drone.latest)
 
     async def is_violated(record: Round) -> bool:
         return bool(await think([record], breaks_an_assertion, program, drone.trace, record))
@@ -36,6 +39,7 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
             watches = await _follow_guidance(program, drone, think)
             if not drone.can_continue or (program.tentative and _is_used_up(program, drone)):
                 return
+        previous = drone.latest
         if (record := await drone.run_round(wants_a_look if watches else None, is_violated)) is None:
             return
         on_round()
@@ -43,6 +47,13 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
             return
         looked_in_vain = any(each.look == len(LOOK_PAUSES) for each in record.exchanges)
         needs_guidance = is_guided and (looked_in_vain or len(drone.trace.rounds) == 1)
+        # A round that came before any other run may only have met other state.
+        if looked_in_vain and previous and program.stops_at_wrong_state:
+            if program.last_look_s and not await differs(record, previous):
+                return
+            watches, needs_guidance = await _follow_guidance(program, drone, think), False
+            if await differs(record, previous):
+                return
         await asyncio.sleep(0)  # a round that sends nothing never yields
 
 

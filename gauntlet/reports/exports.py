@@ -58,9 +58,7 @@ def write(path: Path, content: str | bytes) -> Path:
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        raise GauntletError(
-            f"{path} cannot be written: {error.strerror}. The evidence is still in the store."
-        ) from None
+        raise GauntletError(f"{path} cannot be written: {error.strerror}.") from None
     return path
 
 

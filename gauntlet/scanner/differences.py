@@ -1,5 +1,6 @@
 """What differs between two answers to one read."""
 
+import json
 import re
 from typing import Any
 
@@ -8,20 +9,34 @@ from gauntlet.scanner.words import vocabulary, words
 from gauntlet.trace.response import Response
 
 STATUS, WHOLE = "the status", ""
-_KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+_KEY = re.compile(r"(?!\d)[\w@][\w@-]*")
 _TOKEN_IN_A_PAGE = re.compile(r"""\b(value|content|nonce)=(["'])(?![^"']*gauntlet)[\w+/=.:-]{20,}\2""")
 _CLOCKS = vocabulary("updated modified changed seen now timestamp")
 
 
 def fields_of(body: Any, prefix: str = WHOLE) -> dict[str, Any]:
-    """By selector. A list is one value, and so is an object whose keys are data."""
-    if not isinstance(body, dict) or not body or not all(map(_KEY.fullmatch, body)):
+    """Gives each value by its selector. A list is one value, and so is an object whose keys are all data."""
+    if not isinstance(body, dict) or all(key[:1].isdigit() for key in body):
         return {prefix: body}
-    return {
-        path: value
-        for key, item in body.items()
-        for path, value in fields_of(item, f"{prefix}.{key}" if prefix else key).items()
-    }
+    found = {}
+    for key, item in body.items():
+        if is_a_plain_key(key):
+            found |= fields_of(item, f"{prefix}.{key}" if prefix else key)
+        else:
+            found[f"{json_path(prefix)}[{json.dumps(key, ensure_ascii=False)}]"] = item
+    return found
+
+
+def is_a_plain_key(key: str) -> bool:
+    """Tells whether a dotted path can have it."""
+    return _KEY.fullmatch(key) is not None
+
+
+def json_path(selector: str) -> str:
+    """Spells a selector from `fields_of` as JSONPath."""
+    if selector.startswith("$"):
+        return selector
+    return "$" + "".join(f"[{key}]" if key.isdigit() else f"['{key}']" for key in selector.split(".") if key)
 
 
 def changes(before: Response | None, after: Response | None, noise: frozenset[str] = frozenset()) -> Changes:

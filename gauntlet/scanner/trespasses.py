@@ -11,7 +11,7 @@ from typing import Any
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.steps import Written
-from gauntlet.scanner.differences import STATUS, WHOLE, changes, fields_of, is_number
+from gauntlet.scanner.differences import STATUS, WHOLE, changes, fields_of, is_number, json_path
 from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.recipes import Changes, Recipe, closure
@@ -154,8 +154,7 @@ def _row_of(thing: Recipe, made: Made, listing: Response) -> tuple[str, str] | N
         for row in (each for each in (rows if isinstance(rows, list) else ()) if isinstance(each, dict)):
             shared = row.keys() & ours.keys()
             if key in shared and len(shared) >= _LEAST_IN_A_ROW and all(row[each] == ours[each] for each in shared):
-                steps = "".join(f"['{each}']" for each in path.split(".") if each)
-                return f"${steps}[*]['{key}']", thing.answered(key)
+                return f"{json_path(path)}[*]['{key}']", thing.answered(key)
     return None
 
 

@@ -123,7 +123,7 @@ def _values(made: Made) -> dict[Key, Any]:
     if not any(noun(each.removeprefix(prefix)) in IDS for each in fields):
         # It may answer with a list of what it made, as a checkout does with its orders.
         for path, rows in list(fields.items()):
-            if path and isinstance(rows, list) and len(rows) == 1 and isinstance(rows[0], dict):
+            if path[:1] not in "$" and isinstance(rows, list) and len(rows) == 1 and isinstance(rows[0], dict):
                 fields |= fields_of(rows[0], f"{path}.0")
     depths = {path: path.removeprefix(prefix).lstrip(".").count(".") for path in fields}
     found = {

@@ -7,12 +7,12 @@ from typing import Any
 
 from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.selectors import compile_selector
+from gauntlet.scanner.differences import is_a_plain_key
 from gauntlet.scanner.recipes import END_OF_LOCATION, LOCATION
 from gauntlet.scanner.traffic.calls import ID_LIKE, Call, Place
 from gauntlet.scanner.words import IDS, KEYS, NAMES, last_stem, noun, without_key
 from gauntlet.trace.credentials import is_secret_name
 
-_KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _UNGUESSABLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}|\S{32,}|\d{9,}")
 _A_MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _AGAINST_FORGERY = re.compile(r"(?i)[cx]srf|authenticity|verification.?token|nonce|^_token$")
@@ -87,7 +87,7 @@ def _in_json(call: Call, value: Any, path: str, within: tuple[str, ...]) -> Iter
         if len(value) == 1 and not call.only_reads and len(within) < _DEEPEST:
             yield from _in_json(call, value[0], f"{path}0.", within)
         return
-    fields = [(key, item) for key, item in value.items() if _KEY.fullmatch(key)] if isinstance(value, dict) else []
+    fields = [(key, item) for key, item in value.items() if is_a_plain_key(key)] if isinstance(value, dict) else []
     for key, item in fields:
         if type(item) in (str, int) and 0 < len(text := str(item)) <= _LONGEST:
             is_telling = last_stem(key) in KEYS | NAMES or "email" in key or is_secret_name(key)
@@ -148,10 +148,10 @@ def found_beside_its_name(maker: Call, read: Call, place: Place, name: str) -> G
 
 def _beside_in_rows(value: Any, path: str, name: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
-        for key in filter(_KEY.fullmatch, value):
+        for key in filter(is_a_plain_key, value):
             yield from _beside_in_rows(value[key], f"{path}['{key}']", name)
     for row in (each for each in value if isinstance(each, dict)) if isinstance(value, list) else ():
-        named = [key for key in row if row[key] == name and _KEY.fullmatch(key)]
+        named = [key for key in row if row[key] == name and is_a_plain_key(key)]
         for key in sorted(IDS & row.keys()) if named else ():
             yield f"{path}[?@['{named[0]}']=='MARKER']['{key}']", ""
 
