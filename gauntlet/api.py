@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gauntlet.engine.result import Result
-from gauntlet.scanner.request import DEFAULT_BUDGET, ScanRequest
+from gauntlet.scanner.request import DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE, ScanRequest
 from gauntlet.scanner.result import ScanResult
 from gauntlet.store.project import Aim, Project
 
@@ -62,6 +62,8 @@ async def scan(
     only: Sequence[str] = (),
     skip: Sequence[str] = (),
     budget: float = DEFAULT_BUDGET,
+    min_coverage: float = DEFAULT_MIN_COVERAGE,
+    disposable: bool = False,
     dry_run: bool = False,
     out: Folder | None = None,
     yes: bool = False,
@@ -90,6 +92,8 @@ async def scan(
         only=_listed(only),
         skip=_listed(skip),
         budget=budget,
+        min_coverage=min_coverage,
+        disposable=disposable,
         dry_run=dry_run,
         out=None if out is None else Path(out),
         yes=yes,

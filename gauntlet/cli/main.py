@@ -11,7 +11,7 @@ import typer
 
 from gauntlet.cli import chaos
 from gauntlet.errors import GauntletError, InputError
-from gauntlet.scanner.request import DEFAULT_BUDGET, ScanRequest
+from gauntlet.scanner.request import DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE, ScanRequest
 
 BAD_INPUT = 2
 
@@ -99,6 +99,12 @@ def scan(
         list[str] | None, typer.Option(metavar="PATTERN", help="Not these, such as '* /admin/*'. May be repeated.")
     ] = None,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for the whole scan.")] = DEFAULT_BUDGET,
+    min_coverage: Annotated[
+        float, typer.Option(metavar="PERCENT", help="The share of the allowed writes that `held` needs.")
+    ] = DEFAULT_MIN_COVERAGE,
+    disposable: Annotated[
+        bool, typer.Option("--disposable", help="Nothing in the service matters: older data may be used and changed.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what it would try and leave alone.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="For the findings' plans. Default: .gauntlet/exports/.")
@@ -125,6 +131,8 @@ def scan(
         only=only or (),
         skip=skip or (),
         budget=budget,
+        min_coverage=min_coverage,
+        disposable=disposable,
         dry_run=dry_run,
         out=out,
         yes=yes,

@@ -10,18 +10,14 @@ from gauntlet.trace.response import Response
 class Backoff:
     def __init__(self) -> None:
         self._until = 0.0
-        # How many answers have asked for a pause, and the request that got the last of them.
-        self.times = 0
-        self.cause = ""
 
     @property
     def seconds_left(self) -> float:
         return max(self._until - time.monotonic(), 0)
 
-    def note(self, request: str, response: Response) -> None:
+    def note(self, response: Response) -> None:
         if seconds := retry_after(response):
             self._until = max(self._until, time.monotonic() + seconds)
-            self.times, self.cause = self.times + 1, f"{request} got {response.status}"
 
 
 def retry_after(response: Response) -> float:

@@ -40,8 +40,10 @@ class Budget:
         self._why_stopped = reason
 
     async def rest(self) -> None:
-        """Waits for as long as the service has asked, unless the call is stopped meanwhile."""
+        """Waits for as long as the service has asked, unless the call is stopped meanwhile. Raises OutOfBudget."""
         while self.backoff and (seconds := self.backoff.seconds_left) > 0 and not self._why_stopped:
+            if asyncio.get_running_loop().time() + seconds > self.deadline:
+                raise OutOfBudget(f"the service asked for a pause of {seconds:.0f} s (Retry-After)")
             await asyncio.sleep(min(seconds, _SECONDS_BETWEEN_CHECKS))
 
     def explain(self, out_of: str) -> str:

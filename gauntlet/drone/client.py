@@ -182,7 +182,7 @@ class Client:
             exchange.finished_ns = perf_counter_ns() - self.epoch_ns
         exchange.ending, exchange.response = "ok", response
         if self.budget.backoff:
-            self.budget.backoff.note(exchange.label, response)
+            self.budget.backoff.note(response)
         if streams and streams[-1].answer[0] is response:
             _note_failure(exchange, streams[-1])
         if call.request.read_for_s is not None:

@@ -47,13 +47,8 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
             return
         looked_in_vain = any(each.look == len(LOOK_PAUSES) for each in record.exchanges)
         needs_guidance = is_guided and (looked_in_vain or len(drone.trace.rounds) == 1)
-        # A round that came before any other run may only have met other state.
-        if looked_in_vain and previous and program.stops_at_wrong_state:
-            if program.last_look_s and not await differs(record, previous):
-                return
-            watches, needs_guidance = await _follow_guidance(program, drone, think), False
-            if await differs(record, previous):
-                return
+        if looked_in_vain and program.last_look_s and not await differs(record, previous):
+            return
         await asyncio.sleep(0)  # a round that sends nothing never yields
 
 

@@ -272,9 +272,7 @@ class Program:
     # Whether its rounds go on only as long as they are served.
     tentative: bool = False
     logins: LoginUse = field(default_factory=LoginUse)
-    # Whether its rounds end with the first whose state stays wrong.
-    stops_at_wrong_state: bool = False
-    # A longer pause before a raced round's last look. Its rounds then also end with the first that settles in it.
+    # A longer pause before a raced round's last look. Its rounds then end with the first that settles in it.
     last_look_s: float | None = None
 
     @cached_property

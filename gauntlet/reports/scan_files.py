@@ -1,12 +1,15 @@
 """Writes a scan's plans and reports to files."""
 
+import copy
 import itertools
 import os
 import re
 import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gauntlet.errors import GauntletError
+from gauntlet.plan.steps import Written
 from gauntlet.reports.exports import Format, default_path, write
 from gauntlet.reports.junit import junit
 from gauntlet.reports.plan_files import detached, plan_file
@@ -18,9 +21,9 @@ from gauntlet.store.project import Project
 _LONGEST_NAME = 80
 
 
-def write_plans(project: Project, result: ScanResult, folder: Path | None) -> None:
-    """Sets each `plan_file`. What cannot be written becomes a warning, since the scan cannot be taken back."""
-    result.warnings += _write_plans(project, result, folder)[1]
+def write_plans(project: Project, result: ScanResult, folder: Path | None, plans: Mapping[str, Written]) -> None:
+    """Sets each `plan_file`, from the `plans` of the executions. What cannot be written becomes a warning."""
+    result.warnings += _write_plans(project, result, folder, plans.__getitem__)[1]
 
 
 def stored_scan(project: Project, scan_id: str) -> ScanResult:
@@ -30,7 +33,7 @@ def stored_scan(project: Project, scan_id: str) -> ScanResult:
 def export_scan(project: Project, result: ScanResult, kind: Format, to: Path | None = None) -> list[Path]:
     """`to` is a file, or for plans a folder."""
     if kind == "plans":
-        paths, problems = _write_plans(project, result, to)
+        paths, problems = _write_plans(project, result, to, project.executions.plan)
         if problems:
             raise GauntletError(problems[0])
         return paths
@@ -42,7 +45,9 @@ def export_scan(project: Project, result: ScanResult, kind: Format, to: Path | N
     return [write(path, scan_page(project, result))]
 
 
-def _write_plans(project: Project, result: ScanResult, folder: Path | None) -> tuple[list[Path], list[str]]:
+def _write_plans(
+    project: Project, result: ScanResult, folder: Path | None, plan_of: Callable[[str], Written]
+) -> tuple[list[Path], list[str]]:
     """Only findings go into `folder`, so that running it fails for nothing that the scan let pass."""
     paths: list[Path] = []
     problems = []
@@ -51,7 +56,7 @@ def _write_plans(project: Project, result: ScanResult, folder: Path | None) -> t
             try:
                 chosen = folder if kind == "plans" else None
                 chosen = chosen or default_path(project, str(result.scan_id), "plans").with_name(kind)
-                path = _write_plan(project, finding, chosen.resolve(), paths)
+                path = _write_plan(project, finding, plan_of(finding.execution_id), chosen.resolve(), paths)
             except (GauntletError, OSError) as error:
                 problems.append(f"The plan for {title_of(finding)} was not written. {error}")
                 continue
@@ -61,11 +66,11 @@ def _write_plans(project: Project, result: ScanResult, folder: Path | None) -> t
     return paths, problems
 
 
-def _write_plan(project: Project, finding: ScanFinding, folder: Path, written: list[Path]) -> Path:
+def _write_plan(project: Project, finding: ScanFinding, source: Written, folder: Path, written: list[Path]) -> Path:
     name = "_".join(re.findall(r"[a-z0-9]+", title_of(finding).lower()))[:_LONGEST_NAME] or "finding"
     names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
     path = next(each for stem in names if (each := folder / f"{stem}.yaml") not in written and _is_free(each))
-    plan, files = detached(project.executions.plan(finding.execution_id))
+    plan, files = detached(copy.deepcopy(source))
     for file, content in files.items():  # named by their content, so they replace only themselves
         write(folder / file, content)
     plan |= {"rounds": finding.rounds} if finding.rounds else {}

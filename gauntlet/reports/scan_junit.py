@@ -8,7 +8,7 @@ from gauntlet.scanner.result import ScanFinding, ScanResult
 
 def suites_of(scan: ScanResult) -> dict[str, list[Case]]:
     """The verdict has a case of its own, or a scan that reached nothing would look green."""
-    detail = "\n".join([*scan.warnings, *([f"Scan {scan.scan_id}"] if scan.scan_id else [])])
+    detail = "\n".join([*scan.harm, *scan.warnings, *([f"Scan {scan.scan_id}"] if scan.scan_id else [])])
     suites = {
         "scan": [Case("verdict", scan.verdict, scan.summary, detail)],
         "findings": [_case(each, "violated") for each in scan.findings],

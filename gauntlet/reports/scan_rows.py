@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gauntlet.scanner.recipes import is_a_read
+from gauntlet.scanner.model import is_a_read
 from gauntlet.scanner.result import OperationRow, ScanFinding, ScanResult
 
 

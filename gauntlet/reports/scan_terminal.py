@@ -17,6 +17,10 @@ _LONGEST_ASIDE = 400
 
 
 def print_scan(console: Console, result: ScanResult) -> None:
+    for harm in result.harm:
+        console.print(headline("harm", "red", "Older data has changed"))
+        _indented(console, safe(harm))
+        console.print()
     for finding in result.findings:
         _print_finding(console, finding)
     for lead in result.leads[:_MOST_LEADS]:
@@ -65,7 +69,7 @@ def _print_verdict(console: Console, result: ScanResult) -> None:
     _print_warnings(console, result)
     if result.left_behind:
         made = ", ".join(f"{count:,} from {operation}" for operation, count in result.left_behind.items())
-        console.print(safe(f"Left behind, unless they went with another thing: {made}.", "yellow"))
+        console.print(safe(f"Left behind: {made}.", "yellow"))
     console.print(headline(result.verdict, STYLES[result.verdict], result.url))
     _indented(console, safe(result.summary))
 

@@ -5,22 +5,27 @@ import contextlib
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
+from gauntlet.drone.backoff import Backoff, retry_after
 from gauntlet.drone.budget import Budget
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.runner import Engine
 from gauntlet.errors import InputError
+from gauntlet.plan.experiments import LOOK_PAUSES
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.accounts import Account
+from gauntlet.scanner.differences import changes
 from gauntlet.scanner.envelopes import Envelopes
 from gauntlet.scanner.jobs import Job, Jobs
-from gauntlet.scanner.recipes import Miss, Recipe, closure
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.recipes import Recipe, closure
 from gauntlet.scanner.refusals import as_meant, gist_of
 from gauntlet.scanner.scripts import Made, Script, Send
-from gauntlet.trace.model import Exchange, Trace
+from gauntlet.trace.model import Exchange, Round, Trace
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import is_served
 
@@ -29,6 +34,8 @@ _GRACE_SECONDS = 3
 _LONGEST_QUOTE = 240
 _MOST_SILENCES, _MOST_BAD_SESSIONS = 4, 3
 _MOST_RESTS = 3
+LONGEST_REST_SECONDS, _SECONDS_BETWEEN_CHECKS = 90, 0.1
+_LIFT = "a higher rate limit for the test users"
 OUT_OF_TIME = "the time was up"
 
 
@@ -45,6 +52,9 @@ class Outcome:
     # Why it ended early, and the last request that it sent.
     halt: str | None = None
     last: Exchange | None = None
+    # Why the gate did not let it run, and for each refused send what the gate kept out of it.
+    refusal: Miss | None = None
+    doubts: dict[Send, Miss | None] = field(default_factory=dict)
 
     def response(self, send: Send) -> Response | None:
         return self.exchanges[send].response if send in self.exchanges else None
@@ -54,7 +64,27 @@ class Outcome:
         return response.status if response else None
 
 
+@dataclass(frozen=True, slots=True)
+class Executed:
+    execution: Execution
+    # The recipes that were served as racers in a raced round.
+    served: set[Recipe]
+    # Those that were refused as racers too, so that their answers tell what the others have done.
+    contested: set[Recipe]
+    # Whether a round's state was wrong at first, and came right in the long pause before its last look.
+    settled_late: bool
+
+
+class Checks(Protocol):
+    """What every script passes before it is sent. All its work raises Stop."""
+
+    async def clear(self, script: Script) -> Miss | None: ...
+    async def send(self, script: Script, run: Callable[[Script], Awaitable[Outcome]]) -> Outcome: ...
+
+
 class Bench:
+    checks: Checks
+
     def __init__(self, engine: Engine) -> None:
         self.engine, self.envelopes = engine, Envelopes()
         self._now = asyncio.get_running_loop().time
@@ -68,14 +98,23 @@ class Bench:
         self.litter: dict[Made, None] = {}
         # Until a write is measured, it is not known whether it leaves something to delete.
         self.first_writes: dict[Recipe, list[Made]] = defaultdict(list)
-        # The paths of the DELETEs that were served.
-        self.deleted: set[str] = set()
+        # Those among them that must stay until the end, and what was made that is no thing and has no way to go.
+        self.kept: set[Made] = set()
+        self.unnamed: dict[Made, None] = {}
+        # For the path of each DELETE that was served, when it last was.
+        self.deleted: dict[str, float] = {}
         # What each operation took when it was last served, and its answer when it first was.
         self.seconds: dict[str, float] = {}
         self.first_answers: dict[str, Response] = {}
-        # A request that is served as long as the service is up and the owner's credentials are good.
-        self.canary: Recipe | None = None
+        # For each user, a request that is served as long as the service is up and their session is good.
+        self.canaries: dict[str, Recipe] = {}
+        # It is asked after a few sessions in a row that were all refused, and may end the scan.
+        self.check_health: Callable[[], Awaitable[None]] | None = None
         self._bad_sessions = 0
+        self.backoff = Backoff()
+        # The operation that was last told to wait, and one that alone was told to wait for longer than a scan can.
+        self._last_throttled = ""
+        self._rationed: tuple[str, Backoff] | None = None
         self._names: dict[str, int] = {}
         self.accounts: list[Account] = []
         self._jobs = Jobs(engine, [])
@@ -108,7 +147,7 @@ class Bench:
             each.stop(self.ended)
 
     def reopen(self, seconds: float) -> None:
-        """For the last cleaning."""
+        """Gives it that much time from now, also beyond the budget."""
         self.ended, self._silences, self._until = None, 0, self._now() + seconds
         self.engine.budget.deadline = max(self.engine.budget.deadline, self._until)
 
@@ -145,61 +184,86 @@ class Bench:
 
     def miss(self, outcome: Outcome, send: Send) -> Miss:
         """For a send that was not served."""
+        if outcome.refusal:
+            return outcome.refusal
         if send not in outcome.exchanges:
             last = outcome.last
             got = f"{last.method} got {self.quoted(last)}" if last else self.redacted(outcome.halt or "")
             return Miss(f"a step before it failed: {got}" if last else f"it could not be sent: {got}")
         status = outcome.status(send)
         note = ", with no concurrency" if status and status >= 500 else ""
-        return Miss(f"it got {self.quoted(outcome.exchanges[send])}{note}", status=status)
+        reason = f"it got {self.quoted(outcome.exchanges[send])}{note}"
+        if doubt := outcome.doubts.get(send):
+            return Miss(f"{reason}. {doubt.reason}", doubt.hint, status)
+        return Miss(reason, status=status)
 
     def redacted(self, text: str) -> str:
         return str(self.engine.redactor().value(text))
 
     async def probe(self, script: Script) -> Outcome:
-        """Raises Stop. One that is throttled is run again after a rest, unless it has written."""
-        await self._check_after_bad_answers()
+        """Sends the script once if the gate allows it. Raises Stop."""
+        return await self.checks.send(script, self.run)
+
+    async def run(self, script: Script) -> Outcome:
+        """Sends what the gate has allowed, and again after a rest if it is throttled before it writes. Raises Stop."""
         try:
             job = self._jobs.of(script, script.plan("probe", rounds=1), is_a_probe=True)
         except InputError as error:
             return Outcome(halt=" ".join(str(error).split()))
         for rest in range(_MOST_RESTS + 1):
-            await asyncio.sleep(rest)
+            if miss := await self._get_ready(script):
+                return Outcome(halt=miss.reason, refusal=miss)
             outcome = Outcome()
             with self._session(job, self.seconds_left, outcome) as (engine, traces):
                 await engine.probe(job.program, traces.append)
             has_written = any(not each.recipe.only_reads for each in outcome.made)
-            if has_written or not (outcome.last and outcome.last.result == "429") or self.seconds_left <= rest + 1:
+            is_throttled = outcome.last and (outcome.last.result == "429" or self.backoff.seconds_left)
+            if has_written or not is_throttled or self.seconds_left <= rest + 1:
                 break
+            await asyncio.sleep(0 if self.backoff.seconds_left else rest + 1)
         if traces[0].cut_short and self.seconds_left <= 0:
             raise Stop
         return outcome
 
-    async def execute(self, script: Script, plan: Written, seconds: float) -> Execution:
-        """Raises Stop."""
-        await self._check_after_bad_answers()
+    async def execute(self, script: Script, plan: Written, seconds: float, last_look_s: float | None) -> Executed:
+        """Runs and judges a plan. Raises InputError, and Stop."""
+        if miss := await self.checks.clear(script) or await self._get_ready(script):
+            raise InputError(miss.reason)
         job = self._jobs.of(script, plan, is_a_probe=False)
+        program = replace(job.program, last_look_s=last_look_s)
         with self._session(job, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
-            return await engine.execute(job.program, watch=traces.append)
+            execution = await engine.execute(program, watch=traces.append)
+        rounds, races = traces[0].rounds, {race.step_index for race in program.races}
+        racers = (sent for sent in traces[0].exchanges() if sent.phase == "steps" and sent.step_index in races)
+        answers = [(send.recipe, self._as_meant(sent, send)) for sent in racers if (send := job.send_at(sent))]
+        served = {recipe for recipe, answer in answers if is_served(answer) and not answer.control}
+        contested = {recipe for recipe, answer in answers if answer.result.startswith("4") and answer.result != "429"}
+        has_held = bool(last_look_s) and execution.result.verdict == "held"
+        return Executed(execution, served, contested, has_held and any(map(_changed_at_the_last_look, rounds)))
 
-    async def check_health(self) -> None:
-        """Ends the scan if the service has fallen over, or no longer takes the credentials. Raises Stop."""
-        for rest in range(_MOST_RESTS if self.canary else 0):
-            assert self.canary
-            await asyncio.sleep(rest)
-            self._bad_sessions = 0
-            (script := Script()).prepare([self.canary])
-            outcome = await self.probe(script)
-            if outcome.last and not _is_bad(outcome.last):
-                return
-            if rest == _MOST_RESTS - 1:
-                got = self.quoted(outcome.last) if outcome.last else self.redacted(outcome.halt or "")
-                self.end(f"{self.canary.operation} was served at first, and now gets {got}")
+    async def _get_ready(self, script: Script) -> Miss | None:
+        """Waits for as long as the service has asked, or says why the script must not be sent yet. Raises Stop."""
+        while (seconds := self.backoff.seconds_left) > 0:
+            if self.seconds_left <= 0:
                 raise Stop
-
-    async def _check_after_bad_answers(self) -> None:
-        if self._bad_sessions >= _MOST_BAD_SESSIONS:
+            if seconds <= min(self.engine.budget.deadline - self._now(), LONGEST_REST_SECONDS):
+                await asyncio.sleep(min(seconds, _SECONDS_BETWEEN_CHECKS))
+            elif self._rationed is None and seconds > LONGEST_REST_SECONDS:
+                # So long a pause may be for one costly operation. If another gets it too, it is for all.
+                self._rationed, self.backoff = (self._last_throttled, self.backoff), Backoff()
+            else:
+                self.end(f"{self._last_throttled} was told to wait for {seconds:.0f} s (Retry-After)")
+                raise Stop
+        operation, pause = self._rationed or ("", self.backoff)
+        if pause.seconds_left and any(send.recipe.operation == operation for send in script.every_send()):
+            return Miss(f"{operation} was told to wait for {pause.seconds_left:.0f} s (Retry-After)", _LIFT, 429)
+        if self._bad_sessions >= _MOST_BAD_SESSIONS and self.check_health:
+            self._bad_sessions = 0
             await self.check_health()
+        return None
+
+    def _as_meant(self, sent: Exchange, send: Send) -> Exchange:
+        return as_meant(self.envelopes.opened(sent), send.recipe)
 
     async def lend(self, needs: Iterable[Recipe], untouched: Recipe | None = None) -> dict[Recipe, Made] | Outcome:
         """The things from the shelf, made where they are lacking; or the probe that failed to make them.
@@ -233,8 +297,15 @@ class Bench:
         self.shelf = {recipe: made for recipe, made in self.shelf.items() if gone.isdisjoint(made.lineage)}
 
     def forget(self, recipe: Recipe) -> None:
-        """What it answered with is no new thing, and must not be deleted."""
-        self.litter = {each: None for each in self.litter if each.recipe is not recipe}
+        """What it answered with names no new thing, so nothing can be deleted by it."""
+        recipe.may_create = True
+        for made in [made for made in self.litter if made.recipe is recipe]:
+            del self.litter[made]
+            self._count_if_it_creates(made)
+
+    def _count_if_it_creates(self, made: Made) -> None:
+        if not made.recipe.is_cleared and (made.exchange.result == "201" or (made.recipe.may_create and made.markers)):
+            self.unnamed[made] = None
 
     def spoil_what_it_touched(self, recipe: Recipe) -> None:
         self.spoil(set(closure(recipe.needs)).difference(recipe.surroundings))
@@ -249,6 +320,7 @@ class Bench:
             raise Stop
         budget, traces = Budget(whole.limits), list[Trace]()
         budget.deadline, budget.requests_left = self._now() + seconds + _GRACE_SECONDS, whole.requests_left
+        budget.backoff, started = self.backoff, self._now()
         granted, timer = budget.requests_left, asyncio.get_running_loop().call_later(seconds, budget.stop, OUT_OF_TIME)
         self._spending.append(budget)
         try:
@@ -258,10 +330,10 @@ class Bench:
             self._spending.remove(budget)
             whole.requests_left -= granted - budget.requests_left
             for trace in traces:
-                self._take_stock(job, trace, outcome)
+                self._take_stock(job, trace, outcome, started)
                 self._notice_silence(trace)
 
-    def _take_stock(self, job: Job, trace: Trace, outcome: Outcome) -> None:
+    def _take_stock(self, job: Job, trace: Trace, outcome: Outcome, started: float) -> None:
         lasting, base = dict(job.script.given), self.engine.target.base_path
         times = len([each for each in trace.all_rounds() if each is not trace.setup]) if job.shifts.get("steps") else 1
         for account in job.new_accounts:
@@ -272,7 +344,9 @@ class Bench:
             for index, sent in enumerate(record.exchanges):
                 if (send := job.send_at(sent)) is None:
                     continue
-                exchange = as_meant(self.envelopes.opened(sent), send.recipe)
+                exchange = self._as_meant(sent, send)
+                if sent.response and retry_after(sent.response):
+                    self._last_throttled = send.recipe.operation
                 if not is_halted:
                     outcome.exchanges[send] = outcome.last = exchange
                 if not is_served(exchange):
@@ -280,7 +354,7 @@ class Bench:
                     is_halted |= "require" in send.keys and exchange.result.startswith(("4", "5"))
                     continue
                 needs = {each: known[each] for each in closure(send.recipe.needs) if each in known}
-                made = Made(send, exchange, record.unique, needs)
+                made = Made(send, exchange, record.unique, needs, moment=started + exchange.finished_ns / 1e9)
                 made.is_out_of_reach = any(each.user == send.sender for each in job.new_accounts)
                 for later in reversed(record.exchanges[index + 1 :]) if send.recipe.finder else ():
                     made.found |= later.extracted or {}
@@ -296,10 +370,12 @@ class Bench:
                             needs[each].is_deleted |= bool(send.recipe.acts_as) and send.recipe.removes(each)
                 if send.recipe.creates or send.recipe.moves:
                     self.litter[made] = None
-                elif not (send.recipe.only_reads or send.recipe.is_measured):
-                    self.first_writes[send.recipe].append(made)
+                elif not send.recipe.only_reads:
+                    self._count_if_it_creates(made)
+                    self.first_writes[send.recipe] += [] if send.recipe.is_measured else [made]
                 if exchange.method == "DELETE":
-                    self.deleted.add(exchange.path.removeprefix(base).partition("?")[0].rstrip("/"))
+                    path = exchange.path.removeprefix(base).partition("?")[0].rstrip("/")
+                    self.deleted[path] = max(made.moment, self.deleted.get(path, 0))
             halt = record.halt.message if record.halt else "a step was refused" if is_halted else None
             outcome.halt = outcome.halt or halt
         outcome.halt = outcome.halt or trace.cut_short
@@ -317,5 +393,12 @@ class Bench:
                 self.end(f"the service stopped answering: {self.quoted(last)}")
 
 
+def _changed_at_the_last_look(record: Round) -> bool:
+    answers = {(sent.step_index, sent.look): sent.response for sent in record.exchanges if sent.look}
+    last = len(LOOK_PAUSES)
+    return any(changes(answers.get((step, last - 1)), now) for (step, look), now in answers.items() if look == last)
+
+
 def _is_bad(exchange: Exchange) -> bool:
-    return exchange.response is None or exchange.response.status == 401 or exchange.response.status >= 500
+    status = exchange.response.status if exchange.response else 0
+    return status in (0, 401, 403, 429) or 300 <= status < 400 or status >= 500

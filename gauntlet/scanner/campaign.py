@@ -1,16 +1,18 @@
 """Spends a scan's time on its trials: a few rounds of each, the likeliest first, and then more."""
 
 import asyncio
+import contextlib
 import itertools
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 
-from gauntlet.engine.conclusion import Execution
 from gauntlet.errors import InputError
-from gauntlet.scanner.bench import Bench, Stop
+from gauntlet.scanner.bench import Bench, Executed, Stop
 from gauntlet.scanner.chance import fields_left_to_chance
 from gauntlet.scanner.cleaning import Cleaner
-from gauntlet.scanner.triage import causes_of, is_reproduced, rounds_needed
+from gauntlet.scanner.coverage import Ledger
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.triage import anomalies_of, causes_of, is_reproduced, rounds_needed
 from gauntlet.scanner.trials import MOST_DOUBTS, Trial
 
 _SIDE_BY_SIDE, _IN_A_BATCH = 3, 9
@@ -27,13 +29,16 @@ _SECOND_LOOKS, _EASY_SECOND_LOOK = (20, 40, 60), 5
 _MOST_TRIALS_OF_A_CAUSE = 2
 # What a round costs beyond its requests.
 _SECONDS_FOR_A_ROUND = 0.02
+# A read model may lag behind. Wrong state is a finding only if it is still wrong after this long.
+_SECONDS_TO_SETTLE = 5
+_UNSEEN = Miss("no read shows what it changes", "a read that shows its effect, with no cache in between")
 
 
 class Campaign:
     """All its work raises Stop."""
 
-    def __init__(self, bench: Bench, cleaner: Cleaner) -> None:
-        self._bench, self._cleaner = bench, cleaner
+    def __init__(self, bench: Bench, cleaner: Cleaner, ledger: Ledger) -> None:
+        self._bench, self._cleaner, self._ledger = bench, cleaner, ledger
         self.trials: list[Trial] = []
         # Where a stranger's try looked like a trespass, and its plan came to no verdict.
         self.undecided: list[Trial] = []
@@ -66,6 +71,23 @@ class Campaign:
             await self._run(trial, min(rounds_needed(trial), _EASY_SECOND_LOOK if is_easy else _SECOND_LOOKS[looks]))
             if trial.second_looks == looks:
                 self._given_up.add(trial)
+
+    async def let_settle(self) -> None:
+        """Runs each wrong state once more with a long look, side by side where it can, and drops what comes right."""
+        while waiting := [cause.trials[0] for cause in causes_of(self.trials) if cause.may_still_settle]:
+            sociable = [trial for trial in waiting if not trial.runs_alone]
+            await _together(self._let_settle(trial) for trial in sociable or waiting[:1])
+            await self.reproduce()
+
+    async def _let_settle(self, trial: Trial) -> None:
+        rounds = rounds_needed(trial)
+        with contextlib.suppress(InputError):
+            seconds = self._seconds_for(trial, rounds) + _SECONDS_TO_SETTLE
+            if (await self._execute(trial, rounds, seconds, _SECONDS_TO_SETTLE)).settled_late:
+                trial.violations = [seen for seen in trial.violations if "wrong_state" not in anomalies_of(trial, seen)]
+        if self._bench.seconds_left <= 0:
+            raise Stop
+        trial.was_left_to_settle = True
 
     async def check_strangers(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
@@ -112,6 +134,9 @@ class Campaign:
         is_known = trial.shape != "fields" and not culprits.isdisjoint(trial.operations)
         return float(trial.worth / self._seconds(trial) ** 0.6 / (10 if is_known else 1))
 
+    def _seconds_for(self, trial: Trial, rounds: int) -> float:
+        return 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
+
     def _seconds(self, trial: Trial) -> float:
         """For one round."""
         sends = (each for place, each in trial.script.sends.items() if place.phase != "setup")
@@ -138,9 +163,7 @@ class Campaign:
                     trial.runs_alone = True
                     alone.append(trial)
 
-        for ending in await asyncio.gather(*(work() for _ in range(_SIDE_BY_SIDE)), return_exceptions=True):
-            if ending:
-                raise ending
+        await _together(work() for _ in range(_SIDE_BY_SIDE))
         while alone and goes_on():
             await self._run(alone.popleft(), rounds)
         return [*sociable, *alone]
@@ -148,13 +171,13 @@ class Campaign:
     async def _run(self, trial: Trial, rounds: int, *, has_company: bool = False) -> bool:
         """False if the other plans may have been too much for the service, so that it does not count."""
         rounds = rounds if trial.violations else max(rounds, _LEAST_ROUNDS.get(trial.shape, 1))
-        seconds = 15 + 2 * _SIDE_BY_SIDE * (rounds + _CONTROLS) * self._seconds(trial)
         try:
-            execution = await self._execute(trial, rounds, seconds)
+            executed = await self._execute(trial, rounds, self._seconds_for(trial, rounds))
         except InputError as error:
-            trial.doubt = " ".join(str(error).split())
+            self._doubt(trial, self._bench.redacted(" ".join(str(error).split())))
             trial.doubts = MOST_DOUBTS
             return True
+        execution = executed.execution
         result, statuses = execution.result, {status for _, _, status in execution.conclusion.answers}
         if has_company and result.verdict != "held" and not statuses.isdisjoint(_OVERLOADED):
             self._times_crowded += 1
@@ -162,27 +185,60 @@ class Campaign:
         if result.verdict == "inconclusive":
             if self._bench.seconds_left <= 0:
                 raise Stop
+            if result.cut_short and self._bench.backoff.seconds_left and not trial.doubts:
+                trial.doubts += 1
+                return await self._run(trial, rounds, has_company=has_company)
             if trial.unshared and not trial.rounds_held and not statuses.isdisjoint(_NO_ROOM):
                 fresh = trial.unshared()
                 trial.script, trial.plan, trial.unshared = fresh.script, fresh.plan, None
                 return await self._run(trial, rounds, has_company=has_company)
-            trial.doubt, trial.doubts = result.summary, trial.doubts + 1
+            self._doubt(trial, result.summary)
             return True
         trial.second_looks += bool(trial.violations)
         trial.rounds_held += result.rounds.held
         if result.verdict == "violated":
             trial.violations.append(execution)
+        if not trial.anomaly:
+            self._enter(trial, executed)
         return True
 
-    async def _execute(self, trial: Trial, rounds: int, seconds: float) -> Execution:
+    def _doubt(self, trial: Trial, why: str) -> None:
+        trial.doubts += 1
+        for operation in () if trial.anomaly else trial.operations:
+            self._ledger.fail_to_test(operation, Miss(f"its race came to no verdict: {why}"))
+
+    def _enter(self, trial: Trial, executed: Executed) -> None:
+        """Tells the ledger which writes a verdict has tested."""
+        is_its_own = len(trial.operations) == 1
+        is_violated = executed.execution.result.verdict == "violated"
+        for write in trial.tested:
+            if write not in executed.served:
+                self._ledger.fail_to_test(write.operation, Miss("it was refused in every round of its race"))
+            elif write in trial.visible or (is_its_own and (is_violated or write in executed.contested)):
+                self._ledger.test(write.operation)
+            elif write.is_an_empty_update:
+                self._ledger.fail_to_test(
+                    write.operation, Miss("it was served only with no field in it", "a recording of it")
+                )
+            else:
+                self._ledger.fail_to_test(write.operation, _UNSEEN)
+
+    async def _execute(self, trial: Trial, rounds: int, seconds: float, last_look_s: float | None = None) -> Executed:
         """A race may be the first to meet a refusal in an envelope. It then runs again, and knows it for one."""
         while True:
             plan, aborts = trial.plan | {"rounds": rounds}, self._bench.envelopes.aborts
             if not trial.anomaly:
                 plan["assertions"] = [each | aborts for each in trial.plan["assertions"]]
-            execution = await self._bench.execute(trial.script, plan, seconds)
+            executed = await self._bench.execute(trial.script, plan, seconds, last_look_s)
             if trial.anomaly or aborts == self._bench.envelopes.aborts:
-                return execution
+                return executed
+
+
+async def _together(works: Iterable[Awaitable[None]]) -> None:
+    """Lets each come to its end before it raises what any has raised."""
+    for ending in await asyncio.gather(*works, return_exceptions=True):
+        if ending:
+            raise ending
 
 
 def _is_alike(one: Trial, other: Trial) -> bool:

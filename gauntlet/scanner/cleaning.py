@@ -1,12 +1,20 @@
 """Deletes what a scan has made, where a recipe knows how."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
+from urllib.parse import parse_qsl
 
 from gauntlet.plan.request import escape_path
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.plan.templates import Scope, Unrenderable, compile_text
+from gauntlet.scanner import markers
 from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.envelopes import unwrapped
+from gauntlet.scanner.footprints import is_a_log
+from gauntlet.scanner.listings import id_of, read_listing
+from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Made, Script, Send
+from gauntlet.trace.response import Response
 
 _GONE = (404, 410)
 
@@ -16,23 +24,57 @@ class Cleaner:
         self._bench, self._users = bench, users
         self._refused: set[Made] = set()
         self._removed: set[Made] = set()
+        self._still_listed: set[tuple[str, object]] = set()
 
     @property
     def left(self) -> Counter[str]:
-        """By the operation that made them. One that lies inside another counts with that."""
-        litter = self._bench.litter
-        paths = {(each.recipe.operation, _identity(each)) for each in litter if not _holder(each, litter)}
-        return Counter(operation for operation, _ in paths) + self._bench.signed_up
+        """Counts them by the operation that made them."""
+        self._forget_what_is_gone()
+        things = {(made.recipe.operation, _identity(made)) for made in (*self._bench.litter, *self._bench.unnamed)}
+        return Counter(operation for operation, _ in things | self._still_listed) + self._bench.signed_up
+
+    @property
+    def removable(self) -> list[Made]:
+        return [made for made in self._bench.litter if made.recipe.remover and not made.is_out_of_reach]
+
+    async def recount(self) -> None:
+        """Looks for deleted things in each user's lists, since one may have moved or have a copy. Raises Stop."""
+        by_list: dict[Recipe, dict[str, str]] = defaultdict(dict)
+        for made in self._removed:
+            for read in (read for read in made.recipe.footprint if not read.needs and not is_a_log(read)):
+                by_list[read] |= dict.fromkeys(made.markers, made.recipe.operation)
+        for read, makers in by_list.items():
+            for user in self._users:
+                listing = await read_listing(partial(self._read, read, user), "", ())
+                for row in listing.rows if listing else ():
+                    names = (value for value in row.values() if isinstance(value, str))
+                    found = [
+                        makers[marker] for name in names for marker in markers.rendered_in(name) if marker in makers
+                    ]
+                    self._still_listed.update((operation, str(id_of(row) or row)) for operation in found[:1])
+
+    async def _read(self, read: Recipe, user: str, query: str) -> Response | None:
+        request = read.request | {"query": read.request.get("query", {}) | markers.literal(dict(parse_qsl(query[1:])))}
+        send = (script := Script()).add(Send(read, user, request=request))
+        outcome = await self._bench.probe(script)
+        return outcome.response(send) if send in outcome.made else None
 
     async def sweep(self, thoroughly: bool = False) -> None:
         """Newest first, and what lies inside another thing only if that will not go. Raises Stop."""
         bench = self._bench
         if thoroughly:
             bench.shelf.clear()
+            bench.kept.clear()
         self._forget_what_is_gone()
+        kept = {made for one in bench.kept for made in one.lineage.values()}
         for is_last in (False, True) if thoroughly else (False,):
             for made in reversed(list(bench.litter)):
-                if bench.shelf.get(made.recipe) is made or made.recipe.remover is None or made.is_out_of_reach:
+                if (
+                    made in kept
+                    or bench.shelf.get(made.recipe) is made
+                    or made.recipe.remover is None
+                    or made.is_out_of_reach
+                ):
                     continue
                 holder = _holder(made, bench.litter)
                 waits = holder is not None and holder.recipe.remover is not None and holder not in self._refused
@@ -46,7 +88,7 @@ class Cleaner:
         assert remover
         statuses = []
         for user in dict.fromkeys([made.send.sender, *(self._users if as_anyone else ())]):
-            if _address(made) in self._bench.deleted:
+            if self._was_deleted(made):
                 return
             script = Script(made.lineage)
             script.prepare(remover.needs)
@@ -59,22 +101,18 @@ class Cleaner:
         is_gone = as_anyone and all(each in _GONE for each in statuses)
         (self._removed if is_gone else self._refused).add(made)
 
+    def _was_deleted(self, made: Made) -> bool:
+        """A service may give a deleted thing's id to the next."""
+        return self._bench.deleted.get(_address(made) or "", 0) > made.moment
+
     def _forget_what_is_gone(self) -> None:
-        litter = self._bench.litter
-        for made in list(litter):
-            holders = (made.needs.get(each) for each in made.recipe.parents)
-            remover = made.recipe.remover
-            went_with_it = any(
-                each in self._removed and (remover is None or _lies_in(made, each)) for each in holders if each
-            )
-            if (
-                made in self._removed
-                or made.is_deleted
-                or went_with_it
-                or (_address(made) or "") in self._bench.deleted
-            ):
-                self._removed.add(made)
-                del litter[made]
+        for table in (self._bench.litter, self._bench.unnamed):
+            for made in list(table):
+                holders = filter(None, (made.needs.get(parent) for parent in made.recipe.parents))
+                went_with_it = any(holder in self._removed and _lies_in(made, holder) for holder in holders)
+                if made in self._removed or made.is_deleted or went_with_it or self._was_deleted(made):
+                    self._removed.add(made)
+                    del table[made]
 
 
 def _holder(made: Made, among: dict[Made, None]) -> Made | None:
@@ -91,6 +129,9 @@ def _identity(made: Made) -> object:
     """A repeat with one idempotency key answers with the same thing."""
     response = made.exchange.response
     ids = [str(compile_selector(each).or_missing(response)) for each in made.recipe.identifiers] if response else []
+    answer = unwrapped(response and response.body)
+    if not ids and isinstance(answer, dict) and (key := id_of(answer)) is not None and not made.recipe.things:
+        ids = [str(key)]
     address = None if made.recipe.is_graphql else _address(made)
     return address or ((made.exchange.path, *ids) if ids else id(made))
 

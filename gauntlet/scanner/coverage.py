@@ -1,97 +1,153 @@
-"""What a scan covered, and so what its verdict is worth."""
+"""The ledger: what became of each operation, and so what the scan's verdict is worth.
 
-from collections import Counter, defaultdict
+A write is *tested* once a race of it has come to a verdict in which it was served, and in which a read or its own
+answers could show what it did. Whoever decides what becomes of an operation says so here, with the reason.
+"""
+
+from collections import defaultdict
 from dataclasses import dataclass
 
-from gauntlet.engine.runner import ANONYMOUS
-from gauntlet.judge.verdicts import Verdict
+from gauntlet.engine.summary import count_of
 from gauntlet.scanner.harm import NOT_CHOSEN
-from gauntlet.scanner.recipes import Book, Miss, is_a_read
-from gauntlet.scanner.result import AccessRow, OperationRow, ScanResult, WriteCounts
-from gauntlet.scanner.strangers import Visit
-from gauntlet.scanner.trials import Trial
-from gauntlet.trace.response import Response
+from gauntlet.scanner.model import Miss, is_a_read
+from gauntlet.scanner.result import OperationRow, ScanResult, WriteCounts
+from gauntlet.scanner.safety import Gate
 
-_NO_TIME = "there was no time left"
-_MORE_TIME = "a larger --budget"
+NO_TIME = Miss("there was no time left", "a larger --budget")
+_LONGEST_REASON = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Coverage:
-    operations: list[str]
-    left_alone: dict[str, Miss]
-    book: Book
-    trials: list[Trial]
+@dataclass(slots=True)
+class _Entry:
+    # Whether it fits --only, and does not fit --skip.
+    is_chosen: bool
+    # Why it is not tested. None while it is still waiting for its turn.
+    miss: Miss | None
+    is_reached: bool = False
+    is_tested: bool = False
+
+    @property
+    def is_left_alone(self) -> bool:
+        return self.miss is not None and self.miss.left_alone
+
+
+class Ledger:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._entries: dict[str, _Entry] = {}
+        for name, route in gate.routes.items():
+            is_chosen = gate.policy.chooses(name) and not gate.policy.skips_route(route)
+            self._entries[name] = _Entry(is_chosen, gate.refusal(name) or (None if is_chosen else NOT_CHOSEN))
+        # The reasons why the scan cannot hold, whatever it has tested.
+        self.doubts: list[str] = []
+
+    def reach(self, operation: str) -> None:
+        """Notes that it was served twice, which outdates what was said of earlier tries."""
+        if (entry := self._entries.get(operation)) and not entry.is_reached:
+            entry.is_reached, entry.miss = True, None if entry.is_chosen else entry.miss
+
+    def fail_to_reach(self, operation: str, miss: Miss) -> None:
+        if (entry := self._entries.get(operation)) and not entry.is_reached:
+            self.fail_to_test(operation, miss)
+
+    def fail_to_test(self, operation: str, miss: Miss) -> None:
+        if (entry := self._entries[operation]).is_chosen and not entry.is_tested:
+            entry.miss = miss
+
+    def test(self, operation: str) -> None:
+        if (entry := self._entries[operation]).is_chosen:
+            entry.is_reached, entry.is_tested, entry.miss = True, True, None
+
+    def close(self, why: Miss) -> None:
+        """`why` says how the scan ended, and so why whatever was still waiting did not get its turn."""
+        for name, entry in self._entries.items():
+            if not (entry.is_tested or (entry.is_reached and is_a_read(name))):
+                entry.miss = self._gate.refusal(name) or entry.miss or why
 
     def rows(self) -> list[OperationRow]:
-        reached = {each.operation for each in self.book.recipes if each.has_worked_twice}
-        races: dict[str, list[Trial]] = defaultdict(list)
-        for trial in (each for each in self.trials if not each.anomaly):
-            for name in trial.operations:
-                races[name].append(trial)
-        return [self._row(name, name in reached, races[name]) for name in self.operations]
+        return [
+            OperationRow(
+                operation=name,
+                reached=entry.is_reached,
+                raced=entry.is_tested,
+                left_alone=entry.is_left_alone,
+                reason=entry.miss and entry.miss.reason,
+                hint=entry.miss and entry.miss.hint,
+            )
+            for name, entry in self._entries.items()
+        ]
 
-    def _row(self, name: str, is_reached: bool, races: list[Trial]) -> OperationRow:
-        miss = self.book.misses.get(name) or self.left_alone.get(name)
-        if self.left_alone.get(name) is NOT_CHOSEN:
-            return _missed(name, NOT_CHOSEN).model_copy(update={"reached": is_reached})
-        if not is_reached:
-            return _missed(name, miss or Miss(_NO_TIME, _MORE_TIME))
-        if is_a_read(name) or any(each.has_a_verdict for each in races):
-            return OperationRow(operation=name, reached=True, raced=bool(races))
-        if doubt := next((each.doubt for each in races if each.doubt), None):
-            return OperationRow(operation=name, reached=True, reason=f"its races came to no verdict: {doubt}")
-        if any(each.rounds_held for each in races):
-            return OperationRow(operation=name, reached=True, reason="no read shows what it changes")
-        return OperationRow(operation=name, reached=True, reason=_NO_TIME, hint=_MORE_TIME)
+    def foresee(self, result: ScanResult) -> None:
+        """Fills in a dry run's result."""
+        for name, entry in self._entries.items():
+            entry.miss = entry.miss or Miss(self._gate.proof_needed(name) or "it would be tried")
+        result.operations, writes = self.rows(), self._counts()
+        result.writes = writes
+        result.summary = (
+            f"A dry run tests nothing. Of {writes.total} writes, a scan would leave {writes.left_alone} alone, "
+            f"and try at most {writes.total - writes.left_alone}."
+        )
+
+    def conclude(self, result: ScanResult, min_coverage: float) -> None:
+        """Sets the result's rows, counts, verdict and summary."""
+        result.operations, writes = self.rows(), self._counts()
+        doubts = [*self.doubts, *filter(None, [self._shortfall(min_coverage)])]
+        result.writes = writes
+        result.verdict = "violated" if result.findings else "inconclusive" if doubts else "held"
+        counts = {"finding": len(result.findings), "lead": len(result.leads)}
+        found = [f"{count or 'no'} {name}{'' if count == 1 else 's'}" for name, count in counts.items()]
+        found += [f"{len(result.accepted)} accepted"] if result.accepted else []
+        untried = len(result.untried_by_strangers)
+        sentences = [
+            *result.harm[:1],
+            ", ".join(found).capitalize(),
+            f"Of {writes.total} writes: {writes.left_alone} left alone, {writes.reached} reached, "
+            f"{writes.raced} raced, and {writes.out_of_time} left for lack of time",
+            *([f"Operations that strangers did not try: {untried}"] if untried else []),
+            f"It sent {count_of(result.requests or 0, 'request')}",
+            *(f"{'It is incomplete' if result.findings else 'It is inconclusive'}: {doubt}" for doubt in doubts[:1]),
+        ]
+        result.summary = " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
+
+    @property
+    def _writes(self) -> dict[str, _Entry]:
+        return {name: entry for name, entry in self._entries.items() if not is_a_read(name)}
+
+    def _counts(self) -> WriteCounts:
+        writes = self._writes.values()
+        allowed = [entry for entry in writes if not entry.is_left_alone]
+        return WriteCounts(
+            total=len(writes),
+            left_alone=len(writes) - len(allowed),
+            reached=sum(entry.is_reached for entry in allowed),
+            raced=sum(entry.is_tested for entry in allowed),
+            out_of_time=sum(entry.miss is NO_TIME for entry in allowed),
+        )
+
+    def _shortfall(self, min_coverage: float) -> str | None:
+        chosen = {name: entry for name, entry in self._writes.items() if entry.is_chosen}
+        allowed = {name: entry for name, entry in chosen.items() if not entry.is_left_alone}
+        tested = sum(entry.is_tested for entry in allowed.values())
+        if allowed and (not tested or 100 * tested < min_coverage * len(allowed)):
+            need = f"{min_coverage:g}% (--min-coverage)" if min_coverage else "one"
+            said = f"it tested {tested} of the {len(allowed)} writes that it may send, and needs {need}"
+            return f"{said}. {_advice(allowed)}"
+        if not tested or 2 * tested < len(chosen):
+            said = f"it tested {tested} of the {len(chosen)} chosen writes, and needs half. {_advice(chosen)}"
+            return f"{said} Use --skip for those that it need not test"
+        return None
 
 
-def dry_rows(operations: list[str], left_alone: dict[str, Miss]) -> list[OperationRow]:
-    tried = Miss("it would be tried")
-    return [_missed(name, left_alone.get(name, tried)) for name in operations]
-
-
-def _missed(name: str, miss: Miss) -> OperationRow:
-    return OperationRow(operation=name, reached=False, reason=miss.reason, hint=miss.hint, left_alone=miss.left_alone)
-
-
-def count_writes(rows: list[OperationRow]) -> WriteCounts:
-    writes = [each for each in rows if not is_a_read(each.operation)]
-    chosen = [each for each in writes if not each.left_alone]
-    return WriteCounts(
-        total=len(writes),
-        left_alone=len(writes) - len(chosen),
-        reached=sum(each.reached for each in chosen),
-        raced=sum(each.raced for each in chosen),
-        out_of_time=sum(each.reason == _NO_TIME for each in chosen),
-    )
-
-
-def access_rows(visits: list[Visit], answers: dict[str, Response]) -> list[AccessRow]:
-    """`answers` has what the owner got for each operation."""
-    owners = {name: str(each.status) for name, each in answers.items()}
-    got: dict[str, dict[bool, str]] = defaultdict(dict)
-    for each in (each for each in visits if each.recipe.things and not each.borrowed_from):
-        got[each.recipe.operation].setdefault(each.user == ANONYMOUS, str(each.response.status))
-    return [
-        AccessRow(operation=name, owner=owners.get(name), other=got[name].get(False), anonymous=got[name].get(True))
-        for name in sorted(got, key=lambda name: name.split(" ", 1)[::-1])
-    ]
-
-
-def conclude(result: ScanResult, doubts: list[str]) -> None:
-    """Sets its verdict and its summary. `doubts` are the reasons why it cannot hold."""
-    writes, untried = result.writes, len(result.untried_by_strangers)
-    doubts = doubts if doubts or writes.raced else ["no race came to a verdict"]
-    verdict: Verdict = "violated" if result.findings else "inconclusive" if doubts else "held"
-    counts = Counter({"finding": len(result.findings), "lead": len(result.leads)})
-    found = [f"{count or 'no'} {name}{'' if count == 1 else 's'}" for name, count in counts.items()]
-    found += [f"{len(result.accepted)} accepted"] if result.accepted else []
-    sentences = [
-        ", ".join(found).capitalize(),
-        f"Of {writes.total} writes: {writes.left_alone} left alone, {writes.reached} reached, "
-        f"{writes.raced} raced, and {writes.out_of_time} left for lack of time",
-        *([f"Operations that strangers did not try: {untried}"] if untried else []),
-        *(f"{'It is incomplete' if result.findings else 'It is inconclusive'}: {each}" for each in doubts[:1]),
-    ]
-    result.verdict, result.summary = verdict, " ".join(f"{each.rstrip('.')}." for each in sentences)
+def _advice(entries: dict[str, _Entry]) -> str:
+    """Says what keeps the most writes from being tested."""
+    groups: dict[object, list[tuple[str, Miss]]] = defaultdict(list)
+    for name, entry in entries.items():
+        if entry.miss:
+            groups[entry.miss.status or entry.miss.reason].append((name, entry.miss))
+    if not groups:
+        return "Choose a write."
+    (name, miss), *others = max(groups.values(), key=len)
+    reason = miss.reason[:_LONGEST_REASON].rstrip(".")
+    hint = f" What would help: {miss.hint}." if miss.hint else ""
+    more = f" and {len(others)} more" if others else ""
+    return f"Not tested: {name}{more}, since {reason.removeprefix('left alone: ')}.{hint}"

@@ -18,7 +18,7 @@ def fields_of(body: Any, prefix: str = WHOLE) -> dict[str, Any]:
     """Gives each value by its selector. A list is one value, and so is an object whose keys are all data."""
     if not isinstance(body, dict) or all(key[:1].isdigit() for key in body):
         return {prefix: body}
-    found = {}
+    found: dict[str, Any] = {}
     for key, item in body.items():
         if is_a_plain_key(key):
             found |= fields_of(item, f"{prefix}.{key}" if prefix else key)
@@ -44,12 +44,12 @@ def changes(before: Response | None, after: Response | None, noise: frozenset[st
         return {}
     if before.status != after.status or after.status >= 300:
         return {STATUS: (before.status, after.status)} if before.status != after.status else {}
-    old, new = (fields_of(_timeless(each.body)) for each in (before, after))
-    return {
-        path: (old.get(path), new.get(path))
-        for path in old | new
-        if old.get(path) != new.get(path) and path not in noise
-    }
+    return {path: pair for path, pair in changed_fields(before.body, after.body).items() if path not in noise}
+
+
+def changed_fields(before: Any, after: Any) -> Changes:
+    old, new = fields_of(_timeless(before)), fields_of(_timeless(after))
+    return {path: (old.get(path), new.get(path)) for path in old | new if old.get(path) != new.get(path)}
 
 
 def is_number(value: Any) -> bool:

@@ -43,7 +43,7 @@ def finding_of(cause: Cause, name: str) -> ScanFinding:
         and "{$round_uuid}" in str(trial.tested[0].request.get("headers"))
     ):
         mend = _FOR_KEYS
-    sentences = [trial.story if trial.anomaly else _what_happened(cause, trial), _why_only_a_lead(cause)]
+    sentences = [trial.story if trial.anomaly else _what_happened(cause, trial), _reservation(cause)]
     return ScanFinding(
         id=name,
         anomaly=anomaly,
@@ -92,7 +92,9 @@ def _spelt(name: str, trial: Trial) -> str:
     return name
 
 
-def _why_only_a_lead(cause: Cause) -> str | None:
+def _reservation(cause: Cause) -> str | None:
+    if cause.may_still_settle:
+        return "The scan was stopped before it could see whether that is still so some seconds later"
     if cause.trials[0].may_be_meant:
         return "It is only a lead, since the service may mean to allow that"
     if cause.is_harmless:

@@ -7,7 +7,8 @@ from gauntlet.plan.steps import Written
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import STATUS, WHOLE, changes, fields_of, is_number
 from gauntlet.scanner.markers import is_marker
-from gauntlet.scanner.recipes import Book, Miss, Recipe, closure
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.recipes import Book, Recipe, closure
 from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import NAMES, last_stem, stems, vocabulary
 
@@ -44,6 +45,8 @@ async def _measure(recipe: Recipe, book: Book, bench: Bench, seconds: float) -> 
     script.clean_up([recipe])
     outcome = await bench.probe(script)
     recipe.is_measured = send in outcome.made
+    if outcome.refusal:
+        return outcome.refusal
     if not recipe.is_measured:
         got = bench.quoted(outcome.last) if outcome.last else bench.redacted(outcome.halt or "")
         return Miss(
@@ -88,11 +91,15 @@ def _notice_a_move(write: Recipe, bench: Bench) -> None:
 def witnesses(recipe: Recipe) -> list[Recipe]:
     """The smallest reads that show its footprint."""
     seen = sorted(recipe.footprint, key=lambda read: (not is_an_item(read), len(str(recipe.footprint[read]))))
-    telling = [each for each in seen if _LOGS.isdisjoint(stems(each.operation))]
+    telling = [each for each in seen if not is_a_log(each)]
     own = [each for each in telling if each.things][:_MOST_WITNESSES]
     found = own + [each for each in telling if not each.things and is_own_state(recipe, each)][:2]
     # A new account's own list is short, and may show what the answers do not.
     return found or ([] if recipe.identifiers and not recipe.has_own_account else [*telling, *seen][:1])
+
+
+def is_a_log(read: Recipe) -> bool:
+    return not _LOGS.isdisjoint(stems(read.operation))
 
 
 def is_an_item(read: Recipe) -> bool:

@@ -1,10 +1,10 @@
-"""What a scan leaves alone. It goes by an operation's words, and errs on the side of not sending."""
+"""`--only` and `--skip`, and the words that veto an operation. They never prove one to be safe: see safety.py."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gauntlet.scanner.recipes import Miss, is_a_read
+from gauntlet.scanner.model import PARAMETER, Miss, Route, is_a_read
 from gauntlet.scanner.words import singular, vocabulary, words
 
 _BULK = vocabulary("bulk batch filter reset")
@@ -40,8 +40,7 @@ _WRITING = vocabulary(
 # A summary with one of each speaks of more than one thing.
 _EVERY = vocabulary("all every everything")
 _CHANGING = _UNDOING | _SWEEPING - _EVERY | vocabulary("mark update set replace overwrite move")
-_PARAMETER = re.compile(r"\{[^{}]*\}")
-_KEYS = re.compile(r"(?:api|ssh|gpg|pgp|access|public|signing|user|me|account)[-_/]?keys?(?![a-z])", re.IGNORECASE)
+_KEYS = re.compile(r"(?:api|ssh|gpg|pgp|access|public|signing|user|me|account)[-_/ ]?keys?(?![a-z])", re.IGNORECASE)
 NOT_CHOSEN = Miss(
     "not chosen by --only, so it is sent only to make, read or delete what a chosen one needs", left_alone=True
 )
@@ -58,19 +57,36 @@ class Policy:
     def names(self, operation: str) -> bool:
         return any("*" not in each and matches(each, operation) for each in self.only)
 
+    def skips(self, operation: str) -> Miss | None:
+        pattern = next((pattern for pattern in self.skip if fits_skip(pattern, operation)), None)
+        return _left_alone(f"it fits --skip {pattern}") if pattern else None
+
+    def skips_route(self, route: Route) -> Miss | None:
+        """A pattern may have the base that a document's paths leave out."""
+        return self.skips(route.operation) or self.skips(route.with_its_base)
+
+    def forbids_route(self, route: Route) -> Miss | None:
+        return self.skips_route(route) or self.forbids(route.operation, route.tags, route.summary, route.harmless_words)
+
+    def forbids_by_summary(self, route: Route) -> Miss | None:
+        """Without an id of the scan's own, nothing keeps what a summary tells of to the scan's resources."""
+        said = {*map(singular, words(route.summary)), *(["credential"] if _KEYS.search(route.summary) else [])}
+        risk = next((risk for risk, telling in _RISKS.items() if telling & said - route.harmless_words), None)
+        return self.unless_named(route.operation, risk) if risk else None
+
     def forbids(
         self, operation: str, tags: Sequence[str] = (), summary: str = "", harmless: frozenset[str] = frozenset()
     ) -> Miss | None:
         """The `harmless` words tell of no risk here."""
-        if pattern := next((each for each in self.skip if matches(each, operation)), None):
-            return _left_alone(f"it fits --skip {pattern}")
+        if miss := self.skips(operation):
+            return miss
         path = operation.partition(" ")[2]
-        literal = _PARAMETER.sub("", path)
+        literal = PARAMETER.sub("", path)
         spelt = spellings(literal) - harmless
         stems, said = (spelt | set(map(singular, spelt))) - harmless, words(summary)
         if is_a_read(operation):
             verbs = {*words(_parts(literal)[-1])[:1], *map(singular, said[:1])} - harmless
-            is_risky = bool(spelt & _UNSAFE_READS or verbs & _WRITING)
+            is_risky = bool(spelt & _UNSAFE_READS or verbs & _WRITING or (literal == path and verbs & _UNDOING))
             return self.unless_named(operation, "is a read that may change something") if is_risky else None
         sweeps = stems & _SWEEPING or (not _EVERY.isdisjoint(said) and not _CHANGING.isdisjoint(map(singular, said)))
         if spelt & _BULK or (sweeps and literal == path):
@@ -80,16 +96,12 @@ class Policy:
         risk = next((risk for risk, telling in _RISKS.items() if telling & stems), None)
         return self.unless_named(operation, risk) if risk else None
 
-    def forbids_without_an_own_id(self, operation: str, creates: bool) -> Miss | None:
-        if is_a_read(operation) or (creates and not is_undoing(operation)):
-            return None
-        if operation.startswith("DELETE "):
-            return _left_alone("it carries no id of the scan's own, so it may delete everything")
-        return self.unless_named(operation, "carries no id of the scan's own, and is no create")
-
     def unless_named(self, operation: str, why: str) -> Miss | None:
+        return None if self.names(operation) else _left_alone(f"it {why}", self.how_to_name(operation))
+
+    def how_to_name(self, operation: str) -> str:
         others = "" if self.only else "--only '*' "
-        return None if self.names(operation) else _left_alone(f"it {why}", f"{others}--only '{operation}'")
+        return f"{others}--only '{operation}'"
 
 
 def spellings(path: str) -> set[str]:
@@ -102,18 +114,34 @@ def _parts(path: str) -> list[str]:
 
 
 def is_undoing(operation: str) -> bool:
-    return not _UNDOING.isdisjoint(words(_PARAMETER.sub("", operation.rstrip("/").rpartition("/")[2])))
+    return not _UNDOING.isdisjoint(words(PARAMETER.sub("", operation.rstrip("/").rpartition("/")[2])))
+
+
+def undoes_anywhere(route: Route) -> bool:
+    """Tells whether any word of its path, or the verb of its summary, speaks of taking something away."""
+    verb = set(map(singular, words(route.summary)[:1]))
+    return bool(_UNDOING.intersection(words(PARAMETER.sub("", route.operation))) or verb & (_UNDOING | _SWEEPING))
 
 
 def _left_alone(why: str, hint: str | None = None) -> Miss:
     return Miss(f"left alone: {why}", hint, left_alone=True)
 
 
+def fits_skip(pattern: str, operation: str) -> bool:
+    """Errs on the side of not sending, so `/payouts/*` has the collection /payouts too."""
+    return matches(pattern, operation) or matches(pattern, f"{operation.rstrip('/')}/")
+
+
 def matches(pattern: str, operation: str) -> bool:
     """`*` is any text. Without a method, a pattern is for all. The names of parameters do not matter."""
     pattern = " ".join(pattern.split())
-    wanted, text = (_PARAMETER.sub("{}", each).lower().rstrip("/") for each in (pattern, operation))
-    first, *others = (f"* {wanted}" if pattern.startswith("/") else wanted).split("*")
+    wanted, text = (PARAMETER.sub("{}", each).lower() for each in (pattern, operation))
+    wanted = f"* {wanted}" if pattern.startswith("/") else wanted
+    return _fits(wanted.rstrip("/"), text.rstrip("/")) or _fits(wanted, text)
+
+
+def _fits(pattern: str, text: str) -> bool:
+    first, *others = pattern.split("*")
     if not others or not text.startswith(first):
         return text == first and not others
     position = len(first)

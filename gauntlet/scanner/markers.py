@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 from typing import Any
 
-from gauntlet.plan.templates import REFERENCE, SHORT_LENGTHS, Scope, compile_text, names_in
+from gauntlet.plan.templates import REFERENCE, SHORT_LENGTHS, Scope, compile_text, names_in, new_unique
 
 PREFIX = "gauntlet"
 # One pixel.
@@ -17,7 +17,7 @@ PASSWORD = "Pw-1{$unique_upper}{$unique_lower}"
 _MARKER = re.compile(r"(\{\$unique(?:_lower|_upper)?\}[A-Za-z]{3})([A-Za-z])")
 # Where there is no room for a tag, only the variant follows.
 _SHORT = re.compile(r"(\{\$unique_(?:lower|upper|number)_\d\})([A-Za-z0-9])")
-_SHORTEST_SAFE = 6
+_SHORTEST_SAFE, _MOST_DRAWS = 6, 100
 _LETTERS = string.ascii_lowercase
 _SAMPLE = Scope({"$unique": "g0a1b2c3d4e5"})
 
@@ -73,6 +73,17 @@ def is_weak(value: Any) -> bool:
     """Whether it is so short that an older thing may have it too."""
     lengths = re.findall(r"\{\$unique_[a-z]+_(\d)\}", value) if isinstance(value, str) else []
     return any(int(each) < _SHORTEST_SAFE for each in lengths)
+
+
+def absent_from(taken: set[str], template: str) -> str:
+    """Renders a short marker as a text that is not among those, which are in lower case."""
+    texts = (compile_text(template)(Scope({"$unique": new_unique()})) for _ in range(_MOST_DRAWS))
+    return next((text for text in texts if text.lower() not in taken), example_of(forms(0, 0)[0]))
+
+
+def rendered_in(text: str) -> list[str]:
+    """Finds what may be markers with a tag in a text from the service."""
+    return [word.removeprefix(PREFIX).removeprefix(PREFIX.upper()) for word in re.findall(r"[A-Za-z0-9]+", text)]
 
 
 def markers_in(value: Any) -> Iterator[str]:

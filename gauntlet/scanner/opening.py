@@ -10,7 +10,6 @@ from gauntlet.engine.runner import ANONYMOUS, Engine
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.given import Given
-from gauntlet.scanner.harm import Policy
 from gauntlet.scanner.openapi.document import Document
 from gauntlet.scanner.openapi.fetching import find_document
 from gauntlet.scanner.openapi.source import OpenApiSource
@@ -29,9 +28,7 @@ class Opened:
     other: str | None
 
 
-async def open_sources(
-    request: ScanRequest, engine: Engine, policy: Policy, owner: str, other: str | None, project: Path
-) -> Opened:
+async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: str | None, project: Path) -> Opened:
     """Raises InputError."""
     inside, document = None if request.local else project, None
     files = [_file(each, inside) for each in request.har]
@@ -39,13 +36,13 @@ async def open_sources(
         raise InputError("--har-origin chooses among the origins of a recording. Give the recording with --har.")
     if request.openapi or not files:
         document = await find_document(engine, request.openapi, None if request.dry_run else owner, inside)
-    described = await asyncio.to_thread(OpenApiSource, document, engine.config, policy) if document else None
+    described = await asyncio.to_thread(OpenApiSource, document, engine.config) if document else None
     if described and not files:
         return Opened(described, engine, owner, other)
     recording = await asyncio.to_thread(Recording, files, engine.target, request.har_origin, _namer(document))
     given = [each for each in (owner, other) if each and each in engine.headers]
     cast = Cast(recording.calls, given, {*engine.headers, ANONYMOUS})
-    traffic = TrafficSource(recording, cast, Given(engine.config.scan.values), policy)
+    traffic = TrafficSource(recording, cast, Given(engine.config.scan.values))
     return Opened(Both(described, traffic) if described else traffic, traffic.equip(engine), cast.owner, cast.other)
 
 

@@ -10,6 +10,7 @@ from gauntlet.plan.freshness import READS
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import markers
+from gauntlet.scanner.model import Miss
 from gauntlet.scanner.words import last_stem, vocabulary
 
 # A field's value before a write, and after it.
@@ -61,8 +62,14 @@ class Recipe:
     carries_a_credential: bool = False
     # Whether its source has seen it work twice.
     is_proven: bool = False
+    # Whether it needs no leave from the gate, as a step of a login or one of the gate's own experiments does not.
+    is_cleared: bool = False
+    # What the gate makes of its request, so that no plain value in it names an older resource.
+    screen: Callable[[Written], Written] | None = None
 
     creates: bool = False
+    # Whether it looked like a create, and answered with nothing by which to find what it made.
+    may_create: bool = False
     # Of a thing whose answer has no id: the read that shows it beside its marker.
     finder: Written | None = None
     # Of a thing: where its answer has its id and its serial numbers, how it is read, and how it is deleted.
@@ -111,7 +118,7 @@ class Recipe:
     @property
     def served_with(self) -> list[str | int]:
         """For a step's `require`."""
-        return ["2xx"] if self.only_reads else [302, 303] if self.manner == "form" else ["2xx", 302, 303]
+        return [302, 303] if self.manner == "form" and not self.only_reads else ["2xx"]
 
     @property
     def needs_a_new_account(self) -> bool:
@@ -125,6 +132,11 @@ class Recipe:
     def has_worked_twice(self) -> bool:
         """A source sends a read or a create twice by itself."""
         return self.only_reads or self.creates or self.is_proven or bool(self.is_measured)
+
+    @property
+    def is_an_empty_update(self) -> bool:
+        """Such a request may still count up a version, but it tests no field."""
+        return self.method == "PATCH" and _is_empty(self.request.get("body", False))
 
     @property
     def is_conditional(self) -> bool:
@@ -258,9 +270,8 @@ class Recipe:
         return f"{{{name}}}"
 
 
-def is_a_read(operation: str) -> bool:
-    """A GraphQL query is written with QUERY, whatever it is sent with."""
-    return operation.partition(" ")[0] in (*READS, "QUERY")
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, dict) and all(map(_is_empty, value.values()))
 
 
 def closure(recipes: Iterable[Recipe]) -> list[Recipe]:
@@ -276,20 +287,6 @@ def closure(recipes: Iterable[Recipe]) -> list[Recipe]:
     for each in sorted(recipes, key=lambda each: each.only_reads):
         visit(each)
     return list(found)
-
-
-@dataclass(frozen=True, slots=True)
-class Miss:
-    """Why an operation has no recipe."""
-
-    reason: str
-    # What to add to the config or to the command.
-    hint: str | None = None
-    # The last answer's, if anything was sent.
-    status: int | None = None
-    left_alone: bool = False
-    # Whether another try could do harm.
-    is_final: bool = False
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A form, a page and GraphQL refuse with a status that elsewhere means success."""
+"""A form, a page, a redirect and GraphQL refuse with a status that elsewhere means success."""
 
 import html
 import re
@@ -26,9 +26,10 @@ def says_not_found(status: int, complaint: str) -> bool:
 def as_meant(exchange: Exchange, recipe: Recipe) -> Exchange:
     """With the status that its answer means."""
     response = exchange.response
-    if response is None or recipe.manner == "api" or response.status >= 400:
+    if response is None or response.status >= 400:
         return exchange
-    status = _of_graphql(exchange, response) if recipe.manner == "graphql" else _of_a_site(response, recipe)
+    is_graphql = recipe.manner == "graphql" and response.status < 300
+    status = _of_graphql(exchange, response) if is_graphql else _of_a_site(response, recipe)
     if status is None:
         return exchange
     return replace(exchange, response=replace(response, status=status), note=f"as a {response.status}")
@@ -52,9 +53,11 @@ def _of_graphql(exchange: Exchange, response: Response) -> int | None:
 
 
 def _of_a_site(response: Response, recipe: Recipe) -> int | None:
-    """A form that is refused is shown again, and a page that is refused leads elsewhere."""
+    """A form that is refused is shown again. A page or any other write that is refused leads elsewhere."""
     if response.status < 300:
         return 400 if recipe.manner == "form" else None
     if _A_LOGIN.search("".join(response.header_values("location"))) and not recipe.spends_its_account:
         return 401
-    return 404 if recipe.manner == "page" else None
+    if recipe.manner == "page":
+        return 404
+    return None if recipe.manner == "form" or recipe.only_reads else 400

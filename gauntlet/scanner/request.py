@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-DEFAULT_BUDGET = 300.0
+DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE = 300.0, 80.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,10 @@ class ScanRequest:
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     budget: float = DEFAULT_BUDGET
+    # The percentage of the allowed writes that `held` needs.
+    min_coverage: float = DEFAULT_MIN_COVERAGE
+    # The user's word that nothing in the service matters.
+    disposable: bool = False
     dry_run: bool = False
     # The folder for the findings' plans.
     out: Path | None = None

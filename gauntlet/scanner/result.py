@@ -58,10 +58,12 @@ class WriteCounts(_Output):
 
 
 class ScanResult(_Output):
-    # A dry run has none, and is not stored.
+    # None for a dry run, and for a scan that could not be stored.
     scan_id: str | None
     verdict: Verdict
     summary: str
+    # What the scan saw happen to older data after one of its writes.
+    harm: list[str] = []
     findings: list[ScanFinding] = []
     leads: list[ScanFinding] = []
     accepted: list[AcceptedFinding] = []
@@ -73,6 +75,8 @@ class ScanResult(_Output):
     untried_by_strangers: list[str] = []
     # How many things could not be deleted, by the operation that made them.
     left_behind: dict[str, int] = {}
+    # A scan that 0.2.0 stored has no count.
+    requests: int | None = None
     warnings: list[str] = []
     url: str
     owner: str

@@ -4,7 +4,7 @@ import asyncio
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,23 +15,24 @@ from gauntlet.errors import InputError, StoreError
 from gauntlet.plan.config import FOLDER, Config
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
-from gauntlet.scanner import coverage
+from gauntlet.plan.steps import Written
 from gauntlet.scanner.accepted import Acceptance, load_accepted
+from gauntlet.scanner.coverage import Ledger
 from gauntlet.scanner.findings import finding_of
 from gauntlet.scanner.handout import handout_of
 from gauntlet.scanner.harm import Policy, matches
-from gauntlet.scanner.openapi.preflight import refusal
 from gauntlet.scanner.opening import open_sources
 from gauntlet.scanner.recipes import Book
 from gauntlet.scanner.request import ScanProgress, ScanRequest
 from gauntlet.scanner.result import AcceptedFinding, ScanResult
+from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.sources import Source
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import Cause, causes_of
 from gauntlet.store.project import Aim, Project
 from gauntlet.store.scans import ID_PREFIX
 
-WritePlans = Callable[[Project, ScanResult, Path | None], None]
+WritePlans = Callable[[Project, ScanResult, Path | None, Mapping[str, Written]], None]
 _SECONDS_BETWEEN_UPDATES = 0.25
 _MOST_NAMED = 3
 
@@ -39,7 +40,6 @@ _MOST_NAMED = 3
 class Scan:
     def __init__(self, project: Project, request: ScanRequest, write_plans: WritePlans) -> None:
         self._project, self._request, self._write_plans = project, request, write_plans
-        self._policy = Policy(request.only, request.skip)
         self.progress = ScanProgress(total=request.budget)
         self.result: ScanResult | None = None
         self._started = time.monotonic()
@@ -48,12 +48,14 @@ class Scan:
         """Raises InputError. If it is cancelled, it first cleans up, stores what it has and sets `result`."""
         request, project = self._request, self._project
         config, accepted = _with_budget(project.config(), request.budget), load_accepted(project.root)
+        if not 0 <= request.min_coverage <= 100:
+            raise InputError(f"The least coverage is {request.min_coverage:g}. Give a percentage from 0 to 100.")
         owner, other = _users(request, config)
         engine = await project.aim(Aim(request.urls[0], _headers(request, owner), list(request.urls[1:])), config)
         if not request.dry_run:
             _check_consent(engine, request)
         now = datetime.now(UTC).isoformat(timespec="microseconds")
-        opened = await open_sources(request, engine, self._policy, owner, other, project.root)
+        opened = await open_sources(request, engine, owner, other, project.root)
         source, engine, owner, other = opened.source, opened.engine, opened.owner, opened.other
         result = ScanResult(
             scan_id=None,
@@ -65,12 +67,16 @@ class Scan:
             started_at=now,
             seconds=0,
         )
-        result.warnings = _check_patterns(request, source.operations)
+        policy, disposable = Policy(request.only, request.skip), request.disposable
+        gate = Gate(source.routes, policy, source.given, disposable=disposable)
+        result.warnings, ledger = _check_patterns(request, gate), Ledger(gate)
+        for operation, miss in source.book.misses.items():
+            ledger.fail_to_reach(operation, miss)
         if request.dry_run:
-            return self._dry_run(result, source)
-        survey = Survey(engine, source, self._policy, owner, other)
+            return self._dry_run(result, source, ledger)
+        survey = Survey(engine, source, gate, ledger, owner, other)
         watching = asyncio.ensure_future(self._watch(survey, source))
-        work = asyncio.ensure_future(self._carry_out(survey, source, result, accepted))
+        work = asyncio.ensure_future(self._carry_out(survey, source, ledger, result, accepted))
         try:
             return await asyncio.shield(work)
         except asyncio.CancelledError:
@@ -80,13 +86,8 @@ class Scan:
         finally:
             watching.cancel()
 
-    def _dry_run(self, result: ScanResult, source: Source) -> ScanResult:
-        result.operations = coverage.dry_rows(source.operations, source.left_alone())
-        writes = result.writes = coverage.count_writes(result.operations)
-        result.summary = (
-            f"A dry run tests nothing. Of {writes.total} writes, a scan would try {writes.total - writes.left_alone} "
-            f"and leave {writes.left_alone} alone."
-        )
+    def _dry_run(self, result: ScanResult, source: Source, ledger: Ledger) -> ScanResult:
+        ledger.foresee(result)
         result.dry_run, result.seconds, self.result = True, self._seconds, result
         result.warnings += source.warnings
         return result
@@ -106,33 +107,44 @@ class Scan:
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
 
     async def _carry_out(
-        self, survey: Survey, source: Source, result: ScanResult, accepted: list[Acceptance]
+        self, survey: Survey, source: Source, ledger: Ledger, result: ScanResult, accepted: list[Acceptance]
     ) -> ScanResult:
         try:
             await survey.run()
         finally:
-            await survey.clean_up()
-        causes = causes_of(survey.campaign.trials)
-        for each in causes:
-            await self._project.keep(each.evidence)
-        rows = coverage.Coverage(source.operations, source.left_alone(), source.book, survey.campaign.trials).rows()
-        result.operations, result.writes = rows, coverage.count_writes(rows)
-        result.access = coverage.access_rows(survey.strangers.visits, survey.bench.first_answers)
-        result.left_behind = dict(survey.cleaner.left)
+            await survey.finish()
+        causes, budget = causes_of(survey.campaign.trials), survey.bench.engine.budget
+        result.harm, result.access = survey.checkpoint.harm, survey.strangers.access_rows()
+        result.left_behind, result.requests = (
+            dict(survey.cleaner.left),
+            budget.limits.max_requests - budget.requests_left,
+        )
         result.untried_by_strangers = survey.strangers.untried(survey.chosen)
-        result.warnings += [*source.warnings, *_gaps(source.book, result)]
         _sort_findings(causes, accepted, result)
-        coverage.conclude(result, _doubts(survey, causes, result))
+        result.warnings += [*source.warnings, *_gaps(source.book, result), *_overwrites(survey, result)]
+        ledger.doubts += _doubts(survey, causes, result)
+        ledger.conclude(result, self._request.min_coverage)
         result.scan_id, result.seconds = ID_PREFIX + secrets.token_hex(8), self._seconds
-        await asyncio.to_thread(self._store, result, handout_of(source.book, survey.bench))
+        await asyncio.to_thread(self._store, result, causes, handout_of(source.book, survey.bench))
         self.result = result
         return result
 
-    def _store(self, result: ScanResult, handout: dict[str, Any]) -> None:
-        self._write_plans(self._project, result, self._request.out)
+    def _store(self, result: ScanResult, causes: list[Cause], handout: dict[str, Any]) -> None:
+        """Gives whatever cannot be stored a warning, since the scan cannot be taken back."""
+        project, lost = self._project, []
+        for cause in causes:
+            try:
+                project.executions.save(cause.evidence)
+            except StoreError as error:
+                lost.append((cause.culprit, error))
+        if lost:
+            result.warnings.append(f"The evidence for {_some([name for name, _ in lost])} was not stored. {lost[0][1]}")
+        plans = {cause.evidence.result.execution_id: cause.evidence.program.written for cause in causes}
+        self._write_plans(project, result, self._request.out, plans)
         try:
-            self._project.scans.save(result.model_dump() | {"handout": handout})
+            project.scans.save(result.model_dump() | {"handout": handout})
         except StoreError as error:
+            result.scan_id = None
             result.warnings.append(f"This scan was not stored. {error}")
 
 
@@ -175,15 +187,14 @@ def _check_consent(engine: Engine, request: ScanRequest) -> None:
             )
 
 
-def _check_patterns(request: ScanRequest, operations: list[str]) -> list[str]:
+def _check_patterns(request: ScanRequest, gate: Gate) -> list[str]:
     """Gives warnings."""
-
-    def unused(patterns: list[str]) -> list[str]:
-        return [pattern for pattern in patterns if not any(matches(pattern, each) for each in operations)]
-
-    for pattern in unused(list(request.only)):
-        raise InputError(f"--only {brief(pattern)} fits no operation. {did_you_mean(pattern, operations[:1000])}")
-    return [f"--skip {brief(pattern)} fits no operation." for pattern in unused(list(request.skip))]
+    operations = list(gate.routes)
+    for pattern in request.only:
+        if not any(matches(pattern, operation) for operation in operations):
+            raise InputError(f"--only {brief(pattern)} fits no operation. {did_you_mean(pattern, operations[:1000])}")
+    unused = (one for one in request.skip if not any(map(Policy(skip=[one]).skips_route, gate.routes.values())))
+    return [f"--skip {brief(pattern)} fits no operation." for pattern in unused]
 
 
 def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: ScanResult) -> None:
@@ -221,6 +232,15 @@ def _gaps(book: Book, result: ScanResult) -> list[str]:
     return gaps
 
 
+def _overwrites(survey: Survey, result: ScanResult) -> list[str]:
+    """Tells of a stranger's updates and deletes that are no finding and no lead."""
+    shown = (*result.findings, *result.leads, *result.accepted)
+    told = {name for finding in shown if finding.anomaly == "foreign_write" for name in finding.operations}
+    if not (silent := [operation for operation in survey.strangers.overwrites() if operation not in told]):
+        return []
+    return [f"A stranger was served {_some(silent)} on the owner's things. Check that the service means to allow that."]
+
+
 def _some(operations: list[str]) -> str:
     more = len(operations) - _MOST_NAMED
     return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
@@ -228,12 +248,9 @@ def _some(operations: list[str]) -> str:
 
 def _doubts(survey: Survey, causes: list[Cause], result: ScanResult) -> list[str]:
     """The reasons why a scan without findings cannot hold."""
-    doubts = [f"it stopped early, since {survey.stopped}"] if survey.stopped else []
+    doubts = ["it changed older data"] if result.harm else []
     if result.untried_by_strangers and not survey.strangers.visits:
         doubts.append("no stranger tried anything")
-    theirs = [each for each in survey.strangers.visits if each.user == result.other]
-    if theirs and all(each.response.status == 401 for each in theirs) and result.other in survey.bench.engine.headers:
-        doubts.append(refusal(str(result.other), "all their requests got 401", True))
     suspicions = (each.story for each in survey.campaign.undecided if not each.may_be_meant)
     doubts += [f"no plan could settle this: {each}" for each in suspicions]
     known = {each.execution_id for each in result.accepted}

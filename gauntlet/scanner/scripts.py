@@ -37,8 +37,14 @@ class Send:
         return self.user or self.recipe.user
 
     @property
+    def wanted(self) -> Written:
+        """Gives its request as the gate gets it."""
+        return self.request or self.recipe.request
+
+    @property
     def written(self) -> Written:
-        request = copy.deepcopy(markers.varied(self.request or self.recipe.request, self.variant))
+        screened = self.recipe.screen(self.wanted) if self.recipe.screen else self.wanted
+        request = copy.deepcopy(markers.varied(screened, self.variant))
         if self.sender == ANONYMOUS:
             request["headers"] = request.get("headers", {}) | {"X-User": None}
         return dict(request)
@@ -57,6 +63,8 @@ class Made:
     # What its finder extracted.
     found: dict[str, Any] = field(default_factory=dict)
     is_deleted: bool = False
+    # When it was answered, by the event loop's clock.
+    moment: float = 0
     # Whether it belongs to an account that only one plan had.
     is_out_of_reach: bool = False
 
@@ -127,6 +135,17 @@ class Script:
         self._stages["steps"].append(send)
         return send
 
+    def every_send(self) -> list[Send]:
+        return [send for stages in self._stages.values() for stage in stages for send in _lanes(stage)]
+
+    def renew(self, stale: list[Recipe]) -> None:
+        """Makes those of the given things anew, with all that was made from them."""
+        gone = [recipe for recipe, made in self.given.items() if not made.lineage.keys().isdisjoint(stale)]
+        self.given = {recipe: made for recipe, made in self.given.items() if recipe not in gone}
+        later, self._stages["steps"] = self._stages["steps"], []
+        self.prepare(gone)
+        self._stages["steps"] += later
+
     def prepare_with(self, send: Send) -> None:
         """In the place of its recipe's usual step."""
         self.prepare(send.recipe.needs)
@@ -163,7 +182,7 @@ class Script:
 
     def plan(self, name: str, **keys: Any) -> Written:
         """With only the variables that something uses."""
-        sends = [each for stages in self._stages.values() for stage in stages for each in _lanes(stage)]
+        sends = self.every_send()
         used = set(
             re.findall(r"\w+", json.dumps([keys, *([each.written, each.keys, *_afterwards(each)] for each in sends)]))
         )

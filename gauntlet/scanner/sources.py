@@ -2,27 +2,32 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Protocol
 
 from gauntlet.scanner.bench import Bench
-from gauntlet.scanner.recipes import Book, Miss
-from gauntlet.scanner.traffic.source import TrafficSource
+from gauntlet.scanner.given import Given
+from gauntlet.scanner.model import Route
+from gauntlet.scanner.recipes import Book
+from gauntlet.scanner.safety import Gate
+from gauntlet.scanner.traffic.source import NEVER_SERVED, TrafficSource
 
 _SHARE_FOR_TRAFFIC = 0.3
 
 
 class Source(Protocol):
     @property
-    def operations(self) -> list[str]: ...
+    def routes(self) -> list[Route]: ...
+    @property
+    def given(self) -> Given: ...
     @property
     def warnings(self) -> list[str]: ...
     @property
     def book(self) -> Book: ...
 
-    def left_alone(self) -> dict[str, Miss]:
-        """As far as it can tell without sending anything."""
-
-    async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
+    async def begin(
+        self, bench: Bench, gate: Gate, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]
+    ) -> None:
         """Raises InputError, and Stop."""
 
     async def learn(self, seconds: float) -> bool:
@@ -37,9 +42,10 @@ class Both:
 
     def __init__(self, document: Source, traffic: TrafficSource) -> None:
         self._document, self._traffic = document, traffic
-        self.operations = list(dict.fromkeys([*document.operations, *traffic.operations]))
-        # What is found to fail later on is noted here.
-        self._misses: dict[str, Miss] = {}
+        recorded = {route.operation: route for route in traffic.routes}
+        self.routes = [_joined(route, recorded.pop(route.operation, None)) for route in document.routes]
+        self.routes += recorded.values()
+        self.given = document.given
 
     @property
     def warnings(self) -> list[str]:
@@ -48,25 +54,19 @@ class Both:
     @property
     def book(self) -> Book:
         ours, theirs = self._document.book, self._traffic.book
-        for name, miss in (*ours.misses.items(), *theirs.misses.items()):
-            if name not in self._misses or self._misses[name].left_alone:
-                self._misses[name] = miss
-        return Book([*ours.recipes, *theirs.recipes], self._misses)
-
-    def left_alone(self) -> dict[str, Miss]:
-        """By each source that knows it."""
-        found = [(set(each.operations), each.left_alone()) for each in (self._traffic, self._document)]
-        misses = found[0][1] | found[1][1]
-        return {
-            name: miss
-            for name, miss in misses.items()
-            if all(name in left or name not in known for known, left in found)
+        documented = {route.operation for route in self._document.routes}
+        misses = {
+            name: miss for name, miss in theirs.misses.items() if not (miss is NEVER_SERVED and name in documented)
         }
+        misses |= {name: miss for name, miss in ours.misses.items() if not (miss.left_alone and name in misses)}
+        return Book([*ours.recipes, *theirs.recipes], misses)
 
-    async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
+    async def begin(
+        self, bench: Bench, gate: Gate, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]
+    ) -> None:
         """The document's users may be those that the recording signs up."""
         for each in (self._traffic, self._document):
-            await each.begin(bench, owner, other, tidy)
+            await each.begin(bench, gate, owner, other, tidy)
 
     async def learn(self, seconds: float) -> bool:
         started = time.monotonic()
@@ -78,3 +78,16 @@ class Both:
     async def finish(self) -> None:
         await self._document.finish()
         await self._traffic.finish()
+
+
+def _joined(documented: Route, recorded: Route | None) -> Route:
+    if recorded is None:
+        return documented
+    return replace(
+        documented,
+        is_recorded=recorded.is_recorded,
+        promises_a_create=documented.promises_a_create or recorded.promises_a_create,
+        references=documented.references | recorded.references,
+        is_about_an_own_account=recorded.is_about_an_own_account,
+        harmless_words=recorded.harmless_words,
+    )

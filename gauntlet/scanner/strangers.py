@@ -1,13 +1,16 @@
 """The other user, and nobody, try each operation on the owner's things."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import changes
 from gauntlet.scanner.footprints import witnesses
+from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.markers import markers_in
 from gauntlet.scanner.recipes import Book, Changes, Recipe, closure
+from gauntlet.scanner.result import AccessRow
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.response import Response
 
@@ -32,6 +35,8 @@ class Visit:
     owners: Response | None = None
     # What the owner then found changed, by read.
     changed: dict[Recipe, Changes] = field(default_factory=dict)
+    # Whether any of those reads shows what the same write does when the owner sends it.
+    was_watched: bool = False
     # If the outer thing in its path was the stranger's own: the recipe that it is taken from.
     borrowed_from: Recipe | None = None
 
@@ -60,6 +65,23 @@ class Strangers:
         lists += [each for each in recipes if each.things and each.carries_a_credential]
         return list(dict.fromkeys(each.operation for each in (*missed, *lists)))
 
+    def access_rows(self) -> list[AccessRow]:
+        owners = {name: str(answer.status) for name, answer in self._bench.first_answers.items()}
+        got: dict[str, dict[bool, str]] = defaultdict(dict)
+        for visit in (visit for visit in self.visits if visit.recipe.things and not visit.borrowed_from):
+            got[visit.recipe.operation].setdefault(visit.user == ANONYMOUS, str(visit.response.status))
+        return [
+            AccessRow(operation=name, owner=owners.get(name), other=got[name].get(False), anonymous=got[name].get(True))
+            for name in sorted(got, key=lambda name: name.split(" ", 1)[::-1])
+        ]
+
+    def overwrites(self) -> list[str]:
+        """Gives the updates and deletes that a stranger was served, unless a read showed that they did nothing."""
+        served = (visit for visit in self.visits if visit.is_served and (visit.changed or not visit.was_watched))
+        recipes = (visit.recipe for visit in served if not visit.recipe.only_reads)
+        found = (one for one in recipes if one.method in ("PUT", "PATCH", "DELETE") or is_undoing(one.operation))
+        return list(dict.fromkeys(recipe.operation for recipe in found))
+
     async def visit_all(self, chosen: list[Recipe], book: Book) -> None:
         """Raises Stop."""
         # Earlier probes may have given the other user rights to what is on the shelf.
@@ -77,7 +99,7 @@ class Strangers:
         ):
             for user in self._users(recipe):
                 visit = await self._visit(recipe, user)
-                if visit is None:
+                if visit is None or visit.response.status == 429:
                     self._failed.add(recipe.operation)
                 if visit and visit.is_refused and user != ANONYMOUS:
                     await self._visit_through_their_own(recipe, user)
@@ -163,6 +185,7 @@ class Strangers:
             each: changes(outcome.response(before[each]), outcome.response(after[each]), each.noise) for each in after
         }
         visit.changed = {read: fields for read, fields in found.items() if fields}
+        visit.was_watched = not model.footprint.keys().isdisjoint(after)
         self.visits.append(visit)
         return visit
 

@@ -1,7 +1,7 @@
 """Finds where a service contradicts itself about a stranger, and writes the plan that shows it.
 
 A stranger's success proves nothing by itself, since much is public. It counts beside a refusal: of the thing itself,
-or of another write to it.
+or of another write to it. With no refusal, one who overwrites or deletes is still a lead.
 """
 
 from collections import defaultdict
@@ -58,6 +58,8 @@ def trespasses(visits: list[Visit], wrapped: Written | None) -> Iterator[Trial]:
             if visit.user == ANONYMOUS and visit.recipe.only_reads and is_public:
                 sign = replace(sign, may_be_meant=True)
             yield _trial(visit, refused, sign, wrapped)
+        elif (visit.borrowed_from or visit.recipe).parents and (loss := _overwritten(visit)):
+            yield _trial(visit, None, replace(loss, may_be_meant=True), wrapped)
     yield from _unlisted(visits, wrapped)
 
 
@@ -220,11 +222,11 @@ def _change(read: Recipe, fields: Changes, what: str, may_be_meant: bool) -> _Si
 
 
 def _trial(
-    visit: Visit, refused: Recipe, sign: _Sign, wrapped: Written | None, *, is_the_control: bool = False
+    visit: Visit, refused: Recipe | None, sign: _Sign, wrapped: Written | None, *, is_the_control: bool = False
 ) -> Trial:
     recipe, script, is_a_write = visit.recipe, Script(), sign.extract is not None
-    script.prepare([*visit.present, *recipe.needs, *refused.needs])
-    if refused.things:
+    script.prepare([*visit.present, *recipe.needs, *(refused.needs if refused else ())])
+    if refused and refused.things:
         others = {"graphql": [200], "api": [200] * bool(wrapped)}.get(refused.manner, [200, 302, 303])
         statuses = [*others, *REFUSALS]
         script.add(Send(refused, visit.user, variant=2, keys={"id": "refused", "require": statuses}))
@@ -241,8 +243,11 @@ def _trial(
     script.clean_up()
     who = "A request with no credentials" if visit.user == ANONYMOUS else f"The user {visit.user}"
     through = ", with an outer id of their own," if visit.borrowed_from else ""
-    refusal = f"is refused {refused.operation} on" if refused.things else f"does not find in {refused.operation}"
-    story = f"{who} {refusal} the owner's thing, yet their {recipe.operation}{through} {sign.what}"
+    if refused:
+        refusal = f"is refused {refused.operation} on" if refused.things else f"does not find in {refused.operation}"
+        story = f"{who} {refusal} the owner's thing, yet their {recipe.operation}{through} {sign.what}"
+    else:
+        story = f"{who} sends {recipe.operation}{through} for the owner's thing, and that {sign.what}"
     assertions = list(sign.assertions)
     if wrapped and is_a_write:
         assertions.append(

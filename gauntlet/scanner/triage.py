@@ -63,6 +63,11 @@ class Cause:
         return self.is_harmless or not self.is_reproduced
 
     @property
+    def may_still_settle(self) -> bool:
+        """Whether it is a finding of wrong state that has not been read again some seconds later."""
+        return self.anomaly == "wrong_state" and not (self.is_a_lead or self.trials[0].was_left_to_settle)
+
+    @property
     def is_unsettled(self) -> bool:
         """Whether it would be a finding if it were seen again, and nobody has looked."""
         return not (self.is_harmless or self.is_reproduced or any(each.second_looks for each in self.trials))

@@ -29,8 +29,8 @@ class Trial:
     runs_alone: bool = True
     # For each step that reads afterwards, its operation.
     reads: dict[str, str] = field(default_factory=dict)
-    # Whether nothing shows what its writes do, so that it can only find server errors.
-    is_blind: bool = False
+    # The writes whose effect its reads or its observed ids show.
+    visible: frozenset[Recipe] = frozenset()
     # The same with no thing that outlasts a round, since such a thing may run out of room.
     unshared: "Callable[[], Trial] | None" = None
 
@@ -43,9 +43,10 @@ class Trial:
     rounds_held: int = 0
     # Executions since its first violation that came to a verdict.
     second_looks: int = 0
-    # Why its last execution came to no verdict.
-    doubt: str | None = None
+    # Its executions that came to no verdict.
     doubts: int = 0
+    # Whether its wrong state was given some seconds to come right.
+    was_left_to_settle: bool = False
 
     def ignore(self, fields: list[str]) -> None:
         """Its violations were of those fields alone."""
@@ -73,4 +74,4 @@ class Trial:
 
     @property
     def has_a_verdict(self) -> bool:
-        return bool(self.violations or (self.rounds_held and not self.is_blind))
+        return bool(self.violations or self.rounds_held)

@@ -17,7 +17,7 @@ _OF_AN_OPERATION = {"operation", "reason", "hint"}
 
 def scan_answer(result: ScanResult) -> dict[str, Any]:
     answer: dict[str, Any] = {"summary": shorten(result.summary, 1_000)}
-    answer["warnings"] = clip(result.warnings, _MOST_WARNINGS, 400)
+    answer["warnings"] = clip([*result.harm[1:], *result.warnings], _MOST_WARNINGS, 400)
     return answer | (_of_a_dry_run(result) if result.dry_run else _of_a_scan(result))
 
 
@@ -36,10 +36,11 @@ def _of_a_scan(result: ScanResult) -> dict[str, Any]:
             "not_reached": len(missed),
             "warnings": len(result.warnings),
             "left_behind": sum(result.left_behind.values()),
+            "requests": result.requests,
             "writes": result.writes.model_dump(),
         },
     }
-    return answer | _omitted(answer, "export_run with the scan_id writes the whole report.")
+    return answer | _omitted(answer, "export_run with the scan_id writes the whole report." if result.scan_id else "")
 
 
 def _of_a_dry_run(result: ScanResult) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from gauntlet.scanner.request import DEFAULT_BUDGET, ScanRequest
+from gauntlet.scanner.request import DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE, ScanRequest
 from gauntlet.server.arguments import Aimed, MaybeText
 from gauntlet.server.tool import Context, Tool
 
@@ -28,6 +28,9 @@ class ScanArguments(Aimed):
     )
     skip: Patterns = Field([], description='Not these operations, such as ["* /admin/*"].')
     budget: float = Field(DEFAULT_BUDGET, gt=0, description="Seconds for the whole scan.")
+    min_coverage: float = Field(
+        DEFAULT_MIN_COVERAGE, ge=0, le=100, description="The percentage of writes that `held` needs."
+    )
     dry_run: bool = Field(False, description="Only list what it would try and leave alone. Fetches only the document.")
 
 
@@ -53,6 +56,7 @@ async def scan(arguments: ScanArguments, context: Context) -> dict[str, Any]:
         only=arguments.only,
         skip=arguments.skip,
         budget=arguments.budget,
+        min_coverage=arguments.min_coverage,
         dry_run=arguments.dry_run,
         local=False,
     )

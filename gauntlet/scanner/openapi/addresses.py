@@ -9,14 +9,15 @@ from gauntlet.scanner import given, markers
 from gauntlet.scanner.bench import Outcome
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import unwrapped
+from gauntlet.scanner.model import PARAMETER, Miss
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People
-from gauntlet.scanner.openapi.routes import PARAMETER, Slot
+from gauntlet.scanner.openapi.routes import Slot
 from gauntlet.scanner.openapi.samples import Key
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import scalars
-from gauntlet.scanner.recipes import END_OF_LOCATION, Miss, Recipe, closure
+from gauntlet.scanner.recipes import END_OF_LOCATION, Recipe, closure
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.words import IDS, is_a_person, last_stem
 from gauntlet.trace.response import Response
@@ -130,7 +131,7 @@ class Addresses:
         if not guesses:
             return None
         read = there.get("GET")
-        if read := None if read is None or lab.policy.forbids(*read.described) else read:
+        if read := None if read is None or lab.gate.refusal(read.name) else read:
             if keys := await self._read_back(read, outer, thing, guesses):
                 sample.addresses.append(keys)
                 return keys

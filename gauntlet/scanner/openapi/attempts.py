@@ -8,12 +8,13 @@ from gauntlet.plan.steps import Written
 from gauntlet.scanner import given
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import changes
-from gauntlet.scanner.openapi import upserts
+from gauntlet.scanner.envelopes import unwrapped
+from gauntlet.scanner.model import Miss
 from gauntlet.scanner.openapi.drafts import Draft
 from gauntlet.scanner.openapi.samples import sample_of
-from gauntlet.scanner.recipes import Miss, Recipe
-from gauntlet.scanner.rows import Rows, ids_in, older_ids, told
+from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Made, Script, Send
+from gauntlet.scanner.words import IDS
 from gauntlet.trace.model import Exchange
 
 _MOST_TRIES, _MOST_DRAFTS = 10, 30
@@ -29,8 +30,6 @@ class Attempts:
     name: str
     # The draft that got furthest, for another try after a preparation.
     best: Draft | None = None
-    # None if no list was read.
-    older: Rows | None = None
     _last: Exchange | None = None
 
     async def until_served(self, user: str, preparations: Sequence[Recipe] = ()) -> Recipe | Miss:
@@ -43,7 +42,7 @@ class Attempts:
             if (text := json.dumps(request, default=str)) not in sent:
                 sent.add(text)
                 found = await self.once(draft, request, user, preparations)
-                if isinstance(found, Recipe) or found.is_final:
+                if isinstance(found, Recipe) or draft.lab.gate.refusal(draft.operation.name):
                     return found
                 response = self._last.response if self._last else None
                 if response is None and not found.left_alone:
@@ -60,7 +59,7 @@ class Attempts:
             if not (mended or draft.widen() or draft.vary()):
                 break
         assert miss
-        is_about_values = miss.status in _INVALID or (miss.status and draft.named)
+        is_about_values = not miss.hint and (miss.status in _INVALID or (miss.status and draft.named))
         return (
             replace(miss, hint=given.hint(draft.operation.name, draft.named or ["FIELD"])) if is_about_values else miss
         )
@@ -72,18 +71,11 @@ class Attempts:
         has_an_id = bool(recipe.things)
         # Set now, so that what it makes is deleted even if the recipe comes to nothing.
         recipe.creates = bool(draft.address.chosen) or lab.routes.looks_like_a_create(operation, has_an_id)
-        if not has_an_id and (miss := lab.policy.forbids_without_an_own_id(operation.name, recipe.creates)):
-            return miss
-        key = upserts.key_at_risk(self.older or [], operation, request)
-        if key and (miss := lab.policy.unless_named(operation.name, f"may write over an older thing with that {key}")):
-            return miss
         outcome, first, second = await _send_twice(recipe, lab.bench)
         self._last = outcome.exchanges.get(first)
         if first not in outcome.made:
             return lab.bench.miss(outcome, first)
         made, again = outcome.made[first], outcome.made.get(second)
-        if older := told(older_ids(self.older or [], made)):
-            return self._give_up(recipe, f"it answered with an older thing ({older}), which it may have changed")
         if operation.only_reads:
             lab.samples[recipe] = sample_of(operation, made, None)
             recipe.noise = frozenset(changes(outcome.response(first), outcome.response(second)))
@@ -96,21 +88,12 @@ class Attempts:
             if (again := outcome.made.get(first)) is None:
                 self._last = outcome.exchanges.get(first)
                 return lab.bench.miss(outcome, first)
-            if not has_an_id and self.older is None and _is_the_same(made, again):
-                ids = told(ids_in(made))
-                return self._give_up(recipe, f"it answers with one thing each time ({ids}), which may be an older one")
         sample = lab.samples[recipe] = sample_of(operation, made, again if recipe.creates else None)
         recipe.identifiers = sample.identifiers
         if not (draft.address.chosen or sample.own):
             recipe.creates = False
             lab.bench.forget(recipe)
         return recipe
-
-    def _give_up(self, recipe: Recipe, reason: str) -> Miss:
-        lab, reason = self.draft.lab, self.draft.lab.bench.redacted(reason)
-        lab.bench.forget(recipe)
-        lab.warnings.append(f"{recipe.operation} was given up: {reason}. Check that thing, and use --skip.")
-        return Miss(reason, f"--skip '{recipe.operation}'", is_final=True)
 
 
 async def _send_twice(recipe: Recipe, bench: Bench) -> tuple[Outcome, Send, Send]:
@@ -129,8 +112,13 @@ async def _send_twice(recipe: Recipe, bench: Bench) -> tuple[Outcome, Send, Send
 
 
 def _is_the_same(made: Made, again: Made) -> bool:
-    first, second = (ids_in(each) for each in (made, again))
+    first, second = _ids_in(made), _ids_in(again)
     return bool(first) and first == second
+
+
+def _ids_in(made: Made) -> dict[str, object]:
+    answer = unwrapped(made.exchange.response and made.exchange.response.body)
+    return {name: answer[name] for name in IDS if name in answer} if isinstance(answer, dict) else {}
 
 
 def _progress(miss: Miss, names_a_field: bool) -> int:

@@ -55,17 +55,14 @@ class Operation:
     statuses: list[str]
     answer: Schema
     streams: bool
+    # Whether its only answer to a success is a redirect, as a form's is.
+    redirects: bool
     # The ids of the operations that its answer leads to.
     links: list[str]
 
     @property
     def name(self) -> str:
         return f"{self.method} {self.path}"
-
-    @property
-    def described(self) -> tuple[str, list[str], str]:
-        """All that tells what it does."""
-        return self.name, self.tags, self.summary
 
     @property
     def only_reads(self) -> bool:
@@ -150,6 +147,7 @@ class _Reader:
             list(successes),
             answer,
             any("event-stream" in media_type for media_type, _ in contents),
+            not successes and not responses.keys().isdisjoint(("302", "303")),
             [each["operationId"] for each in links if isinstance(each.get("operationId"), str)],
         )
 

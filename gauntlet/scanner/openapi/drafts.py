@@ -54,8 +54,6 @@ class Draft:
     keys_point: bool = False
     included: set[Place] = field(default_factory=set)
     picked: dict[Place, int] = field(default_factory=dict)
-    # By field, the values by which older things may be known.
-    taken: dict[str, set[str]] = field(default_factory=dict)
     # The service's words when it first missed a thing that the request named.
     not_found: str | None = None
     # Of the last request that it built.
@@ -138,7 +136,7 @@ class Draft:
         return bool(more)
 
     async def _parameter(self, place: str, name: str, schema: Schema, is_required: bool) -> Any:
-        if place == "header" and self.lab.given.value(self.operation.name, name) is MISSING:
+        if place == "header" and self.lab.gate.given.value(self.operation.name, name) is MISSING:
             if noun(name) == "if_match" and not self.operation.only_reads:
                 self.included.add(("header", "If-Match"))
             if "idempotency" in stems(name):
@@ -180,7 +178,7 @@ class Draft:
         is_reference = is_bare_key or points_away(name, leaf, self.operation, self.lab.routes)
         is_reference |= self.not_found is not None and unmarked.may_be_an_id(name, leaf)
         self.fields[place] = found = Field(schema, is_required, is_reference)
-        if (given := self.lab.given.value(self.operation.name, name)) is not MISSING:
+        if (given := self.lab.gate.given.value(self.operation.name, name)) is not MISSING:
             found.choices = 1
             return given
         if schema.get("readOnly") is True and place not in self.included:
@@ -268,11 +266,11 @@ class Draft:
         if is_reference:
             # So that no example, and no small number, is sent as the id of somebody's thing.
             plain = [each for each in plain if "{$" in str(each) and not markers.is_weak(each)] or forms[:1]
+            plain += literal(schema.examples) if self.lab.gate.disposable else []
         elif unmarked.may_be_an_id(name, schema) and not operation.only_reads:
             plain = [*UNLIKELY_IDS[: 1 + self._changes_a_thing][::-1], *plain]
         elif self.not_found is not None:
             plain = [each for each in plain if each != "1"] or plain
-        plain.sort(key=lambda each: as_text(each).lower() in self.taken.get(name, ()))
         own = [Choice(each) for each in plain]
         # A real user comes second where any text may do, since one who is named is no stranger to the thing.
         may_be_text = noun(name) in _LOOSELY_PEOPLE and schema.type == "string" and not self.address.things
@@ -300,6 +298,7 @@ class Draft:
             topic,
             names_users,
             preparations,
+            manner="form" if self.operation.redirects and not self.operation.only_reads else "api",
         )
 
 

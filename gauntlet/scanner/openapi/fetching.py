@@ -90,7 +90,9 @@ async def _fetch(engine: Engine, path: str, owner: str | None) -> Exchange:
     for user in (ANONYMOUS, owner) if owner else (ANONYMOUS,):
         program = compile_plan({"name": "document", "steps": [{"user": user, "request": request}]}, config)
         traces: list[Trace] = []
-        await replace(engine, target=target, config=config, budget=Budget(limits)).probe(program, traces.append)
+        budget = Budget(limits)
+        await replace(engine, target=target, config=config, budget=budget).probe(program, traces.append)
+        engine.budget.requests_left -= limits.max_requests - budget.requests_left
         if not (sent := [each for record in traces[0].rounds for each in record.exchanges]):
             break
         exchange = sent[-1]

@@ -7,9 +7,7 @@ from itertools import filterfalse
 
 from gauntlet.scanner import waiting
 from gauntlet.scanner.bench import Bench, Stop
-from gauntlet.scanner.given import Given
-from gauntlet.scanner.harm import Policy
-from gauntlet.scanner.openapi import upserts
+from gauntlet.scanner.model import Miss
 from gauntlet.scanner.openapi.addresses import Address, Addresses
 from gauntlet.scanner.openapi.attempts import Attempts
 from gauntlet.scanner.openapi.document import Operation
@@ -21,7 +19,8 @@ from gauntlet.scanner.openapi.preconditions import Preconditions
 from gauntlet.scanner.openapi.preparations import Preparations
 from gauntlet.scanner.openapi.references import References
 from gauntlet.scanner.openapi.routes import Routes
-from gauntlet.scanner.recipes import Book, Miss, Recipe
+from gauntlet.scanner.recipes import Book, Recipe
+from gauntlet.scanner.safety import Gate
 
 _ORDER = ("POST", "PUT", "PATCH", "DELETE")
 _MOST_LINKS, _MOST_PASSES = 3, 4
@@ -34,15 +33,14 @@ class Learner:
     def __init__(
         self,
         routes: Routes,
-        given: Given,
-        policy: Policy,
+        gate: Gate,
         bench: Bench,
         owner: str,
         other: str | None,
         tidy: Callable[[], Awaitable[None]],
     ) -> None:
         self.book = Book()
-        self.lab = Lab(routes, given, policy, bench, owner, other, self._learn, self._find_reader)
+        self.lab = Lab(routes, gate, bench, owner, other, self._learn, self._find_reader)
         people = People(self.lab)
         self._addresses, self._references = Addresses(self.lab, people), References(self.lab, people)
         self._preconditions = Preconditions(self.lab)
@@ -55,7 +53,7 @@ class Learner:
         self._patience: float | None = None
         self._has_put_off = False
         self._preparations, self._tidy = Preparations(self.lab), tidy
-        chosen = (each for each in routes.operations if not each.only_reads and policy.chooses(each.name))
+        chosen = (each for each in routes.operations if not each.only_reads and gate.policy.chooses(each.name))
         self._writes = sorted(chosen, key=lambda each: (len(routes.slots[each]), _ORDER.index(each.method)))
 
     async def learn(self, seconds: float) -> bool:
@@ -94,7 +92,7 @@ class Learner:
 
     async def _learn_reads(self) -> None:
         """Those that were not chosen make nothing."""
-        routes, policy = self.lab.routes, self.lab.policy
+        routes, policy = self.lab.routes, self.lab.gate.policy
         for each in (each for each in routes.operations if each.only_reads and not self._must_wait(each)):
             if policy.chooses(each.name) or isinstance(await self._addresses.for_operation(each, False), Address):
                 await self._learn(each)
@@ -106,7 +104,7 @@ class Learner:
             known = len(self.book.recipes)
             for each in (each for each in self._writes if self._learnt.get(each) is None and not self._must_wait(each)):
                 miss, attempts = self.book.misses.get(each.name), self._attempts.get(each)
-                if miss and miss.is_final:
+                if self.lab.gate.refusal(each.name):
                     continue
                 if miss is None or miss.status is None:
                     self._learnt.pop(each, None)
@@ -167,7 +165,7 @@ class Learner:
         is_a_copy = bool(thing.parents) and lab.samples[thing].is_like(lab.samples[thing.parents[-1]])
         for slot in own or [*lab.routes.homes(maker), *(lab.routes.slots[maker][-1:] if is_a_copy else ())]:
             operation = lab.routes.at(slot.shape).get(method)
-            if not operation or lab.routes.only_links(slot, maker) or lab.policy.forbids(*operation.described):
+            if not operation or lab.routes.only_links(slot, maker) or lab.gate.refusal(operation.name):
                 continue
             if (address := await self._addresses.at(slot, thing)) is None:
                 continue
@@ -198,16 +196,12 @@ class Learner:
 
     async def _first_try(self, operation: Operation) -> Miss | None:
         lab = self.lab
-        if miss := lab.policy.forbids(*operation.described):
+        if miss := lab.gate.refusal(operation.name):
             return miss
-        if operation.streams:
-            return Miss("left alone: it answers with a stream", left_alone=True)
         address = await self._addresses.for_operation(operation)
         if isinstance(address, Miss):
             return address
         attempts = self._attempts[operation] = self._start(operation, address)
-        attempts.older = await upserts.older_rows(operation, lab)
-        attempts.draft.taken = upserts.keys_in(attempts.older or [], operation)
         put_there = await self._to_delete(operation, address)
         found = await attempts.until_served(lab.owner, put_there)
         if isinstance(found, Miss) and found.status == 404 and (first := await self._to_read(operation)):

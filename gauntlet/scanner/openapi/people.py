@@ -45,7 +45,7 @@ class People:
         ends = {each: "".join(routes.tail(each)[-1:]).lower() for each in routes.operations if each.only_reads}
         reads = [each for each, end in ends.items() if end in _MYSELF and not routes.slots[each]]
         for operation in sorted(reads, key=lambda each: _MYSELF.index(ends[each]))[:_MOST_READS]:
-            if lab.policy.forbids(*operation.described):
+            if lab.gate.refusal(operation.name):
                 continue
             request = {"method": "GET", "path": operation.base + routes.paths[operation]}
             read = Recipe(

@@ -4,10 +4,10 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.errors import InputError
 from gauntlet.plan.config import FOLDER
 from gauntlet.scanner.bench import Bench
-from gauntlet.scanner.harm import Policy
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.routes import Routes
 from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import stems, vocabulary
 from gauntlet.trace.model import Exchange
@@ -20,10 +20,10 @@ _PERSONAL = vocabulary("me my user whoami account profile")
 class Preflight:
     """Each check raises InputError, and Stop."""
 
-    def __init__(self, routes: Routes, policy: Policy, bench: Bench, owner: str) -> None:
+    def __init__(self, routes: Routes, gate: Gate, bench: Bench, owner: str) -> None:
         self._routes, self._bench, self._owner = routes, bench, owner
-        plain = (each for each in routes.operations if each.only_reads and not routes.slots[each] and not each.streams)
-        reads = [each for each in plain if not policy.forbids(*each.described)]
+        plain = (each for each in routes.operations if each.only_reads and not routes.slots[each])
+        reads = [each for each in plain if not gate.refusal(each.name)]
         reads = [each for each in reads if not any(one.required and one.place == "query" for one in each.parameters)]
         reads.sort(key=lambda each: (_PERSONAL.isdisjoint(stems(each.path)), each.path.count("/")))
         self._reads = reads[:_MOST_READS]
@@ -45,8 +45,8 @@ class Preflight:
         bench, answers = self._bench, await self._answers(user)
         anybodys = await self._answers(ANONYMOUS)
         for read, ours, theirs in zip(self._reads, answers, anybodys, strict=True):
-            if _is_there(ours) and ours.result.startswith("2") and theirs.result in ("401", "403"):
-                bench.canary = bench.canary or self._recipe(read, user, read.base)
+            if _is_there(ours) and ours.result.startswith("2") and theirs.result in ("302", "303", "401", "403"):
+                bench.canaries[user] = self._recipe(read, user, read.base)
                 return
         refused = next((each for each in answers if each.result == "401"), None)
         if refused and bench.engine.headers.get(user) is not None:

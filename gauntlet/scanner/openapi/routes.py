@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from gauntlet.scanner.model import PARAMETER
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.words import (
     IDS,
@@ -21,7 +22,6 @@ from gauntlet.scanner.words import (
     words,
 )
 
-PARAMETER = re.compile(r"\{([^{}]*)\}")
 _DRESSING = vocabulary("out read response public detail dto model schema result view resource api")
 _MOST_MAKERS, _MOST_CONSIDERED = 4, 200
 

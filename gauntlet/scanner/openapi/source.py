@@ -1,6 +1,6 @@
 """A document as the source of a scan's recipes."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import quote
 
@@ -10,25 +10,21 @@ from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.selectors import MISSING
 from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.given import Given
-from gauntlet.scanner.harm import NOT_CHOSEN, Policy
+from gauntlet.scanner.openapi.describing import route_of
 from gauntlet.scanner.openapi.document import Document, Operation
 from gauntlet.scanner.openapi.learner import Learner
 from gauntlet.scanner.openapi.preflight import Preflight, refusal
-from gauntlet.scanner.openapi.references import points_away
 from gauntlet.scanner.openapi.routes import Routes
-from gauntlet.scanner.openapi.schemas import Schema
-from gauntlet.scanner.recipes import Book, Miss
-from gauntlet.scanner.words import KEYS, last_stem
-
-_MOST_FIELDS = 200
+from gauntlet.scanner.recipes import Book
+from gauntlet.scanner.safety import Gate
 
 
 class OpenApiSource:
-    def __init__(self, document: Document, config: Config, policy: Policy) -> None:
-        self._given, self._policy = Given(config.scan.values), policy
-        self._routes = Routes(document.operations, partial(_in_a_path, self._given))
+    def __init__(self, document: Document, config: Config) -> None:
+        self.given = Given(config.scan.values)
+        self._routes = Routes(document.operations, partial(_in_a_path, self.given))
         self._learner: Learner | None = None
-        self.operations = [each.name for each in document.operations]
+        self.routes = [route_of(operation, self._routes) for operation in document.operations]
         self._warnings = list(document.warnings)
 
     @property
@@ -37,20 +33,19 @@ class OpenApiSource:
 
     @property
     def warnings(self) -> list[str]:
-        return self._warnings + (self._learner.lab.warnings if self._learner else [])
+        return self._warnings
 
-    def left_alone(self) -> dict[str, Miss]:
-        """As far as the document can tell."""
-        found = {each.name: self._forbids(each) for each in self._routes.operations}
-        return {name: miss for name, miss in found.items() if miss}
-
-    async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
+    async def begin(
+        self, bench: Bench, gate: Gate, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]
+    ) -> None:
         """Raises InputError, and Stop."""
-        preflight = Preflight(self._routes, self._policy, bench, owner)
-        self._warnings += filter(None, [await preflight.find_the_base()])
+        preflight = Preflight(self._routes, gate, bench, owner)
+        if warning := await preflight.find_the_base():
+            self._warnings.append(warning)
+            gate.move({one.name: one.base + path for one, path in self._routes.paths.items()})
         for user in filter(None, (owner, other)):
             await preflight.check_credentials(user)
-        self._learner = Learner(self._routes, self._given, self._policy, bench, owner, other, tidy)
+        self._learner = Learner(self._routes, gate, bench, owner, other, tidy)
 
     async def learn(self, seconds: float) -> bool:
         """Goes on for about that time, and tells whether it has finished. Raises InputError."""
@@ -72,30 +67,6 @@ class OpenApiSource:
         if len(refused) > len(self.book.writes):
             evidence = f"{refused[0]} {misses[refused[0]].reason.removeprefix('it ')}"
             raise InputError(refusal(owner, evidence, owner in bench.engine.headers))
-
-    def _forbids(self, operation: Operation) -> Miss | None:
-        policy, routes = self._policy, self._routes
-        if miss := policy.forbids(*operation.described):
-            return miss
-        if not policy.chooses(operation.name):
-            return NOT_CHOSEN
-        if routes.slots[operation] or operation.only_reads:
-            return None
-        fields = _fields(operation)
-        if any(last_stem(name) in KEYS or points_away(name, each, operation, routes) for name, each in fields):
-            return None
-        return policy.forbids_without_an_own_id(operation.name, routes.looks_like_a_create(operation))
-
-
-def _fields(operation: Operation) -> Iterator[tuple[str, Schema]]:
-    fields = [(each.name, each.schema) for each in operation.parameters if each.place == "query"]
-    fields += [("", operation.body.schema)] if operation.body else []
-    for index, (name, schema) in enumerate(fields):
-        leaf = schema.items if schema.type == "array" else schema
-        yield name, leaf
-        if index >= _MOST_FIELDS:
-            return
-        fields += list(leaf.properties.items())[: _MOST_FIELDS - len(fields)] if len(fields) < _MOST_FIELDS else []
 
 
 def _in_a_path(given: Given, operation: Operation, name: str) -> str | None:

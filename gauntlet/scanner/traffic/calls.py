@@ -14,9 +14,9 @@ from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.freshness import READS
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
+from gauntlet.scanner.graphql import Query, query_in
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.recipes import Manner
-from gauntlet.scanner.traffic.graphql import Query, query_in
 from gauntlet.scanner.words import MAKING, noun, stems, vocabulary, words
 from gauntlet.trace.response import Response
 from gauntlet.trace.served import carries_error, says_served

@@ -10,8 +10,9 @@ from gauntlet.plan.templates import names_in
 from gauntlet.scanner import markers
 from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.differences import fields_of
-from gauntlet.scanner.given import Given
-from gauntlet.scanner.recipes import FOUND, Miss, Recipe
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.recipes import FOUND, Recipe
+from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.scripts import Made
 from gauntlet.scanner.traffic.calls import Call, Place, Slot
 from gauntlet.scanner.traffic.cast import Cast
@@ -48,6 +49,8 @@ class Way:
     doubts_numbers: bool = True
     # Whether the fields that may name an older thing are left out, in the hope that they are optional.
     omits_ids: bool = False
+    # Whether they are sent as they were recorded, which the user has allowed.
+    keeps_ids: bool = False
 
 
 @dataclass(eq=False)
@@ -69,7 +72,7 @@ class Studio:
 
     recording: Recording
     cast: Cast
-    given: Given
+    gate: Gate
     secrets: Secrets
     bench: Bench
     # An operation's recipe, which is learnt now if it has not been tried.
@@ -104,6 +107,7 @@ class Composer:
         name, number = named or studio.bench.new_name(f"{user}_{call.topic}" if self._signs_in else call.topic)
         values = Values(call, way.style, number, studio.recording.kinds, studio.secrets, way.doubts_numbers)
         recipe = Recipe(call.operation, name, user, {}, manner=call.manner, acts_as=call.acts_as, topic=call.topic)
+        recipe.is_cleared = self._signs_in
         lesson = studio.lessons[recipe] = Lesson(call, way, {}, {})
         # A path's things come first, since a version is read from the last of them.
         for slot in sorted(call.slots, key=lambda each: (not each.is_in_the_path, _is_a_precondition(each))):
@@ -135,12 +139,14 @@ class Composer:
     async def _fill(self, slot: Slot, recipe: Recipe, lesson: Lesson, values: Values) -> Any:
         studio, call = self._studio, lesson.call
         name = slot.name or ("id" if slot.place in call.older else "")
-        if name and (given := studio.given.value(call.operation, name)) is not MISSING:
+        if name and (given := studio.gate.given.value(call.operation, name)) is not MISSING:
             return given
         if _is_a_precondition(slot) and (current := self._current(slot, recipe, slot.place in call.links)):
             return current
-        if slot.place in call.older:
-            raise Unfit(older_thing(call))
+        if slot.place in call.older and (miss := studio.gate.refusal_of_an_older_resource(call.operation)):
+            raise Unfit(miss)
+        if self._way.keeps_ids and slot in values.foreign_ids and not studio.secrets.is_one(slot):
+            return markers.literal(slot.value)
         if not (gifts := call.links.get(slot.place)):
             self._note_a_named_user(slot, recipe)
             recipe.carries_a_credential |= call.is_anonymous and studio.secrets.is_one(slot)
@@ -276,11 +282,6 @@ def template_for(gift: Gift, recipe: Recipe, studio: Studio) -> Any:
 def offer_name(gift: Gift) -> str:
     """The same for a value from a sign-up and from a login."""
     return noun("_".join([*gift.within[-1:], gift.name])) if gift.selector else f"sent_{noun(gift.name)}"
-
-
-def older_thing(call: Call) -> Miss:
-    hint = None if call.only_reads else f"scan: {{values: {{'{call.operation}': {{id: VALUE}}}}}}"
-    return Miss("left alone: it names a thing that the recording did not make", hint, left_alone=True)
 
 
 def _is_a_precondition(slot: Slot) -> bool:

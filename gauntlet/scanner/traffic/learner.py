@@ -8,10 +8,11 @@ from dataclasses import replace
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.scanner import given, waiting
 from gauntlet.scanner.differences import changes
-from gauntlet.scanner.recipes import Book, Miss, Recipe, closure
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.recipes import Book, Recipe, closure
 from gauntlet.scanner.refusals import says_not_found
+from gauntlet.scanner.safety import DISPOSABLE
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.traffic import upserts
 from gauntlet.scanner.traffic.calls import Call, Slot
 from gauntlet.scanner.traffic.composer import Composer, Studio, Unfit, Way
 from gauntlet.scanner.traffic.ownership import check_that_its_ids_are_new, new_ids
@@ -26,10 +27,9 @@ _SECONDS_FOR_A_READ = 5
 
 
 class Learner:
-    def __init__(self, studio: Studio, rules: Rules) -> None:
-        self.book, self._studio, self._rules = Book(), studio, rules
+    def __init__(self, studio: Studio, rules: Rules, book: Book) -> None:
+        self.book, self._studio, self._rules = book, studio, rules
         self.learnt: dict[str, Recipe | None] = {}
-        self.warnings: list[str] = []
         self._tried: set[Call] = set()
         self._under_way: list[str] = []
         self._cycles = 0
@@ -49,7 +49,7 @@ class Learner:
                     await self._take(found)
                     return found
                 misses.append(found)
-                if found.is_final:
+                if self._studio.gate.refusal(operation):
                     break
         finally:
             self._under_way.pop()
@@ -97,7 +97,7 @@ class Learner:
 
     async def _from(self, call: Call) -> Recipe | Miss:
         """Raises Stop."""
-        if miss := self._rules.forbids(call):
+        if miss := self._studio.gate.refusal(call.operation):
             return miss
         studio = self._studio
         named = studio.bench.new_name(
@@ -117,7 +117,7 @@ class Learner:
                 if found is None:
                     continue
                 misses.append(found)
-                if found.status in _FINAL or found.left_alone or found.is_final:
+                if found.status in _FINAL or found.left_alone:
                     return found
                 # It was refused as a quantity, and not missed as an id.
                 trusts_numbers |= found.status in (400, 422) and not says_not_found(found.status, found.reason)
@@ -128,7 +128,7 @@ class Learner:
         history = tuple(
             each
             for each in studio.recording.earlier_writes(call)
-            if not (self._rules.forbids(each) or self._rules.spends_its_account(each))
+            if not (studio.gate.refusal(each.operation) or self._rules.spends_its_account(each))
         )
         senders = studio.cast.senders_for(call)
         for sender in senders:
@@ -137,6 +137,8 @@ class Learner:
             yield Way(senders[0], history=history, is_apart=True)
             return
         for sender in senders if self._foreign_ids(call) else ():
+            if studio.gate.disposable:
+                yield from (Way(sender, keeps_ids=True), Way(sender, Style.RECORDED, history, keeps_ids=True))
             yield from (Way(sender, omits_ids=True), Way(sender, Style.RECORDED, history, omits_ids=True))
         makers = filter(None, (self.learnt.get(each.operation) for each in ancestors(call)))
         involved = [user for each in closure(makers) for user in (each.user, *sorted(each.names_users))]
@@ -162,41 +164,20 @@ class Learner:
         studio, rules = self._studio, self._rules
         try:
             recipe = await Composer(studio, way, call).compose(call, way.sender, named)
-            if not call.only_reads:
+            if not (call.only_reads or studio.gate.disposable):
                 check_that_its_ids_are_new(recipe, studio)
         except Unfit as unfit:
             return unfit.miss
         if (text := json.dumps([way.sender, *([each.name, each.request] for each in closure([recipe]))])) in sent:
             return None
         sent.add(text)
-        if not (call.only_reads or recipe.things) and (miss := rules.forbids_without_an_own_id(call)):
-            return miss
         recipe.has_own_account = studio.cast.is_own(way.sender) or (
             way.sender == ANONYMOUS and rules.is_by_an_own_account(call)
         )
         recipe.spends_its_account = recipe.has_own_account and rules.spends_its_account(call)
         # Set now, so that what it makes is deleted even if the recipe comes to nothing.
         recipe.creates = looks_like_a_create(call) and not recipe.spends_its_account
-        if recipe.creates and not (recipe.things or call.chosen):
-            return await self._replay_beside_older_rows(recipe)
         return await self._replay(recipe)
-
-    async def _replay_beside_older_rows(self, recipe: Recipe) -> Recipe | Miss:
-        """What looks like a create may set a thing by a natural key, such as a currency."""
-        bench, call = self._studio.bench, self._studio.lessons[recipe].call
-        rows = await upserts.older_rows(recipe, bench)
-        key = None if call.response.status == 201 else upserts.key_at_risk(rows, recipe.request)
-        if key and (miss := self._rules.unless_named(call, f"may write over an older thing with that {key}")):
-            return miss
-        found = await self._replay(recipe)
-        if isinstance(found, Miss) or not (older := upserts.adopted(rows, self._studio.lessons[recipe].made)):
-            return found
-        bench.forget(recipe)
-        reason = bench.redacted(
-            f"it answered with one thing each time, or an older one ({older}), which it may have changed"
-        )
-        self.warnings.append(f"{recipe.operation} was given up: {reason}. Check that thing, and use --skip.")
-        return Miss(reason, f"--skip '{recipe.operation}'", is_final=True)
 
     async def _replay(self, recipe: Recipe) -> Recipe | Miss:
         """Twice on fresh state, and in the first run once more."""
@@ -240,10 +221,12 @@ class Learner:
 
     def _with_a_hint(self, miss: Miss, call: Call) -> Miss:
         ids = [each.name for each in self._foreign_ids(call)]
-        if not (ids and miss.status) or call.only_reads:
+        if not (ids and miss.status) or call.only_reads or self._studio.gate.disposable:
             return miss
         reason = f"{miss.reason}. The recorded {ids[0]} was not sent, since it may name an older thing"
-        return replace(miss, reason=reason, hint=given.hint(call.operation, list(dict.fromkeys(ids))[:4]))
+        return replace(
+            miss, reason=reason, hint=f"{given.hint(call.operation, list(dict.fromkeys(ids))[:4])}, or {DISPOSABLE}"
+        )
 
 
 def _shape(call: Call) -> frozenset[object]:

@@ -6,7 +6,8 @@ from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.differences import changes, fields_of
 from gauntlet.scanner.envelopes import unwrapped
-from gauntlet.scanner.recipes import Miss, Recipe
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.traffic.calls import Call, Place
 from gauntlet.scanner.traffic.composer import Lesson, Studio, Unfit, template_for

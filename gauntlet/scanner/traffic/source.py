@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable, Collection
 from gauntlet.engine.runner import ANONYMOUS, Engine
 from gauntlet.errors import InputError
 from gauntlet.plan.config import FOLDER
-from gauntlet.plan.selectors import MISSING
 from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.given import Given
-from gauntlet.scanner.harm import NOT_CHOSEN, Policy
-from gauntlet.scanner.recipes import Book, Miss, Recipe, is_a_read
+from gauntlet.scanner.model import Miss, Route, is_a_read
+from gauntlet.scanner.recipes import Book, Recipe
+from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.traffic import sign_ins
 from gauntlet.scanner.traffic.cast import Cast
-from gauntlet.scanner.traffic.composer import Studio, older_thing
+from gauntlet.scanner.traffic.composer import Studio
 from gauntlet.scanner.traffic.halves import halves_of
 from gauntlet.scanner.traffic.har import HOW_TO_EXPORT
 from gauntlet.scanner.traffic.learner import Learner, is_at_home
@@ -22,27 +22,22 @@ from gauntlet.scanner.traffic.recording import Recording, ancestors
 from gauntlet.scanner.traffic.rules import Rules
 from gauntlet.scanner.traffic.secrets import SHORTEST_ECHO, Secrets
 
-_NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
+NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
 
 
 class TrafficSource:
-    def __init__(self, recording: Recording, cast: Cast, values: Given, policy: Policy) -> None:
-        self._recording, self._cast, self._given, self._policy = recording, cast, values, policy
-        self._rules = Rules(policy, cast, recording.calls)
+    def __init__(self, recording: Recording, cast: Cast, values: Given) -> None:
+        self._recording, self._cast, self.given = recording, cast, values
+        self._rules = Rules(cast, recording.calls)
         self._secrets = Secrets(recording.people.secrets, recording.calls)
-        self.operations = list(dict.fromkeys([*recording.examples, *recording.refused]))
+        self.routes = [self._rules.route_of(calls) for calls in recording.examples.values()]
+        refused = [name for name in recording.refused if name not in recording.examples]
+        self.routes += [Route(name, *name.partition(" ")[::2]) for name in refused]
+        self.book, self.warnings = Book(misses=dict.fromkeys(refused, NEVER_SERVED)), recording.warnings
         # The writes that another source has reached.
         self.covered: Collection[str] = ()
         self._learner: Learner | None = None
         self._halved: set[Recipe] = set()
-
-    @property
-    def book(self) -> Book:
-        return self._learner.book if self._learner else Book()
-
-    @property
-    def warnings(self) -> list[str]:
-        return self._recording.warnings + (self._learner.warnings if self._learner else [])
 
     def equip(self, engine: Engine) -> Engine:
         """With the recorded credentials that are sent again, which it then keeps out of all that it stores."""
@@ -53,21 +48,16 @@ class TrafficSource:
         config.credentials.extend(each for each in variables if len(each) >= SHORTEST_ECHO)
         return engine.with_config(config)
 
-    def left_alone(self) -> dict[str, Miss]:
-        """As far as the recording can tell."""
-        found = {name: self._forbids(name) for name in self.operations}
-        return {name: miss for name, miss in found.items() if miss}
-
-    async def begin(self, bench: Bench, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]) -> None:
+    async def begin(
+        self, bench: Bench, gate: Gate, owner: str, other: str | None, tidy: Callable[[], Awaitable[None]]
+    ) -> None:
         """Raises InputError, and Stop."""
 
         async def learn(operation: str) -> Recipe | None:
             return await learner.learn(operation)
 
-        studio = self._studio = Studio(
-            self._recording, self._cast, self._given, self._secrets, bench, learn, Ownership()
-        )
-        learner = self._learner = Learner(studio, self._rules)
+        studio = self._studio = Studio(self._recording, self._cast, gate, self._secrets, bench, learn, Ownership())
+        learner = self._learner = Learner(studio, self._rules, self.book)
         self._tidy = tidy
         await self._check_that_it_answers(bench)
         bench.take_accounts(await sign_ins.learn_accounts(studio))
@@ -89,7 +79,7 @@ class TrafficSource:
     async def _learn(self) -> None:
         assert self._learner
         learner, examples = self._learner, self._recording.examples
-        chosen = [name for name in examples if self._policy.chooses(name) and name not in self.covered]
+        chosen = [name for name in examples if self._studio.gate.policy.chooses(name) and name not in self.covered]
         writes = sorted(
             (each for each in chosen if not is_a_read(each)), key=lambda each: len(ancestors(examples[each][0]))
         )
@@ -136,15 +126,3 @@ class TrafficSource:
         raise InputError(
             f"The recording has no credentials, and {evidence}. Give them {give}, or export it again. {HOW_TO_EXPORT}"
         )
-
-    def _forbids(self, operation: str) -> Miss | None:
-        if not (examples := self._recording.examples.get(operation)):
-            return self._policy.forbids(operation) or _NEVER_SERVED
-        call = examples[0]
-        if miss := self._rules.forbids(call):
-            return miss
-        if not self._policy.chooses(operation):
-            return NOT_CHOSEN
-        if call.older and self._given.value(operation, "id") is MISSING:
-            return older_thing(call)
-        return None if call.only_reads or ancestors(call) else self._rules.forbids_without_an_own_id(call)

@@ -1,0 +1,354 @@
+"""Takes every request of a script through the gate, and gets the proofs that the gate asks for."""
+
+import dataclasses
+import itertools
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from gauntlet.plan.jsonvalue import brief, canonical
+from gauntlet.plan.selectors import MISSING
+from gauntlet.plan.steps import Written
+from gauntlet.plan.templates import REFERENCE, names_in
+from gauntlet.scanner import given, literals, markers
+from gauntlet.scanner.bench import Bench, Outcome
+from gauntlet.scanner.differences import changes, fields_of
+from gauntlet.scanner.envelopes import unwrapped
+from gauntlet.scanner.listings import Row, id_of, leaves_of, read_listing, rows_in
+from gauntlet.scanner.literals import Screen
+from gauntlet.scanner.model import Miss, Route, is_a_read
+from gauntlet.scanner.older import OlderRows
+from gauntlet.scanner.proofs import Flow, NotServed, Proofs
+from gauntlet.scanner.recipes import Changes, Recipe, closure
+from gauntlet.scanner.safety import DISPOSABLE, Gate
+from gauntlet.scanner.scripts import Script, Send
+from gauntlet.scanner.words import is_a_version, noun, words
+
+Run = Callable[[Script], Awaitable[Outcome]]
+_MOST_RESENDS = 4
+
+
+class Checkpoint:
+    """All its work raises Stop."""
+
+    def __init__(self, bench: Bench, gate: Gate, users: list[str]) -> None:
+        self._bench, self._gate, self._users = bench, gate, users
+        self._older = OlderRows(lambda user, path: self._proofs.read(user, path), users)
+        self._proofs: Proofs = Proofs(bench, gate, self._older)
+        self._has_read_older_rows = False
+        self._screens: dict[str, Screen] = {}
+        self._route_words = {word for route in gate.routes.values() for word in route.shape.split("/")}
+        # What the experiments found, for each flow of an id and for each operation without an own path.
+        self._collisions: dict[tuple[str, str], str | None] = {}
+        self._overwrites: dict[tuple[str, bool], Miss | None] = {}
+        # The writes that have been served once, with older rows read around them.
+        self._watched: set[str] = set()
+        # What the scan has done to older data all the same.
+        self.harm: list[str] = []
+
+    async def clear(self, script: Script) -> Miss | None:
+        """Says why the script may not be sent. If it may, its writes have lost the values that could do harm."""
+        for send in script.every_send():
+            if send.recipe.is_cleared:
+                continue
+            miss = self._gate.refusal(send.recipe.operation)
+            if not (miss or send.recipe.only_reads):
+                try:
+                    miss = await self._refusal_of(send, script)
+                except NotServed as failure:
+                    miss = failure.miss
+            if miss:
+                return miss
+        return None
+
+    async def send(self, script: Script, run: Run) -> Outcome:
+        if miss := await self.clear(script):
+            return Outcome(halt=miss.reason, refusal=miss)
+        writes = [send for send in script.every_send() if not (send.recipe.only_reads or send.recipe.is_cleared)]
+        if self._gate.disposable or not writes:
+            return await run(script)
+        new = [send for send in writes if send.recipe.operation not in self._watched]
+        outcome = await (self._watch(new, script, run) if new else self._resend(writes, script, run))
+        for send in (send for send in writes if send in outcome.exchanges and send not in outcome.made):
+            outcome.doubts[send] = self._doubt_about(send)
+        return outcome
+
+    async def _resend(self, writes: list[Send], script: Script, run: Run) -> Outcome:
+        """Runs it again for as long as a refusal shows a withheld value to be a constant."""
+        for _ in range(_MOST_RESENDS):
+            outcome = await run(script)
+            if any(send in outcome.made for send in writes):
+                self._older.note_a_write()
+            refusals = ((send, outcome.response(send)) for send in writes if send not in outcome.made)
+            learnt = [self._screen(send).learn_from(send.wanted, refusal) for send, refusal in refusals if refusal]
+            if not any(learnt):
+                break
+            if miss := await self.clear(script):
+                return Outcome(halt=miss.reason, refusal=miss)
+        return outcome
+
+    def _doubt_about(self, send: Send) -> Miss | None:
+        if not (names := list(self._screen(send).withheld(send.wanted))[:4]):
+            return None
+        reason = f"A made-up {', '.join(names)} was sent, since the real one may name an older thing"
+        return Miss(reason, f"{given.hint(send.recipe.operation, names)}, or {DISPOSABLE}")
+
+    async def _watch(self, new: list[Send], script: Script, run: Run) -> Outcome:
+        """Sends writes of a kind that was never served, between two reads of what lies near them."""
+        send, other = new[-1], self._users[-1]
+        path = str(send.wanted["path"])
+        is_personal = send.recipe.has_own_account and other != send.sender and not names_in(path)
+        is_personal = is_personal and not self._gate.is_a_create(self._route(send)) and self._proofs.may_read(path)
+        theirs = await self._proofs.read(other, path) if is_personal else None
+        before = await self._older.near(send.recipe.operation)
+        writes = [one for one in script.every_send() if not (one.recipe.only_reads or one.recipe.is_cleared)]
+        outcome = await self._resend(writes, script, run)
+        # A write that failed half way, or whose answer was lost, may have done its work too.
+        sent = [one for one in new if one in outcome.exchanges and not 300 <= (outcome.status(one) or 0) < 500]
+        sent += [one for one in new if one in outcome.made]
+        if not sent:
+            return outcome
+        change = await self._older.change_since(before)
+        if theirs and not change and rows_in(theirs.body) is None:
+            change = await self._put_back(send, theirs.body, changes(theirs, await self._proofs.read(other, path)))
+        for operation in dict.fromkeys(one.recipe.operation for one in sent):
+            if change:
+                self._stop(operation, change)
+            elif any(one in outcome.made for one in new if one.recipe.operation == operation):
+                self._watched.add(operation)
+        if not change and send in outcome.made:
+            await self._check_that_ids_are_looked_up(send)
+        miss = self._gate.refusal(send.recipe.operation)
+        return Outcome(halt=miss.reason, refusal=miss) if miss else outcome
+
+    def _stop(self, operation: str, change: str) -> None:
+        change = self._bench.redacted(change)
+        self._gate.stop(operation, f"after it was first sent, {change}")
+        self.harm.append(f"After {operation} was first sent, {change}. It was not sent again. Check that data.")
+
+    async def _put_back(self, send: Send, old: object, changed: Changes) -> str | None:
+        """What seemed to be an account's own is shared, so it gets the values that it had."""
+        written, was = dict(literals.values_in(send.wanted)), fields_of(old)
+        names = {path.rpartition(".")[2]: was.get(path) for path in changed if path.rpartition(".")[2] in written}
+        if not names:
+            return None
+        request = literals.rewritten(send.wanted, lambda name, value: markers.literal(names.get(name, value)))
+        script = Script()
+        script.prepare(send.recipe.needs)
+        again = script.add(Send(dataclasses.replace(send.recipe, request=request, is_cleared=True, screen=None)))
+        is_back = again in (await self._bench.probe(script)).made
+        return f"another account saw another {', '.join(names)}, which {'was' if is_back else 'could not be'} put back"
+
+    async def _check_that_ids_are_looked_up(self, send: Send) -> None:
+        """A write that is served with nobody's id says nothing of which kind it takes, and the ids count up."""
+        for name, flow in self._flows_in_the_body(send):
+            if not self._proofs.may_collide_later(flow):
+                continue
+            script = Script()
+            script.prepare(send.recipe.needs)
+            request = literals.rewritten(send.written, partial(_with_nobodys_id, name))
+            blind = script.add(Send(dataclasses.replace(send.recipe, is_cleared=True), request=request))
+            if blind in (await self._bench.probe(script)).made:
+                self._gate.stop(
+                    send.recipe.operation, f"it takes any {name}, so that could come to name an older thing"
+                )
+
+    async def _refusal_of(self, send: Send, script: Script) -> Miss | None:
+        gate, recipe, route = self._gate, send.recipe, self._route(send)
+        if not gate.disposable:
+            await self._read_older_rows()
+            recipe.screen = self._screen(send).apply
+        has_an_own_path = await self._has_an_own_path(send, script)
+        if isinstance(has_an_own_path, Miss):
+            return has_an_own_path
+        flows = self._flows_in_the_body(send)
+        if not has_an_own_path:
+            own = [name for name, value in literals.values_in(send.wanted) if _names_a_resource(value, recipe)]
+            by_own_account = recipe.has_own_account and route.is_about_an_own_account
+            if miss := gate.refusal_without_an_own_path(route, own, by_own_account):
+                return miss
+        if gate.disposable:
+            return None
+        for name, flow in flows:
+            if miss := await self._collision(send, name, flow, script):
+                return miss
+        self._notice_own_words(send, has_an_own_path or route.is_graphql)
+        return None if has_an_own_path or route.is_graphql else await self._overwrite(send, route)
+
+    async def _read_older_rows(self) -> None:
+        if not self._has_read_older_rows:
+            routes = [route for route in self._gate.routes.values() if not (route.has_parameters or route.is_graphql)]
+            lists = (route for route in routes if not (is_a_read(route.operation) and route.required))
+            await self._older.read(list(dict.fromkeys(one.path for one in lists if self._proofs.may_read(one.path))))
+            self._has_read_older_rows = True
+
+    async def _has_an_own_path(self, send: Send, script: Script) -> bool | Miss:
+        """Proves each id in the path, and tells whether any names a resource of the scan's."""
+        gate, recipe, route = self._gate, send.recipe, self._route(send)
+        is_own = gate.is_given_its_id(route) or (route.names_an_older_resource and gate.disposable)
+        for variable, place in _places(str(send.wanted["path"]), recipe):
+            flow = _flow_of(variable, recipe)
+            if variable.startswith("$") or (_flow_of(variable, recipe, lets=True) and (gate.disposable or not flow)):
+                is_own = True
+            elif flow:
+                is_proved = await self._proofs.owns(place, flow, recipe.needs)
+                # Inside a resource of the scan's own, an id that no read shows there is as good as one in a body.
+                if not is_proved and (not is_own or await self._collision(send, "id", flow, script)):
+                    return gate.refusal_of_an_id(route.operation, flow.giver.operation)
+                is_own = True
+            elif recipe.has_own_account and not is_own:
+                if not (gate.disposable or await self._proofs.names_an_own_account(recipe.user, place)):
+                    return gate.refusal_of_an_id(route.operation, "the sign-up")
+                is_own = True
+        return is_own
+
+    def _flows_in_the_body(self, send: Send) -> list[tuple[str, Flow]]:
+        pairs = ((name, variable) for name, value in literals.values_in(send.wanted) for variable in names_in(value))
+        flows = ((name, _flow_of(variable, send.recipe)) for name, variable in pairs if not is_a_version(name))
+        return [(name, flow) for name, flow in flows if flow and flow.giver is not send.recipe.token_page]
+
+    async def _collision(self, send: Send, name: str, flow: Flow, script: Script) -> Miss | None:
+        if flow.key not in self._collisions:
+            self._collisions[flow.key] = await self._proofs.collision(flow)
+            # What was made before may have a lower id.
+            stale = [
+                recipe for recipe in (*self._bench.shelf, *script.given) if recipe.operation == flow.giver.operation
+            ]
+            self._bench.spoil(stale)
+            script.renew(stale)
+        if (where := self._collisions[flow.key]) is None:
+            return None
+        why = f"the {name} that {flow.giver.operation} gives is also that of an older thing in {where}"
+        return self._gate.unproved(send.recipe.operation, why)
+
+    def _notice_own_words(self, send: Send, changes_its_own: bool) -> None:
+        """What the scan's own resources came with names nothing older, such as a first branch or a status."""
+        screen = self._screen(send)
+        for thing in send.recipe.things:
+            answer = self._bench.first_answers.get(thing.operation)
+            fields = fields_of(unwrapped(answer and answer.body))
+            shallowest = min(path.count(".") for path in fields)
+            for path, value in fields.items():
+                if isinstance(value, str) and value and path.count(".") <= shallowest + thing.is_graphql:
+                    screen.known_words.update([value] if value.lower() not in self._older.keys else [])
+                    if changes_its_own and not send.recipe.creates and words(value) == (value.lower(),):
+                        screen.constant_fields.add(path.rpartition(".")[2])
+
+    async def _overwrite(self, send: Send, route: Route) -> Miss | None:
+        """Makes sure that a write without an own path updates no singleton, and sets no older row by a key."""
+        operation, screen = route.operation, self._screen(send)
+        is_marked = literals.has_a_strong_marker(send.wanted) or bool(send.recipe.things)
+        if (operation, is_marked) not in self._overwrites:
+            self._overwrites[operation, is_marked] = await self._look_before(send, route, is_marked)
+        if miss := self._overwrites[operation, is_marked]:
+            return miss
+        key = screen.key_at_risk(send.wanted)
+        why = f"it may write over an older thing with that {key}"
+        return self._gate.unproved(operation, why, may_be_named=True) if key else None
+
+    async def _look_before(self, send: Send, route: Route, is_marked: bool) -> Miss | None:
+        unproved, path = partial(self._gate.unproved, route.operation, may_be_named=True), str(send.wanted["path"])
+        if not route.is_documented and (word := await self._proofs.doubtful_word(send.recipe, path)):
+            return unproved(f"nothing shows that {brief(word)} in its path is not the name of an older thing")
+        is_a_create = self._gate.is_a_create(route)
+        if self._gate.policy.names(route.operation) or (send.recipe.has_own_account and not is_a_create):
+            return None
+        sent, place = dict(literals.values_in(send.wanted)), self._list_for(route, path)
+        response = await self._proofs.read(send.sender, place) if place else None
+        if response and place == path and self._is_a_singleton(response.body, sent, route):
+            return unproved("it updates what is there already, as a read of its path shows")
+        if not is_a_create:
+            return None
+        is_whole, rows = bool(response), dict[str, Row]()
+        for user in self._users if place and response else ():
+            parameters = self._gate.routes.get(f"GET {route.operation.partition(' ')[2]}", route).fields - route.fields
+            listing = await read_listing(partial(self._proofs.read, user), str(place), sorted(parameters))
+            is_whole &= listing.is_whole if listing else user != send.sender
+            rows |= {canonical(row): row for row in (listing.rows if listing else ())}
+        self._screen(send).older_rows = [row for row in rows.values() if markers.PREFIX not in str(leaves_of(row))]
+        texts = [name for name, value in sent.items() if isinstance(value, str) and value and not names_in(value)]
+        keys = [
+            name
+            for name in texts
+            if name not in self._screen(send).withheld(send.wanted) and not self._is_given(send, name)
+        ]
+        if keys and not (is_marked or is_whole or send.recipe.has_own_account):
+            return unproved(f"no list shows, on every page, that no older thing has its {keys[0]}")
+        weak = [name for name, value in sent.items() if markers.is_weak(value)]
+        if weak and (rows or not is_whole) and await self._sets_by_a_key(send):
+            return unproved(f"it sets a thing by its {weak[0]}, which is too short to be surely new")
+        return None
+
+    async def _sets_by_a_key(self, send: Send) -> bool:
+        """Sends one request twice, with a short key that no older row has, and tells whether both gave one resource."""
+        taken = {value for row in self._screen(send).older_rows for value in leaves_of(row).values()}
+
+        def pinned(_: str, value: object) -> object:
+            return markers.absent_from(taken, value) if isinstance(value, str) and markers.is_weak(value) else value
+
+        script, recipe = Script(), send.recipe
+        script.prepare(recipe.needs)
+        request = literals.rewritten(send.written, pinned)
+        sends = [script.add(Send(recipe, request=request, variant=variant)) for variant in (0, 1)]
+        outcome = await self._bench.run(script)
+        answers = [
+            unwrapped(response.body) for one in sends if one in outcome.made and (response := outcome.response(one))
+        ]
+        ids = [id_of(answer) if isinstance(answer, dict) else None for answer in answers]
+        return len(ids) == 2 and ids[0] == ids[1]
+
+    def _list_for(self, route: Route, path: str) -> str | None:
+        """Finds where what a create makes is listed: at its own path, or else under the same noun, as below /me."""
+        last = noun(route.shape.rpartition("/")[2])
+        reads = (one for one in self._gate.routes.values() if is_a_read(one.operation) and not one.has_parameters)
+        elsewhere = [one.path for one in reads if noun(one.shape.rpartition("/")[2]) == last]
+        places = [path, *elsewhere] if not elsewhere or path in elsewhere else [*elsewhere, path]
+        return next((place for place in places if not names_in(place) and self._proofs.may_read(place)), None)
+
+    def _is_a_singleton(self, body: object, sent: Written, route: Route) -> bool:
+        if not isinstance(body, dict) or not body:
+            return False
+        shown = {path.rpartition(".")[2] for path, value in fields_of(body).items() if not isinstance(value, list)}
+        if rows_in(body) is None:
+            return not (self._gate.has_items(route) and shown.isdisjoint(sent))
+        return not self._gate.has_items(route) and not shown.isdisjoint(sent)
+
+    def _route(self, send: Send) -> Route:
+        return self._gate.routes[send.recipe.operation]
+
+    def _is_given(self, send: Send, name: str) -> bool:
+        return self._gate.given.value(send.recipe.operation, name) is not MISSING
+
+    def _screen(self, send: Send) -> Screen:
+        if (operation := send.recipe.operation) not in self._screens:
+            screen = self._screens[operation] = Screen(
+                self._route(send), partial(self._is_given, send), self._older.keys
+            )
+            screen.known_words.update(self._users, self._route_words)
+        return self._screens[operation]
+
+
+def _places(path: str, recipe: Recipe) -> Iterator[tuple[str, str]]:
+    """Gives each variable that names something, with the path up to it."""
+    found = [match for match in REFERENCE.finditer(path) if not match[1]]
+    for match, following in itertools.zip_longest(found, found[1:]):
+        ours, theirs = (one and _flow_of(one[2], recipe, lets=True) for one in (match, following))
+        # In /repos/{owner}/{name}, the owner that a resource's answer gives is only a part of its address.
+        if not (ours and theirs and ours.giver is theirs.giver and following.start() == match.end() + 1):
+            yield match[2], path[: match.end()]
+
+
+def _flow_of(variable: str, recipe: Recipe, *, lets: bool = False) -> Flow | None:
+    """Gives None for a variable that is no answer about a resource, such as a user's id or a marker."""
+    for need in closure(recipe.needs):
+        if (variable in need.extract and (need.needs or not need.only_reads)) or (lets and variable in need.lets):
+            return Flow(need, variable)
+    return None
+
+
+def _names_a_resource(value: object, recipe: Recipe) -> bool:
+    flows = (_flow_of(variable, recipe, lets=True) for variable in names_in(value))
+    return any(flow and flow.giver is not recipe.token_page for flow in flows)
+
+
+def _with_nobodys_id(field: str, name: str, value: object) -> object:
+    return markers.UNLIKELY_IDS[0] if name == field else value

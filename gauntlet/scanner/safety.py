@@ -1,0 +1,159 @@
+"""The gate, which decides what a scan may send.
+
+Theory of operation
+
+A request is sent only with positive proof that it leaves older data as it is. The gate asks for that in two steps.
+
+First it looks at the structure of the operation, which needs no request, so a dry run asks the same. A read must be
+recorded, belong to a resource, or promise a body. A write must name a resource, or be a create.
+
+What the structure leaves open takes an experiment: that each id is the scan's own in its place, that a create is no
+update of a singleton, and that no value names an older resource. checkpoint.py carries those out for every request.
+
+Words never prove anything. harm.py has them as a further veto.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from gauntlet.plan.selectors import MISSING
+from gauntlet.scanner import given, harm
+from gauntlet.scanner.given import Given
+from gauntlet.scanner.harm import Policy
+from gauntlet.scanner.model import PARAMETER, Miss, Route, is_a_read
+from gauntlet.scanner.words import MAKING, stems, vocabulary, without_key, words
+
+DISPOSABLE = "--disposable, if nothing in the service matters"
+_READING = vocabulary("get list read show view retrieve fetch find search me whoami")
+
+
+class Gate:
+    def __init__(self, routes: Iterable[Route], policy: Policy, values: Given, *, disposable: bool = False) -> None:
+        self.policy, self.given, self.disposable = policy, values, disposable
+        # The operations that have changed an older resource, and are therefore never sent again.
+        self._stopped: dict[str, Miss] = {}
+        self._take(routes)
+
+    def move(self, paths: Mapping[str, str]) -> None:
+        """Takes the paths under which those operations were really found."""
+        self._take([replace(route, path=paths.get(name, route.path)) for name, route in self.routes.items()])
+
+    def _take(self, routes: Iterable[Route]) -> None:
+        self.routes = {route.operation: route for route in routes}
+        self._methods: dict[str, set[str]] = defaultdict(set)
+        self._collections: set[str] = set()
+        self._above_writes: set[str] = set()
+        for route in self.routes.values():
+            self._methods[route.shape].add(route.method)
+            self._collections.update(
+                route.shape[: found.start()].rstrip("/") for found in PARAMETER.finditer(route.shape)
+            )
+            if not is_a_read(route.operation):
+                parts = route.shape.split("/")
+                self._above_writes.update("/".join(parts[:end]) for end in range(2, len(parts) + 1))
+        self._refusals = {name: self._by_structure(route) for name, route in self.routes.items()}
+
+    def refusal(self, operation: str) -> Miss | None:
+        """Says why the operation is never sent, whatever an experiment would show."""
+        if operation not in self.routes:
+            # It is a read that the scan has derived, such as that of a new resource's own address.
+            return self.policy.forbids(operation)
+        return self._stopped.get(operation) or self._refusals[operation]
+
+    def proof_needed(self, operation: str) -> str | None:
+        """Says what an experiment must still show before an operation with no refusal is sent."""
+        route = self.routes[operation]
+        if route.has_parameters or (not is_a_read(operation) and not self.is_a_create(route)):
+            return "it would be tried if the scan can make what it names, and prove that to be its own"
+        if self.disposable or is_a_read(operation):
+            return None
+        return "it would be tried if reads show that it makes a new resource, and names no older one"
+
+    def stop(self, operation: str, why: str) -> None:
+        self._stopped[operation] = Miss(f"left alone: {why}", f"--skip '{operation}'", left_alone=True)
+
+    def unproved(self, operation: str, why: str, *, may_be_named: bool = False) -> Miss | None:
+        """Refuses a write for want of proof, unless the user has consented to it."""
+        if self.disposable or (may_be_named and self.policy.names(operation)):
+            return None
+        hint = f"{self.policy.how_to_name(operation)}, or {DISPOSABLE}" if may_be_named else DISPOSABLE
+        return Miss(f"left alone: {why}", hint, left_alone=True)
+
+    def refusal_of_an_id(self, operation: str, giver: str) -> Miss:
+        why = f"no read proves that the id from {giver} names the scan's own thing there"
+        return Miss(f"left alone: {why}", DISPOSABLE, left_alone=True)
+
+    def refusal_of_an_older_resource(self, operation: str) -> Miss | None:
+        miss = self.unproved(operation, "it names a thing that the recording did not make")
+        if miss is None or is_a_read(operation):
+            return miss
+        return replace(miss, hint=f"{given.hint(operation, ['id'])}, or {DISPOSABLE}")
+
+    def is_given_its_id(self, route: Route) -> bool:
+        names = PARAMETER.findall(route.operation)
+        names += ["id"] if route.names_an_older_resource else []
+        return any(self.given.value(route.operation, name) is not MISSING for name in names)
+
+    def has_items(self, route: Route) -> bool:
+        """Tells whether other routes take the id of what lies in its collection."""
+        outer, _, last = route.shape.rpartition("/")
+        return route.shape in self._collections or (last in MAKING and outer in self._collections)
+
+    def is_a_create(self, route: Route) -> bool:
+        if route.method not in ("POST", "PUT") or harm.undoes_anywhere(route):
+            return False
+        if self.has_items(route):
+            return route.promises_a_create or (route.method == "POST" and not route.answers_with_nothing)
+        is_updated_there = not route.is_graphql and not self._methods[route.shape].isdisjoint(("PUT", "PATCH"))
+        return route.promises_a_create and bool(route.fields or route.describes_its_answer) and not is_updated_there
+
+    def refusal_without_an_own_path(self, route: Route, own_ids: Collection[str], by_own_account: bool) -> Miss | None:
+        """Decides on a write whose path names nothing of the scan's. `own_ids` are the fields that do."""
+        if by_own_account or any(self._is_its_subject(route, name) for name in own_ids):
+            return None
+        if route.method == "DELETE":
+            return Miss("left alone: it carries no id of the scan's own, so it may delete everything", left_alone=True)
+        if miss := self.policy.forbids_by_summary(route):
+            return miss
+        is_an_action = route.method == "POST" and not harm.undoes_anywhere(route)
+        is_its_only_input = bool(own_ids) and route.method == "POST" and route.fields <= set(own_ids)
+        if self.is_a_create(route) or ((is_an_action or is_its_only_input) and not route.required.isdisjoint(own_ids)):
+            return None
+        why = "it carries no id of the scan's own, and is no create"
+        if harm.undoes_anywhere(route):
+            return self.policy.unless_named(route.operation, why.removeprefix("it "))
+        return self.unproved(route.operation, why, may_be_named=True)
+
+    def _is_its_subject(self, route: Route, field: str) -> bool:
+        """Tells whether the field says which resource is acted on, where any other id is only a value or a filter."""
+        return set(stems(without_key(field))) <= set(stems(route.operation))
+
+    def _by_structure(self, route: Route) -> Miss | None:
+        if miss := self.policy.forbids_route(route):
+            return miss
+        if route.streams:
+            return Miss("left alone: it answers with a stream", left_alone=True)
+        if route.names_an_older_resource and not self.is_given_its_id(route):
+            return self.refusal_of_an_older_resource(route.operation)
+        if is_a_read(route.operation):
+            if self._is_known_to_read(route):
+                return None
+            return self.policy.unless_named(
+                route.operation, "promises no body, and belongs to nothing that the scan can make"
+            )
+        if route.has_parameters or self.is_given_its_id(route):
+            return None
+        return self.refusal_without_an_own_path(route, route.references, route.is_about_an_own_account)
+
+    def _is_known_to_read(self, route: Route) -> bool:
+        if (
+            route.is_recorded
+            or route.has_parameters
+            or self.is_given_its_id(route)
+            or self.has_items(route)
+            or route.shape in self._above_writes
+        ):
+            return True
+        said = (*words(route.summary)[:1], route.shape.rpartition("/")[2])
+        return route.describes_its_answer or not _READING.isdisjoint(said)
