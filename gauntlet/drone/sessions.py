@@ -19,6 +19,7 @@ from gauntlet.plan.logins import Login
 from gauntlet.plan.program import Call, Let, Wait
 from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.derived import texts_in
+from gauntlet.trace.logins import tokens_given
 from gauntlet.trace.model import SETUP_ROUND, Binding, Round
 from gauntlet.trace.served import is_served
 
@@ -110,6 +111,7 @@ class Sessions:
         cookies = [each.response.header_values("set-cookie") for each in record.exchanges if each.response]
         self.secret_headers |= client.session_headers | {("Set-Cookie", value) for each in cookies for value in each}
         self.secret_values.update(each for each in texts_in(extracted) if len(each) >= _SHORTEST_SECRET)
+        self.secret_values.update(*map(tokens_given, filter(is_served, record.exchanges)))
         session.ended_ns = perf_counter_ns()
         return session
 

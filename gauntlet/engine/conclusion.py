@@ -19,9 +19,12 @@ from gauntlet.engine.summary import Remarks, summarise
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
+from gauntlet.plan.config import is_a_stand_in
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Claim, Program
+from gauntlet.plan.program import Claim, Program, calls_of
+from gauntlet.plan.templates import names_in
 from gauntlet.trace import codec
+from gauntlet.trace.derived import texts_in
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 from gauntlet.trace.view import view
@@ -74,6 +77,7 @@ class Execution:
 def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secrets) -> Conclusion:
     """Redacts the trace in place."""
     redactor = _redactor(program, secrets)
+    redactor.learn_logins(trace, {call.place for call, _ in calls_of(program.stages) if call.session_headers})
     redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks], set(program.users))
     claims = {claim.signature: claim for claim in program.claims}
     for load in (load for record in trace.all_rounds() for load in record.loads):
@@ -108,7 +112,9 @@ def assertions_on_stored_trace(
 
 
 def _redactor(program: Program, secrets: Secrets) -> Redactor:
-    redactor = Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
+    stand_ins = {name: value for name, value in program.constants.items() if is_a_stand_in(name)}
+    used = [stand_ins[name] for name in names_in(program.written) if name in stand_ins] if stand_ins else []
+    redactor = Redactor(secrets.fingerprint_key, secrets.headers, [*secrets.values, *texts_in(used)])
     redactor.learn(program.constants)
     return redactor
 

@@ -3,6 +3,8 @@
 import base64
 import os
 import re
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,14 +16,19 @@ from gauntlet.plan.fields import Text, UserHeaders, UserName, VariableName
 from gauntlet.plan.logins import compile_logins
 from gauntlet.plan.model import PlainStep
 from gauntlet.plan.problems import Location, Problem, Strict, refusal, validate
-from gauntlet.plan.steps import names_set
-from gauntlet.plan.templates import REFERENCE
+from gauntlet.plan.steps import names_set, requests_in
+from gauntlet.plan.templates import REFERENCE, names_in
 
 FOLDER = ".gauntlet"
 _FILE_NAMES = ("config.yaml", "config.yml")
-_EXPANDED = ("users", "logins", "basic_auth", "vars")
+_EXPANDED = ("users", "logins", "basic_auth", "vars", "scan")
 _ENVIRONMENT_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-?=+]")
+# The variables that a scan writes in the place of a secret: one from `scan.values`, or one that was recorded.
+GIVEN = "scan_value_"
+_STAND_IN = re.compile(rf"{GIVEN}\w+|recorded_(password|token|secret)(_\w+)?")
+_NO_PASSWORD = re.compile(r"[A-Za-z_ .:-]*|\S+@\S+\.\w+|(https?:)?/.*|.{,3}")
+_LONGEST_LABEL = 50
 
 
 class Limits(Strict):
@@ -48,7 +55,10 @@ class Dask(Strict):
 
 class Scan(Strict):
     values: dict[str, Any] = Field(
-        {}, description="Values that a scan cannot guess: by a field's name, or by an operation and then the name."
+        {},
+        repr=False,
+        description="Values that a scan cannot guess: by a field's name, or by an operation and then the name. "
+        "`${ENV}` is expanded.",
     )
 
 
@@ -74,9 +84,15 @@ class Config(Strict):
     def _skip_empty_sections(cls, data: Any) -> Any:
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
+    @model_validator(mode="after")
+    def _offer_scan_values(self) -> "Config":
+        """Makes each a variable, so that a scan's plan need not spell it out."""
+        self.vars = dict(_scan_variables(self.scan.values, ())) | self.vars
+        return self
+
     @property
     def credentials(self) -> list[str]:
-        """The values that came from the environment."""
+        """The values that came from the environment, a login's password, and those that a scan has added."""
         return self._from_environment
 
     @property
@@ -93,6 +109,25 @@ class Config(Strict):
     def login_variables(self) -> dict[str, list[str]]:
         written = self.logins.items()
         return {user: names_set([each.model_dump(exclude_unset=True) for each in steps]) for user, steps in written}
+
+
+def is_a_stand_in(variable: str) -> bool:
+    """Tells whether a scan writes that variable in the place of a secret."""
+    return _STAND_IN.fullmatch(variable) is not None
+
+
+def scan_variable(location: Location) -> str:
+    """Names the variable for a place under `scan.values`. A checksum keeps apart places that would be spelt alike."""
+    label = re.sub(r"\W+", "_", "_".join(map(str, location)), flags=re.ASCII).strip("_")[-_LONGEST_LABEL:]
+    return GIVEN + (label if (label,) == location else f"{label}_{zlib.crc32(ascii(location).encode()):08x}")
+
+
+def _scan_variables(value: Any, location: Location) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _scan_variables(item, (*location, key))
+    else:
+        yield scan_variable(location), value
 
 
 def load_config(project: Path, variables: dict[str, Any] | None = None) -> Config:
@@ -116,7 +151,7 @@ def load_config(project: Path, variables: dict[str, Any] | None = None) -> Confi
     if problems:
         raise refusal("The config", problems, source)
     config = validate(Config, data, "The config", source, echo=False)
-    config.credentials.extend(secrets)
+    config.credentials.extend([*secrets, *_typed_passwords(config.logins)])
     config.vars |= variables or {}
     compile_logins(config.logins, config.vars, source)
     if user := next((user for user, (name, _) in config.basic_auth.items() if ":" in name), None):
@@ -129,6 +164,15 @@ def load_config(project: Path, variables: dict[str, Any] | None = None) -> Confi
                 problem = Problem(("tls", name), "there is no such home folder. Write the whole path.")
                 raise refusal("The config", [problem], source) from None
     return config
+
+
+def _typed_passwords(logins: dict[str, list[PlainStep]]) -> Iterator[str]:
+    """Finds what a login sends after its user's name, if that is no plain word and no field is named as a password."""
+    for step in requests_in([step.model_dump(exclude_unset=True) for steps in logins.values() for step in steps]):
+        fields = step["request"].get("body") or step["request"].get("form")
+        if isinstance(fields, dict) and "query" not in fields and not any("pass" in name.lower() for name in fields):
+            texts = [value for value in list(fields.values())[1:] if isinstance(value, str) and not names_in(value)]
+            yield from (text for text in texts if not _NO_PASSWORD.fullmatch(text))
 
 
 def _expand(value: Any, location: Location, secrets: list[str], problems: list[Problem]) -> Any:

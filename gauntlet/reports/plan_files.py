@@ -10,7 +10,7 @@ import yaml
 from gauntlet.plan import blobs
 from gauntlet.plan.assignments import expression_in
 from gauntlet.plan.cel import compile_expression
-from gauntlet.plan.config import FOLDER, Config
+from gauntlet.plan.config import FOLDER, GIVEN, Config, is_a_stand_in
 from gauntlet.plan.steps import Written, lets_in, names_read, names_set, requests_in
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.trace import credentials
@@ -42,8 +42,16 @@ def plan_file(plan: Written, config: Config, label: str) -> str:
     """`label` goes into the variables' names, since one config serves every file."""
     plan = copy.deepcopy(plan)
     needed = _Scrubber(plan, config, label).scrub()
-    header = f"# Credentials were taken out. Give these under `vars` in {FOLDER}/config.yaml: {', '.join(needed)}\n"
-    return (header if needed else "") + str(yaml.dump(plan, Dumper=_Dumper, sort_keys=False, width=120))
+    notes = {
+        "Give these under `vars`": [name for name in needed if not name.startswith(GIVEN)],
+        "These come from `scan.values`": [name for name in needed if name.startswith(GIVEN)],
+    }
+    header = "".join(
+        f"# Credentials were taken out. {note} in {FOLDER}/config.yaml: {', '.join(names)}\n"
+        for note, names in notes.items()
+        if names
+    )
+    return header + str(yaml.dump(plan, Dumper=_Dumper, sort_keys=False, width=120))
 
 
 def detached(plan: Written) -> tuple[Written, dict[str, bytes]]:
@@ -91,8 +99,9 @@ class _Scrubber:
 
     def scrub(self) -> list[str]:
         """Changes the plan, and gives the variables that the config must now have."""
+        stand_ins = set(filter(is_a_stand_in, names_read(_all_steps(self._plan))))
         for name, value in list(self._constants.items()):
-            if credentials.in_value(value, self._learn, name) != value:
+            if name in stand_ins or credentials.in_value(value, self._learn, name) != value:
                 self._remove(name)
         for step in self._steps:
             request = step["request"]
@@ -111,7 +120,7 @@ class _Scrubber:
         lacking = (
             each
             for each in sorted(names_read(steps) - declared)
-            if credentials.is_secret_name(each.rstrip("_0123456789")) and "." not in each
+            if each in stand_ins or (credentials.is_secret_name(each.rstrip("_0123456789")) and "." not in each)
         )
         return list(dict.fromkeys([*used, *self._removed, *lacking]))
 
@@ -171,7 +180,7 @@ class _Scrubber:
         return {"expr": _CEL_STRING.sub(as_variable, expression.text)} if expression.key_texts else value
 
     def _in_header(self, name: str, value: str) -> str:
-        if credentials.is_secret_name(name):
+        if credentials.is_secret(name, value):
             return credentials.in_header(name, value, self._replace)
         return credentials.in_text(value, self._replace)
 

@@ -177,7 +177,7 @@ class Bench:
             return f"no answer ({self.redacted(exchange.note or exchange.ending)})" if exchange else "no answer"
         redactor = self.engine.redactor()
         redactor.learn(exchange.request_body)
-        text = as_text(redactor.value(exchange.response.body))
+        text = as_text(redactor.answered(exchange.response.body))
         text = " ".join((gist_of(text) if text.lstrip().startswith("<") else text).split())
         note = f" ({self.redacted(exchange.note)})" if exchange.note else ""
         return f"{exchange.result}{note} {text[:_LONGEST_QUOTE]}{'...' if len(text) > _LONGEST_QUOTE else ''}".strip()
@@ -198,7 +198,7 @@ class Bench:
         return Miss(reason, status=status)
 
     def redacted(self, text: str) -> str:
-        return str(self.engine.redactor().value(text))
+        return str(self.engine.redactor().answered(text))
 
     async def probe(self, script: Script) -> Outcome:
         """Sends the script once if the gate allows it. Raises Stop."""

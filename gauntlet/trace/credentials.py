@@ -10,18 +10,31 @@ from urllib.parse import unquote_plus
 
 from ahocorasick_rs import BytesAhoCorasick
 
+from gauntlet.trace import forms
+
 Replace = Callable[[str], str]
 
 _SECRET_NAME = re.compile(
-    r"^passw(or)?d|(passw(or)?d\d?|pwd|passphrase|secrets?|token|(api|secret|private|access|auth|session)key"
-    r"|sessionid|jwt|authorization|credentials?|cookie)$|^((access|refresh|api|auth)?tokens|apikeys|pass|otp|cv[cv]2?)$"
+    r"^passw(or)?d|(passw(or)?d\d?|pwd|passphrase|secrets?|token|sessionid|jwt|authorization|credentials?|cookie"
+    r"|(api|secret|private|access|auth|session|signing|encryption|hmac|master)key)(value|hash|plaintext|hex|base64)?$"
+    r"|^((access|refresh|api|auth)?tokens|apikeys|pass|otp|cv[cv]2?)$"
 )
+# A name with one of these words holds a secret if its value looks like one.
+_TELLING = frozenset({"secret", "token", "password", "credential", "credentials", "key"})
+# These say that a field only describes a secret, or that a key finds a thing and opens nothing.
+_DESCRIBING = frozenset({"id", "ids", "uuid", "name", "type", "ref", "url", "uri", "path", "arn", "fingerprint"})
+_FINDING = re.compile(
+    r"idempoten|dedup|sort|pub|primary|foreign|partition|shard|row|range|cache|object|storage|file|routing|lookup|"
+    r"unique|page|cursor|next|last|start|parent|group|request"
+)
+_PIN = re.compile(r"\d{3,8}")
 # A superset of what the patterns below can match: most bodies need no closer look.
 _HINTS = (
     *("pass", "pwd", "secret", "token", "key", "session", "jwt"),
-    *("authoriz", "credential", "cookie", "otp", "eyj", "cvv", "cvc"),
+    *("authoriz", "credential", "cookie", "otp", "cvv", "cvc"),
+    *('pin"', "pin=", "pin>", "pin_code", "pincode", "card", '"pan"', "pan=", "<pan>", '"cc_', '"ccn'),
 )
-_HINT_FINDER = BytesAhoCorasick([each.encode() for each in _HINTS])
+_HINT_FINDER = BytesAhoCorasick([hint.encode() for hint in (*_HINTS, *forms.HINTS)])
 JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
 _QUOTED_PAIR = re.compile(r'"([\w-]{3,60})"(\s*:\s*"|\s+(?:value|content)=")((?:[^"\\]|\\.)*)')
 _FORM_PAIR = re.compile(r"(?<![\w%.\[\]-])([\w%.\[\]-]{3,60})=(?!=)([^&;\s\"'<>#]+)")
@@ -41,8 +54,30 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(re.sub(r"[^a-z0-9]", "", name.lower())) is not None
 
 
+def is_secret(name: str, value: str) -> bool:
+    """Tells whether a field holds a secret, by its name alone or by its name and its value's form."""
+    test = _test_for(name)
+    return test is not None and bool(test(value))
+
+
+@functools.lru_cache(maxsize=4096)
+def _test_for(name: str) -> Callable[[str], object] | None:
+    if is_secret_name(name):
+        return lambda value: True
+    words = forms.words_in(name)
+    if not words or words[-1] in _DESCRIBING:
+        return None
+    if words[-1] in ("pin", "cvv", "cvc") or "".join(words[-2:]) == "pincode":
+        return _PIN.fullmatch
+    if "card" in words or words[0] in ("pan", "cc", "ccn", "cardnumber", "creditcard"):
+        return forms.is_a_card_number
+    is_telling = len(words) > 1 and not _TELLING.isdisjoint(words)
+    return forms.is_random if is_telling and not any(map(_FINDING.match, words)) else None
+
+
 def may_hold_secrets(text: str) -> bool:
-    return bool(_HINT_FINDER.find_matches_as_indexes(text.lower().encode(errors="replace")))
+    lowered = text.lower().encode(errors="replace")
+    return bool(_HINT_FINDER.find_matches_as_indexes(lowered)) or forms.has_a_url_password(text)
 
 
 def in_header(name: str, value: str, replace: Replace) -> str:
@@ -64,30 +99,37 @@ def in_text(text: str, replace: Replace) -> str:
         return text
 
     def quoted(found: re.Match[str]) -> str:
-        return f'"{found[1]}"{found[2]}{replace(found[3])}' if is_secret_name(found[1]) else found[0]
+        return f'"{found[1]}"{found[2]}{replace(found[3])}' if is_secret(found[1], found[3]) else found[0]
 
     def form(found: re.Match[str]) -> str:
-        is_secret = is_secret_name(unquote_plus(found[1]))
-        return f"{found[1]}={replace(unquote_plus(found[2]))}" if is_secret else found[0]
+        value = unquote_plus(found[2])
+        return f"{found[1]}={replace(value)}" if is_secret(unquote_plus(found[1]), value) else found[0]
 
     def element(found: re.Match[str]) -> str:
-        return found[1] + replace(found[3]) if is_secret_name(found[2]) else found[0]
+        return found[1] + replace(found[3]) if is_secret(found[2], found[3]) else found[0]
 
     def compared(found: re.Match[str]) -> str:
-        return found[1] + found[2] + replace(found[3]) if is_secret_name(found[1]) else found[0]
+        return found[1] + found[2] + replace(found[3]) if is_secret(found[1], found[3]) else found[0]
 
-    text = _COMPARISON.sub(compared, _ELEMENT.sub(element, text))
-    return JWT.sub(lambda found: replace(found[0]), _FORM_PAIR.sub(form, _QUOTED_PAIR.sub(quoted, text)))
+    text = _COMPARISON.sub(compared, _ELEMENT.sub(element, forms.replace_private_keys(text, replace)))
+    return forms.replace_known(_FORM_PAIR.sub(form, _QUOTED_PAIR.sub(quoted, text)), replace)
 
 
 def in_value(value: Any, replace: Replace, name: str = "", inherited: bool = False) -> Any:
     """Secrets in a JSON value that stands under `name`."""
-    named = bool(name) and is_secret_name(name)
+    test = _test_for(name)
     if isinstance(value, dict):
-        return {key: in_value(item, replace, key, named or inherited) for key, item in value.items()}
+        inherited = inherited or (test is not None and is_secret_name(name))
+        # In {"card": {"number": ...}}, the number is a card's.
+        number = name if test is forms.is_a_card_number else "number"
+        return {
+            key: in_value(item, replace, number if key == "number" else key, inherited) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [in_value(item, replace, "", named or inherited) for item in value]
+        named = test is not None and is_secret_name(name)
+        return [in_value(item, replace, "" if named else name, named or inherited) for item in value]
+    named = test is not None and type(value) in (str, int) and bool(test(str(value)))
     if isinstance(value, str):
         # Deeper under "password" there are as often messages, such as "This field is required."
         return replace(value) if named or (inherited and " " not in value) else in_text(value, replace)
-    return replace(str(value)) if named and type(value) is int else value
+    return replace(str(value)) if named else value

@@ -1,8 +1,9 @@
 """Replaces credentials with keyed fingerprints, so that equal secrets still compare equal.
 
-A secret is learnt from where it stands: in a user's headers, in the environment, or under a telling name. Its echoes
-are then removed everywhere. What is cut from a secret is a secret too. A value that a selector took is one if the
-answer no longer has it once its secrets are gone, and so is any long stretch of a credential that was supplied.
+A secret is learnt from where it stands: in a user's headers, in the environment, in a login's answer, or under a
+telling name; or from its form. Its echoes are then removed everywhere. What is cut from a secret is a secret too. A
+value that a selector took is one if the answer no longer has it once its secrets are gone, and so is any long stretch
+of a credential that was supplied.
 """
 
 import dataclasses
@@ -19,8 +20,10 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 from pydantic import BaseModel
 
 from gauntlet.plan import jsonvalue
-from gauntlet.trace import credentials, derived
+from gauntlet.plan.program import Place
+from gauntlet.trace import credentials, derived, logins
 from gauntlet.trace.model import Exchange, Trace
+from gauntlet.trace.short_secrets import ShortSecrets
 
 FINGERPRINT = re.compile(r"\[redacted:[0-9a-f]{8}\]")
 _URL_PART = re.compile(r"(?<=[/=])[^/?&=\s]+")
@@ -50,10 +53,23 @@ class Redactor:
         for secret in self._exact:
             self._fingerprint(secret)
         self._cuts: set[str] = set()
+        short = {secret for secret in self._exact if len(secret) < _SHORTEST_ECHO}
+        self._short = ShortSecrets(short, self._fingerprint) if short else None
         self._stretches = _stretch_finder(tuple(sorted(self._fingerprints)))
 
     def learn(self, value: Any) -> None:
         credentials.in_value(value, self._fingerprint)
+
+    def learn_logins(self, trace: Trace, places: Container[Place]) -> None:
+        """Learns the tokens that logins gave. The steps at `places` are known to be logins."""
+        is_a_login: dict[Place, bool] = {}
+        for exchange in trace.exchanges():
+            if exchange.response is None or exchange.response.status >= 400:
+                continue
+            if (place := exchange.place) not in is_a_login:
+                is_a_login[place] = exchange.phase == "login" or place in places or logins.looks_like_a_login(exchange)
+            for token in logins.tokens_given(exchange) if is_a_login[place] else ():
+                self._fingerprint(token)
 
     def redact_trace(self, trace: Trace, selected: Iterable[Any] = (), named_users: Container[str] = ()) -> None:
         """Changes the trace in place, so judge it first. `selected` has the values that assertions took from it.
@@ -76,13 +92,15 @@ class Redactor:
         if self._echo_finder() or self._exact:
             for exchange in trace.exchanges():
                 self._redact_echoes(exchange)
+                if self._short:
+                    self._redact_short_secrets(exchange, self._short)
                 if exchange.phase != "login" and exchange.user not in named_users:
                     exchange.user = self._without_echoes(exchange.user)
         for each in trace.all_rounds():
             for load in each.loads:
                 load.abandoned_because = self.value(load.abandoned_because)
             if each.halt:
-                each.halt.message = self.value(each.halt.message)
+                each.halt.message = self.answered(each.halt.message)
         trace.warnings, trace.cut_short = self.record(trace.warnings, ()), self.record(trace.cut_short, ())
         trace.base_path = self.record(trace.base_path, ())
 
@@ -90,12 +108,18 @@ class Redactor:
         value = credentials.in_value(value, self._fingerprint, name)
         return self._without_echoes(value) if self._fingerprints else value
 
+    def answered(self, value: Any) -> Any:
+        """Redacts what came from a service. Unlike Gauntlet's own counts, a short number there may be a secret."""
+        return self._short.hidden(self.value(value)) if self._short else self.value(value)
+
     def record(self, record: Record, spared: Container[str]) -> Record:
         """A model or a dataclass with all redacted but the fields in `spared`: a copy, where that changes it."""
         found: Any = record
         if not found or type(found) in (bool, float):
             return record
-        if isinstance(found, str | int | dict):
+        if isinstance(found, str):
+            found = self.answered(found)
+        elif isinstance(found, int | dict):
             found = self.value(found)
         elif isinstance(found, list):
             found = [self.record(item, spared) for item in found]
@@ -120,7 +144,8 @@ class Redactor:
             return [expected, self._set_cookies(actual)]
         names = re.findall(r"[\w-]+", selector or "")
         name = next(filter(credentials.is_secret_name, names if isinstance(actual, str | list) else names[-1:]), "")
-        return [self.value(each, name) if name else each for each in (expected, actual)]
+        values = [self.value(each, name) if name else each for each in (expected, actual)]
+        return self.answered(values) if self._short else values
 
     def _learn_cuts(self, sources: list[tuple[list[tuple[str, str]], str, list[str]]]) -> None:
         """Each source is an answer's headers and text as they came, with the values that may be from it."""
@@ -174,8 +199,7 @@ class Redactor:
 
     def _redact_fields(self, exchange: Exchange) -> None:
         replace = self._fingerprint
-        if "=" in exchange.path or "eyJ" in exchange.path:
-            exchange.path = credentials.in_text(exchange.path, replace)
+        exchange.path = credentials.in_text(exchange.path, replace)
         exchange.request_headers = list(map(self._header, exchange.request_headers))
         if exchange.request_body is not None:
             exchange.request_body = credentials.in_value(exchange.request_body, replace)
@@ -194,7 +218,7 @@ class Redactor:
     def _header(self, pair: tuple[str, str]) -> tuple[str, str]:
         if (known := self._headers.get(pair)) is None:
             name, value = pair
-            if pair in self._supplied or credentials.is_secret_name(name):
+            if pair in self._supplied or credentials.is_secret(name, value):
                 value = credentials.in_header(name, value, self._fingerprint)
             else:
                 value = credentials.in_text(value, self._fingerprint)
@@ -214,6 +238,20 @@ class Redactor:
         # An escape can spell a secret in ways that no list of spellings foresees.
         if response and ("\\u" in response.text or self._has_echo(response.text.encode(errors="surrogatepass"))):
             self._set_body(exchange, self._without_echoes(response.body))
+
+    def _redact_short_secrets(self, exchange: Exchange, short: ShortSecrets) -> None:
+        response = exchange.response
+        parts = [exchange.path, exchange.request_body, exchange.extracted, exchange.note]
+        others = [exchange.request_headers, exchange.redirects, response and response.headers]
+        if short.may_be_in(jsonvalue.dumps([parts, others]).decode(errors="replace")):
+            exchange.path, exchange.request_body, exchange.extracted, exchange.note = short.hidden(parts)
+            exchange.request_headers = short.in_headers(exchange.request_headers)
+            if exchange.redirects:
+                exchange.redirects = [(status, short.hidden(to)) for status, to in exchange.redirects]
+            if response:
+                response.headers = short.in_headers(response.headers)
+        if response and short.may_be_in(response.text):
+            self._set_body(exchange, short.hidden(response.body))
 
     @staticmethod
     def _set_body(exchange: Exchange, body: Any) -> None:
