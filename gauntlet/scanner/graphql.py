@@ -53,7 +53,7 @@ def _parsed(text: str, tokens: list[re.Match[str]], wanted: Any) -> Query | None
             argument = word
         elif brackets and braces and word[0] == "$":
             arguments[word[1:]] = argument
-        elif brackets and braces and (value := _value_of(word)) is not None:
+        elif brackets and (value := _value_of(word)) is not None:
             literals.append(Literal(argument, value, *token.span()))
         elif is_wanted and braces == 1 and not brackets and word[0].isalpha() and after != ":" and before != "...":
             found[word] = kind
@@ -61,6 +61,8 @@ def _parsed(text: str, tokens: list[re.Match[str]], wanted: Any) -> Query | None
 
 
 def _value_of(word: str) -> Any:
+    if word.startswith('"""'):
+        return word[3:-3]
     try:
         return json.loads(word) if word[0] in '"-' or word[0].isdigit() else None
     except ValueError:

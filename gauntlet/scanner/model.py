@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from gauntlet.plan.config import GIVEN
 from gauntlet.plan.freshness import READS
 
-PARAMETER = re.compile(r"\{([^{}]*)\}")
+# A variable that stands for one of the config's `scan.values` is no parameter.
+PARAMETER = re.compile(rf"\{{(?!{GIVEN})([^{{}}]*)\}}")
 
 
 @dataclass(frozen=True, slots=True)

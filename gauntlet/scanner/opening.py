@@ -42,7 +42,7 @@ async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: 
     recording = await asyncio.to_thread(Recording, files, engine.target, request.har_origin, _namer(document))
     given = [each for each in (owner, other) if each and each in engine.headers]
     cast = Cast(recording.calls, given, {*engine.headers, ANONYMOUS})
-    traffic = TrafficSource(recording, cast, Given(engine.config.scan.values))
+    traffic = TrafficSource(recording, cast, Given(engine.config))
     return Opened(Both(described, traffic) if described else traffic, traffic.equip(engine), cast.owner, cast.other)
 
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from urllib.parse import quote
 
 from gauntlet.errors import InputError
 from gauntlet.plan.config import Config
-from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.selectors import MISSING
 from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.given import Given
@@ -21,7 +19,7 @@ from gauntlet.scanner.safety import Gate
 
 class OpenApiSource:
     def __init__(self, document: Document, config: Config) -> None:
-        self.given = Given(config.scan.values)
+        self.given = Given(config)
         self._routes = Routes(document.operations, partial(_in_a_path, self.given))
         self._learner: Learner | None = None
         self.routes = [route_of(operation, self._routes) for operation in document.operations]
@@ -74,4 +72,4 @@ def _in_a_path(given: Given, operation: Operation, name: str) -> str | None:
     if (value := given.value(operation.name, name)) is MISSING:
         declared = (each for each in operation.parameters if (each.place, each.name) == ("path", name))
         value = next((choice for each in declared for choice in each.schema.choices), None)
-    return None if value is None else quote(as_text(value), errors="replace")
+    return None if value is None else given.in_a_path(value)

@@ -211,10 +211,18 @@ class Call:
         if not (query := self.graphql):
             return _filled(self.body, ("body",), "", fill)
         body = literal(self.body) | ({"query": _filled_query(query, fill)} if query.text else {})
+        beside = {key: item for key, item in self.body.items() if not _is_graphql_itself(key, item)}
+        body |= _filled(beside, ("beside",), "", fill)
         if isinstance(given := self.body.get("variables"), dict):
             names = {name: str(query.arguments.get(name, name)) for name in given}
             body["variables"] = {key: _filled(given[key], ("body", key), names[key], fill) for key in given}
         return body
+
+
+def _is_graphql_itself(key: str, value: Any) -> bool:
+    if isinstance(value, dict):
+        return key == "variables" or "persistedQuery" in value
+    return key in ("query", "operationName") or value in ("", "{}")
 
 
 def _grouped(part: str, pairs: Pairs, fill: Callable[[Slot], Any]) -> dict[str, Any]:

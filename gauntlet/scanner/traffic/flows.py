@@ -14,7 +14,8 @@ from gauntlet.scanner.traffic.hints import (
     may_point,
     names_a_new_thing,
 )
-from gauntlet.scanner.traffic.people import Person, is_a_password
+from gauntlet.scanner.traffic.passwords import is_a_password
+from gauntlet.scanner.traffic.people import Person
 from gauntlet.scanner.words import (
     IDS,
     KEYS,

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from gauntlet.scanner.traffic.calls import Call, Slot
 from gauntlet.scanner.traffic.gifts import Gift, is_against_forgery, is_unguessable
+from gauntlet.scanner.traffic.passwords import IDENTITIES, is_a_password, is_an_identity, mark_fields
 from gauntlet.scanner.words import last_stem, noun, vocabulary
 from gauntlet.trace.credentials import JWT, is_secret_name
+from gauntlet.trace.forms import EMAIL
 
-_IDENTITIES = ("email", "username", "user_name", "login", "identifier", "user", "client_id", "phone", "name")
-_PASSWORD = re.compile(r"(?i)passw|pwd|passphrase|^pass$|client.?secret")
 _SIGNING_UP = re.compile(r"(?i)regist|sign.?up|join|enrol")
 _LOGGING_IN = re.compile(r"(?i)log.?in|sign.?in|token|session|auth")
 _A_SESSION = re.compile(r"(?i)sess|sid$|auth|token|jwt|remember|login|identity")
@@ -50,14 +50,6 @@ class Person:
         return self.sign_up.operation, *((each.name, str(each.value)) for each in chosen)
 
 
-def is_a_password(name: str) -> bool:
-    return _PASSWORD.search(name) is not None
-
-
-def is_an_identity(name: str) -> bool:
-    return noun(name) in _IDENTITIES
-
-
 class People:
     def __init__(self) -> None:
         self._holders: dict[str, Person] = {}
@@ -70,6 +62,7 @@ class People:
     def read(self, calls: list[Call]) -> None:
         """Sets each call's person, and takes the credentials out of its headers."""
         self.has_credentials = any(each.cookies or any(map(_is_a_credential, each.headers)) for each in calls)
+        mark_fields(_logins_among(calls), calls)
         for call in calls:
             carried = {name: call.headers.pop(name) for name in list(call.headers) if _is_a_credential(name)}
             call.person = self._by_header(carried, call) or self._by_cookie(call)
@@ -79,6 +72,19 @@ class People:
             self._notice_tokens(call)
             if not self.has_credentials and call.person is None:
                 self._guess(call)
+        if not any(call.person for call in calls):
+            self._by_any_cookie(calls)
+
+    def _by_any_cookie(self, calls: list[Call]) -> None:
+        """Takes a cookie of any name for the credential, if it is random and no answer set it."""
+        for call in calls:
+            # Counters of visits have names such as _ga.
+            older = (value for name, value in call.cookies.items() if name[:1] != "_" and not is_against_forgery(name))
+            if keys := [value for value in older if is_unguessable(value) and value not in self._tokens]:
+                self.secrets.update(keys)
+                cookie = "; ".join(f"{name}={value}" for name, value in call.cookies.items() if value in keys)
+                call.person = self._holders.setdefault(cookie, Person(static={"Cookie": cookie}))
+                call.is_anonymous = False
 
     def _guess(self, call: Call) -> None:
         """An export without credentials still has its logins, and the cookies come again by themselves."""
@@ -135,7 +141,7 @@ class People:
         passwords = [each for each in call.slots if is_a_password(each.name) and each.place[0] != "header"]
         self.secrets.update(str(each.value) for each in passwords)
         names = [each for each in call.slots if is_an_identity(each.name) and isinstance(each.value, str)]
-        names.sort(key=lambda each: _IDENTITIES.index(noun(each.name)))
+        names.sort(key=lambda each: IDENTITIES.index(noun(each.name)) if noun(each.name) in IDENTITIES else 0)
         said = call.graphql.fields if call.graphql else call.path
         signs_up = bool(_SIGNING_UP.search(said))
         logs_in = not signs_up and bool(_LOGGING_IN.search(call.last_name))
@@ -167,6 +173,29 @@ class People:
             if call.person and not is_against_forgery(gift.name) and _is_a_session(gift):
                 self._holders[gift.value] = call.person
                 self.secrets.add(gift.value)
+
+
+def _logins_among(calls: list[Call]) -> list[Call]:
+    """Finds the writes that gave out a credential which was then used, and had none themselves."""
+    tokens = {value.split()[-1] for call in calls for value in _credentials_of(call)}
+    cookies = {value for call in calls for value in call.cookies.values()}
+    logins = []
+    for call in calls:
+        if call.only_reads or not call.is_served or _credentials_of(call):
+            continue
+        gifts = [gift for gift in call.gifts if not is_against_forgery(gift.name)]
+        gave_a_token = any(gift.value in tokens and len(gift.value) >= _SHORTEST_TOKEN for gift in gifts)
+        gave_a_cookie = any(gift.value in cookies and _is_a_session(gift) for gift in gifts)
+        # Some sites give a new cookie with every answer, and some give one to a guest.
+        is_said = _SIGNING_UP.search(call.last_name) or _LOGGING_IN.search(call.last_name)
+        has_an_address = any(EMAIL.fullmatch(str(slot.value)) for slot in call.slots)
+        if gave_a_token or (gave_a_cookie and (is_said or (has_an_address and not call.cookies))):
+            logins.append(call)
+    return logins
+
+
+def _credentials_of(call: Call) -> list[str]:
+    return [value for name, value in call.headers.items() if _is_a_credential(name) and value.strip()]
 
 
 def _sent(call: Call, slot: Slot) -> Gift:

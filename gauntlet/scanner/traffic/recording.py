@@ -11,6 +11,7 @@ from typing import Any
 from gauntlet.drone.target import Target
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import printable
+from gauntlet.scanner.harmless import may_be_a_key
 from gauntlet.scanner.traffic.calls import ID_LIKE, Call, Slot
 from gauntlet.scanner.traffic.flows import Flows
 from gauntlet.scanner.traffic.gifts import gifts_of, is_against_forgery
@@ -89,7 +90,7 @@ class Recording:
 
     def _names_an_older_thing(self, call: Call, slot: Slot, before: list[str]) -> bool:
         value, after = slot.value, call.segments[len(before) + 1 :]
-        if ID_LIKE.fullmatch(value) or value in self.people.secrets:
+        if ID_LIKE.fullmatch(value) or value in self.people.secrets or may_be_a_key(value):
             return not re.fullmatch(r"v?\d[\w.-]{0,9}", value) or (
                 bool(before) and before[-1] != "api" and value[0] != "v"
             )

@@ -5,7 +5,7 @@ from gauntlet.scanner.model import Route
 from gauntlet.scanner.traffic.calls import Call
 from gauntlet.scanner.traffic.cast import Cast
 from gauntlet.scanner.traffic.hints import is_wording, makes
-from gauntlet.scanner.traffic.people import is_a_password
+from gauntlet.scanner.traffic.passwords import is_a_password
 from gauntlet.scanner.words import IDS, MAKING, is_plural, last_stem, vocabulary, words
 
 _PERSONAL = CREDENTIALS | vocabulary("me my mine self account profile cart basket wallet preferences viewer user")

@@ -9,7 +9,8 @@ from gauntlet.scanner.accounts import Account
 from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.scripts import Script
 from gauntlet.scanner.traffic.composer import Composer, Studio, Unfit, Way, offer_name, template_for
-from gauntlet.scanner.traffic.people import Person, is_a_password
+from gauntlet.scanner.traffic.passwords import is_a_password
+from gauntlet.scanner.traffic.people import Person
 from gauntlet.scanner.traffic.values import Style
 
 _MOST_OFFERS = 24

@@ -20,7 +20,7 @@ from gauntlet.scanner.traffic.learner import Learner, is_at_home
 from gauntlet.scanner.traffic.ownership import Ownership
 from gauntlet.scanner.traffic.recording import Recording, ancestors
 from gauntlet.scanner.traffic.rules import Rules
-from gauntlet.scanner.traffic.secrets import SHORTEST_ECHO, Secrets
+from gauntlet.scanner.traffic.secrets import Secrets
 
 NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
 
@@ -41,11 +41,9 @@ class TrafficSource:
 
     def equip(self, engine: Engine) -> Engine:
         """With the recorded credentials that are sent again, which it then keeps out of all that it stores."""
-        config, variables = engine.config, self._secrets.variables
         users = {user: person.static for user, person in self._cast.models.items() if not person.steps}
-        constants = {name: value for value, name in variables.items()} | config.vars
-        config = config.model_copy(update={"users": config.users | users, "vars": constants}, deep=True)
-        config.credentials.extend(each for each in variables if len(each) >= SHORTEST_ECHO)
+        config = engine.config.model_copy(update={"users": engine.config.users | users}, deep=True)
+        self._secrets.keep_in(config)
         return engine.with_config(config)
 
     async def begin(

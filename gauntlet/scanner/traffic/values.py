@@ -12,7 +12,7 @@ from gauntlet.scanner import markers
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.markers import PASSWORD, UNLIKELY_IDS, literal
 from gauntlet.scanner.traffic.calls import Call, Slot, Upload
-from gauntlet.scanner.traffic.people import is_a_password
+from gauntlet.scanner.traffic.passwords import IdentityField, is_a_password
 from gauntlet.scanner.traffic.secrets import ONCE, Secrets
 from gauntlet.scanner.words import (
     AMOUNTS,
@@ -31,8 +31,9 @@ from gauntlet.scanner.words import (
     vocabulary,
     without_key,
 )
+from gauntlet.trace import credentials
+from gauntlet.trace.forms import UUID
 
-_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _EMAIL, _URL, _DAY = (
     re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
     re.compile(r"(?i)https?://\S+"),
@@ -97,24 +98,29 @@ class Values:
     doubts_numbers: bool = True
 
     def of(self, slot: Slot) -> Any:
-        value, call = slot.value, self.call
-        if isinstance(value, Upload):
+        """Gives the template to send."""
+        if isinstance(slot.value, Upload):
             return self._upload(slot)
-        if is_a_password(slot.name) and isinstance(value, str) and value and not call.is_an_older_login:
-            return self._password(value)
         if slot.is_in_the_path:
-            return self._new(slot) if slot.place == call.chosen else literal(value)
+            return self._new(slot) if slot.place == self.call.chosen else literal(slot.value)
+        chosen = self._chosen(slot)
+        return self.secrets.as_recorded(slot) if chosen == slot.value else chosen
+
+    def _chosen(self, slot: Slot) -> Any:
+        """Gives a template of the scan's own, or else the recorded value."""
+        value, call = slot.value, self.call
         if self.secrets.is_one(slot):
-            is_sent_again = self.secrets.is_sent_again(call, slot) and value in self.secrets.variables
-            return f"{{{self.secrets.variables[value]}}}" if is_sent_again else self._new(slot)
+            if self.secrets.is_sent_again(call, slot):
+                return value
+            return self._password(value) if is_a_password(slot.name) else self._new(slot)
         if call.only_reads and slot.name.lower() in _SEARCHES and value:
             return markers.PREFIX
         if call.only_reads or call.is_an_older_login or isinstance(value, bool) or value == "":
-            return literal(value)
-        if ONCE.search(slot.name) or (slot.place[0] != "header" and _UUID.fullmatch(str(value))):
+            return value
+        if ONCE.search(slot.name) or (slot.place[0] != "header" and UUID.fullmatch(str(value))):
             return "{$round_uuid}"
         if slot.place[0] == "header" or self._is_inherited(slot):
-            return literal(value)
+            return value
         if self.is_an_id(slot):
             return self._new(slot)
         if self.doubts_numbers and may_be_an_id(call, slot):
@@ -164,7 +170,7 @@ class Values:
 
     def _new(self, slot: Slot) -> str:
         text, forms = str(slot.value), self._forms(slot)
-        if _UUID.fullmatch(text):
+        if UUID.fullmatch(text):
             return "{$round_uuid}"
         if _EMAIL.fullmatch(text):
             return f"{forms[0]}@example.invalid"
@@ -196,19 +202,18 @@ class Values:
         if _URL.fullmatch(text):
             return f"https://example.invalid/{self._forms(slot)[0]}"
         if _DAY.fullmatch(text):
-            return literal(text) if self.style is not Style.UNIQUE else f"2{{$unique_number_3}}{literal(text[4:])}"
+            return str(text) if self.style is not Style.UNIQUE else f"2{{$unique_number_3}}{literal(text[4:])}"
         is_identifying = last in _IDENTIFYING and without_key(slot.name).removesuffix("name").rstrip("_") in (
             "",
             "user",
             "new",
             self.call.topic,
         )
+        is_identifying |= isinstance(slot.name, IdentityField)
         is_wording = (last in NAMES | TEXTS or last == "recipient") and slot.place != ("text",)
         is_free = is_wording and self.style is not Style.SHAPED
         is_varied = self.style is Style.UNIQUE and not text.isalpha() and slot.place != ("text",)
-        return (
-            self._new(slot) if _EMAIL.fullmatch(text) or is_identifying or is_free or is_varied else str(literal(text))
-        )
+        return self._new(slot) if _EMAIL.fullmatch(text) or is_identifying or is_free or is_varied else str(text)
 
     def _upload(self, slot: Slot) -> dict[str, str]:
         """A browser's export has no file's content."""
@@ -218,5 +223,8 @@ class Values:
             return {"filename": "", "content": ""}
         if not 0 < len(upload.content) <= _LARGEST_FILE:
             return markers.upload(marker, as_text=not upload.media_type.startswith("image/"))
-        content = base64.b64encode(upload.content).decode()
-        return {"filename": marker + literal(suffix), "base64": content, "content_type": literal(upload.media_type)}
+        part = {"filename": marker + literal(suffix), "content_type": literal(upload.media_type)}
+        text = upload.content.decode(errors="replace")
+        if "\ufffd" not in text and credentials.in_text(text, lambda _: "") != text:
+            return part | {"content": self.secrets.in_text(text)}
+        return part | {"base64": base64.b64encode(upload.content).decode()}
