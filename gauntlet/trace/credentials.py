@@ -32,7 +32,8 @@ _PIN = re.compile(r"\d{3,8}")
 _HINTS = (
     *("pass", "pwd", "secret", "token", "key", "session", "jwt"),
     *("authoriz", "credential", "cookie", "otp", "cvv", "cvc"),
-    *('pin"', "pin=", "pin>", "pin_code", "pincode", "card", '"pan"', "pan=", "<pan>", '"cc_', '"ccn'),
+    *('pin"', "pin=", "pin>", "pin_code", "pincode", '"pan"', "pan=", "<pan>", '"cc_', '"ccn'),
+    *('card"', "card=", "card>", "cardn", "card_n", "card-n", "card%5b", "card["),
 )
 _HINT_FINDER = BytesAhoCorasick([hint.encode() for hint in (*_HINTS, *forms.HINTS)])
 JWT = re.compile(r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
@@ -76,7 +77,7 @@ def _test_for(name: str) -> Callable[[str], object] | None:
 
 
 def may_hold_secrets(text: str) -> bool:
-    lowered = text.lower().encode(errors="replace")
+    lowered = f" {text}".lower().encode(errors="replace")
     return bool(_HINT_FINDER.find_matches_as_indexes(lowered)) or forms.has_a_url_password(text)
 
 

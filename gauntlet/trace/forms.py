@@ -28,8 +28,8 @@ _BEARER = re.compile(r"(Bearer )([\w.~+/=-]{16,})")
 # In lower case, one of these is in each form above, other than a URL's password.
 HINTS = (
     *(prefix.lower() for prefix in _PREFIXES),
-    *("akia", "asia", "npm_", "hf_", "sk-", "sg.", "eyj", "hooks.slack", "$2a$", "$2b$", "$2y$", "$argon2"),
-    *("private key", "bearer "),
+    *("akia", "asia", "npm_", "hf_", "sg.", "eyj", "hooks.slack", "$2a$", "$2b$", "$2y$", "$argon2"),
+    *("private key", "bearer ", " sk-", '"sk-', "=sk-", ">sk-"),
 )
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
