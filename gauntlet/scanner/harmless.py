@@ -28,7 +28,7 @@ _SMALL_FIGURE = re.compile(r"\d{1,2}[a-z]{0,3}|[A-Za-z]\d|(19|20)\d\d")
 _ENUM = re.compile(r"[*-]|-?[^\W\d_]+([_.,:/-][^\W\d_]+)*")
 _PIECE = re.compile(r"[^\W_]+")
 # Such as oauth2, sha256 or listV2.
-_ROUTE = re.compile(r"[a-z]{1,12}([A-Z][a-z]{2,12})*V?\d{1,3}([a-z]{2,8}\d?)?([A-Z][a-z]{2,12})*")
+_ROUTE = re.compile(r"[a-z]{1,12}([A-Z][a-z]{2,12})*V?\d{1,3}([a-z]{2,12}\d?)?([A-Z][a-z]{2,12})*")
 _LONGEST_COUNT, _LONGEST_ABBREVIATION, _MOST_WORDS, _SHORTEST_KEY = 9, 3, 4, 8
 
 

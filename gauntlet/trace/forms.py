@@ -42,7 +42,7 @@ _VOWEL, _UNSPEAKABLE = re.compile(r"[aeiouy]"), re.compile(r"[^aeiouy]{7}|.{24}"
 _ONE_TOKEN = re.compile(r"[\w.~+/=:|-]{16,}", re.ASCII)
 _CARD = re.compile(r"[2-6](?:[ -]?\d){12,18}", re.ASCII)
 _SHORTEST_RANDOM_RUN, _LONG_WORD = 8, 14
-_LETTERS_IN_A_WORD, _LEAST_SHARE_OF_VOWELS = 2.5, 0.27
+_LETTERS_IN_A_WORD, _LEAST_SHARE_OF_VOWELS = 2.5, 0.25
 
 
 def has_a_url_password(text: str) -> bool:
