@@ -25,7 +25,7 @@ _EXPANDED = ("users", "logins", "basic_auth", "vars", "scan")
 _ENVIRONMENT_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-?=+]")
 # The variables that a scan writes in the place of a secret: one from `scan.values`, or one that was recorded.
-GIVEN = "scan_value_"
+GIVEN, RECORDED_SECRET = "scan_value_", "recorded_secret"
 _STAND_IN = re.compile(rf"{GIVEN}\w+|recorded_(password|token|secret)(_\w+)?")
 _NO_PASSWORD = re.compile(r"[A-Za-z_ .:-]*|\S+@\S+\.\w+|(https?:)?/.*|.{,3}")
 _LONGEST_LABEL = 50
@@ -59,6 +59,9 @@ class Scan(Strict):
         repr=False,
         description="Values that a scan cannot guess: by a field's name, or by an operation and then the name. "
         "`${ENV}` is expanded.",
+    )
+    disposable: bool = Field(
+        False, description="Nothing in the service matters, so a scan may refer to older things and change them."
     )
 
 

@@ -12,7 +12,7 @@ from gauntlet.scanner.chance import fields_left_to_chance
 from gauntlet.scanner.cleaning import Cleaner
 from gauntlet.scanner.coverage import Ledger
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.triage import anomalies_of, causes_of, is_reproduced, rounds_needed
+from gauntlet.scanner.triage import Cause, anomalies_of, causes_of, is_reproduced, rounds_needed
 from gauntlet.scanner.trials import MOST_DOUBTS, Trial
 
 _SIDE_BY_SIDE, _IN_A_BATCH = 3, 9
@@ -31,6 +31,8 @@ _MOST_TRIALS_OF_A_CAUSE = 2
 _SECONDS_FOR_A_ROUND = 0.02
 # A read model may lag behind. Wrong state is a finding only if it is still wrong after this long.
 _SECONDS_TO_SETTLE = 5
+# At most this share of the budget is kept for that.
+_IN_RESERVE = 0.25
 _UNSEEN = Miss("no read shows what it changes", "a read that shows its effect, with no cache in between")
 
 
@@ -39,6 +41,7 @@ class Campaign:
 
     def __init__(self, bench: Bench, cleaner: Cleaner, ledger: Ledger) -> None:
         self._bench, self._cleaner, self._ledger = bench, cleaner, ledger
+        self._most_in_reserve = _IN_RESERVE * bench.seconds_left
         self.trials: list[Trial] = []
         # Where a stranger's try looked like a trespass, and its plan came to no verdict.
         self.undecided: list[Trial] = []
@@ -53,6 +56,8 @@ class Campaign:
         self.done, self.wanted = 0, len(waiting)
         while waiting:
             found = [each for each in causes_of(self.trials) if not each.is_a_lead]
+            if self._bench.seconds_left <= min(_seconds_to_settle(found), self._most_in_reserve):
+                raise Stop
             self.findings, culprits = len(found), {each.culprit for each in found if not each.trials[0].anomaly}
             batch = self._take_a_batch(waiting, culprits)
             waiting += await self._run_batch(batch, rounds)
@@ -232,6 +237,11 @@ class Campaign:
             executed = await self._bench.execute(trial.script, plan, seconds, last_look_s)
             if trial.anomaly or aborts == self._bench.envelopes.aborts:
                 return executed
+
+
+def _seconds_to_settle(causes: list[Cause]) -> float:
+    alone = [cause.trials[0].runs_alone for cause in causes if cause.may_still_settle]
+    return _SECONDS_TO_SETTLE * (sum(alone) + (not all(alone)))
 
 
 async def _together(works: Iterable[Awaitable[None]]) -> None:

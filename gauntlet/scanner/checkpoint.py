@@ -265,12 +265,8 @@ class Checkpoint:
             is_whole &= listing.is_whole if listing else user != send.sender
             rows |= {canonical(row): row for row in (listing.rows if listing else ())}
         self._screen(send).older_rows = [row for row in rows.values() if markers.PREFIX not in str(leaves_of(row))]
-        texts = [name for name, value in sent.items() if isinstance(value, str) and value and not names_in(value)]
-        keys = [
-            name
-            for name in texts
-            if name not in self._screen(send).withheld(send.wanted) and not self._is_given(send, name)
-        ]
+        plain, withheld = self._screen(send).plain_values(send.wanted), self._screen(send).withheld(send.wanted)
+        keys = [name for name, value in plain.items() if isinstance(value, str) and name not in withheld]
         if keys and not (is_marked or is_whole or send.recipe.has_own_account):
             return unproved(f"no list shows, on every page, that no older thing has its {keys[0]}")
         weak = [name for name, value in sent.items() if markers.is_weak(value)]
@@ -321,7 +317,7 @@ class Checkpoint:
     def _screen(self, send: Send) -> Screen:
         if (operation := send.recipe.operation) not in self._screens:
             screen = self._screens[operation] = Screen(
-                self._route(send), partial(self._is_given, send), self._older.keys
+                self._route(send), partial(self._is_given, send), self._older.keys, self._bench.engine.config.vars
             )
             screen.known_words.update(self._users, self._route_words)
         return self._screens[operation]

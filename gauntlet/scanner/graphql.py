@@ -5,7 +5,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-_TOKEN = re.compile(r'#[^\n]*|"""[\s\S]*?"""|"(?:[^"\\\n]|\\.)*"|-?\d[\d.eE+-]*|\.\.\.|[$@]?[A-Za-z_]\w*|[^\s,]')
+from gauntlet.plan.config import RECORDED_SECRET
+
+# In a scan's own request, a number that may be a secret stands as a variable.
+_HIDDEN = f"{{{RECORDED_SECRET}"
+_TOKEN = re.compile(
+    rf'\{_HIDDEN}\w*\}}|#[^\n]*|"""[\s\S]*?"""|"(?:[^"\\\n]|\\.)*"|-?\d[\d.eE+-]*|\.\.\.|[$@]?[A-Za-z_]\w*|[^\s,]'
+)
 _KINDS = ("query", "mutation", "subscription")
 
 
@@ -61,6 +67,8 @@ def _parsed(text: str, tokens: list[re.Match[str]], wanted: Any) -> Query | None
 
 
 def _value_of(word: str) -> Any:
+    if word.startswith(_HIDDEN):
+        return word
     if word.startswith('"""'):
         return word[3:-3]
     try:

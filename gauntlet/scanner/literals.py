@@ -8,18 +8,20 @@ import json
 import random
 import re
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from gauntlet.plan.config import RECORDED_SECRET
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
-from gauntlet.plan.templates import names_in
+from gauntlet.plan.templates import names_in, whole_reference
 from gauntlet.scanner.graphql import query_in
 from gauntlet.scanner.listings import Row, leaves_of
-from gauntlet.scanner.markers import PNG, PREFIX, UNLIKELY_IDS, is_marker, is_weak
+from gauntlet.scanner.markers import PNG, PREFIX, UNLIKELY_IDS, is_marker, is_weak, literal
 from gauntlet.scanner.model import Route
 from gauntlet.scanner.refusals import says_not_found
 from gauntlet.scanner.words import QUANTITIES, is_a_version, stems
+from gauntlet.trace.forms import is_a_card_number
 from gauntlet.trace.response import Response
 
 # These forms name nothing: a short code such as EUR, a locale, a decimal, a moment, a colour, a version, a media type,
@@ -88,9 +90,11 @@ def has_a_strong_marker(request: Written) -> bool:
 class Screen:
     """Decides on the plain values of one operation."""
 
-    def __init__(self, route: Route, is_given: Callable[[str], bool], older_keys: set[str]) -> None:
-        """`older_keys` are the ids and names that lists showed before the scan wrote."""
-        self._route, self._is_given, self._older_keys = route, is_given, older_keys
+    def __init__(
+        self, route: Route, is_given: Callable[[str], bool], older_keys: set[str], variables: Mapping[str, Any]
+    ) -> None:
+        """`older_keys` are the ids and names that lists showed before the scan wrote. `variables` are the config's."""
+        self._route, self._is_given, self._older_keys, self._variables = route, is_given, older_keys, variables
         # The fields that were shown to take a constant, and words that are the scan's own or the service's.
         self.constant_fields: set[str] = set(route.choices)
         self.known_words: set[str] = set()
@@ -100,6 +104,13 @@ class Screen:
 
     def apply(self, request: Written) -> Written:
         return self._apart_from_older_rows(rewritten(request, self._stand_in))[0]
+
+    def plain_values(self, request: Written) -> dict[str, Any]:
+        """Gives each field whose value is neither from an answer nor from the user."""
+        values = ((name, self._revealed(value)) for name, value in values_in(request) if not self._is_given(name))
+        return {
+            name: value for name, value in values if type(value) in (str, int) and value != "" and not names_in(value)
+        }
 
     def withheld(self, request: Written) -> dict[str, Any]:
         """Gives what is sent for each field whose own value is not."""
@@ -112,7 +123,7 @@ class Screen:
 
     def learn_from(self, request: Written, refusal: Response) -> bool:
         """Reads which made-up values were refused as outside a fixed set, and tells whether that is news."""
-        before, withheld, wanted = self.apply(request), self.withheld(request), dict(values_in(request))
+        before, withheld, wanted = self.apply(request), self.withheld(request), self.plain_values(request)
         for name, sent in withheld.items() if 400 <= refusal.status < 500 else ():
             complaints = list(_complaints(refusal.body))
             about_it = [text for text in complaints if _has_word(name, text) or _has_word(sent, text)]
@@ -124,7 +135,15 @@ class Screen:
                 self._no_keys.add(name)
         return self.apply(request) != before
 
+    def _revealed(self, value: Any) -> Any:
+        """A recorded value that is kept out of plans, since it may be a secret, may as well name an older resource."""
+        variable = whole_reference(value) if isinstance(value, str) else None
+        return self._variables.get(variable, value) if variable and variable.startswith(RECORDED_SECRET) else value
+
     def _stand_in(self, name: str, value: Any) -> Any:
+        if (real := self._revealed(value)) is not value:
+            is_harmless = is_a_card_number(str(real)) or self._stand_in(name, real) == real
+            return value if is_harmless else _made_up_wholly(real, 0)
         if type(value) not in (str, int) or names_in(value) or self._is_given(name):
             return value
         text = str(value)
@@ -157,10 +176,8 @@ class Screen:
         kinds = (str,) if has_a_strong_marker(request) else (str, int)
         constants = {
             name: as_text(value).lower()
-            for name, value in values_in(request)
-            if type(value) in kinds
-            and value != ""
-            and not (names_in(value) or self._is_given(name) or name in self._no_keys)
+            for name, value in self.plain_values(request).items()
+            if type(value) in kinds and name not in self._no_keys
         }
         agreeing = [frozenset(name for name, text in constants.items() if row.get(name) == text) for row in self._rows]
         for names in set(agreeing) - {frozenset[str]()}:
@@ -183,7 +200,9 @@ class Screen:
             yield from choices
             return
         for step in range(1, _MOST_ALTERNATIVES):
-            if isinstance(value, int):
+            if (real := self._revealed(value)) is not value:
+                yield _made_up_wholly(real, step)
+            elif isinstance(value, int):
                 yield value + step
             elif re.match(r"\d{4}-\d\d-", value):
                 yield f"{int(value[:4]) + step}{value[4:]}"
@@ -210,6 +229,16 @@ def _made_up(text: str, attempt: int) -> str:
         new = chance.choice(pool.replace(old.upper(), ""))
         characters[index] = new if old.isupper() else new.lower()
     return "".join(characters)
+
+
+def _made_up_wholly(secret: Any, attempt: int) -> Any:
+    """Keeps only the shape of a value that no plan may show."""
+    if str(secret).isdecimal():
+        return type(secret)(UNLIKELY_IDS[0] + attempt)
+    shape = "".join(
+        "0" if each.isdigit() else "A" if each.isupper() else "a" if each.isalpha() else each for each in secret
+    )
+    return literal(_made_up(shape, attempt))
 
 
 def _has_word(word: Any, text: str) -> bool:

@@ -110,7 +110,7 @@ class Proofs:
         bench = self._bench
         kinds = [route for route in self._reads if route.shape.count("{}") == 1 and route.shape.endswith("/{}")]
         for count in range(_MOST_TO_MAKE):
-            script = await self._script_with(flow.giver.needs)
+            script = await self._script_with(_lasting_needs(flow.giver))
             script.prepare([flow.giver])
             made = self._made_by(flow.giver, await bench.probe(script))
             value = made.values.get(flow.variable)
@@ -171,7 +171,7 @@ class Proofs:
         lists = [self._as_declared(path) for path in lists]
         earlier: list[Made] = []
         for _ in range(_MOST_TRIES):
-            script = await self._script_with(flow.giver.needs if earlier else needs)
+            script = await self._script_with(_lasting_needs(flow.giver) if earlier else needs)
             script.prepare(flow.giver.needs)
             guesses = _next_addresses(items[:1] + lists, flow, earlier)
             before = [script.add(_reading(flow.giver.user, path)) for path in guesses]
@@ -231,6 +231,11 @@ class Proofs:
     async def _answer(self, user: str, path: str, method: str = "GET") -> Response | None:
         send = (script := Script()).add(_reading(user, markers.literal(path), method))
         return (await self._bench.probe(script)).response(send)
+
+
+def _lasting_needs(recipe: Recipe) -> list[Recipe]:
+    """Leaves out what it may use up, as a checkout does a cart."""
+    return [thing for thing in recipe.things if thing not in recipe.preparations]
 
 
 def _reading(user: str, path: str, method: str = "GET") -> Send:

@@ -67,7 +67,7 @@ class Scan:
             started_at=now,
             seconds=0,
         )
-        policy, disposable = Policy(request.only, request.skip), request.disposable
+        policy, disposable = Policy(request.only, request.skip), request.disposable or config.scan.disposable
         gate = Gate(source.routes, policy, source.given, disposable=disposable)
         result.warnings, ledger = _check_patterns(request, gate), Ledger(gate)
         for operation, miss in source.book.misses.items():

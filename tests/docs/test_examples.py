@@ -32,7 +32,7 @@ from tests.support import command
 from tests.support.plans import plan, step
 
 ROOT = Path(__file__).parents[2]
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [*MANUAL, *sorted(ROOT.glob("plugin/agents/*.md")), *sorted(ROOT.glob("plugin/skills/**/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 CLAIM = re.compile(r"# Demo service: (\w+)\. Fixed twin: (\w+)\.")

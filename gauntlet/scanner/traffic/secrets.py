@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Any
 
-from gauntlet.plan.config import Config
+from gauntlet.plan.config import RECORDED_SECRET, Config
 from gauntlet.scanner.harmless import is_harmless
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.traffic import texts
@@ -120,7 +120,7 @@ class Secrets:
 
 
 def _name_for(field: str) -> str:
-    return "_".join(["recorded_secret", *re.findall(r"[a-z]+", field.lower()[:_LONGEST_LABEL])])
+    return "_".join([RECORDED_SECRET, *re.findall(r"[a-z]+", field.lower()[:_LONGEST_LABEL])])
 
 
 def _is_an_ordinary_header(slot: Slot) -> bool:
