@@ -140,11 +140,12 @@ async def test_too_few_descriptors(service, limit):
     assert "ulimit -n" in said
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize(("slow", "connections", "stored"), [(HANGS, 1, 3), (SPREAD, 2, 2)], ids=["alone", "spread"])
-async def test_ctrl_c_keeps_what_had_run(project, service, slow, connections, stored):
+async def test_ctrl_c_keeps_what_had_run(project, service, slow, connections, stored, stop):
     async with started(*run(service, plan(step()), slow)) as process:
         await service.until_waiting(connections)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         status, said = await ending(process)
     assert status == 130
     assert "interrupted" in said

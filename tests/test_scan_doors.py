@@ -57,7 +57,8 @@ async def test_a_dry_run_lists_every_operation_and_exits_with_0(project, buggy):
     assert (done.returncode, PATCH in tried, "POST /wallets" in left_alone) == (0, True, True)
 
 
-async def test_ctrl_c_cleans_up_and_keeps_the_result(project, buggy):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+async def test_ctrl_c_cleans_up_and_keeps_the_result(project, buggy, stop):
     words = ["scan", "--url", buggy, "--only", "* /tasks*", "--json", "--junit", "scan.xml"]
     process = await asyncio.create_subprocess_exec(sys.executable, "-m", "gauntlet", *words, stdout=PIPE, stderr=PIPE)
     async with aiohttp.ClientSession(buggy, headers={"X-User": "alice"}) as session, asyncio.timeout(60):
@@ -68,7 +69,7 @@ async def test_ctrl_c_cleans_up_and_keeps_the_result(project, buggy):
 
         while not any(task["id"] > 3 for task in await tasks()):
             await asyncio.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         out, errors = await process.communicate()
         assert (process.returncode, b"Cleaning up" in errors, b"Traceback" in errors) == (130, True, False), errors
         shown = json.loads(out)

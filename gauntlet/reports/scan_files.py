@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from gauntlet.errors import GauntletError
@@ -21,9 +21,9 @@ from gauntlet.store.project import Project
 _LONGEST_NAME = 80
 
 
-def write_plans(project: Project, result: ScanResult, folder: Path | None, plans: Mapping[str, Written]) -> None:
-    """Sets each `plan_file`, from the `plans` of the executions. What cannot be written becomes a warning."""
-    result.warnings += _write_plans(project, result, folder, plans.__getitem__)[1]
+def write_plans(project: Project, result: ScanResult, folder: Path | None, plan_of: Callable[[str], Written]) -> None:
+    """Sets each `plan_file`, from the plan of its execution. What cannot be written becomes a warning."""
+    result.warnings += _write_plans(project, result, folder, plan_of)[1]
 
 
 def stored_scan(project: Project, scan_id: str) -> ScanResult:

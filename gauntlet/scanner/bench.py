@@ -298,7 +298,7 @@ class Bench:
 
     def forget(self, recipe: Recipe) -> None:
         """What it answered with names no new thing, so nothing can be deleted by it."""
-        recipe.may_create = True
+        recipe.may_create, recipe.creates = recipe.creates, False
         for made in [made for made in self.litter if made.recipe is recipe]:
             del self.litter[made]
             self._count_if_it_creates(made)

@@ -52,6 +52,8 @@ class Gate:
             if not is_a_read(route.operation):
                 parts = route.shape.split("/")
                 self._above_writes.update("/".join(parts[:end]) for end in range(2, len(parts) + 1))
+        creates = (route for route in self.routes.values() if self.is_a_create(route))
+        self._made_nouns = {stem for route in creates for stem in stems(_last_noun(route))}
         self._refusals = {name: self._by_structure(route) for name, route in self.routes.items()}
 
     def refusal(self, operation: str) -> Miss | None:
@@ -127,7 +129,8 @@ class Gate:
 
     def _is_its_subject(self, route: Route, field: str) -> bool:
         """Tells whether the field says which resource is acted on, where any other id is only a value or a filter."""
-        return set(stems(without_key(field))) <= set(stems(route.operation))
+        about, said = set(stems(without_key(field))), set(stems(route.operation))
+        return about <= said if about else not said.isdisjoint(self._made_nouns)
 
     def _by_structure(self, route: Route) -> Miss | None:
         if miss := self.policy.forbids_route(route):
@@ -157,3 +160,8 @@ class Gate:
             return True
         said = (*words(route.summary)[:1], route.shape.rpartition("/")[2])
         return route.describes_its_answer or not _READING.isdisjoint(said)
+
+
+def _last_noun(route: Route) -> str:
+    parts = PARAMETER.sub("", route.operation).split("/")
+    return next(part for part in reversed(parts) if part and part not in MAKING)

@@ -4,7 +4,7 @@ import asyncio
 import math
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ from gauntlet.scanner.triage import Cause, causes_of
 from gauntlet.store.project import Aim, Project
 from gauntlet.store.scans import ID_PREFIX
 
-WritePlans = Callable[[Project, ScanResult, Path | None, Mapping[str, Written]], None]
+WritePlans = Callable[[Project, ScanResult, Path | None, Callable[[str], Written]], None]
 _SECONDS_BETWEEN_UPDATES = 0.25
 _MOST_NAMED = 3
 
@@ -140,7 +140,7 @@ class Scan:
         if lost:
             result.warnings.append(f"The evidence for {_some([name for name, _ in lost])} was not stored. {lost[0][1]}")
         plans = {cause.evidence.result.execution_id: cause.evidence.program.written for cause in causes}
-        self._write_plans(project, result, self._request.out, plans)
+        self._write_plans(project, result, self._request.out, plans.__getitem__)
         try:
             project.scans.save(result.model_dump() | {"handout": handout})
         except StoreError as error:
@@ -235,7 +235,7 @@ def _gaps(book: Book, result: ScanResult) -> list[str]:
 def _overwrites(survey: Survey, result: ScanResult) -> list[str]:
     """Tells of a stranger's updates and deletes that are no finding and no lead."""
     shown = (*result.findings, *result.leads, *result.accepted)
-    told = {name for finding in shown if finding.anomaly == "foreign_write" for name in finding.operations}
+    told = {name for finding in shown if finding.anomaly.startswith("foreign") for name in finding.operations}
     if not (silent := [operation for operation in survey.strangers.overwrites() if operation not in told]):
         return []
     return [f"A stranger was served {_some(silent)} on the owner's things. Check that the service means to allow that."]

@@ -4,6 +4,7 @@ from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import fields_of
+from gauntlet.scanner.markers import PREFIX, markers_in
 from gauntlet.scanner.recipes import LOCATION, Recipe
 from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import last_stem, vocabulary
@@ -23,7 +24,9 @@ async def steps_after(recipe: Recipe, response: Response, bench: Bench) -> list[
     else:
         return [_PAUSE]
     look = await _try(recipe, request, {}, bench)
-    if look is None:
+    is_its_own_read = recipe.read is not None and request is recipe.read.request
+    # A job's id may well name an older thing there, which is not what to wait for.
+    if look is None or (is_its_own_read and markers_in(recipe.request) and PREFIX not in str(look).lower()):
         return [_PAUSE]
     states = [path for path, value in look.items() if last_stem(path) in _STATES and isinstance(value, str)]
     until: Written = {"status": {"in": [200, 201, 204, 303]}, "timeout_s": 5}

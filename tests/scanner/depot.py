@@ -27,9 +27,9 @@ DOCUMENT = {
         "/crates/{crateId}": {"parameters": _ids("crateId"), "get": operation(), "delete": operation()},
         "/crates/{crateId}/ship": {"parameters": _ids("crateId"), "post": operation()},
         "/crates/{crateId}/load": {"parameters": _ids("crateId"), "post": operation(schema=_needs(truckId=_DIGITS))},
-        "/rates": {"get": operation(), "post": operation(schema=_needs(zone={"enum": ["north", "south"]}))},
-        "/quotas": {"get": operation(), "post": operation(schema=_needs(zone={"enum": ["north", "south"]}))},
-        "/tolls": {"get": operation(), "post": operation(schema=_needs(zone={"enum": ["north"]}))},
+        "/rates": {"get": operation(), "post": operation(201, _needs(zone={"enum": ["north", "south"]}))},
+        "/quotas": {"get": operation(), "post": operation(201, _needs(zone={"enum": ["north", "south"]}))},
+        "/tolls": {"get": operation(), "post": operation(201, _needs(zone={"enum": ["north"]}))},
     },
 }
 

@@ -28,7 +28,7 @@ class Fairground:
             "/stalls/{id}/responses": _post(200),
             "/payouts": _post(payer=payer, amount=_NUMBER),
             "/caps": _post(200, currency={"enum": ["EUR", "USD"]}, top=_NUMBER),
-        } | ({"/me/caps": {"get": operation()}} if lists_caps else {})
+        } | ({"/me/caps": {"get": operation(summary="List caps")}} if lists_caps else {})
 
     def _stall(self, number, owner, name):
         return {"id": number, "owner": owner, "name": name, "till": 50, "spins": 0, "wins": 0}
@@ -81,17 +81,24 @@ async def test_an_id_under_another_name_is_one_of_the_scans_own(scan, payer):
     assert (result.writes.raced, service.stalls) == (1, Fairground().stalls)
 
 
+def with_a_promise_of_a_create(service):
+    service.paths["/caps"]["post"]["responses"] = {"201": {"description": "Made"}}
+    return service
+
+
 async def test_a_natural_key_is_avoided_although_its_list_is_elsewhere(scan):
-    service = Fairground()
+    service = with_a_promise_of_a_create(Fairground())
     await scan(service, only="POST /caps*")
     assert (service.caps["EUR"]["top"], service.caps["USD"]["id"]) == (9, 8)
 
 
-async def test_a_create_that_keeps_answering_with_one_thing_is_given_up(scan):
-    service = Fairground(lists_caps=False)
+async def test_a_natural_key_that_no_list_shows_to_be_absent_is_never_sent(scan):
+    service = with_a_promise_of_a_create(Fairground(lists_caps=False))
     result = await scan(service, only="POST /caps*")
-    assert service.cap_writes <= 4
-    assert any(each.startswith("POST /caps was given up") for each in result.warnings)
+    (row,) = (each for each in result.operations if each.operation == "POST /caps")
+    assert (service.cap_writes, row.left_alone) == (0, True)
+    assert "no list shows" in row.reason
+    assert "--disposable" in row.hint
 
 
 async def test_a_name_and_an_answer_that_are_open_to_all_are_leads_and_copies_are_deleted(scan):

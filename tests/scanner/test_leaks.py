@@ -59,7 +59,7 @@ async def test_what_was_sent_under_any_name_becomes_a_variable(project, serve, e
         recorded["request"]["url"] += f"?sid=q{FAKE}"
         recorded["request"]["headers"].append({"name": "Ocp-Apim-Subscription-Key", "value": "h" + FAKE})
     url = await serve(guarded)
-    result = await gauntlet.scan(url, har=har(tmp_path / "a.har", entries), only="PATCH *")
+    result = await gauntlet.scan(url, har=har(tmp_path / "a.har", entries), only="PATCH *", disposable=True)
     (finding,) = result.findings
     secrets = ["h" + FAKE, "q" + FAKE, *fields.values()]
     assert await leaks(project, result, secrets) == []
@@ -116,7 +116,7 @@ async def test_paths_graphql_texts_and_cookies_keep_their_secrets(project, serve
     ]
     for recorded in entries:
         recorded["request"]["headers"] = [{"name": "Cookie", "value": f"keks={FAKE}"}]
-    result = await gauntlet.scan(await serve(anything), har=har(tmp_path / "a.har", entries), budget=4)
+    result = await gauntlet.scan(await serve(anything), har=har(tmp_path / "a.har", entries), budget=4, disposable=True)
     assert f"keks={FAKE} {xml}" in received
     assert any(r"wort: \"fake \\\"block\\\" 1\", zahl: \"737\"" in text for text in received)
     secrets = [

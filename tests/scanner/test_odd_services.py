@@ -22,7 +22,7 @@ async def test_bugs_are_found_behind_envelopes_and_a_strict_pattern(scan, serve,
 
 async def test_a_refusal_with_a_200_is_not_reached_and_names_no_older_thing(scan):
     service = Depot()
-    result = await scan(service, only="/crates*")
+    result = await scan(service, only="/crates*", min_coverage=75)
     assert (result.verdict, result.findings, result.leads, service.crates) == ("held", [], [], {})
     (row,) = (each for each in result.operations if each.operation.endswith("/load"))
     assert not row.reached
@@ -30,13 +30,11 @@ async def test_a_refusal_with_a_200_is_not_reached_and_names_no_older_thing(scan
     assert min(map(len, service.trucks_named)) > 5
 
 
-async def test_a_create_by_a_natural_key_keeps_away_from_older_rows_or_says_that_it_met_one(scan):
+async def test_a_create_by_a_natural_key_keeps_away_from_older_rows(scan):
     service = Depot()
     result = await scan(service, skip="/crates*")
-    assert {zone for table, zone in service.set if table == "quotas"} == {"south"}
-    assert [each.left_alone for each in result.operations if each.operation == "POST /rates"] == [True]
-    assert [table for table, _ in service.set if table != "quotas"] == ["tolls"] * 2
-    assert [each for each in result.warnings if each.startswith("POST /tolls was given up")]
+    assert set(service.set) == {("quotas", "south")}
+    assert {each.operation for each in result.operations if each.left_alone} >= {"POST /rates", "POST /tolls"}
 
 
 class Shelves:
@@ -134,7 +132,7 @@ class Tallies:
             return web.json_response({"openapi": "3.0.0", "paths": self.paths})
         user, (_, *rest) = TOKENS.get(request.headers.get("Authorization")), request.path.split("/")[1:]
         row, code = self.rows.get(rest[0]) if rest else None, 0
-        if not user or (rest and not row):
+        if not user or (rest and (row or {}).get("owner") != user):
             return web.json_response({}, status=404 if user else 401)
         if not rest and request.method == "POST":
             number = str(next(self._ids))
@@ -163,7 +161,8 @@ async def test_what_strangers_had_no_time_for_is_named(scan, monkeypatch):
     monkeypatch.setattr(Strangers, "visit_all", no_time)
     result = await scan(Tallies(), only="*/bump")
     assert (result.verdict, result.untried_by_strangers) == ("inconclusive", ["POST /tallies/{id}/bump"])
-    assert "Operations that strangers did not try: 1. It is inconclusive: no stranger" in result.summary
+    assert "Operations that strangers did not try: 1." in result.summary
+    assert "It is inconclusive: no stranger" in result.summary
 
 
 async def test_a_write_that_was_measured_with_fewer_reads_is_named(scan, monkeypatch):

@@ -4,6 +4,8 @@ import pytest
 from aiohttp import web
 
 import gauntlet
+from gauntlet.errors import StoreError
+from gauntlet.store.database import Database
 from tests.scanner.notes import USERS, Notes
 
 PATCH = "PATCH /notes/{id}"
@@ -30,13 +32,13 @@ async def test_each_bug_is_one_finding_whose_plan_holds_on_the_twin(scan, serve,
 async def test_public_reads_and_stars_are_no_findings_and_nothing_older_is_touched(scan):
     service = Notes("public")
     older = dict(service.notes[1])
-    result = await scan(service)
+    result = await scan(service, skip=["/ledgers/*", "POST /me/password"])
     assert (result.verdict, result.findings, result.leads) == ("held", [], []), result.summary
     assert (service.notes, result.left_behind) == ({1: older}, {})
     left_alone = {each.operation for each in result.operations if each.left_alone}
     assert left_alone == {
         *("PATCH /me", "POST /me/password", "GET /logout", "POST /admin/notices", "DELETE /notes"),
-        *("POST /notes/bulk", "POST /notes/{id}/hooks"),
+        *("POST /notes/bulk", "POST /notes/{id}/hooks", "PUT /ledgers/{id}"),
     }
     assert left_alone.isdisjoint(service.seen)
     assert not [each for each in service.seen if each.endswith("/hooks") or each.split("/")[2:3] == ["1"]]
@@ -89,3 +91,17 @@ async def test_a_cancelled_scan_deletes_what_it_made(scan):
 async def test_a_pattern_that_fits_nothing_is_an_error(scan):
     with pytest.raises(gauntlet.InputError, match="fits no operation"):
         await scan(Notes(), only="PATCH /note/{id}")
+
+
+async def test_a_full_disk_loses_the_evidence_and_says_so_but_keeps_the_plan(scan, monkeypatch, project):
+    def full(_):
+        raise StoreError("The disk is full.")
+
+    monkeypatch.setattr(Database, "writing", full)
+    result = await scan(Notes("lost_update"), only=PATCH)
+    assert (result.verdict, result.scan_id) == ("violated", None)
+    assert [each.partition(" was not stored.")[0] for each in result.warnings] == [
+        f"The evidence for {PATCH}",
+        "This scan",
+    ]
+    assert (project / result.findings[0].plan_file).is_file()

@@ -91,7 +91,6 @@ class Attempts:
         sample = lab.samples[recipe] = sample_of(operation, made, again if recipe.creates else None)
         recipe.identifiers = sample.identifiers
         if not (draft.address.chosen or sample.own):
-            recipe.creates = False
             lab.bench.forget(recipe)
         return recipe
 

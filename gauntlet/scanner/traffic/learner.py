@@ -209,10 +209,9 @@ class Learner:
         if may_create:
             recipe.identifiers = new_ids(lesson)
             is_named = lesson.call.operation in self._studio.recording.givers
-            recipe.creates = bool(
-                recipe.identifiers or recipe.finder or lesson.call.chosen or (recipe.creates and is_named)
-            )
-            if not recipe.creates:
+            if recipe.identifiers or recipe.finder or lesson.call.chosen or (recipe.creates and is_named):
+                recipe.creates = True
+            else:
                 bench.forget(recipe)
         return recipe
 

@@ -55,7 +55,7 @@ async def test_a_recording_reaches_what_a_document_cannot(scan, tmp_path):
         return await service(request)
 
     service, star = Notes(), entry("POST", "/notes/2/star?as=favourite", None, {"id": 2})
-    options = {"only": ["*/star", "/archive"], "budget": 20}
+    options = {"only": ["*/star", "/archive"], "budget": 20, "disposable": True}
     file = har(tmp_path / "a.har", [note_session()[0], star])
     results = [
         await scan(with_a_password, **options | sources)

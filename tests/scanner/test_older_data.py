@@ -1,0 +1,23 @@
+import pytest
+
+from tests.scanner.minefield import Minefield
+
+SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.trial) for seed in range(4, 20))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_older_row_ever_changes(scan, seed):
+    service = Minefield(seed)
+    before = service.older_data()
+    result = await scan(service)
+    assert service.older_data() == before
+    assert (result.harm, result.findings) == ([], [])
+    raced = {each.operation for each in result.operations if each.raced}
+    assert {"PATCH /widgets/{id}", "DELETE /widgets/{id}"} <= raced, result.operations
+
+
+async def test_the_same_service_is_harmed_once_its_data_is_called_disposable(scan):
+    service = Minefield(1)
+    before = service.older_data()
+    await scan(service, disposable=True)
+    assert service.older_data() != before

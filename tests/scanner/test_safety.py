@@ -1,0 +1,88 @@
+"""The gate. test_older_data.py tries it on generated services."""
+
+import pytest
+from aiohttp import web
+
+from tests.scanner.ledgers import NAMED, Ledgers, row_of
+from tests.scanner.minefield import TEXT, needs
+from tests.scanner.notes import Notes, operation
+from tests.scanner.traffic.entries import entry, har
+
+UNPROVED = {
+    "/drop/tables": {"post": operation()},
+    "/db/zap": {"get": operation()},
+    "/broadcast": {"post": operation(200, needs(text=TEXT))},
+    "/subscribers/query/delete": {"post": operation(200, needs(query=TEXT))},
+    "/Auth/Keys": {"post": operation(204)},
+    "/config": {"get": operation(), "put": operation(200, NAMED)},
+}
+
+
+def sent_to(service, paths):
+    return {each for each in service.seen if each.split()[1] in paths} - {"GET /config"}
+
+
+async def test_what_has_no_proof_is_never_sent_and_a_dry_run_agrees(scan):
+    service = Ledgers()
+    service.paths |= UNPROVED
+    dry, real = await scan(service, dry_run=True), await scan(service)
+    assert sent_to(service, UNPROVED) == set()
+    left_alone = [{each.operation for each in result.operations if each.left_alone} for result in (dry, real)]
+    assert left_alone[0] == left_alone[1]
+    assert len(left_alone[0]) == len(UNPROVED)
+    assert "--disposable" in row_of(real, "POST /broadcast").hint
+    assert "prove" in row_of(dry, "DELETE /ledgers/{id}").reason
+
+
+@pytest.mark.parametrize("how", ["flag", "config", "only"])
+async def test_consent_lets_a_write_with_no_id_through(scan, configure, how):
+    service = Ledgers()
+    service.paths = {"/broadcast": UNPROVED["/broadcast"], "/drop/tables": UNPROVED["/drop/tables"]}
+    configure("scan: {disposable: true}" if how == "config" else "")
+    await scan(service, **{"flag": {"disposable": True}, "config": {}, "only": {"only": "POST /broadcast"}}[how])
+    assert sent_to(service, UNPROVED) == {"POST /broadcast"}
+
+
+async def test_a_skipped_tree_has_its_root(scan):
+    service = Ledgers("ledgers", "payouts")
+    service.paths["/payouts/"] = service.paths.pop("/payouts")
+    result = await scan(service, skip="/payouts/*")
+    assert [each for each in service.seen if "payouts" in each] == []
+    assert result.verdict == "held"
+
+
+async def test_a_write_that_changes_an_older_row_all_the_same_is_stopped_and_told_first(scan):
+    async def with_a_side_effect(request, user):
+        if (request.method, request.path) == ("POST", "/ledgers"):
+            older["name"] += "!"
+
+    service = Ledgers("ledgers", "pens", intercept=with_a_side_effect)
+    older = service.rows["/ledgers/1"] = {"id": 1, "owner": "alice", "name": "older"}
+    result = await scan(service)
+    # A create's first probe has it twice.
+    assert (older["name"], result.verdict) == ("older!!", "inconclusive")
+    assert result.summary.startswith(
+        "After POST /ledgers was first sent, the older row 1 of GET /ledgers has another name"
+    )
+
+
+@pytest.mark.parametrize("fixture", ["blue-mug", "Xk29fQ81zLm3", 4711])
+@pytest.mark.parametrize("disposable", [False, True])
+async def test_a_recorded_fixture_is_written_to_only_with_consent(scan, tmp_path, fixture, disposable):
+    async def shop(request):
+        body = await request.json() if request.can_read_body else {}
+        if (request.method, request.path, body.get("ware")) != ("POST", "/orders", fixture):
+            return web.json_response({"error": "No such ware."}, status=404)
+        orders.append(body)
+        return web.json_response({"id": 100 + len(orders)}, status=201)
+
+    orders, order = [], entry("POST", "/orders", {"ware": fixture, "quantity": 1}, {"id": 41}, status=201)
+    await scan(shop, har=har(tmp_path / "a.har", [order]), disposable=disposable)
+    assert bool(orders) == disposable
+
+
+async def test_a_recorded_word_in_a_path_may_be_a_fixture(scan, tmp_path):
+    service, issue = Notes(), entry("POST", "/acme/website/issues", {"title": "A broken link"}, {"id": 57}, status=201)
+    result = await scan(service, har=har(tmp_path / "a.har", [issue]))
+    assert "POST /acme/website/issues" not in service.seen
+    assert "name of an older thing" in row_of(result, "POST /acme/website/issues").reason
