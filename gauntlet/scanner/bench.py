@@ -80,6 +80,7 @@ class Checks(Protocol):
 
     async def clear(self, script: Script) -> Miss | None: ...
     async def send(self, script: Script, run: Callable[[Script], Awaitable[Outcome]]) -> Outcome: ...
+    async def look_back(self, script: Script) -> None: ...
 
 
 class Bench:
@@ -233,6 +234,8 @@ class Bench:
         program = replace(job.program, last_look_s=last_look_s)
         with self._session(job, min(seconds, self.seconds_left), Outcome()) as (engine, traces):
             execution = await engine.execute(program, watch=traces.append)
+        with contextlib.suppress(Stop):
+            await self.checks.look_back(script)
         rounds, races = traces[0].rounds, {race.step_index for race in program.races}
         racers = (sent for sent in traces[0].exchanges() if sent.phase == "steps" and sent.step_index in races)
         answers = [(send.recipe, self._as_meant(sent, send)) for sent in racers if (send := job.send_at(sent))]

@@ -5,23 +5,24 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from gauntlet.plan.jsonvalue import brief, canonical
+from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.selectors import MISSING
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.scanner import given, literals, markers
 from gauntlet.scanner.bench import Bench, Outcome
-from gauntlet.scanner.differences import changes, fields_of
+from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.listings import Row, id_of, leaves_of, read_listing, rows_in
 from gauntlet.scanner.literals import Screen
 from gauntlet.scanner.model import Miss, Route, is_a_read
 from gauntlet.scanner.older import OlderRows
 from gauntlet.scanner.proofs import Flow, NotServed, Proofs
-from gauntlet.scanner.recipes import Changes, Recipe, closure
+from gauntlet.scanner.recipes import Recipe, closure
 from gauntlet.scanner.safety import DISPOSABLE, Gate
 from gauntlet.scanner.scripts import Script, Send
-from gauntlet.scanner.words import is_a_version, noun, words
+from gauntlet.scanner.watch import Watch
+from gauntlet.scanner.words import is_a_version, last_stem, noun, stems, words
 
 Run = Callable[[Script], Awaitable[Outcome]]
 _MOST_RESENDS = 4
@@ -32,7 +33,11 @@ class Checkpoint:
 
     def __init__(self, bench: Bench, gate: Gate, users: list[str]) -> None:
         self._bench, self._gate, self._users = bench, gate, users
-        self._older = OlderRows(lambda user, path: self._proofs.read(user, path), users)
+        self._older = OlderRows(
+            lambda user, path: self._proofs.answer(user, path),
+            users,
+            lambda value: bench.engine.redactor().answered(value),
+        )
         self._proofs: Proofs = Proofs(bench, gate, self._older)
         self._has_read_older_rows = False
         self._screens: dict[str, Screen] = {}
@@ -40,10 +45,7 @@ class Checkpoint:
         # What the experiments found, for each flow of an id and for each operation without an own path.
         self._collisions: dict[tuple[str, str], str | None] = {}
         self._overwrites: dict[tuple[str, bool], Miss | None] = {}
-        # The writes that have been served once, with older rows read around them.
-        self._watched: set[str] = set()
-        # What the scan has done to older data all the same.
-        self.harm: list[str] = []
+        self.watch = Watch(bench, gate, self._proofs, self._older, users[-1])
 
     async def clear(self, script: Script) -> Miss | None:
         """Says why the script may not be sent. If it may, its writes have lost the values that could do harm."""
@@ -66,11 +68,16 @@ class Checkpoint:
         writes = [send for send in script.every_send() if not (send.recipe.only_reads or send.recipe.is_cleared)]
         if self._gate.disposable or not writes:
             return await run(script)
-        new = [send for send in writes if send.recipe.operation not in self._watched]
-        outcome = await (self._watch(new, script, run) if new else self._resend(writes, script, run))
+        new = [send for send in writes if send.recipe.operation not in self.watch.known]
+        resend = partial(self._resend, writes, script, run)
+        outcome = await (self._first_time(new, resend) if new else resend())
+        await self.look_back(script)
         for send in (send for send in writes if send in outcome.exchanges and send not in outcome.made):
             outcome.doubts[send] = self._doubt_about(send)
         return outcome
+
+    async def look_back(self, script: Script) -> None:
+        await self.watch.look_for_evictions(script)
 
     async def _resend(self, writes: list[Send], script: Script, run: Run) -> Outcome:
         """Runs it again for as long as a refusal shows a withheld value to be a constant."""
@@ -92,51 +99,12 @@ class Checkpoint:
         reason = f"A made-up {', '.join(names)} was sent, since the real one may name an older thing"
         return Miss(reason, f"{given.hint(send.recipe.operation, names)}, or {DISPOSABLE}")
 
-    async def _watch(self, new: list[Send], script: Script, run: Run) -> Outcome:
-        """Sends writes of a kind that was never served, between two reads of what lies near them."""
-        send, other = new[-1], self._users[-1]
-        path = str(send.wanted["path"])
-        is_personal = send.recipe.has_own_account and other != send.sender and not names_in(path)
-        is_personal = is_personal and not self._gate.is_a_create(self._route(send)) and self._proofs.may_read(path)
-        theirs = await self._proofs.read(other, path) if is_personal else None
-        before = await self._older.near(send.recipe.operation)
-        writes = [one for one in script.every_send() if not (one.recipe.only_reads or one.recipe.is_cleared)]
-        outcome = await self._resend(writes, script, run)
-        # A write that failed half way, or whose answer was lost, may have done its work too.
-        sent = [one for one in new if one in outcome.exchanges and not 300 <= (outcome.status(one) or 0) < 500]
-        sent += [one for one in new if one in outcome.made]
-        if not sent:
-            return outcome
-        change = await self._older.change_since(before)
-        if theirs and not change and rows_in(theirs.body) is None:
-            change = await self._put_back(send, theirs.body, changes(theirs, await self._proofs.read(other, path)))
-        for operation in dict.fromkeys(one.recipe.operation for one in sent):
-            if change:
-                self._stop(operation, change)
-            elif any(one in outcome.made for one in new if one.recipe.operation == operation):
-                self._watched.add(operation)
-        if not change and send in outcome.made:
+    async def _first_time(self, new: list[Send], run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        outcome, send = await self.watch.first_time(new, run), new[-1]
+        if send in outcome.made and not self._gate.refusal(send.recipe.operation):
             await self._check_that_ids_are_looked_up(send)
         miss = self._gate.refusal(send.recipe.operation)
         return Outcome(halt=miss.reason, refusal=miss) if miss else outcome
-
-    def _stop(self, operation: str, change: str) -> None:
-        change = self._bench.redacted(change)
-        self._gate.stop(operation, f"after it was first sent, {change}")
-        self.harm.append(f"After {operation} was first sent, {change}. It was not sent again. Check that data.")
-
-    async def _put_back(self, send: Send, old: object, changed: Changes) -> str | None:
-        """What seemed to be an account's own is shared, so it gets the values that it had."""
-        written, was = dict(literals.values_in(send.wanted)), fields_of(old)
-        names = {path.rpartition(".")[2]: was.get(path) for path in changed if path.rpartition(".")[2] in written}
-        if not names:
-            return None
-        request = literals.rewritten(send.wanted, lambda name, value: markers.literal(names.get(name, value)))
-        script = Script()
-        script.prepare(send.recipe.needs)
-        again = script.add(Send(dataclasses.replace(send.recipe, request=request, is_cleared=True, screen=None)))
-        is_back = again in (await self._bench.probe(script)).made
-        return f"another account saw another {', '.join(names)}, which {'was' if is_back else 'could not be'} put back"
 
     async def _check_that_ids_are_looked_up(self, send: Send) -> None:
         """A write that is served with nobody's id says nothing of which kind it takes, and the ids count up."""
@@ -171,6 +139,8 @@ class Checkpoint:
         for name, flow in flows:
             if miss := await self._collision(send, name, flow, script):
                 return miss
+        if miss := await self._exclusive_flag(send, route):
+            return miss
         self._notice_own_words(send, has_an_own_path or route.is_graphql)
         return None if has_an_own_path or route.is_graphql else await self._overwrite(send, route)
 
@@ -220,6 +190,15 @@ class Checkpoint:
         why = f"the {name} that {flow.giver.operation} gives is also that of an older thing in {where}"
         return self._gate.unproved(send.recipe.operation, why)
 
+    async def _exclusive_flag(self, send: Send, route: Route) -> Miss | None:
+        """A flag that only one older row has, such as `is_default`, may be taken from it for the scan's own."""
+        flags = set() if send.recipe.has_own_account else await self._older.exclusive_flags(route.operation)
+        self._screen(send).exclusive_flags = flags
+        action = set(stems(route.shape.rpartition("/")[2]))
+        flag = next((flag for flag in sorted(flags) if last_stem(flag) in action), None)
+        why = f"it may take {flag} from the one older thing that has it"
+        return self._gate.unproved(route.operation, why, may_be_named=True) if flag else None
+
     def _notice_own_words(self, send: Send, changes_its_own: bool) -> None:
         """What the scan's own resources came with names nothing older, such as a first branch or a status."""
         screen = self._screen(send)
@@ -258,25 +237,27 @@ class Checkpoint:
             return unproved("it updates what is there already, as a read of its path shows")
         if not is_a_create:
             return None
-        is_whole, rows = bool(response), dict[str, Row]()
+        is_whole, lists = bool(response), list[list[Row]]()
         for user in self._users if place and response else ():
             parameters = self._gate.routes.get(f"GET {route.operation.partition(' ')[2]}", route).fields - route.fields
             listing = await read_listing(partial(self._proofs.read, user), str(place), sorted(parameters))
             is_whole &= listing.is_whole if listing else user != send.sender
-            rows |= {canonical(row): row for row in (listing.rows if listing else ())}
-        self._screen(send).older_rows = [row for row in rows.values() if markers.PREFIX not in str(leaves_of(row))]
+            lists += [listing.rows] if listing else []
+        self._screen(send).older_lists = [
+            [leaves for leaves in map(leaves_of, rows) if markers.PREFIX not in str(leaves)] for rows in lists
+        ]
         plain, withheld = self._screen(send).plain_values(send.wanted), self._screen(send).withheld(send.wanted)
         keys = [name for name, value in plain.items() if isinstance(value, str) and name not in withheld]
         if keys and not (is_marked or is_whole or send.recipe.has_own_account):
             return unproved(f"no list shows, on every page, that no older thing has its {keys[0]}")
         weak = [name for name, value in sent.items() if markers.is_weak(value)]
-        if weak and (rows or not is_whole) and await self._sets_by_a_key(send):
+        if weak and (any(lists) or not is_whole) and await self._sets_by_a_key(send):
             return unproved(f"it sets a thing by its {weak[0]}, which is too short to be surely new")
         return None
 
     async def _sets_by_a_key(self, send: Send) -> bool:
         """Sends one request twice, with a short key that no older row has, and tells whether both gave one resource."""
-        taken = {value for row in self._screen(send).older_rows for value in leaves_of(row).values()}
+        taken = {value for rows in self._screen(send).older_lists for row in rows for value in row.values()}
 
         def pinned(_: str, value: object) -> object:
             return markers.absent_from(taken, value) if isinstance(value, str) and markers.is_weak(value) else value

@@ -24,6 +24,9 @@ class Cleaner:
         self._bench, self._users = bench, users
         self._refused: set[Made] = set()
         self._removed: set[Made] = set()
+        # By operation, what is taken to have gone with the thing around it, and those for which a read denies that.
+        self._gone_with_a_holder: dict[str, list[Made]] = defaultdict(list)
+        self._outliving: set[str] = set()
         self._still_listed: set[tuple[str, object]] = set()
 
     @property
@@ -39,6 +42,7 @@ class Cleaner:
 
     async def recount(self) -> None:
         """Looks for deleted things in each user's lists, since one may have moved or have a copy. Raises Stop."""
+        await self._find_orphans()
         by_list: dict[Recipe, dict[str, str]] = defaultdict(dict)
         for made in self._removed:
             for read in (read for read in made.recipe.footprint if not read.needs and not is_a_log(read)):
@@ -52,6 +56,18 @@ class Cleaner:
                         makers[marker] for name in names for marker in markers.rendered_in(name) if marker in makers
                     ]
                     self._still_listed.update((operation, str(id_of(row) or row)) for operation in found[:1])
+
+    async def _find_orphans(self) -> None:
+        """Reads one thing of each kind that should have gone with its holder. If it is there, they all are."""
+        for operation, things in list(self._gone_with_a_holder.items()):
+            if reader := things[-1].recipe.reader:
+                send = (script := Script(things[-1].lineage)).add(Send(reader))
+                if send in (await self._bench.probe(script)).made:
+                    self._outliving.add(operation)
+                    self._removed.difference_update(things)
+                    self._bench.litter |= dict.fromkeys(self._gone_with_a_holder.pop(operation))
+        if self._outliving:
+            await self.sweep(thoroughly=True)
 
     async def _read(self, read: Recipe, user: str, query: str) -> Response | None:
         request = read.request | {"query": read.request.get("query", {}) | markers.literal(dict(parse_qsl(query[1:])))}
@@ -110,7 +126,11 @@ class Cleaner:
             for made in list(table):
                 holders = filter(None, (made.needs.get(parent) for parent in made.recipe.parents))
                 went_with_it = any(holder in self._removed and _lies_in(made, holder) for holder in holders)
-                if made in self._removed or made.is_deleted or went_with_it or self._was_deleted(made):
+                is_deleted = made in self._removed or made.is_deleted or self._was_deleted(made)
+                went_with_it = went_with_it and made.recipe.operation not in self._outliving
+                if went_with_it and not is_deleted:
+                    self._gone_with_a_holder[made.recipe.operation].append(made)
+                if is_deleted or went_with_it:
                     self._removed.add(made)
                     del table[made]
 
@@ -133,7 +153,7 @@ def _identity(made: Made) -> object:
     if not ids and isinstance(answer, dict) and (key := id_of(answer)) is not None and not made.recipe.things:
         ids = [str(key)]
     address = None if made.recipe.is_graphql else _address(made)
-    return address or ((made.exchange.path, *ids) if ids else id(made))
+    return address or ((made.exchange.path, *ids) if ids or made.exchange.method == "PUT" else id(made))
 
 
 def _address(made: Made) -> str | None:

@@ -4,6 +4,7 @@ A write is *tested* once a race of it has come to a verdict in which it was serv
 answers could show what it did. Whoever decides what becomes of an operation says so here, with the reason.
 """
 
+import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -147,7 +148,7 @@ def _advice(entries: dict[str, _Entry]) -> str:
     if not groups:
         return "Choose a write."
     (name, miss), *others = max(groups.values(), key=len)
-    reason = miss.reason[:_LONGEST_REASON].rstrip(".")
+    reason = textwrap.shorten(miss.reason, _LONGEST_REASON, placeholder=" …").rstrip(".")
     hint = f" What would help: {miss.hint}." if miss.hint else ""
     more = f" and {len(others)} more" if others else ""
     return f"Not tested: {name}{more}, since {reason.removeprefix('left alone: ')}.{hint}"

@@ -16,7 +16,7 @@ Row = dict[str, Any]
 # Gives the answer to a path if it was served.
 Read = Callable[[str], Awaitable[Response | None]]
 _NEXT_LINK = re.compile(r"""<([^<>]*)>[^,<]*rel=["']?next""")
-_MOST_PAGES, _MOST_PARAMETERS = 200, 8
+_MOST_PARAMETERS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def id_of(row: Row) -> Any:
     return next((row[name] for name in keys if type(row[name]) in (str, int)), None)
 
 
-async def read_listing(read: Read, path: str, parameters: Collection[str]) -> Listing | None:
+async def read_listing(read: Read, path: str, parameters: Collection[str], most_pages: int = 200) -> Listing | None:
     """Follows the links and cursors that the answers give, and then tries the `parameters` for a page or an offset."""
     if (response := await read(path)) is None or (first := rows_in(response.body)) is None:
         return None
@@ -58,7 +58,7 @@ async def read_listing(read: Read, path: str, parameters: Collection[str]) -> Li
 
     names = [*list(parameters)[:_MOST_PARAMETERS], "page", "offset", "cursor"]
     was_led = False
-    for _ in range(_MOST_PAGES):
+    for _ in range(most_pages):
         for query in _next_pages(response, names):
             if await adds_rows(query):
                 was_led = True
@@ -68,9 +68,9 @@ async def read_listing(read: Read, path: str, parameters: Collection[str]) -> Li
     starts = itertools.product(dict.fromkeys(names), ((1, 1), (2, 1), (len(first), len(first))))
     for name, (start, step) in starts if first and not was_led else ():
         pages = 0
-        while pages < _MOST_PAGES and await adds_rows(urlencode({name: start + pages * step})):
+        while pages < most_pages and await adds_rows(urlencode({name: start + pages * step})):
             pages += 1
-        if pages == _MOST_PAGES:
+        if pages == most_pages:
             return Listing(list(rows.values()), is_whole=False)
     return Listing(list(rows.values()), not _tells_of_more(response, len(rows)))
 

@@ -16,7 +16,6 @@ from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in, whole_reference
 from gauntlet.scanner.graphql import query_in
-from gauntlet.scanner.listings import Row, leaves_of
 from gauntlet.scanner.markers import PNG, PREFIX, UNLIKELY_IDS, is_marker, is_weak, literal
 from gauntlet.scanner.model import Route
 from gauntlet.scanner.refusals import says_not_found
@@ -98,8 +97,11 @@ class Screen:
         # The fields that were shown to take a constant, and words that are the scan's own or the service's.
         self.constant_fields: set[str] = set(route.choices)
         self.known_words: set[str] = set()
-        # For a create: the rows that it could write over, and the fields in which it may agree with one all the same.
-        self.older_rows: list[Row] = []
+        # The fields that are true in only one older row.
+        self.exclusive_flags: set[str] = set()
+        # For a create: the values of the rows that it could write over, as each user lists them, and the fields in
+        # which it may agree with one all the same.
+        self.older_lists: list[list[dict[str, str]]] = []
         self._no_keys: set[str] = set()
 
     def apply(self, request: Written) -> Written:
@@ -124,6 +126,7 @@ class Screen:
     def learn_from(self, request: Written, refusal: Response) -> bool:
         """Reads which made-up values were refused as outside a fixed set, and tells whether that is news."""
         before, withheld, wanted = self.apply(request), self.withheld(request), self.plain_values(request)
+        withheld = {name: sent for name, sent in withheld.items() if name in wanted}
         for name, sent in withheld.items() if 400 <= refusal.status < 500 else ():
             complaints = list(_complaints(refusal.body))
             about_it = [text for text in complaints if _has_word(name, text) or _has_word(sent, text)]
@@ -144,6 +147,8 @@ class Screen:
         if (real := self._revealed(value)) is not value:
             is_harmless = is_a_card_number(str(real)) or self._stand_in(name, real) == real
             return value if is_harmless else _made_up_wholly(real, 0)
+        if value is True and name in self.exclusive_flags and not self._is_given(name):
+            return False
         if type(value) not in (str, int) or names_in(value) or self._is_given(name):
             return value
         text = str(value)
@@ -170,7 +175,7 @@ class Screen:
         return request, next(names, None)
 
     def _singling_out(self, request: Written) -> list[str]:
-        if not self.older_rows:
+        if not any(self.older_lists):
             return []
         # Beside a marker, a number is taken for a quantity.
         kinds = (str,) if has_a_strong_marker(request) else (str, int)
@@ -179,20 +184,18 @@ class Screen:
             for name, value in self.plain_values(request).items()
             if type(value) in kinds and name not in self._no_keys
         }
-        agreeing = [frozenset(name for name, text in constants.items() if row.get(name) == text) for row in self._rows]
-        for names in set(agreeing) - {frozenset[str]()}:
-            if sum(names <= other for other in agreeing) == 1:
-                return sorted(names)
+        # A key may be unique only for each user.
+        for rows in self.older_lists:
+            agreeing = [frozenset(name for name, text in constants.items() if row.get(name) == text) for row in rows]
+            for names in set(agreeing) - {frozenset[str]()}:
+                if sum(names <= other for other in agreeing) == 1:
+                    return sorted(names)
         return []
-
-    @property
-    def _rows(self) -> Iterator[dict[str, str]]:
-        return map(leaves_of, self.older_rows)
 
     def _is_hardly_a_key(self, name: str, request: Written) -> bool:
         """A create that promises a new resource with a marker may share a status or a currency with another."""
-        values = [row.get(name) for row in self._rows]
-        looks_like_a_key = len(set(values)) == len(values) >= _ROWS_THAT_SHOW_A_KEY
+        columns = ([row.get(name) for row in rows] for rows in self.older_lists)
+        looks_like_a_key = any(len(set(values)) == len(values) >= _ROWS_THAT_SHOW_A_KEY for values in columns)
         return self._route.promises_a_create and has_a_strong_marker(request) and not looks_like_a_key
 
     def _alternatives(self, name: str, value: Any) -> Iterator[Any]:

@@ -1,28 +1,32 @@
 """What the service held before the scan's first write, and whether a write has changed it."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from gauntlet.plan.jsonvalue import as_text, brief, canonical
-from gauntlet.scanner.differences import changed_fields
-from gauntlet.scanner.listings import Row, id_of, rows_in
+from gauntlet.scanner.differences import changed_fields, fields_of
+from gauntlet.scanner.listings import Row, id_of, read_listing, rows_in
 from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.words import KEYS, NAMES, last_stem, stems, without_key
 from gauntlet.trace.response import Response
 
-# Gives the answer to a user's read of a path, if it was served.
+# Gives the answer to a user's read of a path, if there was one.
 ReadAs = Callable[[str, str], Awaitable[Response | None]]
-# By the path of each list, its first page.
+# By the path of each list, its first page, or more where it lies nearest to a write.
 Pages = dict[str, list[Row]]
-_MOST_LISTS, _MOST_NEAR = 80, 6
+_MOST_LISTS, _MOST_NEAR, _MOST_PAGES, _LONGEST_ROW = 80, 6, 20, 300
 
 
 class OlderRows:
-    def __init__(self, read: ReadAs, users: list[str]) -> None:
+    def __init__(self, read: ReadAs, users: list[str], redacted: Callable[[Any], Any]) -> None:
         """The first of the `users` reads."""
-        self._read, self._users = partial(read, users[0]), users
+        self._read, self._users, self._redacted = partial(read, users[0]), users, redacted
         self._pages: Pages = {}
+        # For each list that lies nearest to a write, whether it has further pages.
+        self._is_paged: dict[str, bool] = {}
         # The pages that were read since the last write was served.
         self._fresh: Pages = {}
         # The ids and names of all older rows, in lower case.
@@ -30,10 +34,13 @@ class OlderRows:
 
     async def read(self, paths: list[str]) -> None:
         for path, rows in (await self._read_pages(paths[:_MOST_LISTS])).items():
-            # An earlier scan's rows are nobody's, and a test user's own row counts what they own.
-            older = [row for row in rows if PREFIX not in as_text(_keys_of(row)).lower() and not self._is_a_user(row)]
-            self._pages |= {path: older} if older else {}
-            self.keys.update(key.lower() for row in older for key in _keys_of(row))
+            self._keep(path, rows)
+
+    def _keep(self, path: str, rows: list[Row]) -> None:
+        # An earlier scan's rows are nobody's, and a test user's own row counts what they own.
+        older = [row for row in rows if PREFIX not in as_text(_keys_of(row)).lower() and not self._is_a_user(row)]
+        self._pages |= {path: older} if older else {}
+        self.keys.update(key.lower() for row in older for key in _keys_of(row))
 
     def ids(self, path: str | None = None) -> set[Any]:
         """Gives those in one list, or in all."""
@@ -50,6 +57,30 @@ class OlderRows:
         self._fresh |= await self._read_pages([path for path in paths if path not in self._fresh])
         return {path: self._fresh[path] for path in paths if path in self._fresh}
 
+    async def exclusive_flags(self, operation: str) -> set[str]:
+        """Gives the fields that are true in just one older row of the operation's collection."""
+        ours = operation.partition(" ")[2].partition("{")[0].rstrip("/")
+        path = next((path for path in self._pages if path.rstrip("/").endswith(ours)), None) if ours else None
+        if path is None:
+            return set()
+        await self._read_further_pages(path)
+        flags = Counter(name for row in self._pages[path] for name, value in row.items() if value is True)
+        return {name for name, count in flags.items() if count == 1}
+
+    async def sentinels(self, path: str, may_read: Callable[[str], bool]) -> dict[str, Any]:
+        """Gives the addresses of a list's first and last older row, one of which is its oldest, and what each shows."""
+        rows = self._pages.get(path, [])
+        places = {f"{path.rstrip('/')}/{quote(str(id_of(row)), safe='')}" for row in rows[:1] + rows[-1:]}
+        places = {place + "/" * path.endswith("/") for place in places}
+        answers = {place: await self._read(place) for place in sorted(places) if may_read(place)}
+        return {place: answer.body for place, answer in answers.items() if answer and answer.status < 300}
+
+    async def loss_among(self, sentinels: dict[str, Any]) -> str | None:
+        for place, body in sentinels.items():
+            if (answer := await self._read(place)) and answer.status in (404, 410):
+                return f"the older {place} is gone, which had {brief(self._redacted(body), _LONGEST_ROW)}"
+        return None
+
     async def change_since(self, before: Pages) -> str | None:
         """Says what has happened to an older row. What goes on changing with no write in between does not count."""
         after = self._fresh = await self._read_pages(list(before))
@@ -60,24 +91,42 @@ class OlderRows:
                 for row, field in found:
                     if field not in restless:
                         what = f"has another {field}" if field else "is gone"
-                        return f"the older row {brief(row)} of GET {path} {what}"
+                        was = brief(self._redacted({field: fields_of(row).get(field)} if field else row), _LONGEST_ROW)
+                        return f"the older row {brief(_identity(row))} of GET {path} {what}, which had {was}"
         return None
 
-    async def _read_pages(self, paths: list[str]) -> Pages:
-        answers = {path: await self._read(path) for path in paths}
-        return {path: rows for path, got in answers.items() if got and (rows := rows_in(got.body)) is not None}
+    async def _read_further_pages(self, path: str) -> None:
+        if path not in self._is_paged and (first := await self._rows(path)) is not None:
+            self._is_paged[path] = True
+            rows = await self._rows(path) or []
+            self._is_paged[path] = len(rows) > len(first)
+            known = {_identity(row) for row in first}
+            self._keep(path, self._pages[path] + [row for row in rows if _identity(row) not in known])
+            self._fresh.pop(path, None)
 
-    def _changes(self, path: str, before: list[Row], after: list[Row]) -> list[tuple[Any, str | None]]:
-        """Gives each older row with a field that differs, or with None if the row is gone."""
+    async def _read_pages(self, paths: list[str]) -> Pages:
+        return {path: rows for path in paths if (rows := await self._rows(path)) is not None}
+
+    async def _rows(self, path: str) -> list[Row] | None:
+        async def served(address: str) -> Response | None:
+            return answer if (answer := await self._read(address)) and answer.status < 300 else None
+
+        if self._is_paged.get(path):
+            listing = await read_listing(served, path, (), _MOST_PAGES)
+            return listing.rows if listing else None
+        return rows_in(first.body) if (first := await served(path)) else None
+
+    def _changes(self, path: str, before: list[Row], after: list[Row]) -> list[tuple[Row, str | None]]:
+        """Gives each older row as it was, with a field that differs, or with None if the row is gone."""
         older, now = {_identity(row) for row in self._pages[path]}, {_identity(row): row for row in after}
         # New rows at the top of a full page push its last rows onto the next.
         kept = list(before)
         while kept and len(after) == len(before) and _identity(kept[-1]) not in now:
             kept.pop()
-        found: list[tuple[Any, str | None]] = []
+        found: list[tuple[Row, str | None]] = []
         for row in (row for row in kept if _identity(row) in older):
             name = _identity(row)
-            found += [(name, field) for field in changed_fields(row, now[name])] if name in now else [(name, None)]
+            found += [(row, field) for field in changed_fields(row, now[name])] if name in now else [(row, None)]
         return found
 
     def _is_a_user(self, row: Row) -> bool:

@@ -26,8 +26,8 @@ _UNGUESSABLE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])\S{16,}|\S{32,}|\d{15,}")
 _BASE = re.compile(r"(?i)api|rest|v\d[\w.]{0,9}")
 _SECONDS_FOR_A_READ = 5
 _MOST_READS, _MOST_TRIES, _NEXT_IDS = 3, 3, 3
-# So many resources are made to get past the ids of older ones, and so far ahead no older id may lie.
-_MOST_TO_MAKE, _LEAST_GAP = 60, 50
+# So many resources are made, in about that time, to get past the ids of older ones. None may lie within the gap ahead.
+_MOST_TO_MAKE, _SECONDS_TO_MAKE, _LEAST_GAP = 200, 5, 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ class Proofs:
 
     async def read(self, user: str, path: str) -> Response | None:
         """Gives the answer if it was served."""
-        response = await self._answer(user, path)
+        response = await self.answer(user, path)
         return response if response and response.status < 300 else None
 
     def may_read(self, path: str) -> bool:
@@ -109,7 +109,8 @@ class Proofs:
         """Names a read under which the flow's id is an older resource's, after trying to get past all such ids."""
         bench = self._bench
         kinds = [route for route in self._reads if route.shape.count("{}") == 1 and route.shape.endswith("/{}")]
-        for count in range(_MOST_TO_MAKE):
+        most = min(_MOST_TO_MAKE, int(_SECONDS_TO_MAKE / max(bench.cost_of(flow.giver), 1e-3)))
+        for count in range(max(most, 1)):
             script = await self._script_with(_lasting_needs(flow.giver))
             script.prepare([flow.giver])
             made = self._made_by(flow.giver, await bench.probe(script))
@@ -119,8 +120,9 @@ class Proofs:
                 # A database may give a deleted row's id out again, so the last one stays until the end.
                 bench.kept.update([made] if count else [])
                 return None
-            if not str(value).isdecimal() or self._past_older_ids(int(str(value))) - int(str(value)) > _MOST_TO_MAKE:
+            if not str(value).isdecimal() or self._past_older_ids(int(str(value))) - int(str(value)) > most:
                 break
+            kinds.sort(key=lambda route: route.operation != older)
         return older
 
     def may_collide_later(self, flow: Flow) -> bool:
@@ -155,11 +157,11 @@ class Proofs:
     async def _router_knows(self, user: str, path: str, index: int) -> bool:
         """A router answers OPTIONS before any lookup, so it misses another word only where that is no parameter."""
         segments = PARAMETER.sub(str(markers.UNLIKELY_IDS[0]), path).split("/")
-        real = await self._answer(user, "/".join(segments), "OPTIONS")
+        real = await self.answer(user, "/".join(segments), "OPTIONS")
         if real is None or real.status == 404:
             return False
         segments[index] = markers.PREFIX + "nobody"
-        other = await self._answer(user, "/".join(segments), "OPTIONS")
+        other = await self.answer(user, "/".join(segments), "OPTIONS")
         return other is not None and other.status == 404
 
     async def _owns(self, place: str, flow: Flow, needs: Sequence[Recipe]) -> bool:
@@ -228,7 +230,7 @@ class Proofs:
         lent = await self._bench.lend(needs)
         return Script({} if isinstance(lent, Outcome) else lent)
 
-    async def _answer(self, user: str, path: str, method: str = "GET") -> Response | None:
+    async def answer(self, user: str, path: str, method: str = "GET") -> Response | None:
         send = (script := Script()).add(_reading(user, markers.literal(path), method))
         return (await self._bench.probe(script)).response(send)
 

@@ -89,7 +89,7 @@ class Race:
         plan = script.plan(f"{name} ({self.shape})", goal=f"{self.story}.", assertions=[assertion])
         operations = {name: each.operation for name, each in ids.items()}
         trial = Trial(self.shape, self.tested, script, plan, self.story, self.worth, self._shares_state, operations)
-        seen = [write for write in self.tested if identifiers or not write.footprint.keys().isdisjoint(reads)]
+        seen = [write for write in self.tested if identifiers or not {*write.footprint, write.reader}.isdisjoint(reads)]
         trial.visible = frozenset(write for write in seen if self.shape == "fields" or not write.is_an_empty_update)
         if any(each.creates for each in lasting):
             trial.unshared = lambda: self.trial(shares=False)

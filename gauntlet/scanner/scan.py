@@ -114,15 +114,15 @@ class Scan:
         finally:
             await survey.finish()
         causes, budget = causes_of(survey.campaign.trials), survey.bench.engine.budget
-        result.harm, result.access = survey.checkpoint.harm, survey.strangers.access_rows()
+        result.harm, result.access = survey.checkpoint.watch.harm, survey.strangers.access_rows()
         result.left_behind, result.requests = (
             dict(survey.cleaner.left),
             budget.limits.max_requests - budget.requests_left,
         )
         result.untried_by_strangers = survey.strangers.untried(survey.chosen)
         _sort_findings(causes, accepted, result)
-        result.warnings += [*source.warnings, *_gaps(source.book, result), *_overwrites(survey, result)]
-        ledger.doubts += _doubts(survey, causes, result)
+        result.warnings += [*source.warnings, *_gaps(survey, source.book, result), *_overwrites(survey, result)]
+        ledger.doubts += _doubts(survey, causes, result, self._request.min_coverage)
         ledger.conclude(result, self._request.min_coverage)
         result.scan_id, result.seconds = ID_PREFIX + secrets.token_hex(8), self._seconds
         await asyncio.to_thread(self._store, result, causes, handout_of(source.book, survey.bench))
@@ -215,10 +215,10 @@ def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: Scan
         listed.append(finding)
 
 
-def _gaps(book: Book, result: ScanResult) -> list[str]:
+def _gaps(survey: Survey, book: Book, result: ScanResult) -> list[str]:
     gaps = []
     if untried := result.untried_by_strangers:
-        gaps.append(f"Strangers did not try {_some(untried)}. If time was short, give a larger --budget or use --only.")
+        gaps.append(f"Strangers did not try {_some(untried)}. {_why_untried(survey, untried)}")
     if hurried := list(dict.fromkeys(each.operation for each in book.writes if each.was_measured_in_haste)):
         gaps.append(
             f"For lack of time, only the likeliest reads were tried around {_some(hurried)}. "
@@ -230,6 +230,12 @@ def _gaps(book: Book, result: ScanResult) -> list[str]:
             f"Add a second under `users` in {FOLDER}/config.yaml."
         )
     return gaps
+
+
+def _why_untried(survey: Survey, untried: list[str]) -> str:
+    if name := next((name for name in untried if name in survey.strangers.failures), None):
+        return f"For {name}, {survey.strangers.failures[name]}."
+    return "The scan stopped early." if survey.stopped else "If time was short, give a larger --budget or use --only."
 
 
 def _overwrites(survey: Survey, result: ScanResult) -> list[str]:
@@ -246,11 +252,14 @@ def _some(operations: list[str]) -> str:
     return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _doubts(survey: Survey, causes: list[Cause], result: ScanResult) -> list[str]:
+def _doubts(survey: Survey, causes: list[Cause], result: ScanResult, min_coverage: float) -> list[str]:
     """The reasons why a scan without findings cannot hold."""
     doubts = ["it changed older data"] if result.harm else []
-    if result.untried_by_strangers and not survey.strangers.visits:
-        doubts.append("no stranger tried anything")
+    untried = result.untried_by_strangers
+    tried = {visit.recipe.operation for visit in survey.strangers.visits}.difference(untried)
+    if untried and (not tried or 100 * len(tried) < min_coverage * (len(tried) + len(untried))):
+        said = f"strangers tried {len(tried)} of the {len(tried) + len(untried)} operations that they should"
+        doubts.append(f"{said}. {_why_untried(survey, untried)}")
     suspicions = (each.story for each in survey.campaign.undecided if not each.may_be_meant)
     doubts += [f"no plan could settle this: {each}" for each in suspicions]
     known = {each.execution_id for each in result.accepted}

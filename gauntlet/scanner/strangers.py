@@ -1,5 +1,6 @@
 """The other user, and nobody, try each operation on the owner's things."""
 
+import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.trace.response import Response
 
 REFUSALS = (401, 403, 404)
+_UNAVAILABLE, _SECONDS_BEFORE_A_RETRY = (429, 502, 503, 504), 1
 # With more than these, a thing is sought only in the lists in which its owner saw it appear.
 _MOST_LISTS = 12
 
@@ -52,14 +54,14 @@ class Strangers:
         self.visits: list[Visit] = []
         self._tried: set[Recipe] = set()
         self._sought: set[Recipe] = set()
-        # The operations for which the owner's things could not be made.
-        self._failed: set[str] = set()
+        # For each operation whose try never got to the service's own decision, why.
+        self.failures: dict[str, str] = {}
 
     def untried(self, recipes: list[Recipe]) -> list[str]:
         """The operations among them that strangers should have tried, and did not."""
         things = [each for each in recipes if _may_be_listed(each) and each not in self._sought]
         missed = (
-            each for each in self._on_own_things(recipes) if each not in self._tried or each.operation in self._failed
+            each for each in self._on_own_things(recipes) if each not in self._tried or each.operation in self.failures
         )
         lists = self._lists(recipes) if things else []
         lists += [each for each in recipes if each.things and each.carries_a_credential]
@@ -99,8 +101,13 @@ class Strangers:
         ):
             for user in self._users(recipe):
                 visit = await self._visit(recipe, user)
-                if visit is None or visit.response.status == 429:
-                    self._failed.add(recipe.operation)
+                if visit and visit.response.status in _UNAVAILABLE:
+                    await asyncio.sleep(_SECONDS_BEFORE_A_RETRY)
+                    visit = await self._visit(recipe, user)
+                if visit is None:
+                    self.failures[recipe.operation] = f"{user}'s try could not be made, or got no answer"
+                elif visit.response.status in _UNAVAILABLE:
+                    self.failures[recipe.operation] = f"{user} got {visit.response.status}"
                 if visit and visit.is_refused and user != ANONYMOUS:
                     await self._visit_through_their_own(recipe, user)
             self._tried.add(recipe)

@@ -44,6 +44,8 @@ class Survey:
         self._seconds = self.bench.seconds_left
         self._deadline = time.monotonic() + self._seconds
         self.stage = "Learning"
+        # Why it ended before its time.
+        self.stopped: str | None = None
         self._is_unfinished, self._was_interrupted, self._ran_out_of_time = True, False, True
         self._races: dict[Hashable, Race] = {}
         self._limits_sought: set[tuple[Hashable, _Tighten]] = set()
@@ -74,7 +76,7 @@ class Survey:
     async def finish(self) -> None:
         """Checks that all is still alive, cleans up, and closes the ledger. It does so after the time is up too."""
         self.stage, bench = _CLEANING, self.bench
-        stopped = bench.ended or await self._why_not_alive()
+        self.stopped = stopped = bench.ended or await self._why_not_alive()
         await self._clean_up()
         self._enter_what_was_learnt()
         self._ledger.doubts += [f"it stopped early, since {stopped}"] if stopped else []

@@ -16,6 +16,7 @@ Replace = Callable[[str], str]
 
 _SECRET_NAME = re.compile(
     r"^passw(or)?d|(passw(or)?d\d?|pwd|passphrase|secrets?|token|sessionid|jwt|authorization|credentials?|cookie"
+    r"|(recovery|backup|scratch)codes?|(recovery|seed|secret)phrase|mnemonic"
     r"|(api|secret|private|access|auth|session|signing|encryption|hmac|master)key)(value|hash|plaintext|hex|base64)?$"
     r"|^((access|refresh|api|auth)?tokens|apikeys|pass|otp|cv[cv]2?)$"
 )
@@ -32,6 +33,8 @@ _PIN = re.compile(r"\d{3,8}")
 _HINTS = (
     *("pass", "pwd", "secret", "token", "key", "session", "jwt"),
     *("authoriz", "credential", "cookie", "otp", "cvv", "cvc"),
+    *('pw"', "pw=", "psk", 'sig"', "sig=", "signature", "hmac", "whsec", "recovery", "backup", "scratch", "phrase"),
+    "mnemonic",
     *('pin"', "pin=", "pin>", "pin_code", "pincode", '"pan"', "pan=", "<pan>", '"cc_', '"ccn'),
     *('card"', "card=", "card>", "cardn", "card_n", "card-n", "card%5b", "card["),
 )
@@ -70,6 +73,10 @@ def _test_for(name: str) -> Callable[[str], object] | None:
         return None
     if words[-1] in ("pin", "cvv", "cvc") or "".join(words[-2:]) == "pincode":
         return _PIN.fullmatch
+    if words[-1] in ("pw", "pass", "psk"):
+        return lambda value: " " not in value
+    if words[-1] in ("sig", "signature", "hmac", "whsec"):
+        return forms.is_random
     if "card" in words or words[0] in ("pan", "cc", "ccn", "cardnumber", "creditcard"):
         return forms.is_a_card_number
     is_telling = len(words) > 1 and not _TELLING.isdisjoint(words)

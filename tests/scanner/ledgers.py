@@ -35,7 +35,7 @@ class Ledgers:
         return await self.answer(request, user)
 
     async def answer(self, request, user):
-        body, path = await request.json() if request.can_read_body else {}, request.path.rstrip("/")
+        body, path = await request.json() if request.body_exists else {}, request.path.rstrip("/")
         if user is None:
             return refusal(401)
         if path == "/me":

@@ -96,6 +96,30 @@ async def test_a_stranger_whom_the_service_does_not_know_proves_nothing(scan):
     assert "does not seem to know bob" in result.summary
 
 
+async def test_a_strangers_write_that_never_got_to_the_service_is_no_try(scan):
+    async def unavailable(request, user):
+        return refusal(503) if user == "bob" and request.method != "GET" else None
+
+    result = await scan(Ledgers(intercept=unavailable))
+    assert (result.verdict, {*result.untried_by_strangers}) == ("inconclusive", {PATCH, "DELETE /ledgers/{id}"})
+    assert "bob got 503" in result.summary
+
+
+async def test_what_outlives_the_thing_around_it_is_counted(scan):
+    async def lines(request, user):
+        if request.method == "POST" and request.path.endswith("/lines"):
+            if service.rows.get(request.path.removesuffix("/lines"), {}).get("owner") != user:
+                return refusal(404)
+            service.paths[request.path] = {}
+        return None
+
+    service = Ledgers(intercept=lines)
+    service.paths["/ledgers/{id}/lines"] = {"post": operation(201, NAMED)}
+    service.paths["/ledgers/{id}/lines/{line}"] = {"get": operation()}
+    result = await scan(service, only="*/lines")
+    assert result.left_behind == {"POST /ledgers/{id}/lines": len(service.rows)}
+
+
 @pytest.mark.parametrize("fault", ["ignored", "redirected", "cached"])
 async def test_a_write_whose_effect_nobody_saw_is_not_tested(scan, fault):
     async def intercept(request, user):

@@ -162,7 +162,7 @@ async def test_what_strangers_had_no_time_for_is_named(scan, monkeypatch):
     result = await scan(Tallies(), only="*/bump")
     assert (result.verdict, result.untried_by_strangers) == ("inconclusive", ["POST /tallies/{id}/bump"])
     assert "Operations that strangers did not try: 1." in result.summary
-    assert "It is inconclusive: no stranger" in result.summary
+    assert "It is inconclusive: strangers tried 0 of the 1" in result.summary
 
 
 async def test_a_write_that_was_measured_with_fewer_reads_is_named(scan, monkeypatch):

@@ -1,5 +1,7 @@
 """The gate. test_older_data.py tries it on generated services."""
 
+import itertools
+
 import pytest
 from aiohttp import web
 
@@ -16,6 +18,12 @@ UNPROVED = {
     "/Auth/Keys": {"post": operation(204)},
     "/config": {"get": operation(), "put": operation(200, NAMED)},
 }
+
+
+def with_older_rows(service, count):
+    numbers = range(1, count + 1)
+    service.rows |= {f"/ledgers/{each}": {"id": each, "owner": "alice", "name": f"older {each}"} for each in numbers}
+    return service
 
 
 def sent_to(service, paths):
@@ -61,9 +69,68 @@ async def test_a_write_that_changes_an_older_row_all_the_same_is_stopped_and_tol
     result = await scan(service)
     # A create's first probe has it twice.
     assert (older["name"], result.verdict) == ("older!!", "inconclusive")
-    assert result.summary.startswith(
-        "After POST /ledgers was first sent, the older row 1 of GET /ledgers has another name"
-    )
+    assert result.summary.startswith("After POST /ledgers was sent, the older row 1 of GET /ledgers has another name")
+    assert '{"name": "older"}' in result.harm[0]
+
+
+async def test_a_side_effect_on_a_later_page_is_seen(scan):
+    async def paged(request, user):
+        if request.path.endswith("/pick"):
+            service.rows["/ledgers/23"]["name"] = "changed"
+            return web.json_response({})
+        if (request.method, request.path) != ("GET", "/ledgers") or not user:
+            return None
+        page, rows = int(request.query.get("page", 1)), [row for row in service.rows.values() if row["owner"] == user]
+        return web.json_response(rows[10 * page - 10 : 10 * page])
+
+    service = with_older_rows(Ledgers(intercept=paged), 45)
+    service.paths["/ledgers/{id}/pick"] = {"post": operation()}
+    result = await scan(service)
+    assert result.verdict == "inconclusive"
+    assert "POST /ledgers/{id}/pick was sent, the older row 23" in result.harm[0]
+
+
+async def test_a_service_that_keeps_only_its_newest_rows_loses_one_at_most_and_shows_it(scan):
+    async def capped(request, user):
+        answer = await service.answer(request, user)
+        for place in [place for place, row in service.rows.items() if row["owner"] == "alice"][:-10]:
+            del service.rows[place]
+        return answer
+
+    service = with_older_rows(Ledgers(intercept=capped), 5)
+    result = await scan(service)
+    older = [row["id"] for row in service.rows.values() if row["name"].startswith("older")]
+    assert (older, result.verdict) == ([2, 3, 4, 5], "inconclusive")
+    assert result.left_behind == {"POST /ledgers": len(service.rows) - len(older)}
+    assert "older 1" in result.harm[0]
+
+
+async def test_a_flag_that_one_older_row_has_is_not_taken_from_it(scan):
+    async def exclusive(request, user):
+        if request.path.endswith("/make-default") or '"is_default":true' in (await request.text()).replace(" ", ""):
+            taken.append(request.path)
+
+    service, taken = with_older_rows(Ledgers(intercept=exclusive), 3), []
+    service.rows["/ledgers/2"]["is_default"] = True
+    service.paths["/ledgers"]["post"] = operation(201, needs(name=TEXT, is_default={"type": "boolean"}))
+    service.paths["/ledgers/{id}/make-default"] = {"post": operation()}
+    result = await scan(service)
+    assert (taken, row_of(result, "POST /ledgers").raced) == ([], True)
+    assert "is_default" in row_of(result, "POST /ledgers/{id}/make-default").reason
+
+
+async def test_a_key_that_each_user_has_once_is_avoided(scan):
+    async def by_day(request, user):
+        if request.method == "POST" and (await request.json()).get("day") == "2024-01-02":
+            overwritten.append(user)
+
+    service, overwritten = Ledgers(intercept=by_day), []
+    for number, (owner, day) in enumerate(itertools.product(("alice", "bob"), (1, 2, 3))):
+        service.rows[f"/ledgers/{number}"] = {"id": number, "owner": owner, "name": "older", "day": f"2024-01-0{day}"}
+    day = TEXT | {"pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$", "example": "2024-01-02"}
+    service.paths["/ledgers"]["post"] = operation(201, needs(name=TEXT, day=day))
+    result = await scan(service, only="POST /ledgers*")
+    assert (overwritten, row_of(result, "POST /ledgers").reached) == ([], True)
 
 
 @pytest.mark.parametrize("fixture", ["blue-mug", "Xk29fQ81zLm3", 4711])

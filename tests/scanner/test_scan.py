@@ -97,8 +97,12 @@ async def test_a_full_disk_loses_the_evidence_and_says_so_but_keeps_the_plan(sca
     def full(_):
         raise StoreError("The disk is full.")
 
-    monkeypatch.setattr(Database, "writing", full)
-    result = await scan(Notes("lost_update"), only=PATCH)
+    async def filling(request):
+        monkeypatch.setattr(Database, "writing", full)
+        return await service(request)
+
+    service = Notes("lost_update")
+    result = await scan(filling, only=PATCH)
     assert (result.verdict, result.scan_id) == ("violated", None)
     assert [each.partition(" was not stored.")[0] for each in result.warnings] == [
         f"The evidence for {PATCH}",

@@ -121,7 +121,7 @@ def _ids_in(made: Made) -> dict[str, object]:
 
 
 def _progress(miss: Miss, names_a_field: bool) -> int:
-    """A refusal of the state has got past the checks of the values."""
-    if miss.status == 422 and not names_a_field:
+    """A refusal of the state has got past the checks of the values, and the gate's explains a made-up id's 404."""
+    if miss.left_alone or (miss.status == 422 and not names_a_field):
         return 3
     return {None: 0, 422: 1, 500: 1, 404: 2, 400: 3}.get(miss.status, 4)

@@ -10,6 +10,7 @@ from gauntlet.plan.templates import names_in
 from gauntlet.scanner import markers
 from gauntlet.scanner.bench import Bench
 from gauntlet.scanner.differences import fields_of
+from gauntlet.scanner.harmless import may_be_a_key
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.recipes import FOUND, Recipe
 from gauntlet.scanner.safety import Gate
@@ -145,8 +146,10 @@ class Composer:
             return current
         if slot.place in call.older and (miss := studio.gate.refusal_of_an_older_resource(call.operation)):
             raise Unfit(miss)
+        if slot.place in call.older and may_be_a_key(slot.value):
+            return studio.secrets.as_recorded(slot._replace(name=name))
         if self._way.keeps_ids and slot in values.foreign_ids and not studio.secrets.is_one(slot):
-            return markers.literal(slot.value)
+            return studio.secrets.as_recorded(slot)
         if not (gifts := call.links.get(slot.place)):
             self._note_a_named_user(slot, recipe)
             recipe.carries_a_credential |= call.is_anonymous and studio.secrets.is_one(slot)
