@@ -24,6 +24,7 @@ def redacted(value):
         ("sftp_pw", "", "short", ""),
         ("recovery_codes", "", "short", ""),
         ("share_url", "https://example.test/d?sig=", FAKE, ""),
+        ("widget_key", "", "org" + "0a1b2c3d" * 4, ""),
         ("userPin", "", "4821", ""),
         ("card_number", "", CARD, ""),
         ("note", "use ", "sk_live_" + FAKE, " here"),
