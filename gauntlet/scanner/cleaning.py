@@ -33,7 +33,11 @@ class Cleaner:
     def left(self) -> Counter[str]:
         """Counts them by the operation that made them."""
         self._forget_what_is_gone()
-        things = {(made.recipe.operation, _identity(made)) for made in (*self._bench.litter, *self._bench.unnamed)}
+        litter = self._bench.litter
+        # A renamed thing is there only once.
+        renamed = {made.needs.get(made.recipe.parents[-1]) for made in litter if made.recipe.moves}
+        left = (made for made in (*litter, *self._bench.unnamed) if made not in renamed)
+        things = {(made.recipe.operation, _identity(made)) for made in left}
         return Counter(operation for operation, _ in things | self._still_listed) + self._bench.signed_up
 
     @property

@@ -126,7 +126,8 @@ class OlderRows:
         found: list[tuple[Row, str | None]] = []
         for row in (row for row in kept if _identity(row) in older):
             name = _identity(row)
-            found += [(row, field) for field in changed_fields(row, now[name])] if name in now else [(row, None)]
+            fields = changed_fields(_own_part(row), _own_part(now[name])) if name in now else [None]
+            found += [(row, field) for field in fields]
         return found
 
     def _is_a_user(self, row: Row) -> bool:
@@ -134,6 +135,12 @@ class OlderRows:
             value for name, value in row.items() if last_stem(name) in NAMES | {"email"} and isinstance(value, str)
         ]
         return any(name.partition("@")[0].lower() in self._users for name in names)
+
+
+def _own_part(row: Row) -> Row:
+    """Leaves out the other resources that a row shows, such as its owner, and the order of its lists."""
+    own = {name: value for name, value in row.items() if not (isinstance(value, dict) and id_of(value) is not None)}
+    return {name: sorted(value, key=canonical) if isinstance(value, list) else value for name, value in own.items()}
 
 
 def _identity(row: Row) -> Any:

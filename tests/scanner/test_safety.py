@@ -73,6 +73,19 @@ async def test_a_write_that_changes_an_older_row_all_the_same_is_stopped_and_tol
     assert '{"name": "older"}' in result.harm[0]
 
 
+async def test_another_order_of_a_list_and_a_count_on_the_owner_are_no_harm(scan):
+    async def restless(request, user):
+        if request.method == "POST":
+            older["tags"] = ["b", "a"]
+            older["by"]["ledgers"] += 1
+
+    service = with_older_rows(Ledgers(intercept=restless), 1)
+    older = service.rows["/ledgers/1"]
+    older |= {"tags": ["a", "b"], "by": {"id": 7, "ledgers": 0}}
+    result = await scan(service)
+    assert (result.harm, result.verdict) == ([], "held")
+
+
 async def test_a_side_effect_on_a_later_page_is_seen(scan):
     async def paged(request, user):
         if request.path.endswith("/pick"):
