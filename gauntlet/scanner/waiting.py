@@ -4,7 +4,6 @@ from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import fields_of
-from gauntlet.scanner.markers import PREFIX, markers_in
 from gauntlet.scanner.recipes import LOCATION, Recipe
 from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import last_stem, vocabulary
@@ -24,9 +23,7 @@ async def steps_after(recipe: Recipe, response: Response, bench: Bench) -> list[
     else:
         return [_PAUSE]
     look = await _try(recipe, request, {}, bench)
-    is_its_own_read = recipe.read is not None and request is recipe.read.request
-    # A job's id may well name an older thing there, which is not what to wait for.
-    if look is None or (is_its_own_read and markers_in(recipe.request) and PREFIX not in str(look).lower()):
+    if look is None:
         return [_PAUSE]
     states = [path for path, value in look.items() if last_stem(path) in _STATES and isinstance(value, str)]
     until: Written = {"status": {"in": [200, 201, 204, 303]}, "timeout_s": 5}
@@ -46,4 +43,9 @@ async def _try(recipe: Recipe, request: Written, keys: Written, bench: Bench) ->
     send = script.add(Send(Recipe(recipe.operation, "poll", recipe.user, request), keys=keys))
     outcome = await bench.probe(script)
     response = outcome.response(send)
-    return fields_of(response.body) if response and send in outcome.made and not outcome.halt else None
+    if response is None or send not in outcome.made or outcome.halt:
+        return None
+    names = [name.lower() for made in outcome.made.values() if made.recipe is recipe for name in made.markers]
+    # A job's id may name another thing at the create's own address, which is not what to wait for.
+    is_another = recipe.read and request is recipe.read.request and not any(n in response.text.lower() for n in names)
+    return None if names and is_another else fields_of(response.body)
