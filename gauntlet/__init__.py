@@ -3,14 +3,24 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from gauntlet.errors import GauntletError, InputError, StoreError
+from gauntlet.errors import DatabaseError, GauntletError, InputError, StoreError
 
 if TYPE_CHECKING:
     from gauntlet.api import execute_plan, execute_plans, scan
     from gauntlet.engine.result import Result
     from gauntlet.scanner.result import ScanResult
 
-__all__ = ["GauntletError", "InputError", "Result", "ScanResult", "StoreError", "execute_plan", "execute_plans", "scan"]
+__all__ = [
+    "DatabaseError",
+    "GauntletError",
+    "InputError",
+    "Result",
+    "ScanResult",
+    "StoreError",
+    "execute_plan",
+    "execute_plans",
+    "scan",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -22,14 +22,19 @@ async def execute_plan(
     *,
     project: Folder | None = None,
     replicas: Sequence[str] | None = None,
+    database: Folder | None = None,
+    yes: bool = False,
 ) -> Result:
     """Executes one plan: a mapping, YAML or JSON text, or the `Path` of a file.
 
     The config is read from `.gauntlet/` in `project` (default: the working directory), and the trace is
     stored there. Raises `InputError` before any request if the plan, the URL or the config is wrong.
+    With the URL of the service's `database`, a race's orders are forced; `yes` allows one that is not on loopback.
     """
     with Project(project) as opened:
-        return (await opened.execute(Aim(url, user_headers, replicas), [plan], single=True, local=True))[0]
+        return (await opened.execute(Aim(url, user_headers, replicas, database, yes), [plan], single=True, local=True))[
+            0
+        ]
 
 
 async def execute_plans(
@@ -40,13 +45,15 @@ async def execute_plans(
     concurrency: int | None = None,
     project: Folder | None = None,
     replicas: Sequence[str] | None = None,
+    database: Folder | None = None,
+    yes: bool = False,
 ) -> list[Result]:
     """Executes plans at once, each with its own sessions, and gives their results in the same order.
 
     A plan with `for_each` gives one for each combination.
     """
     with Project(project) as opened:
-        return await opened.execute(Aim(url, user_headers, replicas), plans, concurrency, local=True)
+        return await opened.execute(Aim(url, user_headers, replicas, database, yes), plans, concurrency, local=True)
 
 
 async def scan(

@@ -21,6 +21,8 @@ def assert_holds(
     *,
     project: Folder | None = None,
     replicas: Sequence[str] | None = None,
+    database: Folder | None = None,
+    yes: bool = False,
 ) -> Result:
     """Executes a plan as `execute_plan` does, and fails with the evidence unless it held. It blocks.
 
@@ -28,7 +30,9 @@ def assert_holds(
     """
     __tracebackhide__ = True
     with ThreadPoolExecutor(1) as thread:  # the test's own thread may already have an event loop
-        work = execute_plans(url, [plan], user_headers, concurrency=1, project=project, replicas=replicas)
+        work = execute_plans(
+            url, [plan], user_headers, concurrency=1, project=project, replicas=replicas, database=database, yes=yes
+        )
         results = thread.submit(runtime.run, work).result()
     for result in results:
         assert_held(result)

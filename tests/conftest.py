@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import gauntlet
 from gauntlet.demo.service import running
-from tests.support import servers
+from tests.support import postgres, servers
 
 # A background job starts with SIGINT ignored, and the commands that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
@@ -83,3 +83,17 @@ async def buggy(stack):
 @pytest.fixture
 async def twin(stack):
     return await stack.enter_async_context(running(fixed=True))
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if postgres.programs() is None:
+        pytest.skip("PostgreSQL is not installed: run .ci/install-servers, or put its initdb on PATH")
+    with postgres.Cluster() as started:
+        yield started
+
+
+@pytest.fixture
+def pg(cluster):
+    """The URL of a new, empty PostgreSQL database."""
+    return cluster.new_database()

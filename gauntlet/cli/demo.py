@@ -127,13 +127,15 @@ def _report(console: Console, project: Project, run: Run, attacks: list[Result])
 
 
 def serve_demo(fixed: bool, port: int) -> int:
-    async def serve() -> None:
-        async with running(fixed=fixed, port=port) as url:
-            print(f"Serving {url}\nPlans for it are in {PLANS}\nStop it with Ctrl-C.", flush=True)
+    async def serve(file: Path) -> None:
+        async with running(fixed=fixed, port=port, file=file) as url:
+            lines = f"Serving {url}", f"Plans for it are in {PLANS}", f"Its database is sqlite:///{file}"
+            print(*lines, "Stop it with Ctrl-C.", sep="\n", flush=True)
             await asyncio.Event().wait()
 
     try:
-        runtime.run(serve())
+        with tempfile.TemporaryDirectory(prefix="gauntlet-") as folder:
+            runtime.run_until_stopped(serve(Path(folder, "demo.db")))
     except OSError as error:
         raise InputError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
     return 0

@@ -23,10 +23,17 @@ app = typer.Typer(
 )
 
 app.add_typer(chaos.app, name="chaos")
+database_app = typer.Typer(help="See what works with the service's database, and clean up in it.", no_args_is_help=True)
+app.add_typer(database_app, name="database")
 
 Urls = Annotated[
     list[str], typer.Option(help="The service's base URL, such as http://127.0.0.1:8000. Repeat it for replicas.")
 ]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The service's PostgreSQL or SQLite database. Default: the config's."),
+]
+RemoteDatabase = Annotated[bool, typer.Option("--yes", help="Allow a database that is not on loopback.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")]
@@ -179,15 +186,19 @@ def run(
         str | None,
         typer.Option("--as", metavar="USER", help="Who sends -H. Default: the config's first user, or alice."),
     ] = None,
+    database: DatabaseUrl = None,
+    yes: RemoteDatabase = False,
 ) -> None:
-    """Execute saved plans against a running service."""
+    """Execute saved plans against a running service. With its database, force the bad orders of their races."""
     from gauntlet.cli.headers import parse_headers
     from gauntlet.cli.run import Choice, run_plans
+    from gauntlet.store.project import Aim
 
     if user is not None and not header:
         raise InputError("--as goes with -H: it says whose headers those are. A plan names its own users.")
     choice = Choice(paths, var or [], rounds, pattern, user, parse_headers(header or []))
-    raise typer.Exit(run_plans(choice, url, wait_for, as_json, concurrency, {"junit": junit, "html": html}))
+    aim = Aim(url[0], None, url[1:], database, yes)
+    raise typer.Exit(run_plans(choice, aim, wait_for, as_json, concurrency, {"junit": junit, "html": html}))
 
 
 @app.command()
@@ -209,11 +220,14 @@ def replay(
     weapon: Annotated[list[str] | None, typer.Option(help="Only this weapon's findings. May be repeated.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, help="Most at once; 1 for shared fixed state.")] = None,
     as_json: AsJson = False,
+    database: DatabaseUrl = None,
+    yes: RemoteDatabase = False,
 ) -> None:
     """Replay a run's findings, or one execution, on fresh state. Exits with 1 if any is reproduced."""
     from gauntlet.cli.replay import replay_run
+    from gauntlet.store.project import Aim
 
-    raise typer.Exit(replay_run(run_id, url, weapon, concurrency, as_json))
+    raise typer.Exit(replay_run(run_id, Aim(url[0], None, url[1:], database, yes), weapon, concurrency, as_json))
 
 
 @app.command()
@@ -246,6 +260,22 @@ def prune(
     print(f"Executions {fate}: {pruned.executions}")
     if pruned.scans:
         print(f"Scans {fate}: {pruned.scans}")
+
+
+@database_app.command("check")
+def check_database(database: DatabaseUrl = None, yes: RemoteDatabase = False) -> None:
+    """Say what works with this database, and what an earlier run has left in it. Changes nothing."""
+    from gauntlet.cli.database import check
+
+    check(database, yes)
+
+
+@database_app.command("clean")
+def clean_database(database: DatabaseUrl = None, yes: RemoteDatabase = False) -> None:
+    """Remove what an earlier run has left in this database. Touches no row."""
+    from gauntlet.cli.database import clean
+
+    clean(database, yes)
 
 
 @app.command()

@@ -7,9 +7,7 @@ from gauntlet.runs import replaying
 from gauntlet.store.project import Aim, Project
 
 
-def replay_run(
-    run_id: str, urls: list[str], weapon_ids: list[str] | None, concurrency: int | None, as_json: bool
-) -> int:
+def replay_run(run_id: str, aim: Aim, weapon_ids: list[str] | None, concurrency: int | None, as_json: bool) -> int:
     with Project() as project:
         if not run_id.startswith("ex_"):
             findings = replaying.findings_of(project, run_id, weapon_ids)
@@ -17,7 +15,6 @@ def replay_run(
             raise InputError("--weapon goes with a run's id. An execution has one plan.")
         else:
             findings = [replaying.of_an_execution(project, run_id)]
-        aim = Aim(urls[0], replicas=urls[1:])
         output.with_progress_bar(
             "Replaying", lambda progress: replaying.replay(project, findings, aim, concurrency, progress)
         )

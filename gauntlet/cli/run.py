@@ -38,7 +38,7 @@ class Choice:
 
 def run_plans(
     choice: Choice,
-    urls: list[str],
+    aim: Aim,
     wait_for: str | None,
     as_json: bool,
     concurrency: int,
@@ -51,10 +51,13 @@ def run_plans(
         user = choice.user or next(iter(config.headers), "alice")
 
         async def execute(progress: Progress) -> list[Result] | str:
-            aim = Aim(urls[0], {user: choice.headers} if choice.headers else None, urls[1:])
+            urls = [aim.url, *aim.replicas]
             if wait_for is not None and (why_not := await wait_until_ready(urls, wait_for, config)):
                 return why_not
-            return await (await project.aim(aim, config, progress)).execute_all(programs, concurrency, project.keep)
+            with_headers = aim._replace(user_headers={user: choice.headers} if choice.headers else None)
+            return await (await project.aim(with_headers, config, progress)).execute_all(
+                programs, concurrency, project.keep
+            )
 
         results = output.with_progress_bar("Running plans", execute)
         if isinstance(results, str):

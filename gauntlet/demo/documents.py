@@ -1,6 +1,7 @@
 """Documents, which their owner edits in two steps (draft, then publish) and can hand to another user."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from sqlite3 import Connection
 
 from aiohttp import web
 
@@ -34,9 +35,9 @@ class NewDocument(NewDraft):
 
 
 class Documents:
-    def __init__(self) -> None:
-        self.documents = Table[Document]()
-        self.drafts = Table[Draft]()
+    def __init__(self, database: Connection) -> None:
+        self.documents = Table(database, "documents", Document)
+        self.drafts = Table(database, "drafts", Draft, index="document_id")
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -60,9 +61,7 @@ class Documents:
     async def accept(self, request: web.Request) -> web.Response:
         user, document = user_of(request), await get_or_404(self.documents, request)
         accepted = await self.documents.update(
-            document.id,
-            lambda current: replace(current, owner=user, offered_to=None),
-            where=lambda current: current.offered_to == user,
+            document.id, "owner = :user, offered_to = NULL", where="offered_to = :user", user=user
         )
         if accepted is None:
             raise web.HTTPForbidden(text="This document is not offered to you.")
@@ -76,23 +75,20 @@ class Documents:
 
     @described("Publish your latest draft of a document", gives=Document, refuses=[403])
     async def publish(self, request: web.Request) -> web.Response:
-        mine = id_of(request), user_of(request)
-        drafts = await self.drafts.select(lambda draft: (draft.document_id, draft.author) == mine)
+        drafts = await self.drafts.select("document_id = ? AND author = ?", id_of(request), user_of(request))
         if not drafts:
             raise web.HTTPNotFound(text="You have no draft of this document.")
         latest = drafts[-1]
         published = await self.documents.update(
-            latest.document_id,
-            lambda current: replace(current, text=latest.text),
-            where=lambda current: self._may_publish(latest, current),
+            latest.document_id, "text = :text", where=self._may_publish(), text=latest.text, author=latest.author
         )
         if published is None:
             raise web.HTTPForbidden(text=_NOT_YOURS)
         return answer(published)
 
-    def _may_publish(self, draft: Draft, document: Document) -> bool:
+    def _may_publish(self) -> str:
         # Bug: only the owner can make a draft, but the document may have changed hands since.
-        return True
+        return "true"
 
     async def _own_document(self, request: web.Request) -> Document:
         document = await get_or_404(self.documents, request)
@@ -104,8 +100,8 @@ class Documents:
 class FixedDocuments(Documents):
     """Ownership is checked again by the statement that publishes."""
 
-    def _may_publish(self, draft: Draft, document: Document) -> bool:
-        return draft.author == document.owner
+    def _may_publish(self) -> str:
+        return "owner = :author"
 
 
 TWINS = Documents, FixedDocuments

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from sqlite3 import Connection
 
 from aiohttp import web
 
@@ -30,9 +31,9 @@ class NewPage(Body):
 
 
 class Pages:
-    def __init__(self) -> None:
-        self.pages = Table[Page]()
-        self.batches = Table[Batch]()
+    def __init__(self, database: Connection) -> None:
+        self.pages = Table(database, "pages", Page)
+        self.batches = Table(database, "batches", Batch)
         self._unsaved = Counter[int]()
         self._received = Counter[int]()
 
@@ -66,9 +67,7 @@ class Pages:
     async def _flush(self, page_id: int) -> None:
         async with self.pages.locked(page_id):
             batch = await self.batches.insert(Batch(page_id, self._unsaved[page_id]))
-            await self.pages.update(
-                page_id, lambda current: replace(current, views=current.views + batch.views), where=lambda _: True
-            )
+            await self.pages.update(page_id, "views = views + :more", more=batch.views)
             self._forget(batch)
 
     def _forget(self, saved: Batch) -> None:

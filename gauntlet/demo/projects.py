@@ -1,6 +1,7 @@
 """Projects, of which a user may have only one with each name."""
 
 from dataclasses import dataclass
+from sqlite3 import Connection
 
 from aiohttp import web
 
@@ -22,8 +23,8 @@ class NewProject(Body):
 
 
 class Projects:
-    def __init__(self) -> None:
-        self.projects = Table[Project]()
+    def __init__(self, database: Connection) -> None:
+        self.projects = Table(database, "projects", Project, index="owner, name")
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/projects", self.create), web.get("/projects", self.index)]
@@ -41,14 +42,14 @@ class Projects:
         return answer(await self._find(user_of(request), request.query.get("name")))
 
     async def _find(self, owner: str, name: str | None) -> list[Project]:
-        return await self.projects.select(lambda project: project.owner == owner and name in (None, project.name))
+        return await self.projects.select("owner = ? AND name = coalesce(?, name)", owner, name)
 
 
 class FixedProjects(Projects):
     """A unique constraint stops whatever slips past the check."""
 
-    def __init__(self) -> None:
-        self.projects = Table[Project](unique=lambda project: (project.owner, project.name))
+    def __init__(self, database: Connection) -> None:
+        self.projects = Table(database, "projects", Project, unique="owner, name")
 
     async def create(self, request: web.Request) -> web.Response:
         try:

@@ -3,7 +3,10 @@
 import importlib
 import pkgutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from sqlite3 import Connection
+from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from aiohttp import web
@@ -11,12 +14,14 @@ from aiohttp import web
 from gauntlet import demo
 from gauntlet.demo.openapi import document
 from gauntlet.demo.protocol import DOCUMENT_PATH, buffer_body, errors_as_json, require_user
+from gauntlet.demo.storage import open_database
 
 _HOST = "127.0.0.1"
 _BACKLOG = 1024
 
 
 class Resource(Protocol):
+    def __init__(self, database: Connection) -> None: ...
     def routes(self) -> list[web.RouteDef]: ...
 
 
@@ -29,25 +34,26 @@ def _twins() -> Iterator[tuple[type[Resource], type[Resource]]]:
 
 async def _describe(request: web.Request) -> web.Response:
     # A twin has the same interface, and only the buggy class describes it.
-    return web.json_response(document([route for buggy, _ in _twins() for route in buggy().routes()]))
+    with closing(open_database()) as database:
+        return web.json_response(document([route for buggy, _ in _twins() for route in buggy(database).routes()]))
 
 
-def create_app(*, fixed: bool) -> web.Application:
+def create_app(database: Connection, *, fixed: bool) -> web.Application:
     app = web.Application(middlewares=[errors_as_json, require_user, buffer_body])
     for buggy, twin in _twins():
-        resource = twin() if fixed else buggy()
-        app.add_routes(resource.routes())
+        app.add_routes((twin if fixed else buggy)(database).routes())
     app.router.add_get(DOCUMENT_PATH, _describe)
     return app
 
 
 @asynccontextmanager
-async def running(*, fixed: bool, port: int = 0) -> AsyncIterator[str]:
-    """Serve a new, empty service and yield its base URL. Port 0 takes any free port."""
-    runner = web.AppRunner(create_app(fixed=fixed), access_log=None)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, _HOST, port, backlog=_BACKLOG).start()
-        yield f"http://{_HOST}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+async def running(*, fixed: bool, port: int = 0, file: Path | None = None) -> AsyncIterator[str]:
+    """Serves a new service on that new SQLite file, or on one of its own, and yields its URL. Port 0 takes any."""
+    with TemporaryDirectory() as folder, closing(open_database(file or Path(folder, "demo.db"))) as database:
+        runner = web.AppRunner(create_app(database, fixed=fixed), access_log=None)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, _HOST, port, backlog=_BACKLOG).start()
+            yield f"http://{_HOST}:{runner.addresses[0][1]}"
+        finally:
+            await runner.cleanup()

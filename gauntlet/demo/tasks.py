@@ -1,6 +1,7 @@
 """Tasks, which their owner can share with other users."""
 
 from dataclasses import dataclass, field, replace
+from sqlite3 import Connection
 
 from aiohttp import web
 
@@ -42,9 +43,9 @@ class Share(Body):
 
 
 class Tasks:
-    def __init__(self) -> None:
-        self.tasks = Table[Task]()
-        self.edits = Table[Edit]()
+    def __init__(self, database: Connection) -> None:
+        self.tasks = Table(database, "tasks", Task)
+        self.edits = Table(database, "edits", Edit, index="task_id")
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -67,7 +68,9 @@ class Tasks:
     @described("List the tasks that are open to you", gives=list[Task])
     async def index(self, request: web.Request) -> web.Response:
         user = user_of(request)
-        return answer(await self.tasks.select(lambda task: task.is_open_to(user)))
+        return answer(
+            await self.tasks.select("owner = ? OR ? IN (SELECT value FROM json_each(shared_with))", user, user)
+        )
 
     @described("Read a task", gives=Task, refuses=[403])
     async def read(self, request: web.Request) -> web.Response:
@@ -95,7 +98,7 @@ class Tasks:
     @described("List the edits of a task", gives=list[Edit], refuses=[403])
     async def history(self, request: web.Request) -> web.Response:
         task = await self._open_task(request)
-        return answer(await self.edits.select(lambda edit: edit.task_id == task.id))
+        return answer(await self.edits.select("task_id = ?", task.id))
 
     @described("Share a task with a user", takes=Share, gives=Task, refuses=[403])
     async def share(self, request: web.Request) -> web.Response:

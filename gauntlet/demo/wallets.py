@@ -1,6 +1,7 @@
 """Wallets, which must never pay out more than they hold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from sqlite3 import Connection
 
 from aiohttp import web
 from pydantic import Field
@@ -27,8 +28,8 @@ class Withdrawal(Body):
 
 
 class Wallets:
-    def __init__(self) -> None:
-        self.wallets = Table[Wallet]()
+    def __init__(self, database: Connection) -> None:
+        self.wallets = Table(database, "wallets", Wallet)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -74,9 +75,7 @@ class FixedWallets(Wallets):
 
     async def _debit(self, wallet: Wallet, amount: int) -> Wallet | None:
         return await self.wallets.update(
-            wallet.id,
-            lambda current: replace(current, balance=current.balance - amount),
-            where=lambda current: current.balance >= amount,
+            wallet.id, "balance = balance - :amount", where="balance >= :amount", amount=amount
         )
 
 

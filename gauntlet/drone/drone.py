@@ -4,24 +4,38 @@ import asyncio
 import contextlib
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, assert_never
 
+from gauntlet.database.protocol import Database
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import OUT_OF_STEP, Client
+from gauntlet.drone.forced_race import ForcedRace
 from gauntlet.drone.halting import Halted
 from gauntlet.drone.login_state import LoginState
 from gauntlet.drone.one_at_a_time import take_turns
 from gauntlet.drone.race import race_itself, run_race
 from gauntlet.drone.retries import Attempt, IsViolated, Retries
+from gauntlet.drone.row_log import RowLog
 from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target
 from gauntlet.drone.variables import assign
-from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control, last_reads, loose_polls, pause_between_racers
+from gauntlet.errors import DatabaseError
+from gauntlet.plan.experiments import (
+    LOOK_PAUSES,
+    MOST_FORCED_ROUNDS,
+    TRY_AGAIN,
+    Control,
+    last_reads,
+    loose_polls,
+    pause_between_racers,
+)
 from gauntlet.plan.program import Call, Interleave, Let, Program, Race, Stage, Stress, Wait
 from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
+from gauntlet.trace.rows import Forced, Visit
 
 # Cleanup runs whatever happened, but a call that is cancelled or out of time must still end soon.
 _LAST_CLEANUP_SECONDS = 2
@@ -35,7 +49,12 @@ WantsALook = Callable[[Round], Awaitable[bool]]
 
 class Drone:
     def __init__(
-        self, program: Program, client: Client, run_stress: RunStress, sessions: Sessions | None = None
+        self,
+        program: Program,
+        client: Client,
+        run_stress: RunStress,
+        sessions: Sessions | None = None,
+        database: Database | None = None,
     ) -> None:
         self._program, self.client, self._run_stress = program, client, run_stress
         self._scope = Scope(program.constants)
@@ -49,12 +68,22 @@ class Drone:
         started_at = datetime.now(UTC).isoformat(timespec="microseconds")
         self.trace = Trace(client.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
         self.trace.replicas = [each.origin for each in client.target.others]
+        self._database = database
+        # It follows the run that is under way.
+        self._log: RowLog | None = None
+        self.trace.visit = Visit(database.name, database.sees_statements) if database else None
         self._logins = LoginState(program, sessions, client, self.trace) if sessions and program.logins.users else None
         self._retries = Retries(program, self, self._logins, self._scope) if self._logins else None
 
     @property
     def can_continue(self) -> bool:
         return self.trace.cut_short is None and self.trace.setup.halt is None
+
+    @property
+    def has_bursts_left(self) -> bool:
+        """A round with no race counts as a burst here."""
+        forced = sum(record.forced is not None for record in self.trace.rounds) if self._database else 0
+        return len(self.trace.rounds) - forced < self._program.rounds
 
     @property
     def polls_in_vain(self) -> bool:
@@ -73,30 +102,44 @@ class Drone:
     async def set_up(self) -> None:
         await self._logged_in(self._set_up)
 
-    async def run_round(self, wants_a_look: WantsALook | None, is_violated: IsViolated) -> Round | None:
+    async def run_round(
+        self, wants_a_look: WantsALook | None, is_violated: IsViolated, forced: Forced | None = None
+    ) -> Round | None:
         """None, like `run_control`, if a login ended the execution."""
-        if record := await self._logged_in(partial(self._run_round, wants_a_look), is_violated):
+        if record := await self._logged_in(partial(self._run_round, wants_a_look, forced), is_violated):
             self._notice_silence(record)
             self._runs_that_ran_out = self._runs_that_ran_out + 1 if record.has_a_poll_that_ran_out else 0
         return record
 
-    async def run_control(self, control: Control) -> Round | None:
+    def keep_as_a_control(self, record: Round) -> None:
+        """Takes the last round out of the evidence, since its hold did not work. The next may still use its reads."""
+        self.trace.rounds.pop()
+        record.number, record.control = self._next_control, Control(has_a_hold=True)
+        for exchange in record.exchanges:
+            exchange.round, exchange.control = record.number, True
+        self.trace.controls.append(record)
+
+    @property
+    def _next_control(self) -> int:
+        return self._program.rounds + (MOST_FORCED_ROUNDS if self._database else 0) + len(self.trace.controls)
+
+    async def run_control(self, control: Control, forced: Forced | None = None) -> Round | None:
         if self._must_time_polls and not self.trace.rounds and not control.reads_only:
             self._must_time_polls = False
             # This run shows how long the racers' work takes. It does not wait for that yet, so it is no control.
             if await self._logged_in(partial(self.control_once, control)) is None:
                 return None
             self.trace.set_aside(self.trace.controls.pop())
-        record = await self._logged_in(partial(self.control_once, control))
+        record = await self._logged_in(partial(self.control_once, control, forced))
         if record and len(control.schedule) == self._program.racing_requests and not self.trace.rounds:
             self._runs_that_ran_out = self._runs_that_ran_out + 1 if record.has_a_poll_that_ran_out else 0
             if self.polls_in_vain and record.halt:
                 self.trace.cut_short = f"in the serial controls, {record.halt.message}"
         return record
 
-    async def control_once(self, control: Control) -> Round:
-        number = self._program.rounds + len(self.trace.controls)
-        record = Round(number, new_unique(), schedule=control.schedule, control=control)
+    async def control_once(self, control: Control, forced: Forced | None = None) -> Round:
+        record = Round(self._next_control, new_unique(), schedule=control.schedule, control=control)
+        record.forced = forced and replace(forced)
         # What tells the replicas apart then differs between the controls of one order, and is known for noise.
         self.client.rotation = sum(each.schedule == control.schedule for each in self.trace.controls)
         self.trace.controls.append(record)
@@ -131,9 +174,10 @@ class Drone:
         record.exchanges.sort(key=lambda exchange: exchange.order)
         return record
 
-    async def _run_round(self, wants_a_look: WantsALook | None) -> Round:
+    async def _run_round(self, wants_a_look: WantsALook | None, forced: Forced | None) -> Round:
         number, block = len(self.trace.rounds), self._program.interleave
         record = Round(number, new_unique(), schedule=block.schedules[number] if block else ())
+        record.forced = forced and replace(forced)
         self.trace.rounds.append(record)
         self.client.rotation = number
         await self._play(record, wants_a_look)
@@ -149,7 +193,10 @@ class Drone:
             steps = (
                 self._only_read(scope, record) if reads_only else self._run_stages(self._program.steps, scope, record)
             )
+            self._log = RowLog(self._database, self.trace.visit) if self._database and self.trace.visit else None
             await self._run(steps, record)
+            if self._log and self._log.has_begun and self.trace.cut_short is None:
+                await self._run(self._read_the_log(self._log, record), record)
             if wants_a_look and self._reached_the_last_reads(record):
                 await self._run(self._look_again(scope, record, wants_a_look), record)
             if self._program.cleanup:
@@ -162,6 +209,9 @@ class Drone:
             self.latest = record
         if len(self.client.users) > len(self._named_users):
             await self._dismiss_templated_users(record)
+
+    async def _read_the_log(self, log: RowLog, record: Round) -> None:
+        record.statements = await log.read()
 
     async def _only_read(self, scope: Scope, record: Round) -> None:
         """Those of the last reads that need nothing from the steps before them."""
@@ -186,8 +236,8 @@ class Drone:
                 await work
         except Halted as stop:
             record.halt = stop.halt
-        except (TimeoutError, OutOfBudget) as stop:
-            self.trace.cut_short = str(stop) or budget.explain("time")
+        except (TimeoutError, OutOfBudget, DatabaseError) as stop:
+            self.trace.cut_short = str(stop).rstrip(".") or budget.explain("time")
             record.halt = Halt(self._step_index, "cut_short", self.trace.cut_short)
         except asyncio.CancelledError:
             record.halt = Halt(self._step_index, "cut_short", _CANCELLED)
@@ -219,6 +269,18 @@ class Drone:
                 for exchange in record.exchanges[sent:]:
                     exchange.look = look
 
+    async def _run_race(self, race: Race, scope: Scope, record: Round) -> None:
+        if self._log and not self._log.has_begun:
+            await self._log.settle_and_mark()
+        if record.forced and self._log:
+            await ForcedRace(race, self.client, record, self._log).run(record.forced, scope)
+        elif record.control:
+            await self._run_control_race(race, record.control, scope, record)
+        else:
+            await run_race(race, self.client, scope, record)
+        if self._database:
+            await self._database.settle()
+
     async def _run_control_race(self, race: Race, control: Control, scope: Scope, record: Round) -> None:
         if control.idle_s:
             await asyncio.sleep(control.idle_s)
@@ -228,7 +290,10 @@ class Drone:
             scope,
             record,
             pause_between_racers(self._program, race, control, self.client.polls.longest),
+            self._log,
         )
+        if self._log:
+            await self._log.settle_and_mark()
         if control.alone and control.alone.step_index == race.step_index:
             await race_itself(race, control.alone, self.client, scope, record)
         if control.pause_s:
@@ -246,8 +311,8 @@ class Drone:
                 await assign([stage], scope, record.bindings)
             case Wait():
                 await asyncio.sleep(stage.seconds)
-            case Race() if record.control and stage.phase == "steps":
-                await self._run_control_race(stage, record.control, scope, record)
+            case Race() if stage.phase == "steps":
+                await self._run_race(stage, scope, record)
             case Race():
                 await run_race(stage, self.client, scope, record)
             case Interleave():
@@ -268,11 +333,11 @@ class Drone:
         record.bursts = bursts
 
     def _notice_silence(self, record: Round) -> None:
-        if any(load.fell_over for load in record.loads) and len(self.trace.rounds) < self._program.rounds:
+        if any(load.fell_over for load in record.loads) and self.has_bursts_left:
             self.trace.cut_short = "the service stopped answering under load"
         silent = record.exchanges and not any(each.response or each.ending == "hung_up" for each in record.exchanges)
         self._silent_rounds = self._silent_rounds + 1 if silent else 0
-        if self._silent_rounds >= _MOST_SILENT_ROUNDS and len(self.trace.rounds) < self._program.rounds:
+        if self._silent_rounds >= _MOST_SILENT_ROUNDS and self.has_bursts_left:
             self.trace.cut_short = f"the service answered nothing in {_MOST_SILENT_ROUNDS} rounds running"
 
 
@@ -295,10 +360,11 @@ async def launch(
     budget: Budget,
     run_stress: RunStress,
     sessions: Sessions,
+    database: Database | None = None,
 ) -> AsyncIterator[Drone]:
     """`headers` has an entry for each user whose headers were configured or supplied."""
     client = Client(target, headers, budget)
     try:
-        yield Drone(program, client, run_stress, sessions)
+        yield Drone(program, client, run_stress, sessions, database)
     finally:
         await client.close()

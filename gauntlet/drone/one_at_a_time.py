@@ -4,13 +4,16 @@ import asyncio
 
 from gauntlet.drone.client import Client
 from gauntlet.drone.halting import Halted
+from gauntlet.drone.row_log import RowLog
 from gauntlet.drone.variables import merge_variables
-from gauntlet.plan.program import Interleave, Race
+from gauntlet.plan.program import Interleave, Race, Turn
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Round
 
 
-async def take_turns(block: Race | Interleave, client: Client, scope: Scope, record: Round, pause_s: float = 0) -> None:
+async def take_turns(
+    block: Race | Interleave, client: Client, scope: Scope, record: Round, pause_s: float = 0, log: RowLog | None = None
+) -> None:
     """Follows the round's schedule. A lane that halts stops, and the others go on, as they would in a race.
 
     `pause_s` comes between a request that writes and the next.
@@ -36,6 +39,8 @@ async def take_turns(block: Race | Interleave, client: Client, scope: Scope, rec
                     user.close_idle_connections()  # like a racer, it may meet any worker
             is_racing = step >= block.lanes[index].barrier_at
             wrote = (is_racing and not call.request.only_reads) or (wrote and call.until is not None)
+            if log and is_racing:
+                await log.before_a_turn(Turn(block.step_index, index, copy, step))
             try:
                 await client.call(call, scopes[index, copy], record)
             except Halted as stop:

@@ -20,6 +20,8 @@ from gauntlet.plan.program import Call, Lane, Race, Turn
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Burst, Round
 
+Stop = Halted | OutOfBudget
+
 
 @dataclass(slots=True)
 class LaneCopy:
@@ -43,7 +45,7 @@ async def run_race(race: Race, client: Client, scope: Scope, record: Round) -> N
     try:
         # Nothing is staged until every lane is ready: a half-sent request could block another lane's set-up.
         await _together(
-            _calls(each.lane.calls[: each.lane.barrier_at], each, client, record)
+            run_calls(each.lane.calls[: each.lane.barrier_at], each, client, record)
             for each in racers
             if each.lane.barrier_at
         )
@@ -86,7 +88,7 @@ async def _burst(race: Race, everyone: list[LaneCopy], client: Client, record: R
 
     async def run_the_rest(racer: LaneCopy) -> None:
         await assign(racer.call_at_the_barrier.lets_after, racer.scope, record.bindings)
-        await _calls(racer.lane.calls[racer.lane.barrier_at + 1 :], racer, client, record)
+        await run_calls(racer.lane.calls[racer.lane.barrier_at + 1 :], racer, client, record)
 
     async def release() -> None:
         await barrier.release()
@@ -136,21 +138,27 @@ async def _stamped(sending: Awaitable[Answer], seat: Seat, pending: Pending, cli
             exchange.note = "the service answered before the request was complete, so it did not race"
 
 
-async def _calls(calls: Iterable[Call], racer: LaneCopy, client: Client, record: Round) -> None:
+async def run_calls(calls: Iterable[Call], racer: LaneCopy, client: Client, record: Round) -> None:
     for call in calls:
         await client.call(call, racer.scope, record)
 
 
+async def caught(work: Coroutine[Any, Any, None]) -> Stop | None:
+    try:
+        await work
+    except (Halted, OutOfBudget) as stop:
+        return stop
+    return None
+
+
+def raise_the_gravest(endings: Iterable[Stop | None]) -> None:
+    """Of equally grave ones it takes the first."""
+    if stops := [stop for stop in endings if stop]:
+        raise max(stops, key=_gravity)
+
+
 async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Lets every lane end, and then raises the gravest halt, taking the first in plan order."""
-
-    async def caught(one: Coroutine[Any, Any, None]) -> Halted | OutOfBudget | None:
-        try:
-            await one
-        except (Halted, OutOfBudget) as stop:
-            return stop
-        return None
-
+    """Lets every lane end before it raises a halt."""
     coroutines = list(work)
     try:
         async with asyncio.TaskGroup() as group:
@@ -158,11 +166,9 @@ async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
     finally:
         for one in coroutines:
             one.close()  # one that was cancelled before it started
-    stops = [stop for task in tasks if (stop := task.result())]
-    if stops:
-        raise max(stops, key=_gravity)
+    raise_the_gravest(task.result() for task in tasks)
 
 
-def _gravity(stop: Halted | OutOfBudget) -> int:
+def _gravity(stop: Stop) -> int:
     """A request that was never processed must not hide a lost one, which may have been."""
     return 2 if isinstance(stop, OutOfBudget) else {"not_processed": -1, "precondition": 1}.get(stop.halt.cause, 0)

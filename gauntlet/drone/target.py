@@ -80,7 +80,7 @@ async def find_replicas(urls: Sequence[str], config: Config, resolve: Resolve = 
 async def find_target(text: str, config: Config, resolve: Resolve = system_resolve) -> Target:
     url = _parse(text)
     host = url.raw_host or ""
-    addresses = await _addresses(host, resolve)
+    addresses = await addresses_of(host, resolve)
     if not _is_allowed(url, config.allow_hosts) and not (addresses and all(map(is_loopback, addresses))):
         cause = "is not a loopback address" if addresses else "does not resolve to a loopback address"
         hint = " For a server that listens on every address, use 127.0.0.1." if host in ("0.0.0.0", "::") else ""
@@ -118,7 +118,7 @@ def _parse(text: str) -> URL:
     return url
 
 
-async def _addresses(host: str, resolve: Resolve) -> list[str]:
+async def addresses_of(host: str, resolve: Resolve) -> list[str]:
     try:
         return [str(ipaddress.ip_address(host))]
     except ValueError:

@@ -13,10 +13,11 @@ from typing import Any
 
 from gauntlet.engine.digest import Digest, digest_of
 from gauntlet.engine.explanations import add_explanations
-from gauntlet.engine.result import AssertionResult, Detail, InterleavingReport, Result, RoundCounts
+from gauntlet.engine.result import AssertionResult, Detail, Difference, InterleavingReport, Result, RoundCounts
 from gauntlet.engine.stress.report import report_stress
 from gauntlet.engine.summary import Remarks, summarise
 from gauntlet.judge.evidence import Case
+from gauntlet.judge.forcing.report import report_forcing
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
 from gauntlet.plan.config import is_a_stand_in
@@ -30,8 +31,9 @@ from gauntlet.trace.redaction import Redactor
 from gauntlet.trace.view import view
 
 _MOST_ORDERS_LISTED = 5
+_SIDES = ("expected", "actual")
 # Gauntlet's own words, which must stay what they are even if a weak password is spelt the same.
-_OWN_WORDS = frozenset({"execution_id", "started_at", "verdict", "kind", "cause", "sync"})
+_OWN_WORDS = frozenset({"execution_id", "started_at", "verdict", "kind", "cause", "sync", "part"})
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -92,6 +94,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
     ]
     if not result.steps and trace.asides:
         result.steps = [view(each) for each in trace.asides[-1].exchanges]  # the login that failed
+    result.forced = report_forcing(program, trace, judgement.rounds, judgement.witness)
     result.summary = summarise(program, judgement, result, remarks)
     return Conclusion(
         result,
@@ -129,7 +132,7 @@ def _result(program: Program, trace: Trace, judgement: Judgement, redactor: Reda
         goal=plan.goal,
         verdict=judgement.verdict,
         summary="",
-        warnings=[*program.warnings, *trace.warnings, *judgement.warnings],
+        warnings=[*program.warnings, *trace.warnings, *judgement.warnings, *_orders_left_out(trace)],
         started_at=trace.started_at,
         cut_short=trace.cut_short is not None,
         rounds=RoundCounts(
@@ -146,6 +149,11 @@ def _result(program: Program, trace: Trace, judgement: Judgement, redactor: Reda
         interleaving=_interleaving(program, trace, judgement),
         **judgement.reports,
     )
+
+
+def _orders_left_out(trace: Trace) -> list[str]:
+    """With no order at all, the summary gives the first reason."""
+    return trace.visit.notes[0 if any(record.forced for record in trace.rounds) else 1 :] if trace.visit else []
 
 
 def _interleaving(program: Program, trace: Trace, judgement: Judgement) -> InterleavingReport | None:
@@ -173,12 +181,18 @@ def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     claim, ruling = judged.claim, judged.ruling
     expected, actual = _selected(claim, redactor, ruling.expected, ruling.actual)
     request = ruling.exchange and ruling.exchange.label
+    detail = Detail(expected=expected, actual=actual, round=judged.round, request=request, reason=ruling.reason)
+    if ruling.differences:
+        detail.differences = [
+            Difference(**one._asdict() | {side: redactor.value(getattr(one, side), one.path) for side in _SIDES})
+            for one in ruling.differences
+        ]
     return AssertionResult(
         name=claim.name,
         kind=claim.assertion.kind,
         verdict=judged.verdict,
         passed=judged.verdict == "held",
         rounds_violated=judged.rounds_violated,
-        detail=Detail(expected=expected, actual=actual, round=judged.round, request=request, reason=ruling.reason),
+        detail=detail,
         cause=judged.cause,
     )

@@ -50,6 +50,9 @@ class Digest:
     test_hash: str = ""
     # Equal where the users were given the same headers.
     senders: str = ""
+    # Among the rounds, those in a forced order, and the violated ones of them.
+    rounds_forced: int = 0
+    forced_hits: int = 0
 
     @property
     def is_from_an_older_format(self) -> bool:
@@ -100,6 +103,8 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         pressure=pressure_of(result, program, trace, judgement),
         test_hash=fingerprint({key: written.get(key) for key in ("vars", "setup", "steps", "assertions")}),
         senders="".join(known[user][:8] for user in sorted(users) if user in known),
+        rounds_forced=result.forced.rounds if result.forced else 0,
+        forced_hits=result.forced.rounds_violated if result.forced else 0,
     )
 
 

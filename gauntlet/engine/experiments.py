@@ -5,12 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from gauntlet.drone.drone import Drone
+from gauntlet.engine.forcing import Forcing
 from gauntlet.judge.checks.base import Watch
 from gauntlet.judge.judgement import breaks_an_assertion, guide
 from gauntlet.judge.races import racing
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
+from gauntlet.plan.freshness import can_repeat, starts_fresh
 from gauntlet.plan.program import Program
 from gauntlet.trace.model import Round
+from gauntlet.trace.rows import Forced
 from gauntlet.trace.served import is_served
 
 # Calls a function of the judge with these arguments, where it delays no request. First come the runs that it reads.
@@ -21,35 +24,60 @@ _SECONDS_OF_REST = 1
 
 
 async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Callable[[], None]) -> None:
-    is_guided = any(claim.assertion.uses_controls for claim in program.claims)
-    watches: list[Watch] = []
-
-    async def differs(record: Round, previous: Round | None) -> bool:
-        return bool(await think([record], _any_wants_a_look, watches, record, previous))
-
-    async def wants_a_look(record: Round) -> bool:
-        return await differs(record, drone.latest)
-
-    async def is_violated(record: Round) -> bool:
-        return bool(await think([record], breaks_an_assertion, program, drone.trace, record))
-
-    needs_guidance = is_guided
-    while drone.can_continue and len(drone.trace.rounds) < program.rounds and not drone.polls_in_vain:
-        if needs_guidance:
-            watches = await _follow_guidance(program, drone, think)
-            if not drone.can_continue or (program.tentative and _is_used_up(program, drone)):
-                return
-        previous = drone.latest
-        if (record := await drone.run_round(wants_a_look if watches else None, is_violated)) is None:
-            return
+    """Forced orders come first, unless the state may be used up: their controls would leave the bursts nothing."""
+    rounds, visit = _Rounds(program, drone, think), drone.trace.visit
+    is_fresh = visit is not None and starts_fresh(program.plan)
+    if visit and is_fresh and await rounds.get_ready():
+        await Forcing(program, drone, visit).run(rounds.play)
+    while drone.has_bursts_left and await rounds.play():
         on_round()
-        if program.tentative and _is_used_up(program, drone):
-            return
+    if visit and not is_fresh and drone.can_continue:
+        if can_repeat(program.plan):
+            await Forcing(program, drone, visit).run(rounds.play)
+        else:
+            visit.notes.append("No order was forced, since the plan does not make fresh state. Create it in `steps`.")
+
+
+class _Rounds:
+    def __init__(self, program: Program, drone: Drone, think: Think) -> None:
+        self._program, self._drone, self._think = program, drone, think
+        self._needs_guidance = self._is_guided = any(claim.assertion.uses_controls for claim in program.claims)
+        self._watches: list[Watch] = []
+        self._is_over = False
+
+    async def get_ready(self) -> bool:
+        """Runs the controls that must come before the next round, and tells whether there may be one."""
+        program, drone = self._program, self._drone
+        if self._is_over or not drone.can_continue or drone.polls_in_vain:
+            return False
+        if self._needs_guidance:
+            self._watches, self._needs_guidance = await _follow_guidance(program, drone, self._think), False
+            self._is_over = not drone.can_continue or (program.tentative and _is_used_up(program, drone))
+        return not self._is_over
+
+    async def play(self, forced: Forced | None = None) -> Round | None:
+        program, drone = self._program, self._drone
+        if not await self.get_ready():
+            return None
+        previous = drone.latest
+        record = await drone.run_round(self._wants_a_look if self._watches else None, self._is_violated, forced)
+        if record is None or (program.tentative and _is_used_up(program, drone)):
+            self._is_over = True
+            return record
         looked_in_vain = any(each.look == len(LOOK_PAUSES) for each in record.exchanges)
-        needs_guidance = is_guided and (looked_in_vain or len(drone.trace.rounds) == 1)
-        if looked_in_vain and program.last_look_s and not await differs(record, previous):
-            return
+        self._needs_guidance = self._is_guided and (looked_in_vain or len(drone.trace.rounds) == 1)
+        self._is_over = bool(looked_in_vain and program.last_look_s and not await self._differs(record, previous))
         await asyncio.sleep(0)  # a round that sends nothing never yields
+        return record
+
+    async def _differs(self, record: Round, previous: Round | None) -> bool:
+        return bool(await self._think([record], _any_wants_a_look, self._watches, record, previous))
+
+    async def _wants_a_look(self, record: Round) -> bool:
+        return await self._differs(record, self._drone.latest)
+
+    async def _is_violated(self, record: Round) -> bool:
+        return bool(await self._think([record], breaks_an_assertion, self._program, self._drone.trace, record))
 
 
 async def run_controls(drone: Drone, controls: Sequence[Control]) -> None:

@@ -23,11 +23,15 @@ class Allowance:
     seconds: float
 
 
-def plan_replay(program: Program, original: Digest, hits: int, allowance: Allowance) -> tuple[Program, str | None]:
+def plan_replay(
+    program: Program, original: Digest, hits: int, allowance: Allowance, can_force: bool = False
+) -> tuple[Program, str | None]:
     """The program with enough rounds, and a warning if it could not have them."""
-    if not program.races or not hits or program.interleave:
+    hits -= original.forced_hits
+    if not program.races or hits <= 0 or program.interleave or (can_force and original.forced_hits):
         return program, None
-    needed = rounds_to_reproduce(hits, original.rounds_run)
+    bursts = original.rounds_run - original.rounds_forced
+    needed = rounds_to_reproduce(min(hits, bursts), bursts)
     if program.rounds == 1 and not starts_fresh(program.plan):
         possible, cause = 1, "the plan does not start fresh each round, so it ran only"
     else:
@@ -63,6 +67,8 @@ def _doubt(replayed: Execution, original: Digest) -> str | None:
         return (
             f"The finding was made on {len(original.replicas) + 1} replicas, and one alone may hide it. Give them all."
         )
+    if now.verdict == "held" and not now.rounds_forced and 0 < original.forced_hits == original.rounds_violated:
+        return "Only a forced order showed the finding, and none was forced now. Give the service's database."
     if set(now.idle_races) - set(original.idle_races):
         return "No racer succeeded, unlike in the finding, so the race tested nothing."
     if original.any_success and not now.any_success:

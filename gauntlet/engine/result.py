@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from gauntlet.engine.stress.report import StressReport
 from gauntlet.judge.cause import Cause
+from gauntlet.judge.forcing.report import ForcedReport
 from gauntlet.judge.races import RaceReport
 from gauntlet.judge.verdicts import Verdict
 
@@ -21,6 +22,14 @@ class RoundCounts(_Output):
     inconclusive: int
 
 
+class Difference(_Output):
+    step: str
+    part: str
+    path: str
+    expected: Any
+    actual: Any
+
+
 class Detail(_Output):
     expected: Any = None
     actual: Any = None
@@ -29,6 +38,8 @@ class Detail(_Output):
     reason: str | None = None
     # For a violation: the part that broke and its evidence, in a line.
     explanation: str | None = None
+    # For a violation of `serializable`: how the round is unlike the nearest serial order.
+    differences: list[Difference] | None = None
 
 
 class AssertionResult(_Output):
@@ -80,4 +91,5 @@ class Result(_Output):
     witness_round: int
     serial: SerialReport | None = None
     interleaving: InterleavingReport | None = None
+    forced: ForcedReport | None = None
     steps: list[dict[str, Any]] = []

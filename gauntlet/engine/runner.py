@@ -1,8 +1,9 @@
 """Executes programs: the drone makes a trace, the judge rules on it, and the secrets are taken out."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +12,15 @@ from gauntlet.drone.drone import Drone, launch
 from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target, find_replicas
 from gauntlet.drone.turnstile import Turnstile
-from gauntlet.engine import judging
-from gauntlet.engine.admission import open_gate
+from gauntlet.engine import floor, judging
+from gauntlet.engine.admission import Gate, open_gate
 from gauntlet.engine.conclusion import Conclusion, Execution, Secrets
 from gauntlet.engine.experiments import MOST_PASSES, run_controls, run_rounds
+from gauntlet.engine.guest import Guest, Invitation, visiting
 from gauntlet.engine.result import Result
 from gauntlet.engine.stress import cluster
 from gauntlet.engine.stress.block import StressRunner
+from gauntlet.errors import DatabaseError
 from gauntlet.judge.checks import class_for
 from gauntlet.plan.config import Config
 from gauntlet.plan.experiments import Control
@@ -49,9 +52,30 @@ class Engine:
     budget: Budget
     progress: Progress
     sessions: Sessions
+    # The database that the user has named, and the same once this call has it open.
+    invitation: Invitation | None = None
+    guest: Guest | None = None
+
+    @contextlib.asynccontextmanager
+    async def with_the_database(self, programs: Sequence[Program]) -> AsyncIterator["Engine"]:
+        """Opens it if there is one and the programs can use it. No other call of this process sends meanwhile."""
+        if self.guest or self.invitation is None or not any(program.can_be_forced for program in programs):
+            yield self
+            return
+        async with floor.taken(self.budget, alone=True), visiting(self.invitation) as guest:
+            yield replace(self, guest=guest)
 
     async def execute_all(self, programs: Sequence[Program], concurrency: int | None, keep: Keep) -> list[Result]:
         gate = open_gate(programs, self.config.limits, concurrency)
+        async with self.with_the_database(programs) as engine:
+            gate = open_gate(programs, self.config.limits, 1) if engine.guest else gate
+            results = await engine._execute_all(programs, gate, keep)
+            known = len(engine.guest.warnings) if engine.guest else 0
+        if engine.guest:
+            results[-1].warnings += engine.guest.warnings[known:]
+        return results
+
+    async def _execute_all(self, programs: Sequence[Program], gate: Gate, keep: Keep) -> list[Result]:
         if self.config.dask and any(program.stresses for program in programs):
             async with cluster.connect(self.config.dask.scheduler, self.target):
                 pass  # so that a cluster which cannot be used is refused before any request
@@ -77,10 +101,27 @@ class Engine:
 
     async def probe(self, program: Program, watch: Watch) -> None:
         """Runs a program without judging it. Its trace is not redacted, so it must be neither stored nor shown."""
-        run_stress = StressRunner(program, self.config, self.progress)
-        async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
+        async with self._launch(program) as drone:
             watch(drone.trace)
             await self._run_rounds(program, drone)
+
+    @contextlib.asynccontextmanager
+    async def _launch(self, program: Program) -> AsyncIterator[Drone]:
+        run_stress, lost = StressRunner(program, self.config, self.progress), None
+        database = self.guest.database if self.guest and program.can_be_forced else None
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                if database:
+                    await stack.enter_async_context(database.recording())
+                elif not self.guest:
+                    await stack.enter_async_context(floor.taken(self.budget, alone=False))
+            except DatabaseError as error:
+                lost = str(error).rstrip(".")
+            sender = launch(program, self.target, self.headers, self.budget, run_stress, self.sessions, database)
+            drone = await stack.enter_async_context(sender)
+            drone.trace.cut_short = lost
+            drone.client.warnings |= dict.fromkeys(self.guest.warnings if self.guest and database else ())
+            yield drone
 
     def with_config(self, config: Config) -> "Engine":
         """With the further users that it has, and the same budget."""
@@ -99,8 +140,7 @@ class Engine:
 
     async def execute(self, program: Program, keep: Keep | None = None, watch: Watch | None = None) -> Execution:
         """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way."""
-        run_stress = StressRunner(program, self.config, self.progress)
-        async with launch(program, self.target, self.headers, self.budget, run_stress, self.sessions) as drone:
+        async with self._launch(program) as drone:
             drone.trace.base_path = self.target.base_path
             drone.trace.tls = self.config.tls.model_dump(exclude_defaults=True)
             if watch:
@@ -127,7 +167,7 @@ class Engine:
         async with judging.sending(bool(timed)):
             await drone.set_up()
             await run_rounds(program, drone, self._think, self._count_a_round)
-        self.progress.done += program.rounds - len(drone.trace.rounds)
+        self.progress.done += program.rounds - sum(not record.forced for record in drone.trace.rounds)
 
     def _count_a_round(self) -> None:
         self.progress.done += 1
@@ -196,7 +236,12 @@ async def _to_its_end(work: Coroutine[Any, Any, None]) -> None:
 
 
 async def aim(
-    urls: Sequence[str], config: Config, user_headers: Headers, key: bytes, progress: Progress | None
+    urls: Sequence[str],
+    config: Config,
+    user_headers: Headers,
+    key: bytes,
+    progress: Progress | None,
+    invitation: Invitation | None = None,
 ) -> Engine:
     """`urls` are the service's replicas."""
     target, known, budget = await find_replicas(urls, config), config.headers, Budget(config.limits)
@@ -204,7 +249,7 @@ async def aim(
         name: _overlay(known.get(name, {}), user_headers.get(name, {})) for name in sorted({*known, *user_headers})
     }
     sessions = Sessions(compile_logins(config.logins, config.vars), config.vars, target, headers, budget)
-    return Engine(target, config, headers, key, budget, progress or Progress(), sessions)
+    return Engine(target, config, headers, key, budget, progress or Progress(), sessions, invitation)
 
 
 def _overlay(lower: Mapping[str, str], higher: Mapping[str, str]) -> dict[str, str]:

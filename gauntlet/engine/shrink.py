@@ -62,7 +62,9 @@ async def shrink(engine: Engine, first: Execution) -> Shrunk:
             best, hits, shown = execution, execution.result.rounds.violated, program.plan.as_written()
             candidates = reduction.reductions(candidate, is_bystander, controlled)
     if best.program.races and not best.program.interleave:
-        shown["rounds"] = max(best.program.rounds, _rounds(best, hits) or 1)
+        # The plan may be run without the database, so it keeps its bursts.
+        least = first.program.rounds if best.digest.forced_hits else best.program.rounds
+        shown["rounds"] = max(least, _rounds(best, hits) or 1)
     return Shrunk(shown, best, attempts, minimal=True)
 
 
@@ -106,6 +108,8 @@ def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Writt
 def _rounds(best: Execution, hits: int) -> int | None:
     if best.program.interleave:
         return None
+    if best.digest.forced_hits:
+        return 1
     needed = rounds_to_reproduce(hits, best.result.rounds.run)
     return max(needed, _FEWEST_RACE_ROUNDS) if best.program.races else min(needed, best.program.rounds)
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.judge.checks import class_for
 from gauntlet.judge.checks.base import LONGEST_NAME, LONGEST_REASON
+from gauntlet.judge.forcing.report import ForcedReport
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.statistics import ruled_out_rate
 from gauntlet.plan.program import Program
 
+_FEWEST_TELLING_BURSTS = 5
 _CAUSES = {
     "race": "It holds when the same requests go one at a time, so this is a race.",
     "plain_bug": "It fails without concurrency too, so this is a plain bug (or a wrong assertion), not a race.",
@@ -32,7 +34,7 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
     if judgement.verdict == "violated":
         sentences = _violated(judgement, result)
     elif judgement.verdict == "held":
-        sentences = _held(program, judgement) + _server_errors(remarks.server_errors)
+        sentences = _held(program, judgement, result.forced) + _server_errors(remarks.server_errors)
         sentences += [
             f"“{shown.name}” passed over {count_of(each.rounds_passed_over, 'round')} in which its step was skipped."
             for each, shown in zip(judgement.checks, result.assertions, strict=True)
@@ -45,6 +47,9 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
         sentences = [f"Inconclusive{share}: {doubt}." if doubt and doubt != cut_short else "Inconclusive."]
         if judgement.may_have_hit and "held" in rounds and not cut_short:
             sentences.append(f"Round {judgement.witness} may be one that hit a bug, so the others cannot outweigh it.")
+    if (forced := result.forced) and not forced.orders and forced.notes:
+        first = forced.notes[0]
+        sentences.append(first if first.startswith("No order") else f"No order was forced. {first}")
     if judgement.verdict != "inconclusive":
         sentences += _how_much_was_compared(result)
     if cut_short:
@@ -52,6 +57,8 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
     if judgement.idle_races and judgement.verdict != "inconclusive":
         sender, names = "request" if program.stresses else "racer", ", ".join(judgement.idle_races[:5])
         reading = "as the plan asserts" if judgement.verdict == "held" else "so the plan itself may be wrong"
+        if any(check.ruling.refusals_had_effects for check in judgement.checks):
+            reading = "but the refusals changed state, and that was compared"
         sentences.append(f"No {sender} in {names} was served, {reading}.")
     return " ".join(sentences)
 
@@ -85,7 +92,14 @@ def _violated(judgement: Judgement, result: Result) -> list[str]:
     broken = [assertion for assertion in result.assertions if assertion.verdict == "violated"]
     first = next((each for each in broken if each.detail.round == judgement.witness), broken[0])
     share = f"{judgement.rounds.count('violated')} of {count_of(len(judgement.rounds), 'round')}"
+    if (forced := result.forced) and forced.orders:
+        hits, bursts = result.rounds.violated - forced.rounds_violated, result.rounds.run - forced.rounds
+        share = (
+            f"{forced.violated} of {count_of(forced.orders, 'forced order')}, and {hits} of {count_of(bursts, 'burst')}"
+        )
     sentences = [f"Violated in {share}. In round {first.detail.round}, {mention(first)}."]
+    if forced and forced.account and (diagnosis := forced.account.diagnosis):
+        sentences += [diagnosis.cause, diagnosis.mend]
     if result.interleaving:
         sentences.append(f"The order was: {result.interleaving.broken_orders[0]}.")
     if first.cause and not class_for(first.kind).finds_only_races:
@@ -111,8 +125,27 @@ def _how_much_was_compared(result: Result) -> list[str]:
     return sentences
 
 
-def _held(program: Program, judgement: Judgement) -> list[str]:
+def _held_when_forced(forced: ForcedReport, bursts: int) -> list[str]:
+    orders = count_of(forced.orders, "forced order")
+    every = {1: "the one forced order", 2: "both forced orders"}.get(forced.orders, f"all {orders}")
+    share = every if forced.held == forced.orders else f"{forced.held} of {orders}"
+    sentences = [f"Held in {share}, and in {count_of(bursts, 'overlapping burst')}."]
+    if forced.notes:
+        sentences.append("Some orders were left out, as the warnings say.")
+    if forced.waited:
+        sentences.append(
+            f"In {count_of(forced.waited, 'order')} the rival waited outside the database, as for a lock in one "
+            "process or for its only worker. That protects nothing once there is a second."
+        )
+    if bursts >= _FEWEST_TELLING_BURSTS:
+        sentences.append(f"For other races, the bursts rule out a hit rate above {ruled_out_rate(bursts):.1%}.")
+    return sentences
+
+
+def _held(program: Program, judgement: Judgement, forced: ForcedReport | None) -> list[str]:
     held, overlaps = judgement.rounds.count("held"), judgement.clean_overlaps
+    if forced and forced.orders:
+        return _held_when_forced(forced, overlaps)
     if not program.races:
         unit = "order" if program.interleave else "round"
         return [f"Held: {count_of(len(program.claims), 'assertion')} in {count_of(held, unit)}."]

@@ -41,7 +41,7 @@ class Judgement:
     # Why the most telling of the inconclusive rounds is so, and whether it may have hit the bug.
     doubt: str | None
     may_have_hit: bool
-    # Rounds that held although every race in them overlapped.
+    # Bursts that held although every race in them overlapped.
     clean_overlaps: int
     # Races and stress blocks in which no request was ever served.
     idle_races: list[str]
@@ -89,7 +89,7 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     held = [
         record
         for record, each in zip(trace.rounds, rounds, strict=True)
-        if each.verdict == "held" and each.passed_over < len(checks)
+        if each.verdict == "held" and each.passed_over < len(checks) and not record.forced
     ]
     blocks: list[Race | Stress] = [*program.races, *program.stresses]
     return Judgement(
@@ -130,7 +130,8 @@ def breaks_an_assertion(program: Program, trace: Trace, record: Round) -> bool:
 
 
 def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, halts_are_judged: bool) -> _JudgedRound:
-    halt, lack = evidence.round.halt, standing.lack_of_evidence(evidence)
+    halt = evidence.round.halt
+    lack = standing.lack_of_evidence(evidence, any(ruling.refusals_had_effects for ruling in rulings))
     doubts = [ruling for ruling in rulings if ruling.verdict == "inconclusive"]
     if lack:
         rulings = [undecided(lack) if ruling.verdict == "held" else ruling for ruling in rulings]
@@ -201,6 +202,8 @@ def _check_verdict(
 def _server_errors(case: Case) -> dict[str, int]:
     program, errors = case.program, Counter[str]()
     for record in case.trace.judged_rounds():
+        if record.control and record.control.has_a_hold:
+            continue
         loaded = {("steps", load.step_index) for load in record.loads}
         for load, block in zip(record.loads, program.stresses, strict=False):
             for call, counts in zip(block.calls, load.steps, strict=True):

@@ -68,7 +68,8 @@ def overlapped(race: Race, record: Round) -> bool:
 
 def failed_to_overlap(race: Race, record: Round) -> bool:
     has_offsets = any(burst.has_offsets for burst in record.bursts if burst.step_index == race.step_index)
-    return not has_offsets and not overlapped(race, record)
+    is_serial_by_design = record.forced is not None and record.forced.order.held.step_index != race.step_index
+    return not (has_offsets or is_serial_by_design) and not overlapped(race, record)
 
 
 def report_race(race: Race, trace: Trace) -> RaceReport:

@@ -45,7 +45,7 @@ class Standing:
         blocks = [block.step_index for block in (*self._blocks, *filter(None, [program.interleave]))]
         self._test_begins = min([*(place.step_index for place in judged), *blocks], default=1)
 
-    def lack_of_evidence(self, evidence: Evidence) -> str | None:
+    def lack_of_evidence(self, evidence: Evidence, refusals_had_effects: bool = False) -> str | None:
         """Why the round cannot hold, whatever its assertions say."""
         halt = evidence.round.halt
         if halt and evidence.round.has_a_poll_that_ran_out:
@@ -55,7 +55,7 @@ class Standing:
         for block in self._blocks:
             if halt and halt.step_index <= block.step_index:
                 continue
-            if reason := self._idle(block, evidence):
+            if not refusals_had_effects and (reason := self._idle(block, evidence)):
                 return reason
             if isinstance(block, Race) and races.failed_to_overlap(block, evidence.round):
                 return "the race never had two lanes in flight together"
@@ -102,9 +102,11 @@ class Standing:
         counts = evidence.counts(place)
         inside = ", with an error in the body" if counts.refused_in_body.total() else ""
         sender = "racer" if isinstance(block, Race) else "request"
+        is_compared = any(check.assertion.uses_controls for check in self._checks)
+        mend = "read what a refusal changes after the race" if is_compared else "assert that status on this step"
         return (
             f"no {sender} in {block.label} was served ({counts.answers}{inside}), so it tested nothing. "
-            "Mend the request; or if all must be refused, assert that status on this step"
+            f"Mend the request; or if all must be refused, {mend}"
         )
 
     def _may_have_won(self, acting: list[Call], answers: list[Observation], evidence: Evidence) -> bool:

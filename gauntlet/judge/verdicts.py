@@ -9,6 +9,17 @@ Verdict = Literal["held", "violated", "inconclusive"]
 _RANK = {"held": 0, "inconclusive": 1, "violated": 2}
 
 
+class Difference(NamedTuple):
+    """One way in which a round is unlike the nearest serial order."""
+
+    # A step's id, a racer such as `pay[0]`, or table:NAME.
+    step: str
+    part: Literal["status", "body", "rows"]
+    path: str
+    expected: Any
+    actual: Any
+
+
 class Ruling(NamedTuple):
     """One assertion's verdict in one round."""
 
@@ -23,6 +34,9 @@ class Ruling(NamedTuple):
     excusable: bool = False
     # For a ruling that holds: what the assertion reads was skipped, so it was not exercised.
     passed_over: bool = False
+    # For a ruling that holds: the racers were seen to change state, although none was served.
+    refusals_had_effects: bool = False
+    differences: tuple[Difference, ...] = ()
 
 
 def undecided(reason: object) -> Ruling:

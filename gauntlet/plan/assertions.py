@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gauntlet.plan.compile_assertions import Site
 
 DEFAULT_KIND = "status_code"
-ORDER = "order:"
+ORDER, TABLE = "order:", "table:"
 CLEAN_REFUSALS = (409, 412, 423, 429, 503)
 _MATCHER = (
     "A matcher: a scalar is equality, a list is any-of, and an object combines equals, not, in, min, max, "
@@ -206,11 +206,14 @@ class Serializable(Assertion):
         description="For serializable: refusals that count as never sent, each a status or like `where`. "
         "Default: 409, 412, 423, 429, 503, and GraphQL's and JSON-RPC's errors.",
     )
-    ignore: list[str] | None = Field(None, description="For serializable: dotted paths of body fields to leave out.")
+    ignore: list[str] | None = Field(
+        None,
+        description="For serializable: dotted paths of body fields to leave out; or table:NAME or table:NAME.COLUMN.",
+    )
     observe: list[str] | None = Field(
         None,
         description="For serializable: paths in the racers' own bodies to compare, where losers answer 200 too; "
-        "or order:STEP.PATH, for a list whose order counts.",
+        "order:STEP.PATH, for a list whose order counts; or table:NAME, for a table whose rows count.",
     )
 
     @property
@@ -220,7 +223,12 @@ class Serializable(Assertion):
     @property
     def observed(self) -> list[str]:
         """The selectors into the racers' own bodies."""
-        return [path for path in self.observe or () if not path.startswith(ORDER)]
+        return [path for path in self.observe or () if not path.startswith((ORDER, TABLE))]
+
+    @property
+    def tables(self) -> list[str]:
+        """The tables whose rows count, each as table:NAME."""
+        return [path for path in self.observe or () if path.startswith(TABLE)]
 
     @property
     def ordered(self) -> list[str]:
@@ -242,7 +250,7 @@ class Serializable(Assertion):
         if not all(self.ignored):
             site.refuse(("ignore",), "each entry names a field, such as version or node.index.")
         for index, path in enumerate(self.observe or ()):
-            if not path.startswith(ORDER):
+            if not path.startswith((ORDER, TABLE)):
                 site.selector(("observe", index), path)
         for index, abort in enumerate(self.aborts or ()):
             if isinstance(abort, Where):

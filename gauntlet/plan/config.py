@@ -21,7 +21,7 @@ from gauntlet.plan.templates import REFERENCE, names_in
 
 FOLDER = ".gauntlet"
 _FILE_NAMES = ("config.yaml", "config.yml")
-_EXPANDED = ("users", "logins", "basic_auth", "vars", "scan")
+_EXPANDED = ("users", "logins", "basic_auth", "vars", "scan", "database")
 _ENVIRONMENT_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-?=+]")
 # The variables that a scan writes in the place of a secret: one from `scan.values`, or one that was recorded.
@@ -65,6 +65,19 @@ class Scan(Strict):
     )
 
 
+class Database(Strict):
+    url: Text = Field(
+        repr=False, description="The service's database: postgresql://... or sqlite:///FILE. `${ENV}` is expanded."
+    )
+    exclusive: bool = Field(False, description="Nobody else uses this database, so Gauntlet may rewind it.")
+    background: list[str] = Field([], description="Tables that others write to all the time. Gauntlet ignores them.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_bare_url(cls, data: Any) -> Any:
+        return {"url": data} if isinstance(data, str) else data
+
+
 class Config(Strict):
     allow_hosts: list[str] = Field([], description="Hosts beyond loopback that you own: `host` or `host:port`.")
     users: UserHeaders = Field({}, repr=False, description="Headers for each user. `${ENV}` is expanded.")
@@ -78,6 +91,7 @@ class Config(Strict):
     tls: Tls = Field(default_factory=Tls, description="Certificates for an https service.")
     dask: Dask | None = Field(None, description="A cluster over which stress blocks are spread.")
     scan: Scan = Field(default_factory=Scan, description="Help for `gauntlet scan`.")
+    database: Database | None = Field(None, description="The service's database, for forced orders.")
     limits: Limits = Field(default_factory=Limits, description="Limits for one call.")
 
     _from_environment: list[str] = PrivateAttr(default_factory=list)

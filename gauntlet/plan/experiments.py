@@ -10,6 +10,7 @@ LOOK_PAUSES = (0.05, 0.15, 0.4)
 LONGEST_IDLE_SECONDS = 10
 # A read that gets one of these was not really answered.
 TRY_AGAIN = (429, 503)
+MOST_FORCED_ROUNDS = 100
 _MOST_SECONDS_BETWEEN_ALL_RACERS = 3
 # How many times as long as its longest poll a racer's work is taken to last.
 _SAFETY = 2
@@ -34,6 +35,17 @@ class Control(NamedTuple):
     reads_only: bool = False
     # How long to do nothing before the racers. A number that time moves, and not they, then takes another step.
     idle_s: float = 0
+    # Whether a racer was held in it. Such a run shows whether that hold does harm by itself, and no serial order.
+    has_a_hold: bool = False
+
+
+class Order(NamedTuple):
+    """A forced order: one racer is held before its write statement of that number, while its rivals run."""
+
+    # Each is a racer's first turn.
+    held: Turn
+    rivals: tuple[Turn, ...]
+    write: int
 
 
 def last_reads(program: Program) -> list[Call]:

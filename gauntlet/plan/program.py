@@ -184,6 +184,22 @@ class Race:
     def width(self) -> int:
         return sum(lane.copies for lane in self.lanes)
 
+    @property
+    def first_turns(self) -> list[Turn]:
+        """One for each racer."""
+        lanes = enumerate(self.lanes)
+        return [Turn(self.step_index, n, copy, lane.barrier_at) for n, lane in lanes for copy in range(lane.copies)]
+
+    @property
+    def leaders(self) -> list[Turn]:
+        """The first racer of each set of lanes that are written alike."""
+        return list(dict.fromkeys(map(self.leader_of, self.first_turns)))
+
+    def leader_of(self, racer: Turn) -> Turn:
+        signature = self.lanes[racer.lane].signature
+        lane = next(index for index, lane in enumerate(self.lanes) if lane.signature == signature)
+        return racer._replace(lane=lane, copy=0)
+
     def offset_ms(self, round_number: int) -> float:
         return self.stagger_ms[round_number % len(self.stagger_ms)] if self.stagger_ms else 0
 
@@ -287,6 +303,14 @@ class Program:
     @cached_property
     def stresses(self) -> list[Stress]:
         return [stage for stage in self.steps if isinstance(stage, Stress)]
+
+    def race_of(self, racer: Turn) -> Race:
+        return next(race for race in self.races if race.step_index == racer.step_index)
+
+    @property
+    def can_be_forced(self) -> bool:
+        """Under load, following the rows would slow what is measured."""
+        return bool(self.races) and not self.stresses
 
     def stress_at(self, place: Place) -> Stress | None:
         stage = self.steps[place.step_index - 1] if place.phase == "steps" else None

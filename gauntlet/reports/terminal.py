@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -13,6 +14,7 @@ from rich.text import Text
 from gauntlet.engine.result import Result
 from gauntlet.engine.stress.report import StressReport
 from gauntlet.engine.summary import count_of, describe, mention
+from gauntlet.judge.forcing.account import Account
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.runs.replaying import Replayed
@@ -26,7 +28,7 @@ REPLAY_VERDICTS: dict[str, Verdict] = {
 CLEARANCE_VERDICTS: dict[str, Verdict] = {"block": "violated", "pass": "held", "conditional": "inconclusive"}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIMELINE_WIDTH = 20
-_MOST_ALIKE = 3
+_MOST_ALIKE, _LONGEST_STATEMENT = 3, 240
 _VALUED = ("body", "header", "distinct")
 
 
@@ -48,6 +50,7 @@ def print_result(console: Console, result: Result, *, evidence: bool = True) -> 
     lines += [safe(_load_figures(block), "dim") for block in result.stress if block.requests]
     lines += [safe(f"Warning: {warning}", "yellow") for warning in result.warnings]
     if evidence and result.verdict != "held":
+        account = result.forced.account if result.forced else None
         lines += [
             safe(f"{each.verdict}: {each.name}: {describe(each)}", STYLES[each.verdict])
             for each in result.assertions
@@ -56,14 +59,29 @@ def print_result(console: Console, result: Result, *, evidence: bool = True) -> 
         lines += [
             safe(f"{race.lanes} lanes released within {race.release_spread_us:g} µs ({race.sync}).", "dim")
             for race in result.races
-            if race.rounds_overlapped and race.release_spread_us is not None
+            if race.rounds_overlapped and race.release_spread_us is not None and not account
         ]
+        if account:
+            lines += [Text(""), two_columns(account), Text("")]
         if result.stress:
             lines += _sampled_timeline(result, console.options.ascii_only)
         elif result.steps:
             steps = sorted(result.steps, key=lambda each: each["sent_ns"]) if result.interleaving else result.steps
             lines.append(timeline(steps, ascii_only=console.options.ascii_only))
     console.print(Padding(Group(*lines), (0, 0, 1, 2), expand=False))
+
+
+def two_columns(account: Account) -> Table:
+    """Shows a forced order from top to bottom, with the held racer on the left."""
+    table = Table(box=box.MINIMAL, pad_edge=False, show_edge=False, expand=True, title_justify="left")
+    table.title = Text(f"The forced order of round {account.round}", "dim")
+    for label in (account.held, account.rival):
+        table.add_column(safe(label), ratio=1, overflow="fold")
+    for event in account.events:
+        said = safe(_clip(event.text, _LONGEST_STATEMENT), "" if event.kind == "write" else "yellow")
+        cell = Text("\n").join([said, *(safe(f"  {row}", "cyan") for row in event.rows)])
+        table.add_row(*((cell, "") if event.racer == "held" else ("", cell)))
+    return table
 
 
 def _load_figures(block: StressReport) -> str:

@@ -81,7 +81,7 @@ async def replay(
     """Fills in each finding's outcome."""
     config = project.config()
     engine = await project.aim(aim, config, progress)
-    planned = await asyncio.to_thread(plan_all, project, findings, config, concurrency)
+    planned = await asyncio.to_thread(plan_all, project, findings, config, concurrency, bool(engine.invitation))
     by_program = {id(program): (each, original) for each, program, original in planned}
 
     async def keep(execution: Execution) -> None:
@@ -97,10 +97,10 @@ async def replay(
 
 
 def plan_all(
-    project: Project, findings: list[Replayed], config: Config, concurrency: int | None
+    project: Project, findings: list[Replayed], config: Config, concurrency: int | None, can_force: bool
 ) -> list[tuple[Replayed, Program, Digest]]:
     count = max(1, len(findings))
-    at_once = min(count, concurrency or count)
+    at_once = 1 if can_force else min(count, concurrency or count)
     allowance = Allowance(config.limits.max_requests // count, config.limits.max_seconds * at_once / count)
     planned = []
     for each in findings:
@@ -113,7 +113,7 @@ def plan_all(
                 each.note += " A secret from --var is not stored: give it under `vars` in the config."
             continue
         original = project.executions.digest(finding.execution_id or "")
-        program, each.note = plan_replay(program, original, each.finding.hits, allowance)
+        program, each.note = plan_replay(program, original, each.finding.hits, allowance, can_force)
         each.rounds_before = original.rounds_run
         if not each.finding.confirmed:
             each.note = "The finding was never confirmed, so its plan showed no violation before either."

@@ -17,7 +17,7 @@ async def shrink_finding(project: Project, finding: Replayed, aim: Aim, progress
 
     config = project.config()
     engine = await project.aim(aim, config, progress)
-    planned = await asyncio.to_thread(plan_all, project, [finding], config, None)
+    planned = await asyncio.to_thread(plan_all, project, [finding], config, None, bool(engine.invitation))
     if not planned:
         raise InputError(finding.summary)
     _, program, original = planned[0]
@@ -27,15 +27,16 @@ async def shrink_finding(project: Project, finding: Replayed, aim: Aim, progress
         executions.append(execution)
         await project.keep(execution)
 
-    await engine.execute_all([program], None, keep)
-    first = executions[0]
-    replay, doubt = outcome_of(first, original)
-    if replay != "reproduced":
-        raise InputError(
-            f"The finding is {replay} at this URL, so there is nothing to shrink. Run the code that has the bug. "
-            f"{doubt or first.result.summary} (execution {first.result.execution_id})"
-        )
-    shrunk = await shrink(engine, first)
+    async with engine.with_the_database([program]) as engine:
+        await engine.execute_all([program], None, keep)
+        first = executions[0]
+        replay, doubt = outcome_of(first, original)
+        if replay != "reproduced":
+            raise InputError(
+                f"The finding is {replay} at this URL, so there is nothing to shrink. Run the code that has the bug. "
+                f"{doubt or first.result.summary} (execution {first.result.execution_id})"
+            )
+        shrunk = await shrink(engine, first)
     if shrunk.execution is not first:
         await project.keep(shrunk.execution)
     result = shrunk.execution.result

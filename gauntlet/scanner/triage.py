@@ -168,11 +168,8 @@ def _culprits(races: list[Trial]) -> dict[Trial, Recipe]:
 
 def _spoiler(trial: Trial) -> Recipe | None:
     """Where what one write did is gone, the other has written over it."""
-    actual = evidence_of(trial).result.assertions[0].detail.actual
-    names = [each.partition(" (")[0] for each in actual] if isinstance(actual, dict) else []
-    wrong = {
-        STATUS if each.endswith(" status") else each.partition(".")[2] for each in names if each.startswith("after")
-    }
+    differences = evidence_of(trial).result.assertions[0].detail.differences or ()
+    wrong = {STATUS if one.part == "status" else one.path for one in differences if one.step.startswith("after")}
     victims = [each for each in trial.tested if any(wrong & fields.keys() for fields in each.footprint.values())]
     return next(each for each in trial.tested if each not in victims) if len(victims) == 1 else None
 

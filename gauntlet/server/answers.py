@@ -1,10 +1,11 @@
 """Fits answers to a model's context, and says what was left out and how to get it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.engine.summary import describe, mention
+from gauntlet.judge.forcing.account import Account
 from gauntlet.reports.shortening import clip, plain, shorten, shorten_exchange, size
 
 # Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
@@ -32,6 +33,8 @@ def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
     for key in ("serial", "interleaving"):
         if found := answer.pop(key):
             answer[key] = clip(found, 20, 400 if key == "interleaving" else 200)
+    if forced := answer.pop("forced"):
+        answer["forced"] = bounded(forced, "", MAX_ANSWER // 4)
     omitted = []
     answer["goal"], answer["summary"] = shorten(answer["goal"], 1_000), shorten(answer["summary"], 3_000)
     answer["warnings"] = [shorten(warning, 400) for warning in result.warnings[:_MOST_WARNINGS]]
@@ -73,10 +76,19 @@ def brief_answer(result: Result, lines: list[str]) -> dict[str, Any]:
     untold = (each for each in result.assertions if not each.passed and not _is_told(each, result.summary))
     others = (shorten(f"{each.verdict}{_in_round(each.detail.round)}: {mention(each)}", 600) for each in untold)
     answer |= {"other_assertions": rows} if (rows := fit_rows(others, MAX_ANSWER // 4)) else {}
+    if result.forced and result.forced.account:
+        answer["forced_order"] = fit_rows(_in_lines(result.forced.account), MAX_ANSWER // 4)
     answer["steps"] = fit_rows(lines, MAX_ANSWER - size(answer) - 300)
     if left_out := len(lines) - len(answer["steps"]):
         answer["omitted"] = f"{left_out} of {len(lines)} exchanges: call read_trace with round={result.witness_round}."
     return answer
+
+
+def _in_lines(account: Account) -> Iterator[str]:
+    yield shorten(f"In round {account.round}, A is {account.held}, and B is {account.rival}.", 400)
+    for event in account.events:
+        rows = f" [{'; '.join(event.rows)}]" if event.rows else ""
+        yield f"{'A' if event.racer == 'held' else 'B'}: {shorten(event.text, 300)}{rows}"
 
 
 def _is_told(assertion: AssertionResult, summary: str) -> bool:

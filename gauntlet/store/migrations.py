@@ -90,4 +90,6 @@ MIGRATIONS = (
     CREATE TABLE assembled (run TEXT PRIMARY KEY REFERENCES runs (id));
     INSERT INTO assembled SELECT id FROM runs
     """,
+    # Format 5 has the same tables. Its traces may have forced orders and row changes, which no older reader knows.
+    "",
 )

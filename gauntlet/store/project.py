@@ -40,6 +40,9 @@ class Aim(NamedTuple):
     url: str
     user_headers: Any = None
     replicas: Any = None
+    # The service's database, in the place of the config's, and the user's consent to one that is not on loopback.
+    database: str | os.PathLike[str] | None = None
+    yes: bool = False
 
 
 class _Supplied(Strict):
@@ -95,12 +98,14 @@ class Project:
         # aiohttp is slow to import. The server must start quickly, and answer other calls meanwhile.
         if _RUNNER not in sys.modules:
             await asyncio.to_thread(importlib.import_module, _RUNNER)
-        from gauntlet.engine import runner
+        from gauntlet.engine import guest, runner
 
         given = {"user_headers": aim.user_headers or {}, "replicas": aim.replicas or []}
         supplied = validate(_Supplied, given, "The call", echo=False)
         key = await asyncio.to_thread(self.executions.fingerprint_key)
-        return await runner.aim([aim.url, *supplied.replicas], config, supplied.user_headers, key, progress)
+        url = None if aim.database is None else os.fspath(aim.database)
+        invitation = guest.invitation_to(url, config, self.root, aim.yes)
+        return await runner.aim([aim.url, *supplied.replicas], config, supplied.user_headers, key, progress, invitation)
 
     async def execute(
         self,

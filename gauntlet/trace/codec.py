@@ -8,13 +8,14 @@ from operator import attrgetter, is_not
 from typing import Any, TypeVar
 
 from gauntlet.plan import jsonvalue
-from gauntlet.plan.experiments import Control
+from gauntlet.plan.experiments import Control, Order
 from gauntlet.plan.program import Turn
 from gauntlet.trace import format_1, format_3
 from gauntlet.trace.history import History, Tick
 from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Binding, Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
+from gauntlet.trace.rows import Forced, RowChange, Statement, Table, Visit
 
 Record = TypeVar("Record", Counts, Tally, Tick)
 _NAMES, _DEFAULTS = zip(
@@ -77,6 +78,7 @@ def outline_of(trace: Trace) -> dict[str, Any]:
         "asides": [_outline(each) for each in trace.asides],
         "base_path": trace.base_path,
         "tls": trace.tls,
+        "visit": trace.visit and asdict(trace.visit),
     }
 
 
@@ -84,6 +86,8 @@ def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
     decoded: dict[str, Any] = {"setup": _round(fields["setup"]), "rounds": list(map(_round, fields["rounds"]))}
     decoded["controls"] = list(map(_control, fields.get("controls", ())))
     decoded["asides"] = list(map(_round, fields.get("asides", ())))
+    if visit := fields.get("visit"):
+        decoded["visit"] = Visit(**visit | {"tables": {name: Table(**one) for name, one in visit["tables"].items()}})
     trace = Trace(**fields | decoded)
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
@@ -107,6 +111,11 @@ def _outline(each: Round) -> dict[str, Any]:
         outline["has_a_new_account"] = True
     if each.halt:
         outline["halt"] = asdict(each.halt)
+    if each.forced:
+        held, rivals, write = each.forced.order
+        outline["forced"] = _shallow(each.forced) | {"order": [list(held), list(map(list, rivals)), write]}
+    if each.statements is not None:
+        outline["statements"] = [_shallow(one) | {"rows": list(map(_shallow, one.rows))} for one in each.statements]
     return outline
 
 
@@ -123,7 +132,18 @@ def _round(outline: dict[str, Any]) -> Round:
         loads=[_load(each) for each in outline.get("loads", ())],
         bindings=[Binding(**each) for each in outline.get("bindings", ())],
         has_a_new_account=outline.get("has_a_new_account", False),
+        forced=_forced(outline["forced"]) if "forced" in outline else None,
+        statements=list(map(_statement, outline["statements"])) if "statements" in outline else None,
     )
+
+
+def _forced(fields: dict[str, Any]) -> Forced:
+    held, rivals, write = fields["order"]
+    return replace(Forced(**fields), order=Order(Turn(*held), tuple(Turn(*turn) for turn in rivals), write))
+
+
+def _statement(fields: dict[str, Any]) -> Statement:
+    return replace(Statement(**fields), rows=[RowChange(**row) for row in fields["rows"]])
 
 
 def _control(outline: dict[str, Any]) -> Round:

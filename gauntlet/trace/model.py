@@ -9,6 +9,7 @@ from gauntlet.plan.experiments import Control
 from gauntlet.plan.program import Phase, Place, Schedule, Turn
 from gauntlet.trace.load import Load
 from gauntlet.trace.response import Response
+from gauntlet.trace.rows import Forced, Statement, Visit
 
 Ending = Literal[
     "ok",
@@ -168,6 +169,9 @@ class Round:
     bindings: list[Binding] = field(default_factory=list)
     # Whether a login had replaced a user's account, and no race had run on the new one.
     has_a_new_account: bool = False
+    forced: Forced | None = None
+    # What the database saw from the first race to the last step. None with no database, and if that was too much.
+    statements: list[Statement] | None = None
 
     @property
     def has_a_poll_that_ran_out(self) -> bool:
@@ -199,6 +203,7 @@ class Trace:
     # The base URL's path, and what the config had under `tls`. None in an older trace.
     base_path: str | None = None
     tls: dict[str, Any] | None = None
+    visit: Visit | None = None
 
     def judged_rounds(self) -> list[Round]:
         return [self.setup, *self.rounds, *self.controls]

@@ -23,6 +23,7 @@ from gauntlet.plan import jsonvalue
 from gauntlet.plan.program import Place
 from gauntlet.trace import credentials, derived, logins
 from gauntlet.trace.model import Exchange, Trace
+from gauntlet.trace.rows import RowChange
 from gauntlet.trace.short_secrets import ShortSecrets
 
 FINGERPRINT = re.compile(r"\[redacted:[0-9a-f]{8}\]")
@@ -87,8 +88,14 @@ class Redactor:
         ]
         for exchange in trace.exchanges():
             self._redact_fields(exchange)
+        changes = [row for each in trace.all_rounds() for one in each.statements or () for row in one.rows]
+        for change in changes:
+            for name, value in (pair for row in (change.before, change.after) for pair in (row or {}).items()):
+                # A column may tell only with its table, as `key` does in `auth_token`.
+                self.learn({name: value, f"{change.table}_{name}": value})
         self._learn_cuts(sources)
         self._redact_variables(trace)
+        self._redact_rows(trace, changes)
         if self._echo_finder() or self._exact:
             for exchange in trace.exchanges():
                 self._redact_echoes(exchange)
@@ -171,6 +178,15 @@ class Redactor:
             each.value = self._whole(each.value) if each.secrets else self.value(each.value, each.name)
         for exchange in (each for record in trace.asides for each in record.exchanges if each.phase == "login"):
             exchange.extracted = exchange.extracted and {k: self._whole(v) for k, v in exchange.extracted.items()}
+
+    def _redact_rows(self, trace: Trace, changes: list[RowChange]) -> None:
+        for change in changes:
+            change.key, change.before, change.after = self.answered([change.key, change.before, change.after])
+        for record in trace.all_rounds():
+            for statement in record.statements or ():
+                statement.sql = self.value(statement.sql)
+            if forced := record.forced:
+                forced.held_sql, forced.blocked_sql = self.value([forced.held_sql, forced.blocked_sql])
 
     def _whole(self, secret: Any) -> str | None:
         return None if secret is None else self._fingerprint(jsonvalue.as_text(secret))

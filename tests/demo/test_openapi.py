@@ -1,8 +1,11 @@
+from contextlib import closing
+
 import aiohttp
 import jsonschema
 import pytest
 
 from gauntlet.demo.service import create_app, running
+from gauntlet.demo.storage import open_database
 
 # In an order in which each is served, with id 1.
 VISITS = [
@@ -33,7 +36,9 @@ VISITS = [
 
 @pytest.mark.parametrize("fixed", [False, True], ids=["buggy", "fixed"])
 async def test_the_document_needs_no_user_and_is_true_of_every_route(fixed):
-    routes = {f"{route.method} {route.resource.canonical}" for route in create_app(fixed=fixed).router.routes()}
+    with closing(open_database()) as database:
+        app = create_app(database, fixed=fixed)
+    routes = {f"{route.method} {route.resource.canonical}" for route in app.router.routes()}
     routes = {route for route in routes if not route.startswith("HEAD")} - {"GET /openapi.json"}
     async with running(fixed=fixed) as url, aiohttp.ClientSession(url) as session:
         document = await (await session.get("/openapi.json")).json()

@@ -4,6 +4,7 @@ from typing import Any
 
 from gauntlet.judge.checks.base import Check, Guidance, Opinion
 from gauntlet.judge.evidence import Case
+from gauntlet.judge.races import racing
 from gauntlet.judge.serial.anomalies import ANOMALIES
 from gauntlet.judge.serial.oracle import Oracle
 from gauntlet.judge.serial.runs import Setting
@@ -69,4 +70,12 @@ class SerializableCheck(Check[Serializable]):
         return f"{f'{anomaly}: ' if anomaly in ANOMALIES else ''}{'; '.join(fields)}{more}"
 
     def _oracle(self, case: Case) -> Oracle:
-        return Oracle(Setting(self.program, self.assertion, case.trace.started_at), case.trace)
+        trace = case.trace
+        raced = (
+            run for run in (*trace.rounds, *trace.controls) if any(racing(race, run) for race in self.program.races)
+        )
+        has_all_rows = trace.visit and all(
+            run.statements is not None or (run.halt and run.halt.cause == "cut_short") for run in raced
+        )
+        tables = trace.visit.tables if trace.visit and has_all_rows else None
+        return Oracle(Setting(self.program, self.assertion, trace.started_at, tables), trace)

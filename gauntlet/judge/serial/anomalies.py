@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from gauntlet.judge.serial.links import BESIDE
 from gauntlet.judge.serial.outcome import ALL_RACERS, LENGTH, Fields
@@ -54,10 +54,16 @@ def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     return "extra_success" if any(gap.answers and not gap.state for gap in same_answers) else "wrong_state", nearest
 
 
-def fields_that_differ(
-    gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The control's values and the round's. What the anomaly is about comes first."""
+class Field(NamedTuple):
+    name: str
+    # The name, with how its values were narrowed.
+    label: str
+    expected: Any
+    actual: Any
+
+
+def fields_that_differ(gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]) -> list[Field]:
+    """Gives the control's values and the round's. What the anomaly is about comes first."""
     ours, theirs = gap.ours, gap.theirs
     answers = [each for each in gap.answers if not each.startswith(ALL_RACERS)] or gap.answers
     parts: list[tuple[list[str], Fields, Fields]] = [(answers, theirs.racing.statuses, ours.racing.statuses)]
@@ -71,15 +77,21 @@ def fields_that_differ(
         state = [each for each in gap.state if each.endswith(" status") or not each.startswith(failed)]
         state = [each for each in state if not each.endswith(LENGTH) or each.removesuffix(LENGTH) not in state]
         parts.insert(0, (state, theirs.state.fields, ours.state.fields))
-    expected, actual = {}, {}
-    for names, serial, raced in parts:
-        for each in names:
-            values = _value(serial, each), _value(raced, each)
-            narrowed, how = _narrowed(*values), normalisers.get(each, "")
-            part = NARROWED if narrowed != values else how if how.endswith(" rows") else None
-            label = f"{each} ({part})" if part else each
-            expected[label], actual[label] = narrowed
-    return expected, actual
+    return [_field(each, serial, raced, normalisers.get(each, "")) for names, serial, raced in parts for each in names]
+
+
+def tables_that_differ(gaps: list[Gap], nearest: Gap) -> list[Field]:
+    """Gives those that meet no order, among the tables that alone make no violation."""
+    ours, theirs = nearest.ours.state, nearest.theirs.state
+    names = [name for name in nearest.rows if all(name in gap.rows for gap in gaps if not gap.skipped)]
+    return [_field(name, theirs.rows, ours.rows, "") for name in names] if ours and theirs else []
+
+
+def _field(name: str, serial: Fields, raced: Fields, how: str) -> Field:
+    values = _value(serial, name), _value(raced, name)
+    narrowed = _narrowed(*values)
+    part = NARROWED if narrowed != values else how if how.endswith(" rows") else None
+    return Field(name, f"{name} ({part})" if part else name, *narrowed)
 
 
 def _value(fields: Fields, field: str) -> Any:

@@ -41,7 +41,9 @@ class Baseline:
         self.everyone = frozenset(turn for racer in setting.racers for turn in racer.turns(frozenset()))
         self._schedules: dict[Hashable, tuple[list[Schedule], bool]] = {}
         # Every control; `controls` has the sound ones with the pause that proved long enough.
-        self.runs = [run for run in runs if run.record.control and not run.record.control.reads_only]
+        self.runs = [
+            run for run in runs if (control := run.record.control) and not (control.reads_only or control.has_a_hold)
+        ]
         usual = Counter(run.set_up for run in self.runs if run.racers).most_common(1)
         self.set_up = usual[0][0] if usual else None
         # Why no further control is of any use.

@@ -9,6 +9,8 @@ from gauntlet.plan.experiments import LOOK_PAUSES, Control
 from gauntlet.plan.matchers import is_present
 from gauntlet.plan.program import Schedule, Turn
 
+_NO_ROUTE = (404, 405)
+
 
 def needs_a_blank(baseline: Baseline) -> bool:
     setting = baseline.setting
@@ -25,6 +27,8 @@ def blind_spot(baseline: Baseline) -> str | None:
             each.response and is_present(selector.or_missing(each.response)) for run in controls for each in run.racers
         ):
             return f"no racer's answer has {path}, so `observe` sees nothing. Check the path"
+    if doubt := _unseen_rows(baseline):
+        return doubt
     orders = _outcomes(baseline, frozenset())
     for name in setting.assertion.ordered:
         if not any(outcome.state and name in outcome.state.orders for outcome in orders):
@@ -39,10 +43,12 @@ def blind_spot(baseline: Baseline) -> str | None:
         name for name, how in baseline.normalisers.items() if how not in ("name", "change", "new rows", "own rows")
     ]
     noise = f" That is apart from {', '.join(masked[:3])}, which differs between serial runs." if masked else ""
+    tables = sorted({name for run in controls for name in run.rows})
+    rows = f", or a table that they change, such as {tables[0]}" if tables else ""
     return (
         f"the plan is blind: the steps after the race ({', '.join(statuses)}) see the same with the racers as without."
         f"{noise} Read what {setting.races[min(setting.races)].lanes[0].calls[-1].label} changes, as a user who may, "
-        "or `observe` the racers' own answers. If the work is done later, add a wait_ms"
+        f"or `observe` the racers' own answers{rows}. If the work is done later, add a wait_ms"
     )
 
 
@@ -50,7 +56,7 @@ def sees_state(baseline: Baseline) -> bool:
     if not needs_a_blank(baseline):
         return True
     exchanges = (each for run in baseline.controls for each in run.later(run.first_answered_look).values())
-    if all(baseline.setting.answer_to(each) != "served" for each in exchanges):
+    if all(baseline.setting.answer_to(each) != "served" for each in exchanges) and not baseline.standard.reader.tables:
         return False
     blanks = [outcome.state.fields for outcome in _outcomes(baseline, baseline.everyone) if outcome.state]
     # Racers that undo each other leave the state as it was, so one of them alone is tried too.
@@ -64,6 +70,31 @@ def sees_state(baseline: Baseline) -> bool:
     )
     # Once may be rare noise.
     return any(times > 1 for times in seen.values()) or _changes_an_order(baseline)
+
+
+def refusals_have_effects(baseline: Baseline) -> bool:
+    """Whether racers who are all refused still change what the plan sees, as wrong PINs do a count of tries."""
+    whole = [run for run in baseline.controls if len(run.racers) == len(baseline.everyone)]
+    answers = [racer.response for run in whole for racer in run.racers]
+    if baseline.serves_a_racer or not all(one and one.status < 500 and one.status not in _NO_ROUTE for one in answers):
+        return False
+    if baseline.setting.later:
+        return needs_a_blank(baseline) and sees_state(baseline)
+    return bool(whole) and all(run.rows for run in whole)
+
+
+def _unseen_rows(baseline: Baseline) -> str | None:
+    setting, changed = baseline.setting, {name for run in baseline.controls for name in run.rows}
+    for name in setting.assertion.tables:
+        if setting.tables is None:
+            return f"`observe` has {name}, but no rows were read. Give the database with --database"
+        if name not in changed:
+            others = f" They change {', '.join(sorted(changed)[:5])}." if changed else ""
+            return f"no racer changes {name}, so `observe` sees nothing.{others} Check the name"
+    has_writers = not all(race.only_reads for race in setting.races.values())
+    if setting.tables is None or setting.later or changed or not has_writers or _shows_contention(baseline):
+        return None
+    return "no racer changed a row, and no step reads what they did. Check the database's URL, or add such a read"
 
 
 def probes(baseline: Baseline) -> list[Control]:

@@ -17,6 +17,7 @@ from gauntlet.plan.patterns import Undecidable
 from gauntlet.trace.model import Round, Trace
 
 _MOST_LISTED = 40
+_IF_REFUSALS_ARE_RIGHT = "If a refusal changes something, as a wrong PIN does, read that after the race"
 _NEW_ACCOUNTS = "a login with {$unique} made new accounts in mid-run. Lengthen its sessions, or use a fixed account"
 
 
@@ -112,7 +113,7 @@ class Oracle:
             "orders": len(schedules),
             "sampled": sampled,
             "masked": [*masked, *(".".join(path) for path in self._setting.ignored)][:_MOST_LISTED],
-            "statuses_only": not (sees_state or compares_racers),
+            "statuses_only": not (sees_state or compares_racers or (standard and standard.reader.tables)),
             "normalisers": dict(list(normalisers.items())[:_MOST_LISTED]),
             "anomalies": {name: found[name] for name in anomalies.ANOMALIES if found[name]},
             "notes": list(self._notes)[:10],
@@ -153,6 +154,10 @@ class Oracle:
         return self._violations.rule(run, comparison)
 
     @cached_property
+    def _refusals_have_effects(self) -> bool:
+        return self._baseline is not None and blindness.refusals_have_effects(self._baseline)
+
+    @cached_property
     def _drift(self) -> Undecidable | None:
         assert self._baseline
         try:
@@ -164,10 +169,11 @@ class Oracle:
     def _held(self, run: Run, baseline: Baseline, matches: list[Gap]) -> Ruling:
         ours, halt = matches[0].ours, run.record.halt
         answers = {self._setting.answer_to(each) for each in run.racers}
-        if "served" not in answers and not (
+        has_effects = "served" not in answers and self._refusals_have_effects
+        if not ("served" in answers or has_effects) and not (
             "hung up" in answers and self._setting.later and blindness.sees_state(baseline)
         ):
-            raise _Excusable("no racer was served, so the race tested nothing")
+            raise _Excusable(f"no racer was served, so the race tested nothing. {_IF_REFUSALS_ARE_RIGHT}")
         if ours.state is None:
             raise _Excusable(
                 halt.message if halt else "a step after the race was throttled, and again when it was sent again"
@@ -184,4 +190,4 @@ class Oracle:
             raise self._drift
         self._notes |= dict.fromkeys(remarks.notes(run, baseline, matches))
         self.warnings |= dict.fromkeys(remarks.warnings(baseline, matches))
-        return Ruling("held", "the outcome of some serial order", "one of them")
+        return Ruling("held", "the outcome of some serial order", "one of them", refusals_had_effects=has_effects)

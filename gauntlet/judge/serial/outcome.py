@@ -55,6 +55,8 @@ class State:
     fields: Fields = field(default_factory=dict)
     # The order of each list's rows, which `fields` leaves out.
     orders: Fields = field(default_factory=dict)
+    # The changes to the tables that `fields` leaves out. They alone make no violation.
+    rows: Fields = field(default_factory=dict)
 
 
 class Reader:
@@ -62,7 +64,16 @@ class Reader:
 
     def __init__(self, setting: Setting, controls: Iterable[Run], look: int | None = None) -> None:
         """It learns from that look of each control, or else from the first that was answered. Raises Undecidable."""
-        self.setting = setting
+        self.setting, controls = setting, list(controls)
+        changed = sorted({name for run in controls for name in run.rows})
+        observed = [] if setting.tables is None else setting.assertion.tables
+        # A table counts if the plan says so, or reads nothing afterwards. Sessions and logs differ in harmless races.
+        self.tables = list(dict.fromkeys([*observed, *([] if setting.later else changed)]))
+        self._other_tables = {
+            name: structure.learn([run.sample_of_a_table(name) for run in controls], (name,))
+            for name in changed
+            if name not in self.tables
+        }
         samples: dict[Path, list[Sample]] = {}
         states: list[tuple[Run, list[tuple[Path, Sample]]]] = []
         for run in controls:
@@ -95,7 +106,7 @@ class Reader:
         return {
             ".".join(path): name
             for root, rule in self._rules.items()
-            if root[0] in later | readers or len(root) > 1 or not later
+            if root[0] in {*later, *readers, *self.tables} or len(root) > 1 or not later
             for path, name in rule.explain()
         }
 
@@ -121,6 +132,10 @@ class Reader:
             state.fields[name] = joined(rows if name in self.setting.assertion.ordered else sorted(rows))
             state.fields[name + LENGTH] = key(len(rows))
         state.fields |= dict.fromkeys(equal_fields(self._links, tokens), key("equal"))
+        for name in sorted({*run.rows, *self._other_tables}.difference(self.tables)):
+            tokens = Tokens()
+            rule = self._other_tables.get(name, EXACT)
+            state.rows[name] = key(finish(rule.apply(run.sample_of_a_table(name), tokens), tokens))
         return state
 
     def racing(self, run: Run, skipped: Skipped = frozenset(), only: list[Exchange] | None = None) -> Racing:
@@ -180,6 +195,7 @@ class Reader:
             effort.check()
             if (exchange := exchanges.get(call.step_index)) and self.setting.answer_to(exchange) not in _UNANSWERED:
                 yield (label_of(call),), run.sample(exchange, label_of(call))
+        yield from (((name,), run.sample_of_a_table(name)) for name in self.tables)
 
     def _racer_samples(self, run: Run, racers: list[Exchange]) -> Iterator[tuple[str, Exchange, Path, Sample]]:
         """Each with the part of `Racing` that it belongs to. Racers on one route share a rule."""

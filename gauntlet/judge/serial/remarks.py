@@ -6,7 +6,7 @@ from gauntlet.judge.serial.baseline import Baseline
 from gauntlet.judge.serial.outcome import BODY, differing
 from gauntlet.judge.serial.runs import Run
 from gauntlet.judge.serial.standard import Gap
-from gauntlet.plan.assertions import ORDER
+from gauntlet.plan.assertions import ORDER, TABLE
 
 _MOST_FIELDS = 3
 
@@ -32,6 +32,9 @@ def warnings(baseline: Baseline, matches: list[Gap]) -> Iterator[str]:
     for name in sorted(apart[0])[:_MOST_FIELDS]:
         path = name.partition(BODY)[2].removeprefix(".") or "$"
         yield f"A racer's answer differs from every serial order at {path}. {_if_it_must_not(path)}"
+    tables = [] if varying else [name for name in matches[0].rows if all(name in gap.rows for gap in matches)]
+    for name in tables[:_MOST_FIELDS]:
+        yield f"The rows of {name.removeprefix(TABLE)} differ from every serial order's. {_if_it_must_not(name)}"
     for name, order in ours.state.orders.items() if ours.state and not varying else ():
         serial = {(each.schedule, each.state.orders.get(name)) for each in theirs if each.state}
         is_steady = len(serial) == len({schedule for schedule, _ in serial})

@@ -9,6 +9,7 @@ from gauntlet.judge.serial.long_lists import shelved
 from gauntlet.judge.serial.markup import tree_of
 from gauntlet.judge.serial.samples import Context, Sample, key
 from gauntlet.judge.serial.schedules import racers_in
+from gauntlet.judge.serial.tables import bodies_of
 from gauntlet.judge.serial.values import LONG_VALUE
 from gauntlet.plan.assertions import Serializable
 from gauntlet.plan.experiments import TRY_AGAIN, last_reads
@@ -17,6 +18,7 @@ from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.templates import UNIQUE_FORMS, Scope, names_in
 from gauntlet.trace.model import Exchange, Round, Trace
 from gauntlet.trace.response import Response
+from gauntlet.trace.rows import Row, Table
 from gauntlet.trace.served import is_served, refused_in_body
 
 Answer = Literal["served", "refused", "server error", "no answer", "hung up"]
@@ -26,8 +28,11 @@ _MOST_FOREIGN = 12
 class Setting:
     """What is the same for all runs of one plan."""
 
-    def __init__(self, program: Program, assertion: Serializable, started_at: str) -> None:
-        self._arguments = program, assertion, started_at
+    def __init__(
+        self, program: Program, assertion: Serializable, started_at: str, tables: dict[str, Table] | None = None
+    ) -> None:
+        """`tables` are those that the runs changed. With None, no rows are compared."""
+        self._arguments, self.tables = (program, assertion, started_at, tables), tables
         self.program, self.assertion, self.aborts = program, assertion, program.aborts
         self.epoch = datetime.fromisoformat(started_at).timestamp()
         self.racers, self.ignored = racers_in(program), assertion.ignored
@@ -179,13 +184,26 @@ class Run:
         )
         return Sample(value_in(exchange.response), value_in(earlier) if earlier else MISSING, context)
 
+    @cached_property
+    def rows(self) -> dict[str, list[Row]]:
+        """What it changed in each table."""
+        setting, statements = self.setting, self.record.statements
+        if setting.tables is None or not statements:
+            return {}
+        return bodies_of(statements, setting.tables, setting.assertion.ignore or (), setting.epoch)
+
+    def sample_of_a_table(self, name: str) -> Sample:
+        began, own = self.setting.epoch + self._began_ns / 1e9, self._own_values(with_the_racers=True)
+        context = Context(self.index, self.cohort, own, self._foreign, began, began + self.seconds, has_earlier=False)
+        return Sample(self.rows.get(name, []), MISSING, context)
+
     @property
     def seconds(self) -> float:
-        return (max(each.finished_ns for each in self.record.exchanges) - self._began_ns) / 1e9
+        return (max((each.finished_ns for each in self.record.exchanges), default=0) - self._began_ns) / 1e9
 
     @cached_property
     def _began_ns(self) -> int:
-        return min(each.sent_ns for each in self.record.exchanges)
+        return min((each.sent_ns for each in self.record.exchanges), default=0)
 
     def _own_values(self, with_the_racers: bool) -> dict[str, set[str]]:
         """A count that a racer reported is no name: a later read that repeats it would hide a lost update."""

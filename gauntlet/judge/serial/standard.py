@@ -51,6 +51,11 @@ class Gap:
     def is_empty(self) -> bool:
         return not (self.answers or self.state or self.reads or self.observed)
 
+    @property
+    def rows(self) -> list[str]:
+        """The tables that differ, among those that alone make no violation."""
+        return differing(self.ours.state.rows, self.theirs.state.rows) if self.ours.state and self.theirs.state else []
+
     def without(self, names: Container[str]) -> "Gap":
         state, reads = ([name for name in some if name not in names] for some in (self.state, self.reads))
         return replace(self, state=state, reads=reads)

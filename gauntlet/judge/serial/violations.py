@@ -7,6 +7,7 @@ from itertools import pairwise
 from gauntlet.judge.races import as_answered
 from gauntlet.judge.serial import anomalies, blindness
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
+from gauntlet.judge.serial.differences import differences_of
 from gauntlet.judge.serial.drift import MOVED_BY_A_ROUND
 from gauntlet.judge.serial.outcome import BODY, LENGTH, differing, label_of
 from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
@@ -63,7 +64,9 @@ class Violations:
             self._check_the_loss(lost)
         anomaly, gap = anomalies.name(run, gaps)
         require(self._to_rule_out_noise(gap))
-        expected, actual = anomalies.fields_that_differ(gap, anomaly, self._baseline.normalisers)
+        fields = anomalies.fields_that_differ(gap, anomaly, self._baseline.normalisers)
+        expected, actual = {one.label: one.expected for one in fields}, {one.label: one.actual for one in fields}
+        differences = tuple(differences_of([*fields, *anomalies.tables_that_differ(gaps, gap)], self._setting))
         if anomaly == "wrong_state" and any(
             not each.response and each.ending != "hung_up" for each in run.later(run.last_look).values()
         ):
@@ -76,7 +79,7 @@ class Violations:
         order = self._setting.program.spell(gap.theirs.schedule) or "no racer at all"
         reason = f"{anomaly}: no serial order gives this; the nearest is {order}"
         gravity = len(anomalies.ANOMALIES) - anomalies.ANOMALIES.index(anomaly)
-        return Ruling("violated", expected, actual, reason, gravity=gravity)
+        return Ruling("violated", expected, actual, reason, gravity=gravity, differences=differences)
 
     def to_rule_out_a_cycle(self, rounds: list[Run]) -> list[Control]:
         """A service may do something with every 25th order. Controls in a row must then span the gap between hits."""

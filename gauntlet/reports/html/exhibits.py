@@ -47,7 +47,8 @@ class Exhibit:
         for each in self.result.assertions:
             if each.verdict == "violated":
                 summary = summary.replace(mention(each), f"“{each.name}” broke")
-        return summary
+        account = self.result.forced.account if self.result.forced else None
+        return summary.replace(f" {account.diagnosis.mend}", "") if account and account.diagnosis else summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +69,7 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
     shown = _sample(witness.exchanges, {block.step_index for block in result.stress})
     script = curl_script(plan or project.executions.plan(execution_id), trace, result, project.config())
     urls = [word for origin in (trace.origin, *trace.replicas) for word in ("--url", origin)]
+    database = ["--database", "DATABASE_URL"] if result.forced else []
     written, _ = detached(plan or project.executions.plan(execution_id))
     loads = loads_of(result.stress, witness)
     return Exhibit(
@@ -82,7 +84,7 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
         comparison=compare(result, witness, trace.controls),
         loads=loads,
         plan=plan_file(written, project.config(), result.plan_name),
-        command=shlex.join(["gauntlet", "run", "plan.yaml", *urls]),
+        command=shlex.join(["gauntlet", "run", "plan.yaml", *urls, *database]),
         curl=script if len(script) <= _LONGEST_SCRIPT else None,
     )
 

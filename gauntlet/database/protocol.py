@@ -1,0 +1,84 @@
+"""What every back end offers. All its work raises DatabaseError."""
+
+from collections.abc import Collection
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from gauntlet.database.address import Address, SqliteFile
+from gauntlet.trace.rows import Statement, Table
+
+# A hold ends by itself after this long, where the database can see to that.
+LONGEST_HOLD_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Waiter:
+    """A session of the service that waits for a lock."""
+
+    session: int
+    sql: str | None
+    is_held: bool
+    blocked_by: tuple[int, ...]
+
+
+@dataclass(slots=True)
+class Survey:
+    """What works with a URL."""
+
+    version: str
+    tables: int
+    # Why there can be no changes and no holds, and why there can be no rewinding.
+    unusable: str | None = None
+    unrewindable: str | None = None
+    left_over: str | None = None
+    is_in_use: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+class Database(Protocol):
+    name: str
+    # Whether it shows statements and who waits for whom. If not, it holds only a request's first write.
+    sees_statements: bool
+    tables: dict[str, Table]
+
+    async def survey(self) -> Survey:
+        """Changes nothing."""
+
+    async def attach(self, patience_s: float) -> None:
+        """Waits that long for another Gauntlet to leave."""
+
+    async def detach(self) -> None:
+        """Removes all that any Gauntlet has put there."""
+
+    async def close(self) -> None: ...
+
+    def recording(self) -> AbstractAsyncContextManager[None]:
+        """The rest works only within this."""
+
+    async def mark(self) -> int: ...
+
+    async def changes(self, since: int, most_rows: int | None = None) -> list[Statement] | None:
+        """Gives what was committed since that mark, in order, or None if that has more rows."""
+
+    async def settle(self, but: int | None = None) -> None:
+        """Waits a moment for open writes to end, since a service may commit after it answers. `but` is a session."""
+
+    def hold(self, write: int) -> AbstractAsyncContextManager[None]:
+        """Holds back the write statement of that number, counted from 1 and from now."""
+
+    async def waiters(self) -> list[Waiter]: ...
+
+    async def rewind(self, mark: int) -> None:
+        """That mark stays good, and later ones do not."""
+
+
+async def connect(address: Address, background: Collection[str] = ()) -> Database:
+    """`background` names the tables that are left alone. The back ends are imported late, since asyncpg is slow to."""
+    if isinstance(address, SqliteFile):
+        from gauntlet.database.sqlite import Sqlite
+
+        return await Sqlite.connect(address, background)
+    from gauntlet.database.postgresql import Postgresql
+
+    return await Postgresql.connect(address, background)

@@ -1,0 +1,92 @@
+"""Rewinds a database that nobody else uses, and leaves every row as it was."""
+
+import asyncio
+import contextlib
+import json
+import os
+from collections.abc import AsyncIterator
+from dataclasses import asdict
+from pathlib import Path
+
+from gauntlet.database.protocol import Database
+from gauntlet.errors import DatabaseError
+from gauntlet.trace.rows import RowChange, net_changes
+
+_SECONDS_TO_WATCH = 1.0
+_MOST_NAMED = 5
+
+
+class Rewinder:
+    def __init__(self, database: Database, start: int, strays_file: Path) -> None:
+        self._database, self.start, self._strays_file = database, start, strays_file
+        self._requests, self._idle_since = 0, start
+        # What changed while no request was in flight, each with its mark. It may be somebody else's work.
+        self._strays: list[tuple[int, RowChange]] = []
+        self._counting = asyncio.Lock()
+        self.has_saved_strays = False
+
+    async def mark(self) -> int:
+        await self._database.settle()
+        return await self._database.mark()
+
+    @contextlib.asynccontextmanager
+    async def request(self) -> AsyncIterator[None]:
+        """What changes within this is taken for a request's doing."""
+        async with self._counting:
+            await self._note_strays()
+            self._requests += 1
+        try:
+            yield
+        finally:
+            async with self._counting:
+                self._requests -= 1
+                if not self._requests:
+                    self._idle_since = await self.mark()
+
+    async def rewind(self, mark: int) -> None:
+        await self._database.settle()
+        await self._note_strays()
+        if undone := [change for since, change in self._strays if since >= mark]:
+            self._save(undone)
+            self._strays = [stray for stray in self._strays if stray[0] < mark]
+        await self._database.rewind(mark)
+
+    async def _note_strays(self) -> None:
+        if not self._requests and (statements := await self._database.changes(self._idle_since)):
+            self._strays += [(statement.mark, change) for statement in statements for change in statement.rows]
+            self._idle_since = await self._database.mark()
+
+    def _save(self, changes: list[RowChange]) -> None:
+        try:
+            with open(self._strays_file, "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.writelines(f"{json.dumps(asdict(change))}\n" for change in changes)
+        except OSError as error:
+            raise DatabaseError(f"Nothing was rewound, since {self._strays_file} cannot be written: {error}.") from None
+        self.has_saved_strays = True
+
+
+@contextlib.asynccontextmanager
+async def rewinding(database: Database, strays_file: Path) -> AsyncIterator[Rewinder]:
+    """Takes a database that is attached. Raises DatabaseError, having changed nothing, if it must not be rewound."""
+    if reason := (await database.survey()).unrewindable:
+        raise DatabaseError(f"Gauntlet cannot rewind {database.name}. {reason}")
+    async with database.recording():
+        idle = await database.mark()
+        await asyncio.sleep(_SECONDS_TO_WATCH)
+        start = await database.mark()
+        changes = net_changes(await database.changes(idle) or ())
+        if busy := sorted({change.table for change in changes if not change.is_an_update}):
+            raise DatabaseError(
+                f"Something else adds or removes rows in {', '.join(busy[:_MOST_NAMED])}, so Gauntlet does not rewind "
+                f"{database.name}. Stop that, or list those tables under database.background in the config."
+            )
+        rewinder = Rewinder(database, start, strays_file)
+        try:
+            yield rewinder
+        finally:
+            last = asyncio.ensure_future(rewinder.rewind(start))
+            try:
+                await asyncio.shield(last)
+            except asyncio.CancelledError:
+                await last
+                raise

@@ -1,0 +1,30 @@
+"""A round's differences from the nearest serial order, as data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gauntlet.judge.serial.anomalies import Field
+from gauntlet.judge.serial.outcome import ALL_RACERS, BODY, label_of
+from gauntlet.judge.serial.runs import Setting
+from gauntlet.judge.verdicts import Difference
+from gauntlet.plan.assertions import TABLE
+
+
+def differences_of(fields: list[Field], setting: Setting) -> Iterator[Difference]:
+    lanes = [lane for race in setting.races.values() for lane in race.lanes]
+    steps = {ALL_RACERS, *map(label_of, setting.later), *(call.label for lane in lanes for call in lane.calls)}
+    for racer in setting.racers:
+        steps.update([racer.name, *(f"{racer.name} step {number + 1}" for number in range(len(racer.lane_steps)))])
+    longest_first = sorted(steps, key=len, reverse=True)
+    for field in fields:
+        values: dict[str, Any] = {"expected": field.expected, "actual": field.actual}
+        if field.name.startswith(TABLE):
+            yield Difference(field.name, "rows", "", **values)
+            continue
+        step = next(
+            (one for one in longest_first if f"{field.name} ".startswith((f"{one} ", f"{one}.", f"{one}:"))), ""
+        )
+        if (rest := field.name.removeprefix(step)) == " status":
+            yield Difference(step, "status", "", **values)
+        else:
+            yield Difference(step, "body", rest.removeprefix(BODY).lstrip(".: "), **values)
