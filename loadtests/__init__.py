@@ -15,6 +15,7 @@ BENCHMARKS = (
     "million",
     "judging",
     "hit_rate",
+    "database",
     "startup",
     "responsive",
     "gateway",

@@ -94,7 +94,7 @@ class Bank:
     async def rename(self, db, _, wallet):
         if (balance := await db.fetchval("SELECT balance FROM wallets WHERE id = $1", wallet)) is None:
             raise Refusal
-        save = "INSERT INTO wallets VALUES ($1, 'renamed', $2) ON CONFLICT (id) DO UPDATE SET name = 'renamed', balance = $2"
+        save = "INSERT INTO wallets VALUES ($1, 'b', $2) ON CONFLICT (id) DO UPDATE SET name = 'b', balance = $2"
         await db.execute(save, wallet, balance)
 
     async def nap(self, *_):

@@ -137,7 +137,7 @@ async def test_a_lost_connection_ends_the_hold_and_the_run(bank, pg, serve, exec
         if sql(pg, "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'advisory'"):
             sql(
                 pg,
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'gauntlet' AND datname = current_database()",
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'gauntlet'",
             )
         return await service(request)
 

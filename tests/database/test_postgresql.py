@@ -20,10 +20,12 @@ PLAIN = "CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t (n) VALUES
 AWKWARD = """
 CREATE SCHEMA "Odd; schema";
 CREATE TYPE mood AS ENUM ('up', 'down');
-CREATE TABLE parents (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (2 * n) STORED,
-    gone int, at timestamptz DEFAULT clock_timestamp(), raw json, tree jsonb, f float8, b bytea, list int[], m mood, span interval);
+CREATE TABLE parents (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int,
+    twice int GENERATED ALWAYS AS (2 * n) STORED, gone int, at timestamptz DEFAULT clock_timestamp(),
+    raw json, tree jsonb, f float8, b bytea, list int[], m mood, span interval);
 ALTER TABLE parents DROP COLUMN gone;
-CREATE TABLE children (id serial PRIMARY KEY, parent int REFERENCES parents ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
+CREATE TABLE children (id serial PRIMARY KEY,
+    parent int REFERENCES parents ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
     place int, UNIQUE (place) DEFERRABLE INITIALLY DEFERRED);
 CREATE TABLE "Odd; schema"."no ""key"" {}" ("gauntlet_row" int, "select" text);
 CREATE TABLE events (day int, note text) PARTITION BY RANGE (day);
@@ -31,13 +33,15 @@ CREATE TABLE early PARTITION OF events FOR VALUES FROM (0) TO (5);
 CREATE TABLE late PARTITION OF events FOR VALUES FROM (5) TO (99);
 CREATE TABLE base (n int); CREATE TABLE heir (more int) INHERITS (base);
 CREATE TABLE audit (id serial PRIMARY KEY, what text);
-CREATE FUNCTION audited() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit (what) VALUES (TG_OP); RETURN NULL; END $$;
+CREATE FUNCTION audited() RETURNS trigger LANGUAGE plpgsql AS
+    $$ BEGIN INSERT INTO audit (what) VALUES (TG_OP); RETURN NULL; END $$;
 CREATE TRIGGER audited AFTER INSERT OR UPDATE OR DELETE ON parents FOR EACH ROW EXECUTE FUNCTION audited();
 """
 ODD = '"Odd; schema"."no ""key"" {{}}"'
 WRITES = [
     "INSERT INTO parents (n, raw, tree, f, b, list, m, span) VALUES "
-    "({n}, '{{\"b\":  1, \"a\": \"\\u0000\"}}', 'null', 0.1 + {n} / 3.0::float8, '\\x00ff', '[0:1]={{1,NULL}}', 'up', '-1 day 2 hours')",
+    '({n}, \'{{"b":  1, "a": "\\u0000"}}\', \'null\', 0.1 + {n} / 3.0::float8, '
+    "'\\x00ff', '[0:1]={{1,NULL}}', 'up', '-1 day 2 hours')",
     "INSERT INTO parents (n, raw) VALUES ({n}, to_json(repeat(md5(random()::text), 9000)))",
     "UPDATE parents SET n = n + 1, at = clock_timestamp(), f = 'NaN' WHERE id % 3 = {n} % 3",
     "UPDATE parents SET n = n",
@@ -139,7 +143,8 @@ async def test_the_service_needs_no_rights_on_our_schema_and_keeps_its_lastval(p
 async def test_the_log_causes_no_serialization_failure(pg):
     sql(
         pg,
-        f"CREATE TABLE a (n int); CREATE TABLE b (n int); ALTER DATABASE {pg.rpartition('/')[2]} SET default_transaction_isolation = serializable",
+        f"CREATE TABLE a (n int); CREATE TABLE b (n int); "
+        f"ALTER DATABASE {pg.rpartition('/')[2]} SET default_transaction_isolation = serializable",
     )
     async with recording(pg) as database:
         mark = await database.mark()
@@ -183,7 +188,9 @@ async def test_after_kill_9_the_service_works_and_nothing_is_ever_undone(plain, 
         writing = asyncio.ensure_future(
             asyncio.to_thread(sql, plain, "INSERT INTO t (n) SELECT generate_series(1, 5000)")
         )
-        while stage == "holding" and not sql(plain, "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'advisory'"):
+        while stage == "holding" and not sql(
+            plain, "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'advisory'"
+        ):
             await asyncio.sleep(0.01)
         if stage != "holding":
             await writing

@@ -105,7 +105,8 @@ def pgbouncer(url, program):
     with _folder() as folder:
         (folder / "pgbouncer.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={place.partition(':')[2]} user=app\n[pgbouncer]\n"
-            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\n"
         )
         pooled = url.replace(place, f"127.0.0.1:{port}")
         # The user that it runs as may have no way into the folder that it is in.
