@@ -24,7 +24,7 @@ def check(url: str | None, yes: bool) -> None:
     _say(
         f"Gauntlet can use {name} ({survey.version}, {count_of(survey.tables, 'table')}).",
         f"Changes: rows{', with the statement that wrote each' if sees_statements else ''}.",
-        f"Holds: before {'each write statement' if sees_statements else 'the first write'} of a request.",
+        f"Holds: before {'each write statement' if sees_statements else 'each write transaction'} of a request.",
         f"Rewinding: not possible. {survey.unrewindable}"
         if survey.unrewindable
         else f"Rewinding: possible{', and the config allows it' if is_exclusive else ''}.",

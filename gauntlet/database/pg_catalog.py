@@ -21,7 +21,8 @@ _SHOWN = """(
 )"""
 _RELATIONS = f"""
     SELECT
-        c.oid, {_SHOWN.format("c.oid")}, format('%I.%I', n.nspname, c.relname), quote_ident(n.nspname), c.relkind = 'r',
+        c.oid, coalesce(pg_partition_root(c.oid)::oid, c.oid),
+        {_SHOWN.format("c.oid")}, format('%I.%I', n.nspname, c.relname), quote_ident(n.nspname), c.relkind = 'r',
         ARRAY(
             SELECT attname::text FROM pg_constraint k, pg_attribute
             WHERE k.conrelid = c.oid AND k.contype = 'p' AND attrelid = c.oid AND attnum = ANY (k.conkey)
@@ -64,6 +65,8 @@ _RIGHTS = f"""
 @dataclass(frozen=True, slots=True)
 class Relation:
     oid: int
+    # That of the table of which it is a partition, or else its own.
+    root: int
     # As a person reads it. A partition has its table's.
     name: str
     # These two and the columns are quoted for SQL.

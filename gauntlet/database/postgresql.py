@@ -9,6 +9,7 @@ import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -48,7 +49,7 @@ _WAITERS = f"""
 
 
 class Postgresql:
-    sees_statements = True
+    sees_statements = is_holding = True
 
     def __init__(self, server: Server, lease: Session, work: Session, background: Collection[str]) -> None:
         self.name, self._lease, self._work, self._background = server.name, lease, work, background
@@ -122,6 +123,7 @@ class Postgresql:
                 latest[session] = Statement(query and without_literals(query), relation.name, [], mark, session)
                 statements.append(latest[session])
             if old or new:
+                latest[session] = _resumed(latest[session], statements, mark)
                 latest[session].rows += changes_of(relation.name, relation.key, _row(old), _row(new))
         return statements
 
@@ -134,9 +136,12 @@ class Postgresql:
             await asyncio.sleep(0.002)
 
     @contextlib.asynccontextmanager
-    async def hold(self, write: int) -> AsyncIterator[None]:
+    async def hold(self, write: int, table: str | None = None) -> AsyncIterator[None]:
         async with self._locked(_HOLD):
-            await self._work.run(f"SELECT setval('{SCHEMA}.countdown', {write:d})")
+            root = next((relation.root for relation in self._relations.values() if relation.name == table), 0)
+            await self._work.run(
+                f"SELECT setval('{SCHEMA}.counted_table', {root}), setval('{SCHEMA}.countdown', {write})"
+            )
             try:
                 yield
             finally:
@@ -210,6 +215,16 @@ def _triggers_for(relation: Relation) -> str:
         # Test suites switch ordinary triggers off while they load their fixtures.
         script += f"ALTER TABLE ONLY {relation.sql} ENABLE ALWAYS TRIGGER {SCHEMA}_{level}; " * relation.is_owned
     return script
+
+
+def _resumed(statement: Statement, statements: list[Statement], mark: int) -> Statement:
+    """A statement may wait for another's lock. It then moves behind that one, so that all rows stay in their order."""
+    if statement is not statements[-1]:
+        if not statement.rows:
+            del statements[next(index for index in reversed(range(len(statements))) if statements[index] is statement)]
+        statements.append(statement := replace(statement, rows=[]))
+    statement.mark = statement.mark if statement.rows else mark
+    return statement
 
 
 def _row(text: str | None) -> Any:

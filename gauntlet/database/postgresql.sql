@@ -20,6 +20,7 @@ CREATE INDEX IF NOT EXISTS log_by_mark ON gauntlet_guest.log (mark);
 -- Sequences serve as variables that every transaction sees at once.
 CREATE SEQUENCE IF NOT EXISTS gauntlet_guest.marks;
 CREATE SEQUENCE IF NOT EXISTS gauntlet_guest.countdown MINVALUE 0;
+CREATE SEQUENCE IF NOT EXISTS gauntlet_guest.counted_table MINVALUE 0;
 SELECT nextval('gauntlet_guest.marks'), setval('gauntlet_guest.countdown', 0);
 
 -- A row is kept as its text, which loses nothing. These settings make that the same in every session.
@@ -53,7 +54,10 @@ BEGIN
     END IF;
     -- What a trigger or a foreign key writes belongs to the statement that set it off.
     IF pg_trigger_depth() = 1 THEN
-        countdown := pg_sequence_last_value('gauntlet_guest.countdown');
+        IF pg_sequence_last_value('gauntlet_guest.counted_table')
+            IN (0, coalesce(pg_partition_root(TG_RELID)::oid, TG_RELID)::bigint) THEN
+            countdown := pg_sequence_last_value('gauntlet_guest.countdown');
+        END IF;
         IF countdown > 0 THEN
             PERFORM setval('gauntlet_guest.countdown', countdown - 1);
         END IF;

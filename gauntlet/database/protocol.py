@@ -38,9 +38,11 @@ class Survey:
 
 class Database(Protocol):
     name: str
-    # Whether it shows statements and who waits for whom. If not, it holds only a request's first write.
+    # Whether it shows statements and who waits for whom. If not, a write is a transaction.
     sees_statements: bool
     tables: dict[str, Table]
+    # Whether the latest hold got into place before the next mark.
+    is_holding: bool
 
     async def survey(self) -> Survey:
         """Changes nothing."""
@@ -64,8 +66,8 @@ class Database(Protocol):
     async def settle(self, but: int | None = None) -> None:
         """Waits a moment for open writes to end, since a service may commit after it answers. `but` is a session."""
 
-    def hold(self, write: int) -> AbstractAsyncContextManager[None]:
-        """Holds back the write statement of that number, counted from 1 and from now."""
+    def hold(self, write: int, table: str | None = None) -> AbstractAsyncContextManager[None]:
+        """Holds back the write of that number, counted from 1 and from now. With a table, only its writes count."""
 
     async def waiters(self) -> list[Waiter]: ...
 

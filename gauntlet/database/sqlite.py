@@ -6,6 +6,8 @@ import hashlib
 import os
 import sqlite3
 import tempfile
+import threading
+import time
 from collections.abc import AsyncIterator, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,7 +24,7 @@ T = TypeVar("T")
 # It keeps copies of the whole file in memory.
 LARGEST_FILE = 512 << 20
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
-_SECONDS_BETWEEN_TRIES = 0.1
+_SECONDS_BETWEEN_TRIES, _SECONDS_TO_START_A_THREAD = 0.1, 0.002
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,7 @@ class Sqlite:
         self._opened = contextlib.ExitStack()
         self._inode = self._version = self._mark = 0
         self._steps: list[_Step] = []
+        self.is_holding, self._gives_up = False, threading.Event()
 
     @classmethod
     async def connect(cls, file: SqliteFile, background: Collection[str]) -> "Sqlite":
@@ -91,6 +94,7 @@ class Sqlite:
         yield
 
     async def mark(self) -> int:
+        self._gives_up.set()
         await self._do(self._catch_up)
         self._mark += 1
         return self._mark
@@ -104,12 +108,17 @@ class Sqlite:
         """Only the write lock could tell of an open write, and taking that could make the service fail."""
 
     @contextlib.asynccontextmanager
-    async def hold(self, write: int) -> AsyncIterator[None]:
+    async def hold(self, write: int, table: str | None = None) -> AsyncIterator[None]:
+        self.is_holding, self._gives_up = False, threading.Event()
+        version = await self._do(self._data_version)
+        locking = asyncio.ensure_future(self._do(self._lock_after, write - 1, version))
         try:
-            await self._do(self._connection.execute, "BEGIN IMMEDIATE")
+            await asyncio.wait([locking], timeout=None if write == 1 else _SECONDS_TO_START_A_THREAD)
             yield
         finally:
+            self._gives_up.set()
             await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._connection.rollback)))
+            await locking
 
     async def waiters(self) -> list[Waiter]:
         return []
@@ -160,6 +169,24 @@ class Sqlite:
             raise
         self._opened.callback(lock.close)
         return True
+
+    def _lock_after(self, commits: int, version: int) -> None:
+        """Takes the write lock as soon as so many commits are seen. It spins, since the next may follow at once."""
+        end = time.monotonic() + LONGEST_HOLD_SECONDS
+        self._connection.execute("PRAGMA busy_timeout = 0")
+        try:
+            while not (self.is_holding or self._gives_up.is_set()):
+                try:
+                    if commits and (now := self._data_version()) != version:
+                        commits, version = commits - 1, now
+                    if not commits:
+                        self._connection.execute("BEGIN IMMEDIATE")
+                        self.is_holding = True
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode & 0xFF not in _BUSY or time.monotonic() > end:
+                        raise
+        finally:
+            self._connection.execute(f"PRAGMA busy_timeout = {1000 * LONGEST_HOLD_SECONDS}")
 
     def _learn_the_tables(self) -> None:
         self.tables = {

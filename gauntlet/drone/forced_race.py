@@ -13,7 +13,7 @@ from gauntlet.plan.templates import Scope
 from gauntlet.trace.model import Round
 from gauntlet.trace.rows import Forced, Racer
 
-_SECONDS_BETWEEN_LOOKS = 0.002
+_SECONDS_BETWEEN_LOOKS, _LONGEST_DOUBT = 0.002, 0.5
 Running = asyncio.Task[Stop | None]
 
 
@@ -55,10 +55,14 @@ class ForcedRace:
         log, step_index, now = self._log, self._race.step_index, asyncio.get_running_loop().time
         await log.settle_and_mark(step_index, "held")
         blocked = None
-        async with self._database.hold(forced.order.write):
-            racer = self._start(forced.order.held)
+        async with self._database.hold(forced.write_there or forced.order.write, forced.table):
+            racer, started = self._start(forced.order.held), now()
             held = await self._watch(racer, forced.seconds_to_hold, lambda waiter: waiter.is_held)
-            forced.was_held = not racer.done() and (held is not None or not self._database.sees_statements)
+            if held:
+                # If it is somebody else's write that waits, the racer is answered meanwhile.
+                await asyncio.wait([racer], timeout=max(0, min(2 * forced.usual_s, _LONGEST_DOUBT) - (now() - started)))
+            is_in_place = held is not None if self._database.sees_statements else self._database.is_holding
+            forced.was_held = is_in_place and not racer.done()
             forced.held_sql, began = held.sql if held else None, now()
             await log.mark(step_index, "rival", "during")
             if forced.was_held and forced.order.rivals:

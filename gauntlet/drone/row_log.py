@@ -60,6 +60,7 @@ class RowLog:
             note = f"A round wrote more than {MOST_ROWS:,} rows and statements, so no rows are compared."
             self._visit.notes += [] if note in self._visit.notes else [note]
             return None
+        statements = [statement for statement in statements if statement.sql not in self._visit.background]
         for statement in statements:
             statement.step_index, racer, statement.moment = self._parts[statement.mark]
             statement.racer = self._sessions.get((statement.mark, statement.session), racer)

@@ -16,10 +16,12 @@ from gauntlet.engine.explanations import add_explanations
 from gauntlet.engine.result import AssertionResult, Detail, Difference, InterleavingReport, Result, RoundCounts
 from gauntlet.engine.stress.report import report_stress
 from gauntlet.engine.summary import Remarks, summarise
+from gauntlet.judge import verdicts
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.forcing.report import report_forcing
 from gauntlet.judge.judgement import CheckVerdict, Judgement
 from gauntlet.judge.races import report_race
+from gauntlet.plan.assertions import TABLE
 from gauntlet.plan.config import is_a_stand_in
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Claim, Program, calls_of
@@ -124,7 +126,7 @@ def _redactor(program: Program, secrets: Secrets) -> Redactor:
 
 def _result(program: Program, trace: Trace, judgement: Judgement, redactor: Redactor) -> Result:
     assertions = [_assertion(each, redactor) for each in judgement.checks]
-    verdicts, plan = judgement.rounds, program.plan
+    rounds, plan = judgement.rounds, program.plan
     return Result(
         execution_id=f"ex_{randomness.token_hex(8)}",
         plan_name=plan.name,
@@ -136,10 +138,10 @@ def _result(program: Program, trace: Trace, judgement: Judgement, redactor: Reda
         started_at=trace.started_at,
         cut_short=trace.cut_short is not None,
         rounds=RoundCounts(
-            run=len(verdicts),
-            held=verdicts.count("held"),
-            violated=verdicts.count("violated"),
-            inconclusive=verdicts.count("inconclusive"),
+            run=len(rounds),
+            held=rounds.count("held"),
+            violated=rounds.count("violated"),
+            inconclusive=rounds.count("inconclusive"),
         ),
         assertions=assertions,
         races=[report_race(race, trace) for race in program.races],
@@ -183,8 +185,12 @@ def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     request = ruling.exchange and ruling.exchange.label
     detail = Detail(expected=expected, actual=actual, round=judged.round, request=request, reason=ruling.reason)
     if ruling.differences:
+        detail.expected, detail.actual = (
+            {name: redactor.rows(value) if name.startswith(TABLE) else value for name, value in side.items()}
+            for side in (expected, actual)
+        )
         detail.differences = [
-            Difference(**one._asdict() | {side: redactor.value(getattr(one, side), one.path) for side in _SIDES})
+            Difference(**one._asdict() | {side: _shown(getattr(one, side), one, redactor) for side in _SIDES})
             for one in ruling.differences
         ]
     return AssertionResult(
@@ -196,3 +202,7 @@ def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
         detail=detail,
         cause=judged.cause,
     )
+
+
+def _shown(value: Any, difference: verdicts.Difference, redactor: Redactor) -> Any:
+    return redactor.rows(value) if difference.part == "rows" else redactor.value(value, difference.path)

@@ -14,10 +14,12 @@ from gauntlet.trace.rows import Forced, Visit
 # Plays one round in that order. None says that the execution is over.
 Play = Callable[[Forced], Awaitable[Round | None]]
 _MOST_KINDS = 8
+# SQLite does not show how many transactions a request has, so each next one is tried until there is none.
+_MOST_TRANSACTIONS = 6
 _SHARE_OF_TIME = 0.6
 _LONGEST_WAIT = 0.8 * LONGEST_HOLD_SECONDS
 # Which worker a rival meets, and who gets SQLite's lock first, is chance. Such an order is tried again.
-_TRIES_FOR_ANOTHER_WORKER, _TRIES_FOR_THE_LOCK = 8, 4
+_TRIES_FOR_ANOTHER_WORKER, _TRIES_FOR_THE_LOCK, _TRIES_TO_CATCH_IT = 8, 3, 2
 _FOR_SQLITE = ". Give the service's connections a busy timeout, and start its transactions with BEGIN IMMEDIATE"
 
 
@@ -27,6 +29,7 @@ class Forcing:
         self._solos: dict[Turn, Solo] = {}
         # For each racer and write that has been held with no rival, whether that came out as usual.
         self._is_harmless: dict[tuple[Turn, int], bool] = {}
+        self._last_writes: dict[Turn, int] = {}
         self._rounds = 0
 
     async def run(self, play: Play) -> None:
@@ -63,7 +66,7 @@ class Forcing:
             # A limit may leave room for any two.
             groups += [tuple(others)] if self._visit.sees_statements else []
             writes = len(self._solos[held].statements)
-            for write in range(1, 1 + (writes if self._visit.sees_statements else min(writes, 1))):
+            for write in range(1, 1 + (writes if self._visit.sees_statements else _MOST_TRANSACTIONS * bool(writes))):
                 yield from (Order(held, rivals, write) for rivals in dict.fromkeys(groups) if rivals)
 
     def _why_no_order(self) -> str:
@@ -76,21 +79,37 @@ class Forcing:
 
     async def _force(self, order: Order, play: Play) -> bool:
         """Tells whether the execution goes on."""
-        if not all(self._is_harmless.get(pair, True) for pair in self._holds_in(order)):
+        if order.write > self._last_writes.get(order.held, order.write) or not self._does_no_harm(order):
             return True
         if (forced := self._timed(order)) is None:
             self._leave_out(order.held, order.write, "its rival takes longer than a hold may last")
             return True
+        was_caught = False
         for tries in range(1, 1 + MOST_FORCED_ROUNDS - self._rounds):
             self._rounds += 1
             if (record := await play(forced)) is None or not self._drone.can_continue:
                 return False
-            if not await self._is_evidence(record):
-                self._drone.keep_as_a_control(record)
+            if await self._is_evidence(record):
+                was_caught = True
+                if tries >= self._tries_for(record):
+                    break
+                continue
+            self._drone.keep_as_a_control(record)
+            if was_caught or not self._does_no_harm(order):
                 break
-            if tries >= self._tries_for(record):
+            if tries >= _TRIES_TO_CATCH_IT:
+                self._give_up(order)
                 break
         return True
+
+    def _does_no_harm(self, order: Order) -> bool:
+        return all(self._is_harmless.get(pair, True) for pair in self._holds_in(order))
+
+    def _give_up(self, order: Order) -> None:
+        if not self._visit.sees_statements:
+            self._last_writes[order.held] = order.write - 1
+        if self._visit.sees_statements or order.write == 1:
+            self._leave_out(order.held, order.write, "it did not get to that write, which may be somebody else's")
 
     def _timed(self, order: Order) -> Forced | None:
         held = self._solos[order.held].seconds
@@ -101,14 +120,16 @@ class Forcing:
             # SQLite lets a writer look for the lock less often the longer it waits. So the rival tends to get it first.
             to_hold, to_wait = 0.2 + 3 * held, 0.04 + 3 * rivals[0]
             is_slow = to_hold + to_wait > _LONGEST_WAIT
-        return None if is_slow else Forced(order, to_hold, min(to_wait, _LONGEST_WAIT))
+        tables = [statement.table for statement in self._solos[order.held].statements[: order.write]]
+        table, write_there = (tables[-1], tables.count(tables[-1])) if self._visit.sees_statements else (None, None)
+        return None if is_slow else Forced(order, to_hold, min(to_wait, _LONGEST_WAIT), table, write_there, held)
 
     def _tries_for(self, record: Round) -> int:
         assert record.forced
         forced, (held, rivals, write) = record.forced, record.forced.order
         if forced.rival == "waited" and write == 1:
             return _TRIES_FOR_ANOTHER_WORKER
-        is_reversed = forced.ended_first == "held" and self._leader(rivals[0]) != held
+        is_reversed = forced.ended_first == "held" and (write > 1 or self._leader(rivals[0]) != held)
         return _TRIES_FOR_THE_LOCK if is_reversed and not self._visit.sees_statements else 1
 
     async def _is_evidence(self, record: Round) -> bool:
@@ -119,8 +140,6 @@ class Forcing:
         ):
             if results_of(sent, record) and not await self._is_harmless_alone(racer, write, sent, record):
                 return False
-        if not forced.was_held and results_of(forced.order.held, record):
-            self._leave_out(forced.order.held, forced.order.write, "it did not get to that write this time")
         return forced.was_held
 
     async def _is_harmless_alone(self, racer: Turn, write: int, sent: Turn, record: Round) -> bool:
@@ -128,7 +147,10 @@ class Forcing:
         assert record.forced
         usual = self._solos[racer].results
         if (racer, write) not in self._is_harmless and results_of(sent, record) != usual:
-            alone = Forced(Order(racer, (), write), record.forced.seconds_to_hold, record.forced.held_s)
+            forced = record.forced
+            alone = Forced(
+                Order(racer, (), write), forced.seconds_to_hold, forced.held_s, forced.table, forced.write_there
+            )
             control = await self._drone.run_control(Control(has_a_hold=True), alone)
             results = results_of(racer, control) if control else []
             self._is_harmless[racer, write] = results == usual

@@ -17,6 +17,7 @@ from gauntlet.plan.jsonvalue import brief
 # So long a call waits for another Gauntlet that uses the same database.
 PATIENCE_SECONDS = 60
 _SHORTEST_TELLING_PASSWORD = 8
+_SECONDS_TO_LISTEN = 0.35
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,8 @@ class Invitation:
 class Guest:
     database: Database
     warnings: list[str]
+    # The statements that the database saw before anything was sent.
+    background: list[str]
 
 
 def invitation_to(url: str | None, config: Config, root: Path, yes: bool) -> Invitation | None:
@@ -95,10 +98,9 @@ async def visiting(invitation: Invitation) -> AsyncIterator[Guest]:
         if survey.unusable:
             raise DatabaseError(survey.unusable)
         await database.attach(PATIENCE_SECONDS)
-        guest = Guest(database, survey.warnings)
+        guest = Guest(database, survey.warnings, [])
         try:
-            async with database.recording():
-                pass
+            await _listen(guest)
             yield guest
         finally:
             leaving = asyncio.ensure_future(_leave(guest))
@@ -107,6 +109,20 @@ async def visiting(invitation: Invitation) -> AsyncIterator[Guest]:
             except asyncio.CancelledError:
                 await leaving
                 raise
+
+
+async def _listen(guest: Guest) -> None:
+    """Finds out what others write, which must be taken for no racer's."""
+    async with guest.database.recording():
+        mark = await guest.database.mark()
+        await asyncio.sleep(_SECONDS_TO_LISTEN)
+        statements = await guest.database.changes(mark) or []
+    guest.background.extend(dict.fromkeys(statement.sql for statement in statements if statement.sql))
+    if tables := sorted({change.table for statement in statements for change in statement.rows}):
+        guest.warnings.append(
+            f"Something else writes to {', '.join(tables[:5])}. Stop it, or if no racer writes there, list that under "
+            "database.background in the config."
+        )
 
 
 async def _leave(guest: Guest) -> None:

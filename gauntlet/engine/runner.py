@@ -120,7 +120,9 @@ class Engine:
             sender = launch(program, self.target, self.headers, self.budget, run_stress, self.sessions, database)
             drone = await stack.enter_async_context(sender)
             drone.trace.cut_short = lost
-            drone.client.warnings |= dict.fromkeys(self.guest.warnings if self.guest and database else ())
+            if self.guest and drone.trace.visit:
+                drone.client.warnings |= dict.fromkeys(self.guest.warnings)
+                drone.trace.visit.background = self.guest.background
             yield drone
 
     def with_config(self, config: Config) -> "Engine":

@@ -125,13 +125,17 @@ def _how_much_was_compared(result: Result) -> list[str]:
     return sentences
 
 
-def _held_when_forced(forced: ForcedReport, bursts: int) -> list[str]:
+def _held_when_forced(program: Program, forced: ForcedReport, bursts: int) -> list[str]:
     orders = count_of(forced.orders, "forced order")
     every = {1: "the one forced order", 2: "both forced orders"}.get(forced.orders, f"all {orders}")
     share = every if forced.held == forced.orders else f"{forced.held} of {orders}"
     sentences = [f"Held in {share}, and in {count_of(bursts, 'overlapping burst')}."]
     if forced.notes:
         sentences.append("Some orders were left out, as the warnings say.")
+    if any(lane.only_reads for race in program.races for lane in race.lanes):
+        sentences.append("A read cannot be held, so only the bursts test what lies between a racer's reads.")
+    if not forced.sees_statements:
+        sentences.append("In SQLite, a write that follows a commit at once may not have been held.")
     if forced.waited:
         sentences.append(
             f"In {count_of(forced.waited, 'order')} the rival waited outside the database, as for a lock in one "
@@ -145,7 +149,7 @@ def _held_when_forced(forced: ForcedReport, bursts: int) -> list[str]:
 def _held(program: Program, judgement: Judgement, forced: ForcedReport | None) -> list[str]:
     held, overlaps = judgement.rounds.count("held"), judgement.clean_overlaps
     if forced and forced.orders:
-        return _held_when_forced(forced, overlaps)
+        return _held_when_forced(program, forced, overlaps)
     if not program.races:
         unit = "order" if program.interleave else "round"
         return [f"Held: {count_of(len(program.claims), 'assertion')} in {count_of(held, unit)}."]

@@ -1,6 +1,7 @@
 """Results for a terminal. Everything from a plan or a service goes through `safe`, and stays text."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +29,7 @@ REPLAY_VERDICTS: dict[str, Verdict] = {
 CLEARANCE_VERDICTS: dict[str, Verdict] = {"block": "violated", "pass": "held", "conditional": "inconclusive"}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIMELINE_WIDTH = 20
-_MOST_ALIKE, _LONGEST_STATEMENT = 3, 240
+_MOST_ALIKE, _LONGEST_STATEMENT = 3, 170
 _VALUED = ("body", "header", "distinct")
 
 
@@ -78,7 +79,10 @@ def two_columns(account: Account) -> Table:
     for label in (account.held, account.rival):
         table.add_column(safe(label), ratio=1, overflow="fold")
     for event in account.events:
-        said = safe(_clip(event.text, _LONGEST_STATEMENT), "" if event.kind == "write" else "yellow")
+        said = safe(
+            textwrap.shorten(event.text, _LONGEST_STATEMENT, placeholder=" …"),
+            "" if event.kind == "write" else "yellow",
+        )
         cell = Text("\n").join([said, *(safe(f"  {row}", "cyan") for row in event.rows)])
         table.add_row(*((cell, "") if event.racer == "held" else ("", cell)))
     return table

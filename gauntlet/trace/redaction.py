@@ -23,6 +23,7 @@ from gauntlet.plan import jsonvalue
 from gauntlet.plan.program import Place
 from gauntlet.trace import credentials, derived, logins
 from gauntlet.trace.model import Exchange, Trace
+from gauntlet.trace.private_text import PrivateText
 from gauntlet.trace.rows import RowChange
 from gauntlet.trace.short_secrets import ShortSecrets
 
@@ -54,6 +55,7 @@ class Redactor:
         for secret in self._exact:
             self._fingerprint(secret)
         self._cuts: set[str] = set()
+        self._private: PrivateText | None = None
         short = {secret for secret in self._exact if len(secret) < _SHORTEST_ECHO}
         self._short = ShortSecrets(short, self._fingerprint) if short else None
         self._stretches = _stretch_finder(tuple(sorted(self._fingerprints)))
@@ -119,6 +121,10 @@ class Redactor:
         """Redacts what came from a service. Unlike Gauntlet's own counts, a short number there may be a secret."""
         return self._short.hidden(self.value(value)) if self._short else self.value(value)
 
+    def rows(self, value: Any) -> Any:
+        """Redacts what came from the database, once its trace is redacted."""
+        return self._private.hidden(self.answered(value)) if self._private else self.answered(value)
+
     def record(self, record: Record, spared: Container[str]) -> Record:
         """A model or a dataclass with all redacted but the fields in `spared`: a copy, where that changes it."""
         found: Any = record
@@ -180,8 +186,9 @@ class Redactor:
             exchange.extracted = exchange.extracted and {k: self._whole(v) for k, v in exchange.extracted.items()}
 
     def _redact_rows(self, trace: Trace, changes: list[RowChange]) -> None:
+        self._private = PrivateText(trace, lambda text: self._digest(text.encode(errors="surrogatepass")))
         for change in changes:
-            change.key, change.before, change.after = self.answered([change.key, change.before, change.after])
+            change.key, change.before, change.after = self.rows([change.key, change.before, change.after])
         for record in trace.all_rounds():
             for statement in record.statements or ():
                 statement.sql = self.value(statement.sql)

@@ -64,6 +64,11 @@ class Forced:
     # How long the racer may take to get to that write, and the rival to end.
     seconds_to_hold: float
     seconds_to_wait: float
+    # The table of that write, and its number among the racer's writes to that table. Others' writes then do not count.
+    table: str | None = None
+    write_there: int | None = None
+    # How long the racer takes if it is not held.
+    usual_s: float = 0
     was_held: bool = False
     held_s: float = 0
     # The rival was done, was blocked in the database, or was waited for in vain. None if there was no rival.
@@ -80,6 +85,8 @@ class Visit:
 
     database: str
     sees_statements: bool
+    # The statements that were seen while nothing was sent, and are therefore no racer's.
+    background: list[str] = field(default_factory=list)
     # Those that its races changed.
     tables: dict[str, Table] = field(default_factory=dict)
     # Why orders were left out.

@@ -43,7 +43,8 @@ class Bank:
             except (Refusal, asyncpg.UniqueViolationError, asyncpg.ExclusionViolationError):
                 return web.json_response({"error": "No."}, status=422)
             except asyncpg.PostgresError as error:
-                return web.json_response({"error": type(error).__name__}, status=500)
+                # Two inserts that an exclusion constraint keeps apart may each wait for the other.
+                return web.json_response({"error": type(error).__name__}, status=422 if how == "exclusion" else 500)
         return web.json_response(answer or {})
 
     async def open(self, db, _):
@@ -91,8 +92,12 @@ class Bank:
         else:
             await db.execute(f"INSERT INTO {table} (name) VALUES ($1)", name)
 
-    async def rename(self, db, _, wallet):
-        if (balance := await db.fetchval("SELECT balance FROM wallets WHERE id = $1", wallet)) is None:
+    async def rename(self, db, how, wallet):
+        async with db.transaction():
+            await self._rename(db, " FOR UPDATE" * (how == "for_update"), wallet)
+
+    async def _rename(self, db, lock, wallet):
+        if (balance := await db.fetchval(f"SELECT balance FROM wallets WHERE id = $1{lock}", wallet)) is None:
             raise Refusal
         save = "INSERT INTO wallets VALUES ($1, 'b', $2) ON CONFLICT (id) DO UPDATE SET name = 'b', balance = $2"
         await db.execute(save, wallet, balance)

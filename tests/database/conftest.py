@@ -1,7 +1,13 @@
 import pytest
 
+from gauntlet.engine import guest
 from tests.database import bank as service
 from tests.support.postgres import sql
+
+
+@pytest.fixture(autouse=True)
+def hardly_listening(monkeypatch):
+    monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.01)
 
 
 @pytest.fixture

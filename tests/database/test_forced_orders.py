@@ -1,8 +1,10 @@
 import asyncio
 
+import psycopg
 import pytest
 
 import gauntlet
+from gauntlet.engine import guest
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.store.project import Project
@@ -14,7 +16,7 @@ BOOKING = {"reads": False}
 BUGS = {
     "lost_update": (twice("/plain/withdraw/{a}"), "wallets", ["balance"]),
     "stale_check": (twice("/relative/withdraw/{a}"), "wallets", ["balance"]),
-    "two_inserts": (twice("/plain/book/{$unique}", **BOOKING), "seats", ["name"]),
+    "two_inserts": (twice("/plain/book/{$unique}", **BOOKING), "seats", []),
     "deleted_row": (race_of("/any/rename/{a}", "/any/close/{a}"), "wallets", []),
     "torn_read": (race_of("/any/charge/{a}", "/any/read/{a}", reads=False), "wallets", []),
     "deadlock": (race_of("/any/move/{a}/{b}", "/any/move/{b}/{a}"), "wallets", []),
@@ -57,6 +59,11 @@ async def test_a_constraint_holds(force, mend):
     assert (result.verdict, result.forced.held) == ("held", 1), result.summary
 
 
+async def test_the_rows_of_a_statement_that_waited_come_after_those_that_it_waited_for(force):
+    result = await force(race_of("/for_update/rename/{a}", "/any/close/{a}", reads=False, rounds=10))
+    assert (result.verdict, result.warnings) == ("held", []), result.summary
+
+
 async def test_a_lock_in_the_only_process_holds_and_is_named(force):
     result = await force(twice("/in_process/withdraw/{a}"))
     assert (result.verdict, result.forced.waited) == ("held", 2), result.summary
@@ -81,6 +88,33 @@ async def test_the_account_has_each_statement_in_its_place_and_no_secret(force, 
         )
     assert trace.rounds[0].forced.order.write == 1
     assert SECRET not in f"{result.model_dump_json()} {trace}"
+
+
+async def test_a_text_that_only_the_database_has_is_hidden(force, pg, project):
+    sql(pg, "ALTER TABLE payouts ADD remark text DEFAULT 'correct horse battery', ADD state text DEFAULT 'Settled'")
+    result = await force(twice("/plain/withdraw/{a}", reads=False))
+    with Project(project) as opened:
+        kept = f"{result.model_dump_json()} {opened.executions.trace(result.execution_id)}"
+    assert ("horse" in kept, '"state": "Settled"' in result.summary) == (False, True)
+
+
+async def test_another_writer_is_neither_held_nor_blamed(force, pg, monkeypatch):
+    async def beat():
+        with psycopg.connect(pg, autocommit=True) as connection:
+            while True:
+                await asyncio.to_thread(connection.execute, "UPDATE visits SET seen = seen + 1")
+                await asyncio.sleep(0.002)
+
+    monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.3)
+    sql(pg, "INSERT INTO visits VALUES (0, 0)")
+    beating = asyncio.ensure_future(beat())
+    try:
+        bug, mend = [await force(twice(f"/{how}/withdraw/{{a}}", reads=False)) for how in ("relative", "conditional")]
+    finally:
+        beating.cancel()
+    assert (bug.forced.orders, bug.forced.violated, bug.forced.account.diagnosis.table) == (2, 2, "wallets")
+    assert (mend.verdict, mend.forced.held, len(mend.warnings)) == ("held", 2, 1)
+    assert "Something else writes to visits" in mend.warnings[0]
 
 
 async def test_the_differences_are_data(force):

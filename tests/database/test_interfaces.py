@@ -37,7 +37,7 @@ async def test_the_terminal_and_the_page_have_two_columns_and_the_mend(bank, pg,
         await page.set_content((project / "a.html").read_text())
         left, right = [await page.locator(f".forced td:nth-child({n})").all_inner_texts() for n in (1, 2)]
         assert (left[0].startswith("is held before UPDATE wallets"), "balance 100 → 40" in right[1]) == (True, True)
-        assert "UPDATE wallets SET balance = balance + ?" in await page.locator(".mend").inner_text()
+        assert 'UPDATE "wallets" SET "balance" = "balance" + ?' in await page.locator(".mend").inner_text()
 
 
 async def test_a_name_in_the_database_stays_text(bank, pg, plan_file, project):

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import random
 import sqlite3
+import time
 from collections import Counter
 
 import pytest
@@ -150,7 +151,13 @@ async def test_a_file_that_is_no_database_or_goes_away_is_named(file, tmp_path):
 
 @pytest.mark.parametrize(
     ("begin", "timeout", "verdict", "orders"),
-    [("", 5, "violated", 1), ("BEGIN IMMEDIATE", 5, "held", 1), ("BEGIN", 5, None, 0), ("", 0, None, 0)],
+    [
+        ("", 5, "violated", 1),
+        ("INSERT INTO t (n) VALUES ('last seen')", 5, "violated", 2),
+        ("BEGIN IMMEDIATE", 5, "held", 1),
+        ("BEGIN", 5, None, 0),
+        ("", 0, None, 0),
+    ],
 )
 async def test_the_write_lock_forces_a_lost_update_unless_it_does_harm(
     file, serve, execute, begin, timeout, verdict, orders
@@ -160,6 +167,7 @@ async def test_the_write_lock_forces_a_lost_update_unless_it_does_harm(
             if not number:
                 return connection.execute("INSERT INTO t (n) VALUES (0)").lastrowid
             connection.execute(begin if method == "POST" else "")
+            time.sleep(0.02 * begin.startswith("INSERT"))
             ((count,),) = connection.execute("SELECT n FROM t WHERE id = ?", [number]).fetchall()
             if method == "POST":
                 connection.execute("UPDATE t SET n = ? WHERE id = ?", [count + 1, number])

@@ -91,6 +91,21 @@ async def test_a_stored_scan_is_reported_with_its_evidence(project, store):
     assert "Timeline of round" in (project / f".gauntlet/exports/{scan_id}/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(
+    "store", sorted(Path(__file__).parent.glob("v*/forced.sqlite3")), ids=lambda it: it.parent.name
+)
+async def test_stored_forced_orders_are_judged_from_their_rows_and_reported(project, store):
+    shutil.copy(store, project / ".gauntlet" / "store.sqlite3")
+    with Project(project) as opened, opened.database.reading() as connection:
+        (stored,) = connection.execute("SELECT id FROM executions").fetchone()
+        trace = opened.executions.trace(stored)
+        (check,) = judge(compile_plan(opened.executions.plan(stored), opened.config()), trace).checks
+    assert [(each.forced.order.write, each.forced.rival) for each in trace.rounds[:2]] == [(1, "done"), (2, "blocked")]
+    assert (check.verdict, check.ruling.differences[0].step) == ("violated", "table:payouts")
+    assert (await gauntlet("report", stored, "--out", "a.html")).returncode == 1
+    assert "balance 100 → 40" in (project / "a.html").read_text(encoding="utf-8")
+
+
 with_files = pytest.mark.parametrize(
     "folder", [each for each in FORMATS if (each / "config.yaml").exists()], ids=lambda folder: folder.name
 )

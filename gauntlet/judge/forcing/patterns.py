@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from gauntlet.judge.serial.tables import is_a_stamp
 from gauntlet.trace.rows import RowChange, Statement, net_changes
@@ -72,7 +72,7 @@ def _patterns(clash: Clash) -> Iterator[Diagnosis]:
         if change.after is None:
             yield from _after_a_delete(change, late, usual, clash.lock)
         elif change.before is None:
-            yield from (_two_inserts(change, other, clash) for other in others if other.before is None)
+            yield from (_two_inserts(change.table, clash.lock) for other in others if other.before is None)
         elif change.identity in by_row or not any(other.is_an_update for other in others):
             yield from _on_one_row(change, by_row.get(change.identity), usual, clash)
         else:
@@ -86,7 +86,7 @@ def _after_a_delete(gone: RowChange, late: list[RowChange], usual: list[RowChang
     is_back = any(one.table == table and one.before is None for one in late) and all(one.before for one in usual)
     if is_back:
         cause = f"That is an update of a deleted row: it was put back into {table}."
-        mend = f"Use a plain UPDATE {table}, never an upsert, and answer 404 if it changed no row."
+        mend = f"Use a plain UPDATE of {table}, never an upsert, and answer 404 if it changed no row."
         yield Diagnosis("deleted_row", table, [], cause, mend)
     elif any(one.before for one in usual) and not any(one.table == table for one in late):
         cause = f"That is a write to a deleted row: it found nothing left in {table}, and the request went on."
@@ -105,35 +105,29 @@ def _on_one_row(early: RowChange, late: RowChange | None, usual: list[RowChange]
         yield Diagnosis("lost_update", table, undone, cause, mend)
     elif stale := [name for name in shared if not _steps_alike(name, late, meant[name])]:
         cause = f"That is a lost update: {_named(table, stale)} was written from what had been read before."
-        change = f"{stale[0]} + ?" if _step(stale[0], early) is not None else "?"
+        column = _quoted(stale[0])
+        change = f"{column} + ?" if _step(stale[0], early) is not None else "?"
         mend = (
-            f"Check and write in one statement, as in UPDATE {table} SET {stale[0]} = {change} WHERE … AND the "
-            f"check, or read the row {clash.lock}."
+            f"Check and write in one statement, as in UPDATE {_quoted(*table.split('.', 1))} SET {column} = {change} "
+            f"WHERE … AND the check, or read the row {clash.lock}."
         )
         yield Diagnosis("lost_update", table, stale, cause, mend)
     elif shared:
         cause = f"That is a stale check: both passed it before either changed {_named(table, shared)}."
         mend = (
-            f"Put the check on {shared[0]} into the WHERE of UPDATE {table}, and refuse if it changed no row; or "
-            f"read the row {clash.lock}."
+            f"Put the check on {shared[0]} into the WHERE of the UPDATE of {table}, and refuse if it changed no row; "
+            f"or read the row {clash.lock}."
         )
         yield Diagnosis("stale_check", table, shared, cause, mend)
 
 
-def _two_inserts(early: RowChange, late: RowChange, clash: Clash) -> Diagnosis:
-    ours, theirs = early.after or {}, late.after or {}
-    alike = [name for name, value in ours.items() if theirs.get(name) == value and _tells_rows_apart(value, clash.now)]
-    among = f" (both rows have the same {', '.join(alike[:_MOST_COLUMNS])})" if alike else ""
-    cause = f"That is two inserts past a check: each found room in {early.table}, and neither saw the other's row."
+def _two_inserts(table: str, lock: str) -> Diagnosis:
+    cause = f"That is two inserts past a check: each found room in {table}, and neither saw the other's row."
     mend = (
-        f"Add a unique or exclusion constraint to {early.table}{among}. For a count or a sum, first read the row "
-        f"that they belong to {clash.lock}."
+        f"Add a unique or exclusion constraint to {table}, on the columns that the check reads. For a count or a "
+        f"sum, first read the row that they belong to {lock}."
     )
-    return Diagnosis("two_inserts", early.table, alike[:_MOST_COLUMNS], cause, mend)
-
-
-def _tells_rows_apart(value: Any, now: float) -> bool:
-    return type(value) in (int, str) and value != "" and not is_a_stamp(value, now)
+    return Diagnosis("two_inserts", table, [], cause, mend)
 
 
 def _columns(update: RowChange, now: float) -> list[str]:
@@ -142,6 +136,10 @@ def _columns(update: RowChange, now: float) -> list[str]:
 
 def _named(table: str, columns: list[str]) -> str:
     return ", ".join(f"{table}.{column}" for column in columns[:_MOST_COLUMNS])
+
+
+def _quoted(*names: str) -> str:
+    return ".".join('"{}"'.format(name.replace('"', '""')) for name in names)
 
 
 def _step(column: str, update: RowChange | None) -> float | None:

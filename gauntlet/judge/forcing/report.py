@@ -13,6 +13,7 @@ from gauntlet.trace.model import Trace
 @dataclass(frozen=True, slots=True)
 class ForcedReport:
     database: str
+    sees_statements: bool
     # An order may take several rounds. The other rounds are bursts.
     orders: int
     held: int
@@ -42,6 +43,7 @@ def report_forcing(program: Program, trace: Trace, verdicts: Sequence[Verdict], 
     shown = min(broken, key=lambda record: record.number != witness, default=None)
     return ForcedReport(
         trace.visit.database,
+        trace.visit.sees_statements,
         orders=len(by_order),
         held=outcomes.count("held"),
         violated=outcomes.count("violated"),

@@ -151,7 +151,7 @@ class Oracle:
         require(self._violations.to_confirm(run, comparison))
         if self._has_new_accounts and not run.record.has_a_new_account and not baseline.has_met_used_accounts:
             raise Undecidable("a round differs from the controls, but they cannot show what carries over in an account")
-        return self._violations.rule(run, comparison)
+        return self._violations.rule(run, comparison)._replace(refusals_had_effects=self._refusals_have_effects)
 
     @cached_property
     def _refusals_have_effects(self) -> bool:

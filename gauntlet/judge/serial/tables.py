@@ -60,7 +60,7 @@ def _values(change: RowChange, table: Table, now: float) -> Row:
         if old is not None and is_a_stamp(new, now):
             continue
         is_a_number = {type(old), type(new)} <= {int, float} and name not in table.references
-        values[name] = f"changed by {round(new - old, 9):+}" if is_a_number else new
+        values[name] = f"<step {round(new - old, 9):+}>" if is_a_number else new
     return values
 
 
