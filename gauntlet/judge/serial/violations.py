@@ -130,7 +130,7 @@ class Violations:
             each.racers and each.index < run.index for each in (baseline.controls if may_be_late else baseline.runs)
         ):
             return
-        if not baseline.serves_a_racer:
+        if not (baseline.serves_a_racer or blindness.refusals_have_effects(baseline)):
             raise Undecidable(f"no request of the race succeeded in the serial controls, {NOT_FRESH}")
         is_repeatable = can_repeat(setting.program.plan) or all(race.only_reads for race in setting.races.values())
         if may_be_late or not is_repeatable:
