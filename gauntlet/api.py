@@ -59,6 +59,9 @@ async def execute_plans(
 async def scan(
     url: str,
     *,
+    command: Sequence[str | os.PathLike[str]] = (),
+    database: str | os.PathLike[str] | None = None,
+    examples: Folder | Sequence[Folder] = (),
     openapi: str | os.PathLike[str] | None = None,
     har: Folder | Sequence[Folder] = (),
     har_origin: str | None = None,
@@ -77,10 +80,11 @@ async def scan(
     project: Folder | None = None,
     replicas: Sequence[str] | None = None,
 ) -> ScanResult:
-    """Finds races and ownership bugs from an OpenAPI document or recorded traffic, as `gauntlet scan` does.
+    """Finds races and ownership bugs from your tests, a recording or an OpenAPI document, as `gauntlet scan` does.
 
-    `headers` are the owner's. The scan is stored, and each finding's plan is written to `out`. Raises `InputError`
-    if an argument, the config or the document is wrong. If it is cancelled, it first cleans up and stores what it has.
+    `command` is a list of words, and is run with no shell. `headers` are the owner's. The scan is stored, and each
+    finding's plan is written to `out`. Raises `InputError` if an argument, the config or the document is wrong. If it
+    is cancelled, it first cleans up and stores what it has.
     """
     # Slow to import, and a program that only executes plans needs none of it.
     from gauntlet.reports.exports import check_writable
@@ -90,7 +94,10 @@ async def scan(
     request = ScanRequest(
         [url, *_listed(replicas)],
         openapi=None if openapi is None else os.fspath(openapi),
-        har=[os.fspath(each) for each in ([har] if isinstance(har, str | os.PathLike) else har)],
+        har=_paths(har),
+        examples=_paths(examples),
+        command=_paths(command),
+        database=None if database is None else os.fspath(database),
         har_origin=har_origin,
         owner=owner,
         other=other,
@@ -109,6 +116,10 @@ async def scan(
         check_writable(request.out, "plans")
     with Project(project) as opened:
         return await Scan(opened, request, write_plans).run()
+
+
+def _paths(given: Folder | Sequence[Folder]) -> list[str]:
+    return [os.fspath(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _listed(texts: Sequence[str] | None) -> list[str]:

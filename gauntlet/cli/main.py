@@ -5,9 +5,10 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from gauntlet.cli import chaos
 from gauntlet.errors import GauntletError, InputError
@@ -75,11 +76,29 @@ def serve() -> None:
         runtime.run_until_stopped(server.serve(project))
 
 
+class _WithACommand(TyperCommand):
+    """Keeps what follows `--` apart from stray words."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
 # Typer's own error for a stray word would print it, and it may be the rest of a header that lacks its quotes.
-@app.command(context_settings={"allow_extra_args": True})
+@app.command(
+    cls=_WithACommand, context_settings={"allow_extra_args": True}, options_metavar="[OPTIONS] [-- COMMAND...]"
+)
 def scan(
     context: typer.Context,
     url: Urls,
+    database: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The service's own database. Orders are forced, and every row is put back."),
+    ] = None,
+    example: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="A plan without a race, to start from. May be repeated.")
+    ] = None,
     openapi: Annotated[
         str | None,
         typer.Option(metavar="FILE_OR_PATH", help="A file, or a path on the service. Default: the usual paths."),
@@ -119,19 +138,29 @@ def scan(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Log each decision, and why, to standard error.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Agree to write to a host that is not loopback.")] = False,
 ) -> None:
-    """Find races and ownership bugs from an OpenAPI document or recorded traffic, with no plan written."""
+    """Find races and ownership bugs from your own tests, a recording or an OpenAPI document, with no plan written.
+
+    After --, give the command that runs your tests. It finds the service at $GAUNTLET_URL, or at {url} in the command.
+    """
     from gauntlet.cli.headers import parse_headers
     from gauntlet.cli.scan import scan_service
 
     if context.args:
-        raise InputError("scan takes only flags. Give the service as --url, and put each header and pattern in quotes.")
+        raise InputError(
+            "scan takes only flags, and a command after --. Give the service as --url, and put each header and "
+            "pattern in quotes."
+        )
     request = ScanRequest(
         url,
         openapi=openapi,
         har=har or (),
         har_origin=har_origin,
+        examples=example or (),
+        command=context.meta["command"],
+        database=database,
         owner=owner,
         other=other,
         owner_headers=parse_headers(header or []),
@@ -144,7 +173,7 @@ def scan(
         out=out,
         yes=yes,
     )
-    raise typer.Exit(scan_service(request, as_json, {"junit": junit, "html": html}))
+    raise typer.Exit(scan_service(request, as_json, {"junit": junit, "html": html}, verbose))
 
 
 @app.command()

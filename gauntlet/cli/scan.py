@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import shlex
+import time
 from pathlib import Path
 
 from rich.console import Console
@@ -14,6 +15,7 @@ from gauntlet.reports.exports import Format, check_writable
 from gauntlet.reports.scan_files import export_scan, write_plans
 from gauntlet.reports.scan_terminal import print_dry_run, print_scan
 from gauntlet.reports.terminal import safe
+from gauntlet.scanner.events import Event, Found, line_for
 from gauntlet.scanner.request import ScanProgress, ScanRequest
 from gauntlet.scanner.result import ScanResult
 from gauntlet.scanner.scan import Scan
@@ -23,7 +25,7 @@ _INTERRUPTED = 130
 _SECONDS_BETWEEN_LINES = 10
 
 
-def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path | None]) -> int:
+def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path | None], verbose: bool) -> int:
     wanted = {kind: path for kind, path in files.items() if path}
     if request.dry_run and wanted:
         raise InputError("A dry run tests nothing, so it has no report. Leave out --html and --junit, or --dry-run.")
@@ -34,7 +36,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     with Project() as project:
         scan = Scan(project, request, write_plans)
         try:
-            result = runtime.run_until_stopped(watched(scan))
+            result = runtime.run_until_stopped(watched(scan, verbose))
             status = 0 if result.dry_run else output.exit_status([result.verdict])
         except KeyboardInterrupt:
             if scan.result is None:
@@ -49,9 +51,16 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     return status
 
 
-async def watched(scan: Scan) -> ScanResult:
+async def watched(scan: Scan, verbose: bool = False) -> ScanResult:
     """The scan has a task of its own, so that Ctrl-C is answered before the cleaning up and not after it."""
     terminal = output.console(stderr=True)
+    started = time.monotonic()
+
+    def log(event: Event) -> None:
+        if verbose or (isinstance(event, Found) and event.severity != "lead"):
+            terminal.print(safe(f"{time.monotonic() - started:5.1f} s  {line_for(event)}"), soft_wrap=True)
+
+    scan.listeners.append(log)
     with _shown(terminal, scan):
         work = asyncio.ensure_future(scan.run())
         try:
@@ -94,6 +103,7 @@ def _command(folder: Path, request: ScanRequest, owner: str) -> str:
     here = Path.cwd()
     words = ["gauntlet", "run", str(folder.relative_to(here) if folder.is_relative_to(here) else folder)]
     words += [word for url in request.urls for word in ("--url", url)]
+    words += ["--database", "..."] if request.database else []
     if request.owner_headers:
         words += ["--as", owner, *(word for name in request.owner_headers for word in ("-H", f"{name}: ..."))]
     return shlex.join(words)

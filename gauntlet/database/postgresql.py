@@ -155,6 +155,13 @@ class Postgresql:
         self._lease.check_that_it_lives()
         await self._undo.to(mark)
 
+    async def cut(self, since: int) -> None:
+        await self._undo.cut(since)
+
+    async def wind(self, start: int, end: int) -> None:
+        self._lease.check_that_it_lives()
+        await self._undo.wind(start, end)
+
     @contextlib.asynccontextmanager
     async def _locked(self, key: str) -> AsyncIterator[None]:
         savepoint = f"lock_{key[-1]}"

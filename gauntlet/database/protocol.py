@@ -74,6 +74,12 @@ class Database(Protocol):
     async def rewind(self, mark: int) -> None:
         """That mark stays good, and later ones do not."""
 
+    async def cut(self, since: int) -> None:
+        """Takes the changes since that mark out of the log, and keeps them as the *tape*. No row changes."""
+
+    async def wind(self, start: int, end: int) -> None:
+        """Goes from one mark of the tape to another, in either direction. All that came later must be rewound."""
+
 
 async def connect(address: Address, background: Collection[str] = ()) -> Database:
     """`background` names the tables that are left alone. The back ends are imported late, since asyncpg is slow to."""

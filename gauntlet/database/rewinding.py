@@ -24,6 +24,11 @@ class Rewinder:
         self._strays: list[tuple[int, RowChange]] = []
         self._counting = asyncio.Lock()
         self.has_saved_strays = False
+        # Once a tape is cut: its last mark, and the mark on it at which the database stands.
+        self._tape_end: int | None = None
+        self._position = start
+        # How often it has gone to such a mark, which ends all state that was made before.
+        self.trips = 0
 
     async def mark(self) -> int:
         await self._database.settle()
@@ -43,13 +48,31 @@ class Rewinder:
                 if not self._requests:
                     self._idle_since = await self.mark()
 
+    async def cut(self) -> None:
+        """Keeps all changes so far as a tape, to any of whose marks `go` can then lead, as often as needed."""
+        end = await self.mark()
+        await self._save_strays(self.start)
+        await self._database.cut(self.start)
+        self._tape_end = self._position = end
+
+    async def go(self, mark: int) -> None:
+        """Leads to the state at a mark of the tape. What came after the tape is lost."""
+        self.trips += 1
+        await self.rewind(self._tape_end or mark)
+        if self._tape_end and mark != self._position:
+            await self._database.wind(self._position, mark)
+            self._position = mark
+
     async def rewind(self, mark: int) -> None:
         await self._database.settle()
+        await self._save_strays(mark)
+        await self._database.rewind(mark)
+
+    async def _save_strays(self, mark: int) -> None:
         await self._note_strays()
         if undone := [change for since, change in self._strays if since >= mark]:
             self._save(undone)
             self._strays = [stray for stray in self._strays if stray[0] < mark]
-        await self._database.rewind(mark)
 
     async def _note_strays(self) -> None:
         if not self._requests and (statements := await self._database.changes(self._idle_since)):
@@ -84,7 +107,7 @@ async def rewinding(database: Database, strays_file: Path) -> AsyncIterator[Rewi
         try:
             yield rewinder
         finally:
-            last = asyncio.ensure_future(rewinder.rewind(start))
+            last = asyncio.ensure_future(rewinder.go(start))
             try:
                 await asyncio.shield(last)
             except asyncio.CancelledError:

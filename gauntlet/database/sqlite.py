@@ -8,9 +8,9 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,6 +52,9 @@ class Sqlite:
         self._opened = contextlib.ExitStack()
         self._inode = self._version = self._mark = 0
         self._steps: list[_Step] = []
+        # Each step of the tape with the one that does it again, and the file at the tape's present mark.
+        self._tape: list[tuple[_Step, _Step]] = []
+        self._wound = bytearray()
         self.is_holding, self._gives_up = False, threading.Event()
 
     @classmethod
@@ -125,6 +128,12 @@ class Sqlite:
 
     async def rewind(self, mark: int) -> None:
         await self._do(self._rewind, mark)
+
+    async def cut(self, since: int) -> None:
+        await self._do(self._cut, since)
+
+    async def wind(self, start: int, end: int) -> None:
+        await self._do(self._wind, start, end)
 
     async def _do(self, work: Callable[..., T], *arguments: Any) -> T:
         try:
@@ -215,26 +224,54 @@ class Sqlite:
         old.connection.close()
 
     def _rewind(self, mark: int) -> None:
+        if steps := self._to_take_back(mark):
+            self._restore(_after(reversed(steps), self._image.content.copy()))
+            del self._steps[-len(steps) :]
+
+    def _cut(self, since: int) -> None:
+        steps, self._tape = self._to_take_back(since), []
+        self._wound, content = self._image.content.copy(), self._image.content.copy()
+        for step in reversed(steps):
+            pages = {start: content[start : start + self._image.page_size] for start in step.pages}
+            self._tape.append((step, replace(step, size=len(content), pages=pages)))
+            content = _after([step], content)
+        self._tape.reverse()
+        del self._steps[len(self._steps) - len(steps) :]
+
+    def _wind(self, start: int, end: int) -> None:
         self._catch_up()
-        if not (steps := self._since(mark)):
-            return
-        if any(step.changes_the_schema for step in steps):
+        between = [pair for pair in self._tape if min(start, end) <= pair[0].mark < max(start, end)]
+        steps = [back for back, _ in reversed(between)] if end < start else [forth for _, forth in between]
+        self._restore(content := _after(steps, self._wound.copy()))
+        self._wound = content
+        self._steps.clear()
+
+    def _to_take_back(self, mark: int) -> list[_Step]:
+        self._catch_up()
+        if any(step.changes_the_schema for step in self._since(mark)):
             raise DatabaseError(
                 "A table was made, dropped or altered, so the database cannot be rewound. Finish all migrations first."
             )
-        now, content = self._image, self._image.content.copy()
-        for step in reversed(steps):
-            content = content[: step.size].ljust(step.size, b"\0")
-            for start, page in step.pages.items():
-                content[start : start + len(page)] = page
-        then = Image(content)
+        return self._since(mark)
+
+    def _restore(self, content: bytearray) -> None:
+        now, then = self._image, Image(content)
         with contextlib.closing(Image(content).connection) as source:
             _copy_the_counters(now.connection, source)
             source.backup(self._connection, progress=_give_up_if_busy)
-        del self._steps[-len(steps) :]
         now.connection.close()
         # The counters differ from the mark's, and the next look takes that in as a step with no rows.
         self._image, self._version = then, 0
+
+
+def _after(steps: Iterable[_Step], content: bytearray) -> bytearray:
+    """Writes each step's size and pages into the content."""
+    for step in steps:
+        del content[step.size :]
+        content.extend(bytes(step.size - len(content)))
+        for start, page in step.pages.items():
+            content[start : start + len(page)] = page
+    return content
 
 
 def _copy_the_counters(source: sqlite3.Connection, target: sqlite3.Connection) -> None:

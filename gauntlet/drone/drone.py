@@ -57,7 +57,7 @@ class Drone:
         database: Database | None = None,
     ) -> None:
         self._program, self.client, self._run_stress = program, client, run_stress
-        self._scope = Scope(program.constants)
+        self._scope = Scope(program.constants | {"$origin": client.target.origin})
         self._step_index = 0
         self._silent_rounds = self._runs_that_ran_out = 0
         self._last_reads, self._named_users = last_reads(program), set(program.users)
@@ -69,6 +69,9 @@ class Drone:
         self.trace = Trace(client.target.origin, started_at, Round(SETUP_ROUND, new_unique()))
         self.trace.replicas = [each.origin for each in client.target.others]
         self._database = database
+        # What puts the database back before each run, and the last of a racer's writes before which it is held.
+        self.reset: Callable[[], Awaitable[None]] | None = None
+        self.last_write: int | None = None
         # It follows the run that is under way.
         self._log: RowLog | None = None
         self.trace.visit = Visit(database.name, database.sees_statements) if database else None
@@ -184,6 +187,8 @@ class Drone:
         return record
 
     async def _play(self, record: Round, wants_a_look: WantsALook | None) -> None:
+        if self.reset:
+            await self._run(self._start_over(self.reset), record)
         scope = self._latest_scope = Scope(self._scope | {"$unique": record.unique, "$round": record.number})
         if self._logins:
             self._logins.begin(record, scope)
@@ -209,6 +214,11 @@ class Drone:
             self.latest = record
         if len(self.client.users) > len(self._named_users):
             await self._dismiss_templated_users(record)
+
+    async def _start_over(self, reset: Callable[[], Awaitable[None]]) -> None:
+        """A cookie from the last run may name a session that is gone with it."""
+        await reset()
+        await self.client.users.close([name for name in self.client.users if name not in self._program.logins.users])
 
     async def _read_the_log(self, log: RowLog, record: Round) -> None:
         record.statements = await log.read()

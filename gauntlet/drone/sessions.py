@@ -91,7 +91,9 @@ class Sessions:
             Client(self._target, self._headers, self._budget),
         )
         record, client.epoch_ns = session.record, 0
-        scope = Scope({**self._constants, "$unique": record.unique, "$round": 0, "$copy": 0})
+        scope = Scope(
+            {**self._constants, "$unique": record.unique, "$round": 0, "$copy": 0, "$origin": self._target.origin}
+        )
         try:
             async with asyncio.timeout_at(self._budget.deadline):
                 await self._run(user, session, client, scope, lapsed)

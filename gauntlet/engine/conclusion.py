@@ -24,9 +24,11 @@ from gauntlet.judge.races import report_race
 from gauntlet.plan.assertions import TABLE
 from gauntlet.plan.config import is_a_stand_in
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Claim, Program, calls_of
+from gauntlet.plan.program import Claim, Place, Program, calls_of
+from gauntlet.plan.steps import requests_in
 from gauntlet.plan.templates import names_in
 from gauntlet.trace import codec
+from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.derived import texts_in
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
@@ -78,10 +80,19 @@ class Execution:
         return self.conclusion.digest
 
 
+def _logins_in(program: Program) -> set[Place]:
+    """Gives the steps that set a session's headers, or that give a value which another sends as a credential."""
+    steps = requests_in([*program.written.get("setup", ()), *program.written.get("steps", ())])
+    headers = (header for step in steps for header in step["request"].get("headers", {}).items())
+    credentials = {variable for name, value in headers if is_secret_name(name) for variable in names_in(value)}
+    calls = (call for call, _ in calls_of(program.stages))
+    return {call.place for call in calls if call.session_headers or not credentials.isdisjoint(dict(call.extract))}
+
+
 def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secrets) -> Conclusion:
     """Redacts the trace in place."""
     redactor = _redactor(program, secrets)
-    redactor.learn_logins(trace, {call.place for call, _ in calls_of(program.stages) if call.session_headers})
+    redactor.learn_logins(trace, _logins_in(program))
     redactor.redact_trace(trace, [each.ruling.actual for each in judgement.checks], set(program.users))
     claims = {claim.signature: claim for claim in program.claims}
     for load in (load for record in trace.all_rounds() for load in record.loads):

@@ -6,7 +6,7 @@ from typing import Any
 
 from gauntlet.drone.drone import Drone
 from gauntlet.engine.forcing import Forcing
-from gauntlet.judge.checks.base import Watch
+from gauntlet.judge.checks.base import Guidance, Watch
 from gauntlet.judge.judgement import breaks_an_assertion, guide
 from gauntlet.judge.races import racing
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
@@ -26,7 +26,8 @@ _SECONDS_OF_REST = 1
 async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Callable[[], None]) -> None:
     """Forced orders come first, unless the state may be used up: their controls would leave the bursts nothing."""
     rounds, visit = _Rounds(program, drone, think), drone.trace.visit
-    is_fresh = visit is not None and starts_fresh(program.plan)
+    visit = visit if drone.last_write != 0 else None
+    is_fresh = visit is not None and (visit.is_rewound or starts_fresh(program.plan))
     if visit and is_fresh and await rounds.get_ready():
         await Forcing(program, drone, visit).run(rounds.play)
     while drone.has_bursts_left and await rounds.play():
@@ -51,8 +52,13 @@ class _Rounds:
         if self._is_over or not drone.can_continue or drone.polls_in_vain:
             return False
         if self._needs_guidance:
-            self._watches, self._needs_guidance = await _follow_guidance(program, drone, self._think), False
-            self._is_over = not drone.can_continue or (program.tentative and _is_used_up(program, drone))
+            guidance, self._needs_guidance = await _follow_guidance(program, drone, self._think), False
+            self._watches = [each.watch for each in guidance if each.watch]
+            self._is_over = (
+                any(each.is_over for each in guidance)
+                or not drone.can_continue
+                or (program.tentative and _is_used_up(program, drone))
+            )
         return not self._is_over
 
     async def play(self, forced: Forced | None = None) -> Round | None:
@@ -65,7 +71,9 @@ class _Rounds:
             self._is_over = True
             return record
         looked_in_vain = any(each.look == len(LOOK_PAUSES) for each in record.exchanges)
-        self._needs_guidance = self._is_guided and (looked_in_vain or len(drone.trace.rounds) == 1)
+        self._needs_guidance = self._is_guided and (
+            looked_in_vain or drone.trace.is_brief or len(drone.trace.rounds) == 1
+        )
         self._is_over = bool(looked_in_vain and program.last_look_s and not await self._differs(record, previous))
         await asyncio.sleep(0)  # a round that sends nothing never yields
         return record
@@ -95,7 +103,7 @@ async def run_controls(drone: Drone, controls: Sequence[Control]) -> None:
             return
 
 
-async def _follow_guidance(program: Program, drone: Drone, think: Think) -> list[Watch]:
+async def _follow_guidance(program: Program, drone: Drone, think: Think) -> list[Guidance]:
     trace = drone.trace
     for _ in range(MOST_PASSES):
         guidance = await think([*trace.controls, *trace.rounds[-1:]], guide, program, trace)
@@ -103,7 +111,7 @@ async def _follow_guidance(program: Program, drone: Drone, think: Think) -> list
         if not controls or not drone.can_continue:
             break
         await run_controls(drone, controls)
-    return [each.watch for each in guidance if each.watch]
+    return list(guidance)
 
 
 def _any_wants_a_look(watches: list[Watch], record: Round, previous: Round | None) -> bool:

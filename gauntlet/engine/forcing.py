@@ -66,7 +66,8 @@ class Forcing:
             # A limit may leave room for any two.
             groups += [tuple(others)] if self._visit.sees_statements else []
             writes = len(self._solos[held].statements)
-            for write in range(1, 1 + (writes if self._visit.sees_statements else _MOST_TRANSACTIONS * bool(writes))):
+            writes = writes if self._visit.sees_statements else _MOST_TRANSACTIONS * bool(writes)
+            for write in range(1, 1 + min(writes, self._drone.last_write or writes)):
                 yield from (Order(held, rivals, write) for rivals in dict.fromkeys(groups) if rivals)
 
     def _why_no_order(self) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -36,6 +36,11 @@ class Guest:
     warnings: list[str]
     # The statements that the database saw before anything was sent.
     background: list[str]
+    # A scan that rewinds keeps one log for all its executions, and may have the state put back before each run.
+    is_recording: bool = False
+    reset: Callable[[], Awaitable[None]] | None = None
+    # The last of a racer's writes before which it is held. None stands for all.
+    last_write: int | None = None
 
 
 def invitation_to(url: str | None, config: Config, root: Path, yes: bool) -> Invitation | None:

@@ -111,7 +111,7 @@ class Engine:
         database = self.guest.database if self.guest and program.can_be_forced else None
         async with contextlib.AsyncExitStack() as stack:
             try:
-                if database:
+                if database and self.guest and not self.guest.is_recording:
                     await stack.enter_async_context(database.recording())
                 elif not self.guest:
                     await stack.enter_async_context(floor.taken(self.budget, alone=False))
@@ -123,6 +123,8 @@ class Engine:
             if self.guest and drone.trace.visit:
                 drone.client.warnings |= dict.fromkeys(self.guest.warnings)
                 drone.trace.visit.background = self.guest.background
+                drone.trace.visit.is_rewound = self.guest.reset is not None
+                drone.reset, drone.last_write = self.guest.reset, self.guest.last_write
             yield drone
 
     def with_config(self, config: Config) -> "Engine":
@@ -140,8 +142,13 @@ class Engine:
         secrets = self._secrets(set())
         return Redactor(secrets.fingerprint_key, secrets.headers, secrets.values)
 
-    async def execute(self, program: Program, keep: Keep | None = None, watch: Watch | None = None) -> Execution:
-        """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way."""
+    async def execute(
+        self, program: Program, keep: Keep | None = None, watch: Watch | None = None, on_sent: Watch | None = None
+    ) -> Execution:
+        """If it is cancelled, what it has is still judged and kept: a violation must not vanish that way.
+
+        `on_sent` is given the trace each time before it is judged, and so before it is redacted.
+        """
         async with self._launch(program) as drone:
             drone.trace.base_path = self.target.base_path
             drone.trace.tls = self.config.tls.model_dump(exclude_defaults=True)
@@ -150,7 +157,7 @@ class Engine:
             try:
                 await self._run_rounds(program, drone)
                 await self._wait_for_a_turn(_WORK_TO_JUDGE)
-                execution = Execution(program, await self._judge_with_controls(program, drone))
+                execution = Execution(program, await self._judge_with_controls(program, drone, on_sent))
             except asyncio.CancelledError:
                 drone.note_cancellation()
                 if keep and any(drone.trace.exchanges()):
@@ -178,11 +185,13 @@ class Engine:
         until = time.monotonic() + self.budget.deadline - asyncio.get_running_loop().time()
         return await judging.between_requests(runs, until, function, *arguments)
 
-    async def _judge_with_controls(self, program: Program, drone: Drone) -> Conclusion:
+    async def _judge_with_controls(self, program: Program, drone: Drone, on_sent: Watch | None) -> Conclusion:
         left = self.budget.deadline - asyncio.get_running_loop().time()
         grace = max(_LEAST_SECONDS_TO_JUDGE, _SHARE_OF_TIME_TO_JUDGE * self.config.limits.max_seconds)
         until, passes = time.monotonic() + left + grace, 0
         while True:
+            if on_sent:
+                on_sent(drone.trace)
             decided = await self._decide(program, drone, until, last=passes == MOST_PASSES or not drone.can_continue)
             if isinstance(decided, Conclusion):
                 return decided

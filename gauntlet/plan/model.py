@@ -295,7 +295,8 @@ else:
 
 class Plan(Strict):
     """Built-in templates: {$unique} (new each round, shared by its lanes), {$round_uuid} (likewise), {$uuid}
-    (new at each use), {$round}, {$copy}, {$iteration}, {$user}. Write \\{name} to send the braces themselves."""
+    (new at each use), {$round}, {$copy}, {$iteration}, {$user}, {$origin}.
+    Write \\{name} to send the braces themselves."""
 
     name: str = Field(min_length=1, max_length=200, description="A short name for the plan.")
     category: str | None = Field(None, max_length=200, description="A label, such as race or ownership.")

@@ -14,7 +14,7 @@ from gauntlet.plan.jsonvalue import as_text
 UNIQUE_FORMS: tuple[str, ...] = ("$unique", "$round_uuid", "$unique_lower", "$unique_upper", "$unique_number")
 SHORT_LENGTHS = range(3, 8)
 UNIQUE_FORMS += tuple(f"{name}_{length}" for name in UNIQUE_FORMS[2:] for length in SHORT_LENGTHS)
-BUILT_IN = (*UNIQUE_FORMS, "$uuid", "$round", "$copy", "$iteration", "$user")
+BUILT_IN = (*UNIQUE_FORMS, "$uuid", "$round", "$copy", "$iteration", "$user", "$origin")
 REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
 
 

@@ -1,6 +1,7 @@
 """What is kept of one exchange, and its form in HAR 1.2."""
 
 import base64
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from time import perf_counter
@@ -44,6 +45,10 @@ class Exchange:
     connected: float = 0
     sent: float = 0
     answered: float = 0
+    # It is awaited once the answer has begun, before the client gets any of it.
+    on_answer: Callable[[], Awaitable[None]] | None = None
+    # Further fields of its entry.
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 def entry_of(exchange: Exchange, response: h11.Response, origin: str, rewriter: Rewriter) -> dict[str, Any]:
@@ -62,6 +67,7 @@ def entry_of(exchange: Exchange, response: h11.Response, origin: str, rewriter: 
         "response": _response(response, exchange.download, rewriter.for_record(response.headers.raw_items())),
         "cache": {},
         "timings": timings,
+        **exchange.notes,
     }
 
 

@@ -15,7 +15,7 @@ from gauntlet.errors import GauntletError, InputError
 from gauntlet.recorder.entries import Exchange, entry_of
 from gauntlet.recorder.har_file import HarFile
 from gauntlet.recorder.peer import Peer
-from gauntlet.recorder.relay import Relay
+from gauntlet.recorder.relay import Around, Relay
 from gauntlet.recorder.rewriting import HOST, Rewriter
 from gauntlet.recorder.tally import Tally
 
@@ -33,13 +33,16 @@ class Recorder:
         self.stopping = asyncio.Event()
         self.failure: GauntletError | None = None
         self._target, self._rewriter, self._file = target, rewriter, file
+        self.around: Around = lambda _: contextlib.nullcontext()
         self._relays: set[asyncio.Task[None]] = set()
 
     def accept(self, client: Peer) -> None:
         if self.stopping.is_set():
             client.close()
             return
-        relay = asyncio.ensure_future(Relay(client, self._target, self._rewriter, self.tally, self._keep).run())
+        relay = asyncio.ensure_future(
+            Relay(client, self._target, self._rewriter, self.tally, self._keep, self.around).run()
+        )
         self._relays.add(relay)
         relay.add_done_callback(self._relays.discard)
 

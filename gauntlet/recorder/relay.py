@@ -15,6 +15,8 @@ from gauntlet.recorder.rewriting import Misdirected, Rewriter
 from gauntlet.recorder.tally import Tally
 
 _LINGER_SECONDS = 5
+# Gives the context in which one request is carried.
+Around = Callable[[Exchange], contextlib.AbstractAsyncContextManager[None]]
 
 
 class _OwnAnswer(Exception):
@@ -26,15 +28,23 @@ class _OwnAnswer(Exception):
 
 class Relay:
     def __init__(
-        self, client: Peer, target: Target, rewriter: Rewriter, tally: Tally, keep: Callable[[Exchange], None]
+        self,
+        client: Peer,
+        target: Target,
+        rewriter: Rewriter,
+        tally: Tally,
+        keep: Callable[[Exchange], None],
+        around: Around,
     ) -> None:
         self._client, self._target, self._rewriter, self._tally, self._keep = client, target, rewriter, tally, keep
+        self._around = around
         self._service: Peer | None = None
 
     async def run(self) -> None:
         try:
             while exchange := await self._next_request():
-                await self._carry(exchange)
+                async with self._around(exchange):
+                    await self._carry(exchange)
                 if not self._client.is_between_messages:
                     break
         except _OwnAnswer as answer:
@@ -141,6 +151,8 @@ class Relay:
         if not isinstance(head, h11.Response):
             raise h11.RemoteProtocolError("no answer")
         exchange.response, exchange.answered = head, perf_counter()
+        if exchange.on_answer:
+            await exchange.on_answer()
         headers = self._rewriter.for_client(head.headers.raw_items(), exchange.headers)
         if (headers, b"1.1") != (head.headers.raw_items(), head.http_version):
             head = h11.Response(status_code=head.status_code, reason=head.reason, headers=headers)

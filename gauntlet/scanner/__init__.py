@@ -1,18 +1,17 @@
-"""The scan: from a description of a service to its races and ownership bugs, with no plan written.
+"""The scan: from requests that are known to work to a service's races and ownership bugs, with no plan written.
 
 Theory of operation
 
-A *source* (openapi/, traffic/) learns *recipes*: for each operation, a request that the service serves, and the
-recipes that must run before it. A source only suggests. Every guess is sent as a *probe*, an ordinary plan that is
-run but not judged, and the service's answer decides. Every request first passes the *gate* (safety.py), which
-needs proof that it leaves older data as it is.
+A *source* (sources/, openapi/) gives *walkthroughs*: sequences of requests that work. Nothing after that knows where
+one came from. dataflow.py tells what each step rests on. A name may order the guesses, and an experiment decides.
 
-Nothing after that knows where a recipe came from. Each write is run once more between reads, and what changed is its
-*footprint* (footprints.py). Strangers try each recipe on the owner's things (strangers.py); trespasses.py finds where
-the service contradicts itself. Footprints suggest which writes to race and what to read afterwards (races.py), and
-limits.py brings a race near a limit. campaign.py runs those plans, and triage.py turns their violations into one
-finding for each cause. survey.py gives each of these stages its share of the time. The *ledger* (coverage.py) keeps
-what became of each operation, and decides whether the scan may hold.
+A *site* is one write in the state before it. That *state* (state/) comes from rewinding the database, or from
+replaying the shortest slice of the walkthrough. Each *shape* (shapes/) proposes races for a site, and schedule.py runs
+the likeliest of every write first. confirming.py has each violation shown again, and triage.py gives it a severity
+and one cause. Strangers try each step on the owner's resources (strangers.py), and trespasses.py finds where the
+service contradicts itself.
 
-All of it is sent from one *bench* (bench.py), which lends things to probes, and deletes what the scan has made.
+Every request first passes the *gate* (safety.py, permits.py), which needs proof that it leaves older data as it is.
+All of that is told as events.py, to which progress, `--verbose` and the *ledger* (coverage.py) listen. The ledger
+decides whether the scan may hold. survey.py gives each stage its share of the time.
 """

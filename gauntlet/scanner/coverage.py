@@ -6,9 +6,11 @@ answers could show what it did. Whoever decides what becomes of an operation say
 
 import textwrap
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gauntlet.engine.summary import count_of
+from gauntlet.scanner.events import Event, NotReached, NotTested, Reached, Tested
 from gauntlet.scanner.harm import NOT_CHOSEN
 from gauntlet.scanner.model import Miss, is_a_read
 from gauntlet.scanner.result import OperationRow, ScanResult, WriteCounts
@@ -33,37 +35,48 @@ class _Entry:
 
 
 class Ledger:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, gate: Gate, recorded: Mapping[str, Miss | None]) -> None:
+        """`recorded` has the walkthroughs' operations, each with the reason why it is not raced, if there is one."""
+        self._gate, self._recorded = gate, recorded
         self._entries: dict[str, _Entry] = {}
-        for name, route in gate.routes.items():
-            is_chosen = gate.policy.chooses(name) and not gate.policy.skips_route(route)
-            self._entries[name] = _Entry(is_chosen, gate.refusal(name) or (None if is_chosen else NOT_CHOSEN))
+        for name in (*gate.routes, *recorded):
+            route = gate.routes.get(name)
+            is_skipped = gate.policy.skips_route(route) if route else gate.policy.skips(name)
+            is_chosen = gate.policy.chooses(name) and not is_skipped
+            self._entries[name] = _Entry(
+                is_chosen, is_skipped or self._refusal(name) or (None if is_chosen else NOT_CHOSEN)
+            )
         # The reasons why the scan cannot hold, whatever it has tested.
         self.doubts: list[str] = []
 
-    def reach(self, operation: str) -> None:
-        """Notes that it was served twice, which outdates what was said of earlier tries."""
-        if (entry := self._entries.get(operation)) and not entry.is_reached:
-            entry.is_reached, entry.miss = True, None if entry.is_chosen else entry.miss
+    def _refusal(self, operation: str) -> Miss | None:
+        if operation in self._recorded and (self._recorded[operation] is None or operation not in self._gate.routes):
+            return self._gate.stopped(operation) or self._recorded[operation]
+        return self._gate.refusal(operation)
 
-    def fail_to_reach(self, operation: str, miss: Miss) -> None:
-        if (entry := self._entries.get(operation)) and not entry.is_reached:
-            self.fail_to_test(operation, miss)
+    def is_tested(self, operation: str) -> bool:
+        return operation in self._entries and self._entries[operation].is_tested
 
-    def fail_to_test(self, operation: str, miss: Miss) -> None:
-        if (entry := self._entries[operation]).is_chosen and not entry.is_tested:
-            entry.miss = miss
-
-    def test(self, operation: str) -> None:
-        if (entry := self._entries[operation]).is_chosen:
-            entry.is_reached, entry.is_tested, entry.miss = True, True, None
+    def hear(self, event: Event) -> None:
+        if not isinstance(event, Reached | NotReached | Tested | NotTested) or event.operation not in self._entries:
+            return
+        entry = self._entries[event.operation]
+        match event:
+            # That it was served outdates what was said of earlier tries.
+            case Reached() if not entry.is_reached:
+                entry.is_reached, entry.miss = True, None if entry.is_chosen else entry.miss
+            case Tested() if entry.is_chosen:
+                entry.is_reached, entry.is_tested, entry.miss = True, True, None
+            case NotReached(_, miss) if entry.is_chosen and not entry.is_reached:
+                entry.miss = miss
+            case NotTested(_, miss) if entry.is_chosen and not entry.is_tested:
+                entry.miss = miss
 
     def close(self, why: Miss) -> None:
         """`why` says how the scan ended, and so why whatever was still waiting did not get its turn."""
         for name, entry in self._entries.items():
             if not (entry.is_tested or (entry.is_reached and is_a_read(name))):
-                entry.miss = self._gate.refusal(name) or entry.miss or why
+                entry.miss = self._gate.stopped(name) or entry.miss or self._refusal(name) or why
 
     def rows(self) -> list[OperationRow]:
         return [
@@ -78,10 +91,17 @@ class Ledger:
             for name, entry in self._entries.items()
         ]
 
-    def foresee(self, result: ScanResult) -> None:
+    def foresee(self, result: ScanResult, is_consented: bool) -> None:
         """Fills in a dry run's result."""
         for name, entry in self._entries.items():
-            entry.miss = entry.miss or Miss(self._gate.proof_needed(name) or "it would be tried")
+            if name in self._recorded:
+                is_sure = is_a_read(name) or is_consented
+                proof = (
+                    None if is_sure else "it would be tried if replay shows that it names only the scan's own things"
+                )
+            else:
+                proof = self._gate.proof_needed(name)
+            entry.miss = entry.miss or Miss(proof or "it would be tried")
         result.operations, writes = self.rows(), self._counts()
         result.writes = writes
         result.summary = (

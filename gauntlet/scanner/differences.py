@@ -4,10 +4,11 @@ import json
 import re
 from typing import Any
 
-from gauntlet.scanner.recipes import Changes
 from gauntlet.scanner.words import vocabulary, words
 from gauntlet.trace.response import Response
 
+# Each field's value before a write, and after it.
+Changes = dict[str, tuple[Any, Any]]
 STATUS, WHOLE = "the status", ""
 _KEY = re.compile(r"(?!\d)[\w@][\w@-]*")
 _TOKEN_IN_A_PAGE = re.compile(r"""\b(value|content|nonce)=(["'])(?![^"']*gauntlet)[\w+/=.:-]{20,}\2""")

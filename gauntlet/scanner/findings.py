@@ -3,15 +3,17 @@
 import re
 from typing import Any
 
-from gauntlet.judge.serial.anomalies import NARROWED
+from gauntlet.engine.result import Difference
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.scanner.markers import markers_in
+from gauntlet.scanner.literals import values_in
+from gauntlet.scanner.markers import PREFIX, is_marker
 from gauntlet.scanner.result import ScanFinding
-from gauntlet.scanner.triage import Cause, rounds_needed
+from gauntlet.scanner.state.protocol import lane_name, read_name
+from gauntlet.scanner.triage import Cause, differences_of
 from gauntlet.scanner.trials import Trial
 
 _OUTCOMES = {
-    "wrong_state": "what is read afterwards fits no one-at-a-time order",
+    "wrong_state": "the state afterwards fits no one-at-a-time order",
     "extra_success": "more of them are served than in any one-at-a-time order",
     "wrong_read": "one sees what no one-at-a-time order shows",
     "no_answer": "one gets no answer",
@@ -29,76 +31,96 @@ _MENDS = {
     "foreign_write": "Check ownership of every thing that this route names, before it writes.",
 }
 _FOR_KEYS = "Store the idempotency key under a unique constraint, in the transaction that does the work."
-_NARROWED = f" ({NARROWED})"
-_MOST_FIELDS, _LONGEST = 2, 80
 _FOR_FIELDS = "Write only the fields that were sent, or lock the row from the read to the write."
+_FOR_MIRRORS = "If that is a deadlock, lock the rows in one order, such as that of their ids."
+_MOST_FIELDS, _LONGEST = 2, 80
 
 
-def finding_of(cause: Cause, name: str) -> ScanFinding:
-    trial, anomaly = cause.trials[0], cause.anomaly
-    mend = _FOR_FIELDS if (trial.shape, anomaly) == ("fields", "wrong_state") else _MENDS[anomaly]
-    if (
-        anomaly == "wrong_state"
-        and trial.shape == "twice"
-        and "{$round_uuid}" in str(trial.tested[0].request.get("headers"))
-    ):
-        mend = _FOR_KEYS
-    sentences = [trial.story if trial.anomaly else _what_happened(cause, trial), _reservation(cause)]
+def finding_of(cause: Cause) -> ScanFinding:
+    trial, symptom = cause.trial, cause.symptom
+    sentences = [_what_happened(cause, trial) if trial else cause.story, *_reservations(cause)]
     return ScanFinding(
-        id=name,
-        anomaly=anomaly,
+        id="",
+        anomaly=symptom.anomaly,
+        severity=symptom.severity,
         operations=cause.operations,
-        summary=" ".join([*(f"{each}." for each in sentences if each), mend]),
+        summary=" ".join([*(f"{sentence}." for sentence in sentences), _mend(cause)]),
         execution_id=cause.evidence.result.execution_id,
-        rounds=rounds_needed(trial),
+        rounds=trial.rounds_needed if trial else 1,
     )
 
 
+def _mend(cause: Cause) -> str:
+    scenario, symptom = cause.trial and cause.trial.scenario, cause.symptom
+    if scenario and scenario.shape == "mirror" and symptom.kind == "failure":
+        return _FOR_MIRRORS
+    if scenario and symptom.kind == "damage":
+        has_a_key = any("idempoten" in name.lower() for name in scenario.step.request.get("headers", ()))
+        if has_a_key and len(set(scenario.lanes)) == 1:
+            return _FOR_KEYS
+        if scenario.shape == "two fields":
+            return _FOR_FIELDS
+    return _MENDS[symptom.anomaly]
+
+
 def _what_happened(cause: Cause, trial: Trial) -> str:
-    detail = cause.evidence.result.assertions[0].detail
-    actual, expected = (each if isinstance(each, dict) else {} for each in (detail.actual, detail.expected))
-    # Which ids were equal is also said in fewer words.
-    names = [each for each in actual if "<generated>" not in str(actual[each])[:14]] or list(actual)
-    differences = dict.fromkeys(_difference(each, actual[each], expected.get(each), trial) for each in names)
-    fields = "; ".join(list(differences)[:_MOST_FIELDS])
-    hits = sum(each.result.rounds.violated for each in trial.violations)
-    return f"{trial.story}, and in {hits} of {hits + trial.rounds_held} rounds {_OUTCOMES[cause.anomaly]}: {fields}"
+    result, names = cause.evidence.result, _operations_by_id(trial) | _senders_of_markers(trial)
+    # What an answer shows tells more than a row does, and which ids were equal tells least.
+    differences = sorted(
+        differences_of(cause.evidence), key=lambda one: (one.part == "rows", "<generated" in str(one.actual)[:14])
+    )
+    fields = "; ".join(list(dict.fromkeys(_told(one, names) for one in differences))[:_MOST_FIELDS])
+    often = (
+        f"{trial.hits} of {trial.bursts} bursts"
+        if trial.hits
+        else f"{result.rounds.violated} of {result.rounds.run} rounds"
+    )
+    often = "a forced order" if result.forced and result.forced.violated else often
+    return f"{cause.story}, and in {often} {_OUTCOMES[cause.symptom.anomaly]}{f': {fields}' if fields else ''}"
 
 
-def _difference(name: str, actual: Any, expected: Any, trial: Trial) -> str:
-    found, wanted = _told(actual, trial), _told(expected, trial)
-    if name.endswith(_NARROWED) and [] in (actual, expected):
-        return f"{_spelt(name.removesuffix(_NARROWED), trial)} {f'also has {found}' if actual else f'lacks {wanted}'}"
-    is_its_fellows = found == wanted and found.startswith("what ")
-    return f"{_spelt(name, trial)} is {found}, not {'what another sent' if is_its_fellows else wanted}"
+def _operations_by_id(trial: Trial) -> dict[str, str]:
+    lanes = {lane_name(index): lane.operation for index, lane in enumerate(dict.fromkeys(trial.scenario.lanes))}
+    return lanes | {read_name(index): read.operation for index, read in enumerate(trial.last_reads)}
 
 
-def _told(value: Any, trial: Trial) -> str:
-    """A marker means nothing to the reader, and who sent it does."""
-    text = value if isinstance(value, str) else ""
-    sends = (each for each in trial.script.sends.values() if any(one in text for one in markers_in(each.written)))
-    senders = list(dict.fromkeys(each.recipe.operation for each in sends))
-    if len(senders) == 1 and len(text) < _LONGEST:
-        return f"what {'one ' * (senders[0] in trial.operations)}{senders[0]} sent"
-    return brief(value, _LONGEST)
+def _senders_of_markers(trial: Trial) -> dict[str, str]:
+    flow, lanes = trial.track.flow, trial.scenario.lanes
+    senders = {step: f"one {'mutation' if step.is_graphql else step.request['method']}" for step in lanes} | {
+        step: step.operation for step in flow.slice(lanes)
+    }
+    sent = ((value, sender) for step, sender in senders.items() for _, value in values_in(flow.request_of(step)))
+    return {value: f"what {sender} sent" for value, sender in sent if is_marker(value)}
 
 
-def _spelt(name: str, trial: Trial) -> str:
-    """A field of the oracle's, without the plan's names for its steps."""
-    if found := re.fullmatch(r"(after(?:_\d+)?)[. ]??([^(]*?)( \(.*)?", name):
-        return f"{found[2].lstrip('. ') or 'the body'} of {trial.reads.get(found[1], found[1])}{found[3] or ''}"
-    if found := re.fullmatch(r"step \d+\[(\d+)\] (.*)", name):
-        return f"the {found[2]} of {trial.tested[min(int(found[1]), len(trial.tested) - 1)].operation}"
-    return name
+def _told(difference: Difference, names: dict[str, str]) -> str:
+    lane = re.fullmatch(r"step \d+\[(\d+)\].*", difference.step)
+    source = names.get(lane_name(int(lane[1])) if lane else difference.step, difference.step)
+    if difference.part == "rows":
+        what = f"the table {difference.step.partition(':')[2]}"
+    else:
+        what = f"{'the status' if difference.part == 'status' else difference.path or 'the body'} of {source}"
+    if [] in (difference.actual, difference.expected):
+        verb = "also has" if difference.actual else "lacks"
+        return f"{what} {verb} {_value(difference.actual or difference.expected, names)}"
+    found, wanted = _value(difference.actual, names), _value(difference.expected, names)
+    return f"{what} is {found}, not {'what another sent' if found == wanted and found.startswith('what') else wanted}"
 
 
-def _reservation(cause: Cause) -> str | None:
+def _value(value: Any, senders: dict[str, str]) -> str:
+    """A marker means nothing to the reader."""
+    is_a_marker = isinstance(value, str) and len(value) < _LONGEST and value.lower().startswith(PREFIX)
+    return senders.get(value, "what one request sent") if is_a_marker else brief(value, _LONGEST)
+
+
+def _reservations(cause: Cause) -> list[str]:
+    if cause.symptom.excuse:
+        return [f"It is only a lead, since {cause.symptom.excuse}"]
+    said = []
     if cause.may_still_settle:
-        return "The scan was stopped before it could see whether that is still so some seconds later"
-    if cause.trials[0].may_be_meant:
-        return "It is only a lead, since the service may mean to allow that"
-    if cause.is_harmless:
-        return "It is only a lead, since the state was right afterwards"
-    if cause.is_unsettled:
-        return "It is only a lead, since no second execution came to a verdict"
-    return None if cause.is_reproduced else "It is only a lead, since further executions did not show it"
+        said.append("The scan was stopped before it could see whether that is still so some seconds later")
+    if not cause.stands_alone:
+        said.append(
+            "It showed twice in the state that your tests had reached, but its plan cannot make that state by itself"
+        )
+    return said

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from gauntlet.scanner.model import PARAMETER, Miss, Route, is_a_read
 from gauntlet.scanner.words import singular, vocabulary, words
 
-_BULK = vocabulary("bulk batch filter reset")
-_SWEEPING = vocabulary("all purge clear truncate flush prune wipe cleanup seed mass everything")
+BULK = vocabulary("bulk batch filter reset")
+SWEEPING = vocabulary("all purge clear truncate flush prune wipe cleanup seed mass everything")
 CREDENTIALS = vocabulary(
     "password passwd credential login logout signin signout logoff session token jwt mfa otp totp oauth oidc saml "
     "sso apikey passkey webauthn authenticator impersonate sudo refresh"
 )
+ADMINISTERING = vocabulary("admin administration maintenance internal superuser ban")
 _RISKS = {
     "may change credentials or end sessions": CREDENTIALS,
-    "may administer the service": vocabulary(
-        "admin administration system shutdown restart reboot maintenance install debug internal actuator superuser ban"
-    ),
+    "may administer the service": ADMINISTERING | vocabulary("system shutdown restart reboot install debug actuator"),
     "may make the service call out": vocabulary(
         "hook webhook callback import mirror migrate migration mail email smtp sms notify sync dispatch proxy crawl"
     ),
@@ -39,7 +38,7 @@ _WRITING = vocabulary(
 )
 # A summary with one of each speaks of more than one thing.
 _EVERY = vocabulary("all every everything")
-_CHANGING = _UNDOING | _SWEEPING - _EVERY | vocabulary("mark update set replace overwrite move")
+_CHANGING = _UNDOING | SWEEPING - _EVERY | vocabulary("mark update set replace overwrite move")
 _KEYS = re.compile(r"(?:api|ssh|gpg|pgp|access|public|signing|user|me|account)[-_/ ]?keys?(?![a-z])", re.IGNORECASE)
 NOT_CHOSEN = Miss(
     "not chosen by --only, so it is sent only to make, read or delete what a chosen one needs", left_alone=True
@@ -66,12 +65,12 @@ class Policy:
         return self.skips(route.operation) or self.skips(route.with_its_base)
 
     def forbids_route(self, route: Route) -> Miss | None:
-        return self.skips_route(route) or self.forbids(route.operation, route.tags, route.summary, route.harmless_words)
+        return self.skips_route(route) or self.forbids(route.operation, route.tags, route.summary)
 
     def forbids_by_summary(self, route: Route) -> Miss | None:
         """Without an id of the scan's own, nothing keeps what a summary tells of to the scan's resources."""
         said = {*map(singular, words(route.summary)), *(["credential"] if _KEYS.search(route.summary) else [])}
-        risk = next((risk for risk, telling in _RISKS.items() if telling & said - route.harmless_words), None)
+        risk = next((risk for risk, telling in _RISKS.items() if telling & said), None)
         return self.unless_named(route.operation, risk) if risk else None
 
     def forbids(
@@ -88,8 +87,8 @@ class Policy:
             verbs = {*words(_parts(literal)[-1])[:1], *map(singular, said[:1])} - harmless
             is_risky = bool(spelt & _UNSAFE_READS or verbs & _WRITING or (literal == path and verbs & _UNDOING))
             return self.unless_named(operation, "is a read that may change something") if is_risky else None
-        sweeps = stems & _SWEEPING or (not _EVERY.isdisjoint(said) and not _CHANGING.isdisjoint(map(singular, said)))
-        if spelt & _BULK or (sweeps and literal == path):
+        sweeps = stems & SWEEPING or (not _EVERY.isdisjoint(said) and not _CHANGING.isdisjoint(map(singular, said)))
+        if spelt & BULK or (sweeps and literal == path):
             return _left_alone("a bulk, batch, filter or reset operation may reach what the scan did not make")
         stems |= {"credential"} - harmless if _KEYS.search(literal) else set()
         stems |= {"admin"} & {word for tag in tags for word in words(tag)}
@@ -120,7 +119,7 @@ def is_undoing(operation: str) -> bool:
 def undoes_anywhere(route: Route) -> bool:
     """Tells whether any word of its path, or the verb of its summary, speaks of taking something away."""
     verb = set(map(singular, words(route.summary)[:1]))
-    return bool(_UNDOING.intersection(words(PARAMETER.sub("", route.operation))) or verb & (_UNDOING | _SWEEPING))
+    return bool(_UNDOING.intersection(words(PARAMETER.sub("", route.operation))) or verb & (_UNDOING | SWEEPING))
 
 
 def _left_alone(why: str, hint: str | None = None) -> Miss:

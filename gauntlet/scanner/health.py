@@ -1,12 +1,15 @@
 """Whether the service and each user's session are still alive: a request that worked must work again."""
 
 import asyncio
+from collections.abc import Iterator
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.config import FOLDER
-from gauntlet.scanner.bench import Bench, Outcome, Stop
-from gauntlet.scanner.recipes import Book, Recipe
-from gauntlet.scanner.scripts import Script, Send
+from gauntlet.scanner import copies
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.sender import Sender, Stop
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.walkthrough import Step
 
 _MOST_READS, _MOST_WRITES = 8, 3
 _TRIES = 2
@@ -15,35 +18,39 @@ _TRIES = 2
 class Health:
     """All its work raises Stop."""
 
-    def __init__(self, bench: Bench, users: list[str]) -> None:
-        self._bench, self._users = bench, users
-        self._is_checking = False
+    def __init__(self, sender: Sender) -> None:
+        self._sender, self._is_checking = sender, False
+        # For each user, a request that is served as long as the service is up and their session is good.
+        self._canaries: dict[object, tuple[Track, Step]] = {}
         # For each user of whom no request was served that needs their credentials, the evidence.
         self._refused: dict[str, str] = {}
-        bench.check_health = self.check
+        sender.check_health = self.check
 
     @property
     def doubts(self) -> list[str]:
         where = f"Give them good credentials and an ordinary role, under `users` or `logins` in {FOLDER}/config.yaml"
         return [f"the service does not seem to know {user}: {why}. {where}" for user, why in self._refused.items()]
 
-    async def find_canaries(self, book: Book) -> None:
+    async def find_canaries(self, track: Track) -> None:
         """Finds a request for each user that is served only while their session is good, as far as there is one."""
-        for user in (user for user in self._users if user not in self._bench.canaries):
+        flow = track.flow
+        for user in (user for user in flow.walkthrough.users.values() if user.name != ANONYMOUS):
+            key = (track, user.role) if flow.is_own(user.name) else user.identity
+            if key in self._canaries or (key, "tried") in self._canaries:
+                continue
             public, refusal = None, None
-            for recipe in self._candidates(book, user):
-                served, outcome = await self._try(recipe, user)
-                if not served:
-                    refusal = refusal or f"their {recipe.operation} got {self._got(outcome)}"
-                elif recipe.only_reads and (await self._try(recipe, ANONYMOUS))[0]:
-                    public = public or recipe
+            for step in self._candidates(track, user.name):
+                if miss := await _miss(track, step):
+                    refusal = refusal or (f"their {step.operation}: {miss.reason}" if not miss.left_alone else None)
+                elif step.only_reads and not await _miss(track, copies.as_user(flow, step, ANONYMOUS)):
+                    public = public or step
                 else:
-                    self._bench.canaries[user] = recipe
-                    self._refused.pop(user, None)
+                    self._canaries[key] = track, step
+                    self._refused.pop(user.name, None)
                     break
             else:
-                self._refused |= {user: refusal} if refusal else {}
-                self._bench.canaries |= {user: public} if public and not refusal else {}
+                self._refused |= {user.name: refusal} if refusal and user.role == "given" else {}
+                self._canaries |= {key: (track, public)} if public and not refusal else {}
 
     async def check(self) -> None:
         """Ends the scan if a canary is no longer served."""
@@ -51,40 +58,40 @@ class Health:
             return
         self._is_checking = True
         try:
-            for user, recipe in self._bench.canaries.items():
-                await self._check(recipe, user)
+            for track, step in list(self._canaries.values()):
+                await self._check(track, step)
         finally:
             self._is_checking = False
 
-    async def _check(self, recipe: Recipe, user: str) -> None:
+    async def _check(self, track: Track, step: Step) -> None:
         for rest in range(_TRIES):
             await asyncio.sleep(rest)
-            served, outcome = await self._try(recipe, user)
-            if served:
+            if (miss := await _miss(track, step)) is None or miss.left_alone:
                 return
-        self._bench.end(f"{user}'s {recipe.operation} was served at first, and now gets {self._got(outcome)}")
+            track.replay.accounts.forget()
+        self._sender.end(f"{step.user}'s {step.operation} was served at first, and now {miss and miss.reason}")
         raise Stop
 
-    def _candidates(self, book: Book, user: str) -> list[Recipe]:
-        lists = [recipe for recipe in book.reads if not recipe.needs and recipe.user != ANONYMOUS]
-        writes = [
-            recipe
-            for recipe in book.writes
-            if recipe.user != ANONYMOUS and not (recipe.needs_a_new_account or user in recipe.names_users)
+    def _candidates(self, track: Track, user: str) -> Iterator[Step]:
+        flow = track.flow
+        steps = [step for step in flow.walkthrough.steps if flow.users[step.user].role == flow.users[user].role]
+        steps = [
+            step for step in steps if not (step.signs_in or step.answer.is_a_refusal or track.permits.refusal(step))
         ]
-        writes.sort(key=lambda recipe: (not recipe.creates, recipe.remover is None, self._bench.cost_of(recipe)))
-        items = [recipe.reader for recipe in writes if recipe.reader]
-        return [*lists[:_MOST_READS], *(recipe.for_user(user) for recipe in writes[:_MOST_WRITES]), *items[:1]]
+        steps = list(
+            {
+                step.operation: step for step in sorted(steps, key=lambda step: (step.user == user, -step.number))
+            }.values()
+        )
+        lists = [step for step in steps if step.only_reads and not flow.resources(step)]
+        writes = [
+            step for step in steps if step.creates and user not in step.names_users and not step.spends_its_account
+        ]
+        writes.sort(key=lambda step: len(flow.slice([step])))
+        for step in (*lists[:_MOST_READS], *writes[:_MOST_WRITES]):
+            yield step if step.user == user else copies.remade(flow, step, user=user)
 
-    async def _try(self, recipe: Recipe, user: str) -> tuple[bool, Outcome]:
-        script = Script()
-        script.prepare(recipe.needs)
-        send = script.add(Send(recipe, user))
-        script.clean_up([recipe])
-        outcome = await self._bench.probe(script)
-        outcome.last = outcome.exchanges.get(send, outcome.last)
-        status = outcome.status(send) or 0
-        return send in outcome.made and (status < 300 or not recipe.only_reads), outcome
 
-    def _got(self, outcome: Outcome) -> str:
-        return self._bench.quoted(outcome.last) if outcome.last else self._bench.redacted(outcome.halt or "")
+async def _miss(track: Track, step: Step) -> Miss | None:
+    run = await track.replay.probe(step, [step])
+    return None if run.serves(step) else track.runner.why_not(run, step)

@@ -26,7 +26,7 @@ class Miss:
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """What a document or a recording tells of one operation before anything is sent."""
+    """What a document tells of one operation before anything is sent."""
 
     operation: str
     # The method that says what it does, which for a form or for GraphQL may not be the one that is sent.
@@ -35,8 +35,6 @@ class Route:
     path: str
     summary: str = ""
     tags: tuple[str, ...] = ()
-    is_documented: bool = False
-    is_recorded: bool = False
     streams: bool = False
     # Whether it promises a 201, or was seen to make something.
     promises_a_create: bool = False
@@ -50,12 +48,6 @@ class Route:
     # Its fields that may take the id of a resource.
     references: frozenset[str] = frozenset()
     takes_only_numbers: bool = False
-    # Whether its path names a resource that was there before the recording.
-    names_an_older_resource: bool = False
-    # Whether an account that the scan signs up sends it about itself.
-    is_about_an_own_account: bool = False
-    # Words that tell of no risk in this operation.
-    harmless_words: frozenset[str] = frozenset()
 
     @property
     def shape(self) -> str:
@@ -63,15 +55,11 @@ class Route:
 
     @property
     def with_its_base(self) -> str:
-        return f"{self.operation.partition(' ')[0]} {self.path}" if self.is_documented else self.operation
+        return f"{self.operation.partition(' ')[0]} {self.path}"
 
     @property
     def has_parameters(self) -> bool:
         return "{" in self.path
-
-    @property
-    def is_graphql(self) -> bool:
-        return "#" in self.operation and not self.is_documented
 
 
 def shape_of(path: str) -> str:

@@ -121,7 +121,7 @@ class OlderRows:
         older, now = {_identity(row) for row in self._pages[path]}, {_identity(row): row for row in after}
         # New rows at the top of a full page push its last rows onto the next.
         kept = list(before)
-        while kept and len(after) == len(before) and _identity(kept[-1]) not in now:
+        while kept and len(after) >= len(before) and _identity(kept[-1]) not in now:
             kept.pop()
         found: list[tuple[Row, str | None]] = []
         for row in (row for row in kept if _identity(row) in older):

@@ -2,48 +2,112 @@
 
 import asyncio
 import re
+import tempfile
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gauntlet.database.rewinding import Rewinder
 from gauntlet.engine.runner import ANONYMOUS, Engine
 from gauntlet.errors import InputError
+from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.scanner.events import Began, Tell
 from gauntlet.scanner.given import Given
 from gauntlet.scanner.openapi.document import Document
 from gauntlet.scanner.openapi.fetching import find_document
 from gauntlet.scanner.openapi.source import OpenApiSource
 from gauntlet.scanner.request import ScanRequest
-from gauntlet.scanner.sources import Both, Source
-from gauntlet.scanner.traffic.cast import Cast
-from gauntlet.scanner.traffic.recording import Namer, Recording
-from gauntlet.scanner.traffic.source import TrafficSource
+from gauntlet.scanner.sources.command import record_command
+from gauntlet.scanner.sources.examples import read_examples
+from gauntlet.scanner.sources.traffic.operations import Namer
+from gauntlet.scanner.sources.traffic.recording import Reader, Recording, Tape
+from gauntlet.scanner.walkthrough import User, Walkthrough
+
+WALKTHROUGHS = f"{FOLDER}/walkthroughs"
+_PLANS = (".yaml", ".yml", ".json")
 
 
-@dataclass(frozen=True, slots=True)
-class Opened:
-    source: Source
+@dataclass(slots=True)
+class Sources:
     engine: Engine
     owner: str
     other: str | None
+    given: Given
+    document: OpenApiSource | None = None
+    walkthroughs: list[Walkthrough] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # The users whose credentials the user has given. They stand in for those that a recording did not sign up.
+    stand_ins: list[str] = field(default_factory=list)
+    namer: Namer = lambda _method, _path: None
+
+    def reader(self, request: ScanRequest) -> Reader:
+        return Reader(self.engine.target, request.har_origin, self.namer, self.given)
+
+    def take(self, recording: Recording) -> None:
+        """Has the engine send the recorded credentials again, and keep them out of all that it stores."""
+        config = self.engine.config
+        self.engine = self.engine.with_config(config.model_copy(update={"users": config.users | recording.headers}))
+        self.warnings += recording.warnings
+        self.add(recording.walkthrough)
+
+    def add(self, walkthrough: Walkthrough) -> None:
+        """A user of the config who has no part in it can still be its stranger."""
+        has_given_users = any(user.role == "given" for user in walkthrough.users.values())
+        more = {name: User(name, role="given", identity=name) for name in self.stand_ins if has_given_users}
+        users = {**walkthrough.users, **{name: user for name, user in more.items() if name not in walkthrough.users}}
+        if not self.walkthroughs and not self.document:
+            names = [name for name in users if name != ANONYMOUS] or [self.owner]
+            is_own = any(user.steps for user in users.values()) and len(names) == 1
+            self.owner, self.other = names[0], names[1] if len(names) > 1 else "a new account" if is_own else None
+        self.walkthroughs.append(replace(walkthrough, users=users))
 
 
-async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: str | None, project: Path) -> Opened:
-    """Raises InputError."""
-    inside, document = None if request.local else project, None
-    files = [_file(each, inside) for each in request.har]
-    if request.har_origin and not files:
+async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: str | None, project: Path) -> Sources:
+    """Reads all but the command, which may need the database. Raises InputError."""
+    inside = None if request.local else project
+    recordings, examples = ([_file(name, inside) for name in names] for names in (request.har, request.examples))
+    if request.har_origin and not recordings:
         raise InputError("--har-origin chooses among the origins of a recording. Give the recording with --har.")
-    if request.openapi or not files:
-        document = await find_document(engine, request.openapi, None if request.dry_run else owner, inside)
-    described = await asyncio.to_thread(OpenApiSource, document, engine.config) if document else None
-    if described and not files:
-        return Opened(described, engine, owner, other)
-    recording = await asyncio.to_thread(Recording, files, engine.target, request.har_origin, _namer(document))
-    given = [each for each in (owner, other) if each and each in engine.headers]
-    cast = Cast(recording.calls, given, {*engine.headers, ANONYMOUS})
-    traffic = TrafficSource(recording, cast, Given(engine.config))
-    return Opened(Both(described, traffic) if described else traffic, traffic.equip(engine), cast.owner, cast.other)
+    if request.command and request.dry_run:
+        raise InputError("A dry run sends nothing, so it runs no command. Use `gauntlet record`, and then --har.")
+    kept = sorted(path for path in (project / WALKTHROUGHS).glob("*") if path.suffix in _PLANS)
+    sources = Sources(engine, owner, other, Given(engine.config))
+    sources.stand_ins = [name for name in (owner, other) if name and name in engine.headers]
+    if request.openapi or not (recordings or examples or request.command):
+        try:
+            document = await find_document(engine, request.openapi, None if request.dry_run else owner, inside)
+        except InputError:
+            if request.openapi or not kept:
+                raise
+        else:
+            sources.document = await asyncio.to_thread(OpenApiSource, document, sources.given)
+            sources.namer = _namer(document)
+    for file in recordings:
+        taken = {*sources.engine.headers, ANONYMOUS}
+        sources.take(await asyncio.to_thread(sources.reader(request).read, file, str(file), sources.stand_ins, taken))
+    for file in {path.resolve(): path for path in (*examples, *kept)}.values():
+        for walkthrough in await asyncio.to_thread(read_examples, file, engine.config, project, sources.namer):
+            sources.add(walkthrough)
+    return sources
+
+
+async def run_the_command(request: ScanRequest, sources: Sources, rewinder: Rewinder | None, tell: Tell) -> None:
+    """Raises InputError and DatabaseError."""
+    tell(Began("Running your tests"))
+    engine, tape = sources.engine, None
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "recording.har"
+        if warning := await record_command(request.command, engine.target, file, rewinder):
+            sources.warnings.append(str(engine.redactor().answered(warning)))
+        if rewinder and engine.guest:
+            database = engine.guest.database
+            tape = Tape(await database.changes(rewinder.start) or [], database.tables)
+            await rewinder.cut()
+        label, taken = f"the run of {brief(request.command[0])}", {*engine.headers, ANONYMOUS}
+        # The tests have just run, so their own credentials are current, and the recorded state belongs to those.
+        reader = replace(sources.reader(request), origin=None)
+        sources.take(await asyncio.to_thread(reader.read, file, label, (), taken, tape))
 
 
 def _file(given: str, project: Path | None) -> Path:
@@ -51,16 +115,16 @@ def _file(given: str, project: Path | None) -> Path:
         raise InputError(f"{brief(given)} is no file's name.")
     path = project / given if project else Path(given).expanduser()
     if project and not path.resolve().is_relative_to(project.resolve()):
-        raise InputError(f"{brief(given)} is outside the project folder. Copy the recording into it.")
+        raise InputError(f"{brief(given)} is outside the project folder. Copy the file into it.")
     return path
 
 
-def _namer(document: Document | None) -> Namer:
+def _namer(document: Document) -> Namer:
     routes: dict[tuple[str, int], list[tuple[re.Pattern[str], str]]] = defaultdict(list)
-    for each in sorted(document.operations if document else (), key=lambda each: each.path.count("{")):
-        path = (each.base + each.path).partition("#")[0].rstrip("/")
+    for operation in sorted(document.operations, key=lambda operation: operation.path.count("{")):
+        path = (operation.base + operation.path).partition("#")[0].rstrip("/")
         pattern = "[^/]+".join(map(re.escape, re.split(r"\{[^{}]*\}", path)))
-        routes[each.method, path.count("/")].append((re.compile(pattern), each.name))
+        routes[operation.method, path.count("/")].append((re.compile(pattern), operation.name))
 
     def name_of(method: str, path: str) -> str | None:
         path = path.rstrip("/")

@@ -18,6 +18,11 @@ class ScanRequest:
     # Recordings, and which of their origins is the service.
     har: Sequence[str] = ()
     har_origin: str | None = None
+    # Plans without a race, and the user's own tests with {url} for the service's address.
+    examples: Sequence[str] = ()
+    command: Sequence[str] = ()
+    # The URL of the service's database, which is then rewound. The config's is used without it.
+    database: str | None = None
     owner: str | None = None
     other: str | None = None
     owner_headers: Mapping[str, str] = field(default_factory=dict)
@@ -45,5 +50,5 @@ class ScanProgress:
     # Seconds of the budget.
     done: float = 0
     total: float = 0
-    # Such as "Racing: 12 of 80 plans, 2 findings".
+    # Such as "Racing: 12 of 80, findings: 2".
     doing: str = "Reading"

@@ -1,8 +1,12 @@
 """The result of a scan, as the tool, the API and `--json` give it. Its text is redacted."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict
 
 from gauntlet.judge.verdicts import Verdict
+
+Severity = Literal["high", "medium", "lead"]
 
 
 class _Output(BaseModel):
@@ -14,6 +18,8 @@ class ScanFinding(_Output):
 
     id: str
     anomaly: str
+    # A scan that 0.2.0 stored has none.
+    severity: Severity | None = None
     # The likeliest culprit comes first.
     operations: list[str]
     summary: str

@@ -8,7 +8,8 @@ First it looks at the structure of the operation, which needs no request, so a d
 recorded, belong to a resource, or promise a body. A write must name a resource, or be a create.
 
 What the structure leaves open takes an experiment: that each id is the scan's own in its place, that a create is no
-update of a singleton, and that no value names an older resource. checkpoint.py carries those out for every request.
+update of a singleton, and that no value names an older resource. openapi/checkpoint.py carries those out for a
+document's requests. A walkthrough's steps have worked before, so permits.py and step_proofs.py ask less of them.
 
 Words never prove anything. harm.py has them as a further veto.
 """
@@ -18,7 +19,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from gauntlet.plan.selectors import MISSING
-from gauntlet.scanner import given, harm
+from gauntlet.scanner import harm
 from gauntlet.scanner.given import Given
 from gauntlet.scanner.harm import Policy
 from gauntlet.scanner.model import PARAMETER, Miss, Route, is_a_read
@@ -33,6 +34,8 @@ class Gate:
         self.policy, self.given, self.disposable = policy, values, disposable
         # The operations that have changed an older resource, and are therefore never sent again.
         self._stopped: dict[str, Miss] = {}
+        # What the scan has done to older data all the same.
+        self.harm: list[str] = []
         self._take(routes)
 
     def move(self, paths: Mapping[str, str]) -> None:
@@ -72,8 +75,16 @@ class Gate:
             return None
         return "it would be tried if reads show that it makes a new resource, and names no older one"
 
+    def stopped(self, operation: str) -> Miss | None:
+        return self._stopped.get(operation)
+
     def stop(self, operation: str, why: str) -> None:
         self._stopped[operation] = Miss(f"left alone: {why}", f"--skip '{operation}'", left_alone=True)
+
+    def stop_after(self, operation: str, change: str) -> None:
+        """Stops an operation that has changed older data."""
+        self.stop(operation, f"after it was sent, {change}")
+        self.harm.append(f"After {operation} was sent, {change}. It was not sent again. Check that data.")
 
     def unproved(self, operation: str, why: str, *, may_be_named: bool = False) -> Miss | None:
         """Refuses a write for want of proof, unless the user has consented to it."""
@@ -86,15 +97,8 @@ class Gate:
         why = f"no read proves that the id from {giver} names the scan's own thing there"
         return Miss(f"left alone: {why}", DISPOSABLE, left_alone=True)
 
-    def refusal_of_an_older_resource(self, operation: str) -> Miss | None:
-        miss = self.unproved(operation, "it names a thing that the recording did not make")
-        if miss is None or is_a_read(operation):
-            return miss
-        return replace(miss, hint=f"{given.hint(operation, ['id'])}, or {DISPOSABLE}")
-
     def is_given_its_id(self, route: Route) -> bool:
         names = PARAMETER.findall(route.operation)
-        names += ["id"] if route.names_an_older_resource else []
         return any(self.given.value(route.operation, name) is not MISSING for name in names)
 
     def has_items(self, route: Route) -> bool:
@@ -107,12 +111,12 @@ class Gate:
             return False
         if self.has_items(route):
             return route.promises_a_create or (route.method == "POST" and not route.answers_with_nothing)
-        is_updated_there = not route.is_graphql and not self._methods[route.shape].isdisjoint(("PUT", "PATCH"))
+        is_updated_there = not self._methods[route.shape].isdisjoint(("PUT", "PATCH"))
         return route.promises_a_create and bool(route.fields or route.describes_its_answer) and not is_updated_there
 
-    def refusal_without_an_own_path(self, route: Route, own_ids: Collection[str], by_own_account: bool) -> Miss | None:
+    def refusal_without_an_own_path(self, route: Route, own_ids: Collection[str]) -> Miss | None:
         """Decides on a write whose path names nothing of the scan's. `own_ids` are the fields that do."""
-        if by_own_account or any(self._is_its_subject(route, name) for name in own_ids):
+        if any(self._is_its_subject(route, name) for name in own_ids):
             return None
         if route.method == "DELETE":
             return Miss("left alone: it carries no id of the scan's own, so it may delete everything", left_alone=True)
@@ -137,8 +141,6 @@ class Gate:
             return miss
         if route.streams:
             return Miss("left alone: it answers with a stream", left_alone=True)
-        if route.names_an_older_resource and not self.is_given_its_id(route):
-            return self.refusal_of_an_older_resource(route.operation)
         if is_a_read(route.operation):
             if self._is_known_to_read(route):
                 return None
@@ -147,12 +149,11 @@ class Gate:
             )
         if route.has_parameters or self.is_given_its_id(route):
             return None
-        return self.refusal_without_an_own_path(route, route.references, route.is_about_an_own_account)
+        return self.refusal_without_an_own_path(route, route.references)
 
     def _is_known_to_read(self, route: Route) -> bool:
         if (
-            route.is_recorded
-            or route.has_parameters
+            route.has_parameters
             or self.is_given_its_id(route)
             or self.has_items(route)
             or route.shape in self._above_writes

@@ -1,84 +1,151 @@
 """The stages of a scan that send requests, each with its share of the time."""
 
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Hashable
+from collections import Counter
+from collections.abc import Sequence
 
-from gauntlet.engine.runner import ANONYMOUS, Engine
-from gauntlet.scanner import footprints, limits, races
-from gauntlet.scanner.bench import LONGEST_REST_SECONDS, Bench
-from gauntlet.scanner.campaign import Campaign
-from gauntlet.scanner.checkpoint import Checkpoint
-from gauntlet.scanner.cleaning import Cleaner
+from gauntlet.database.rewinding import Rewinder
+from gauntlet.engine.runner import Engine
+from gauntlet.errors import DatabaseError
+from gauntlet.scanner.confirming import Confirmer
 from gauntlet.scanner.coverage import NO_TIME, Ledger
+from gauntlet.scanner.events import Began, Reached, Tell
 from gauntlet.scanner.health import Health
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.races import Race
-from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.openapi.source import OpenApiSource
+from gauntlet.scanner.preflight import check_that_it_answers, check_that_it_lets_in
 from gauntlet.scanner.safety import Gate
-from gauntlet.scanner.sources import Source
+from gauntlet.scanner.schedule import Schedule
+from gauntlet.scanner.sender import LONGEST_REST_SECONDS, Sender
 from gauntlet.scanner.strangers import Strangers
-from gauntlet.scanner.trespasses import trespasses
-from gauntlet.scanner.trials import Trial
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.trespasses import Trespasses
+from gauntlet.scanner.walkthrough import Walkthrough
 
-# Shares of the time. What a stage does not use goes to the races, and what it leaves comes after their first pass.
-_TO_LEARN, _TO_MEASURE, _FOR_STRANGERS, _FOR_LIMITS, _TO_REPRODUCE, _TO_CLEAN = 0.33, 0.19, 0.08, 0.04, 0.04, 0.04
-_LEAST_SECONDS_TO_CLEAN, _LEAST_SECONDS_TO_REPRODUCE, _MOST_SECONDS_TO_SETTLE = 10, 3, 300
-_FEW_ROUNDS, _MORE_ROUNDS, _MANY_ROUNDS = 4, 20, 60
-_WORTH_MANY_ROUNDS = 5
+# Shares of the time. What a stage does not use goes to the races, and what it leaves comes after them.
+_TO_LEARN, _FOR_THE_FIRST_RACES, _FOR_STRANGERS, _TO_CLEAN = 0.33, 0.35, 0.2, 0.04
+_LEAST_SECONDS_TO_CLEAN, _MOST_SECONDS_TO_SETTLE = 10, 300
+# The turn of the shapes that come after the strangers.
+_AFTER_THE_FIRST_RACES = 0.8
 _CLEANING = "Cleaning up"
-_Tighten = Callable[[Race, Bench], Awaitable[Race | None]]
 
 
 class Survey:
-    def __init__(
-        self, engine: Engine, source: Source, gate: Gate, ledger: Ledger, owner: str, other: str | None
-    ) -> None:
-        users = [owner, *filter(None, [other])]
-        self.bench = Bench(engine)
-        self.checkpoint = self.bench.checks = Checkpoint(self.bench, gate, users)
-        self.cleaner = Cleaner(self.bench, users)
-        self.campaign = Campaign(self.bench, self.cleaner, ledger)
-        self.strangers = Strangers(self.bench, owner, other)
-        self._health = Health(self.bench, users)
-        self._source, self._gate, self._ledger, self._owner, self._other = source, gate, ledger, owner, other
-        self._seconds = self.bench.seconds_left
+    def __init__(self, engine: Engine, gate: Gate, ledger: Ledger, rewinder: Rewinder | None, tell: Tell) -> None:
+        self.sender, self._gate, self._ledger, self._rewinder, self._tell = Sender(engine), gate, ledger, rewinder, tell
+        self.confirmer, self._health = Confirmer(tell), Health(self.sender)
+        self.schedule = Schedule(self.sender, self.confirmer, tell)
+        self.tracks: list[Track] = []
+        self.strangers: dict[Strangers, Trespasses] = {}
+        self._document: OpenApiSource | None = None
+        self._seconds = self.sender.seconds_left
         self._deadline = time.monotonic() + self._seconds
-        self.stage = "Learning"
+        self.stage = ""
         # Why it ended before its time.
         self.stopped: str | None = None
-        self._is_unfinished, self._was_interrupted, self._ran_out_of_time = True, False, True
-        self._races: dict[Hashable, Race] = {}
-        self._limits_sought: set[tuple[Hashable, _Tighten]] = set()
-        self._trials: dict[Hashable, Trial] = {}
+        self._was_interrupted, self._ran_out_of_time = False, True
 
-    async def run(self) -> None:
+    @property
+    def left_behind(self) -> Counter[str]:
+        if self._rewinder:
+            return Counter()
+        return sum(
+            (track.replay.litter.left for track in self.tracks), self._document.left if self._document else Counter()
+        )
+
+    async def run(
+        self, walkthroughs: Sequence[Walkthrough], document: OpenApiSource | None, owner: str, other: str | None
+    ) -> None:
         """Raises InputError."""
-        bench, campaign = self.bench, self.campaign
-        with bench.for_at_most((1 - _TO_CLEAN - _TO_REPRODUCE) * self._seconds):
-            await self._source.begin(bench, self._gate, self._owner, self._other, self.cleaner.sweep)
-            while self._is_unfinished and bench.seconds_left > 0:
-                await self._go_wide()
-            self._ran_out_of_time = self._is_unfinished
-            self.stage = "Racing for longer"
-            await campaign.try_out([each for each in self._trials.values() if each.is_open], _MORE_ROUNDS)
-            likely = [each for each in self._trials.values() if each.is_open and each.worth >= _WORTH_MANY_ROUNDS]
-            await campaign.try_out([each for each in likely if not each.leaves_things_behind], _MANY_ROUNDS)
-        if not bench.ended:
-            self.stage = "Confirming"
-            bench.reopen(max(bench.seconds_left - _TO_CLEAN * self._seconds, _LEAST_SECONDS_TO_REPRODUCE))
-            with bench.for_at_most(bench.seconds_left):
-                await campaign.reproduce()
-        if not bench.ended:
-            bench.reopen(_MOST_SECONDS_TO_SETTLE)
-            with bench.for_at_most(bench.seconds_left):
-                await campaign.let_settle()
+        sender = self.sender
+        try:
+            with sender.for_at_most((1 - _TO_CLEAN) * self._seconds):
+                for walkthrough in walkthroughs:
+                    track = self._add(walkthrough)
+                    await check_that_it_answers(track)
+                    await check_that_it_lets_in(track)
+                if document:
+                    self._document = document
+                    await document.begin(sender, self._gate, owner, other)
+                await self._go_through(document)
+            if not sender.ended:
+                self._begin("Confirming")
+                sender.reopen(_MOST_SECONDS_TO_SETTLE)
+                with sender.for_at_most(sender.seconds_left):
+                    await self.confirmer.let_settle()
+        except DatabaseError as error:
+            sender.end(str(error).rstrip("."))
+
+    async def _go_through(self, document: OpenApiSource | None) -> None:
+        """Each stage goes on where it was stopped."""
+        sender, is_learnt = self.sender, document is None
+        while True:
+            if document and not is_learnt and not (self.tracks and self.schedule.done == 0):
+                is_learnt = await self._learn(document)
+            for track in self.tracks:
+                await self._health.find_canaries(track)
+            self._begin("Racing")
+            with sender.for_at_most(_FOR_THE_FIRST_RACES * self._seconds):
+                await self.schedule.run(_AFTER_THE_FIRST_RACES)
+            with sender.for_at_most(_FOR_STRANGERS * self._seconds):
+                await self._ask_strangers()
+            await self._check_strangers()
+            self._begin("Racing")
+            await self.schedule.run()
+            await self._ask_strangers()
+            await self._check_strangers()
+            if is_learnt or sender.seconds_left <= 0:
+                break
+            self.schedule.done += 1
+        self._ran_out_of_time = not is_learnt
+        self._begin("Racing for longer")
+        await self.schedule.deepen()
+
+    def _begin(self, stage: str) -> None:
+        if stage != self.stage:
+            self.stage = stage
+            self._tell(Began(stage))
+
+    def _add(self, walkthrough: Walkthrough) -> Track:
+        track = Track(walkthrough, self.sender, self._gate, self._rewinder, self._tell)
+        self.tracks.append(track)
+        is_known = self._ledger.is_tested if not walkthrough.is_one_sequence else lambda _: False
+        self.schedule.add(track, (site for site in track.sites() if not is_known(site.step.operation)))
+        strangers = Strangers(track)
+        strangers.tried.update(name for earlier in self.strangers for name in earlier.tried - earlier.failures.keys())
+        self.strangers[strangers] = Trespasses(strangers, self.confirmer)
+        for step in walkthrough.steps:
+            if step.only_reads and not (step.answer.is_a_refusal or track.permits.refusal(step)):
+                self._tell(Reached(step.operation))
+        return track
+
+    async def _learn(self, document: OpenApiSource) -> bool:
+        self._begin("Learning")
+        if self._rewinder:
+            await self._rewinder.go(self._rewinder.start)
+            document.forget_resources()
+        async with self._rewinder.request() if self._rewinder else contextlib.nullcontext():
+            is_finished = await document.learn(_TO_LEARN * self._seconds, self._tell)
+        if walkthrough := document.walkthrough():
+            document.guard(self._add(walkthrough))
+        return is_finished
+
+    async def _ask_strangers(self) -> None:
+        self._begin("Trying strangers")
+        for strangers in self.strangers:
+            await strangers.visit_all()
+
+    async def _check_strangers(self) -> None:
+        for trespasses in self.strangers.values():
+            await trespasses.check_all()
 
     async def finish(self) -> None:
         """Checks that all is still alive, cleans up, and closes the ledger. It does so after the time is up too."""
-        self.stage, bench = _CLEANING, self.bench
-        self.stopped = stopped = bench.ended or await self._why_not_alive()
-        await self._clean_up()
-        self._enter_what_was_learnt()
+        self._begin(_CLEANING)
+        self.stopped = stopped = self.sender.ended or await self._why_not_alive()
+        if not self._rewinder:
+            await self._clean_up()
         self._ledger.doubts += [f"it stopped early, since {stopped}"] if stopped else []
         self._ledger.doubts += self._health.doubts
         if stopped:
@@ -87,101 +154,38 @@ class Survey:
             self._ledger.close(NO_TIME if self._ran_out_of_time else Miss("nothing that the scan learnt leads to it"))
 
     async def _why_not_alive(self) -> str | None:
-        bench = self.bench
-        bench.reopen(_LEAST_SECONDS_TO_CLEAN + min(bench.backoff.seconds_left, LONGEST_REST_SECONDS))
-        with bench.for_at_most(bench.seconds_left):
+        sender = self.sender
+        sender.reopen(_LEAST_SECONDS_TO_CLEAN + min(sender.backoff.seconds_left, LONGEST_REST_SECONDS))
+        with sender.for_at_most(sender.seconds_left):
             await self._health.check()
-            return bench.ended
-        return bench.ended or "the service did not answer a request that it had served at first"
+            return sender.ended
+        return sender.ended or "the service did not answer a request that it had served at first"
 
     async def _clean_up(self) -> None:
         """Waits out one long Retry-After beyond its own time, unless the user is waiting for it to end."""
-        bench, patience = self.bench, 0.0 if self._was_interrupted else LONGEST_REST_SECONDS
+        sender, patience = self.sender, 0.0 if self._was_interrupted else LONGEST_REST_SECONDS
         seconds = max(_TO_CLEAN * self._seconds, _LEAST_SECONDS_TO_CLEAN, self._deadline - time.monotonic())
         while True:
-            has_work = bool(self.cleaner.removable)
-            rest = bench.backoff.seconds_left if has_work and bench.backoff.seconds_left <= patience else 0
-            bench.reopen(seconds + rest)
+            rest = sender.backoff.seconds_left if self._has_litter and sender.backoff.seconds_left <= patience else 0
+            sender.reopen(seconds + rest)
             patience -= rest
-            with bench.for_at_most(bench.seconds_left):
-                await self._source.finish()
-                await self.cleaner.sweep(thoroughly=True)
-                await self.cleaner.recount()
-            if not (self.cleaner.removable and 0 < bench.backoff.seconds_left <= patience) or self._was_interrupted:
+            with sender.for_at_most(sender.seconds_left):
+                for track in self.tracks:
+                    await track.replay.sweep(once_more=True)
+                if self._document:
+                    await self._document.clean_up()
+            if not (self._has_litter and 0 < sender.backoff.seconds_left <= patience) or self._was_interrupted:
                 return
             seconds = _LEAST_SECONDS_TO_CLEAN
+
+    @property
+    def _has_litter(self) -> bool:
+        return any(track.replay.litter.has_work for track in self.tracks) or bool(
+            self._document and self._document.has_litter
+        )
 
     def interrupt(self) -> None:
         """What is in flight is still answered, so that what it makes can be deleted."""
         self._was_interrupted = True
-        if self.stage != _CLEANING or self.bench.backoff.seconds_left > _LEAST_SECONDS_TO_CLEAN:
-            self.bench.end("it was interrupted")
-
-    @property
-    def chosen(self) -> list[Recipe]:
-        return [each for each in self._source.book.recipes if self._gate.policy.chooses(each.operation)]
-
-    async def _go_wide(self) -> None:
-        """Each stage goes on where it was stopped."""
-        self.stage, bench = "Learning", self.bench
-        self._is_unfinished = not await self._source.learn(_TO_LEARN * self._seconds)
-        self._enter_what_was_learnt()
-        await self._health.find_canaries(self._source.book)
-        await self._within(_TO_MEASURE, "Measuring what each write changes", self._measure)
-        await self._within(_FOR_STRANGERS, "Trying strangers", self._ask_strangers)
-        await self.campaign.check_strangers(trespasses(self.strangers.visits, bench.envelopes.refusal))
-        self._derive_races()
-        await self._within(_FOR_LIMITS, "Looking for limits", self._seek_limits)
-        bench.shelf.clear()
-        self.stage = "Racing"
-        new = {key: race.trial() for key, race in self._races.items() if key not in self._trials}
-        self._trials |= new
-        await self.campaign.try_out(list(new.values()), _FEW_ROUNDS)
-
-    def _enter_what_was_learnt(self) -> None:
-        book = self._source.book
-        for recipe in (recipe for recipe in book.recipes if recipe.has_worked_twice):
-            self._ledger.reach(recipe.operation)
-        for operation, miss in book.misses.items():
-            self._ledger.fail_to_reach(operation, miss)
-
-    async def _within(self, share: float, stage: str, work: Callable[[], Awaitable[None]]) -> None:
-        self.stage = stage
-        with self.bench.for_at_most(share * self._seconds):
-            await work()
-            return
-        self._is_unfinished = True
-
-    async def _measure(self) -> None:
-        book = self._source.book
-        waiting = [each for each in book.writes if each.is_measured is None]
-        # An update of two fields makes the likeliest race.
-        waiting.sort(key=lambda each: (each.halves is None, self.bench.cost_of(each)))
-        for done, each in enumerate(waiting):
-            fair_share = self.bench.seconds_left / (len(waiting) - done)
-            if miss := await footprints.measure(each, book, self.bench, fair_share):
-                self._ledger.fail_to_test(each.operation, miss)
-            else:
-                self._ledger.reach(each.operation)
-            await self.cleaner.sweep()
-
-    async def _ask_strangers(self) -> None:
-        await self.strangers.visit_all(self.chosen, self._source.book)
-
-    def _derive_races(self) -> None:
-        writes = [each for each in self.chosen if each.is_measured]
-        footprints.refuel([each for each in self._source.book.writes if each.is_measured])
-        served = [each for each in self.strangers.visits if each.is_served]
-        # Where nobody at all is served too, one user is as good as two.
-        open_to_them = {each.recipe for each in served} - {each.recipe for each in served if each.user == ANONYMOUS}
-        alone = (race for each in writes for race in races.against_itself(each, self._other, open_to_them))
-        for race in (*alone, *races.pairs(writes)):
-            self._races.setdefault((race.shape, *race.tested), race)
-
-    async def _seek_limits(self) -> None:
-        for tighten in (limits.overdrawn, limits.scarce, limits.filled):
-            for key, race in list(self._races.items()):
-                if race.shape not in ("fields", "pair", "limit") and (key, tighten) not in self._limits_sought:
-                    if tighter := await tighten(race, self.bench):
-                        self._races[key, tighten] = tighter
-                    self._limits_sought.add((key, tighten))
+        if self.stage != _CLEANING or self.sender.backoff.seconds_left > _LEAST_SECONDS_TO_CLEAN:
+            self.sender.end("it was interrupted")

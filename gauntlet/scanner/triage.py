@@ -1,193 +1,176 @@
-"""Sorts violated trials by their cause, since one bug breaks many plans."""
+"""Says how grave a violation is, and which cause it belongs to, since one bug breaks many races."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Literal
 
 from gauntlet.engine.conclusion import Execution
-from gauntlet.judge.serial.anomalies import ANOMALIES
-from gauntlet.judge.statistics import rounds_to_reproduce
-from gauntlet.plan.jsonvalue import as_text
-from gauntlet.scanner.differences import STATUS
-from gauntlet.scanner.recipes import Recipe
+from gauntlet.engine.result import Difference
+from gauntlet.plan.templates import names_in
+from gauntlet.scanner.result import Severity
 from gauntlet.scanner.trials import Trial
+from gauntlet.scanner.walkthrough import Step
 
-_GRAVEST_FIRST = (
-    "foreign_write",
-    "foreign_read",
-    "wrong_state",
-    "extra_success",
-    "wrong_read",
-    "no_answer",
-    "server_error",
-    "missing_success",
-)
-_DAMAGE = {"wrong_state", "extra_success"}
-_FAILURES = {"server_error", "no_answer"}
-_FEWEST_ROUNDS, _MOST_ROUNDS = 10, 200
-_LEAST_WORDS_OF_AN_ERROR = 3
-_SAYING_NOTHING = re.compile(
-    r"(?i)https?://\S+|\b(?:internal|server|error|message|detail|url|status|code|an|unexpected|occurred|something|went|wrong)\b"
-)
+Kind = Literal["access", "damage", "failure", "refusal"]
+_KINDS: dict[str, Kind] = {
+    "foreign_write": "access",
+    "foreign_read": "access",
+    "wrong_state": "damage",
+    "extra_success": "damage",
+    "wrong_read": "damage",
+    "no_answer": "failure",
+    "server_error": "failure",
+    "missing_success": "refusal",
+}
+ONLY_ROWS = "no read shows the rows that came out wrong"
+_STATE_IS_RIGHT = "the state was right afterwards"
 
 
 @dataclass(frozen=True, slots=True)
+class Symptom:
+    anomaly: str
+    # Why a careful team may well have meant it, or may not care. It is then only a lead.
+    excuse: str | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return _KINDS[self.anomaly]
+
+    @property
+    def severity(self) -> Severity:
+        if self.excuse:
+            return "lead"
+        return "high" if self.kind == "access" or self.anomaly == "wrong_state" else "medium"
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return self.excuse is not None, list(_KINDS).index(self.anomaly)
+
+
+@dataclass(eq=False)
 class Cause:
-    culprit: str
-    # The best evidence comes first.
-    trials: list[Trial]
+    symptom: Symptom
+    # The culprit comes first.
+    operations: list[str]
+    story: str
+    evidence: Execution
+    # None for a stranger's access.
+    trial: Trial | None = None
+    # Whether the scan ended before a second execution could show it.
+    is_unsettled: bool = False
+    # Whether it is wrong state that has yet to be read again some seconds later.
+    may_still_settle: bool = False
+    stands_alone: bool = True
+    # The resource's kind with each field of it that the culprit sets to a fixed value.
+    transitions: frozenset[Hashable] = frozenset()
 
     @property
-    def evidence(self) -> Execution:
-        return evidence_of(self.trials[0])
-
-    @property
-    def anomaly(self) -> str:
-        return anomalies_of(self.trials[0], self.evidence)[0]
-
-    @property
-    def operations(self) -> list[str]:
-        return list(dict.fromkeys([self.culprit, *(name for each in self.trials for name in each.operations)]))
-
-    @property
-    def is_reproduced(self) -> bool:
-        return is_reproduced(self.trials[0])
-
-    @property
-    def is_harmless(self) -> bool:
-        return is_harmless(self.trials[0])
+    def culprit(self) -> str:
+        return self.operations[0]
 
     @property
     def is_a_lead(self) -> bool:
-        return self.is_harmless or not self.is_reproduced
+        return self.symptom.excuse is not None
 
-    @property
-    def may_still_settle(self) -> bool:
-        """Whether it is a finding of wrong state that has not been read again some seconds later."""
-        return self.anomaly == "wrong_state" and not (self.is_a_lead or self.trials[0].was_left_to_settle)
-
-    @property
-    def is_unsettled(self) -> bool:
-        """Whether it would be a finding if it were seen again, and nobody has looked."""
-        return not (self.is_harmless or self.is_reproduced or any(each.second_looks for each in self.trials))
+    def add(self, operations: list[str]) -> None:
+        self.operations = list(dict.fromkeys([*self.operations, *operations]))
 
 
-def causes_of(trials: Iterable[Trial]) -> list[Cause]:
-    """The gravest first."""
-    violated = sorted((each for each in trials if each.violations), key=_rank)
-    races = [each for each in violated if not each.anomaly]
-    blamed = _culprits([each for each in races if not is_harmless(each)])
-    blamed |= {each: each.tested[0] for each in violated if each not in blamed}
-    groups: dict[tuple[str, Hashable], list[Trial]] = defaultdict(list)
-    for each in violated:
-        groups[blamed[each].operation, each.anomaly].append(each)
-    merged: dict[Hashable, Cause] = {}
-    for (operation, _), group in groups.items():
-        likeness = _likeness(group[0], blamed[group[0]])
-        merged.setdefault(likeness, Cause(operation, [])).trials.extend(group)
-    return list(merged.values())
+def differences_of(execution: Execution) -> list[Difference]:
+    return execution.result.assertions[0].detail.differences or []
 
 
-def anomalies_of(trial: Trial, execution: Execution) -> list[str]:
-    """The gravest first."""
+def symptom_of(trial: Trial, execution: Execution) -> Symptom:
     serial = execution.result.serial
-    return [trial.anomaly] if trial.anomaly else sorted(serial.anomalies if serial else ANOMALIES[:1], key=_gravity)
+    seen, differences = set(serial.anomalies if serial else ["wrong_state"]), differences_of(execution)
+    symptoms = []
+    is_shown = any(one.part == "body" or one.step.startswith("after") for one in differences)
+    if "wrong_state" in seen and any(one.part == "rows" for one in differences) and not is_shown:
+        seen = seen - {"wrong_state"} | _by_statuses(differences)
+        symptoms.append(Symptom("wrong_state", ONLY_ROWS))
+    symptoms += [Symptom(anomaly, _excuse_for(anomaly, trial)) for anomaly in seen]
+    return min(symptoms, key=lambda symptom: symptom.rank)
 
 
-def evidence_of(trial: Trial) -> Execution:
-    """Of the gravest anomaly that was seen twice, if any was."""
-    ranked = sorted(trial.violations, key=lambda each: _gravity(anomalies_of(trial, each)[0]))
-    return next((each for each in ranked if _is_seen_again(trial, each)), ranked[0])
-
-
-def is_reproduced(trial: Trial) -> bool:
-    return any(_is_seen_again(trial, each) for each in trial.violations)
-
-
-def is_harmless(trial: Trial) -> bool:
-    """Whether a careful team may well have meant it."""
-    seen = set(anomalies_of(trial, evidence_of(trial))) - {"missing_success"}
-    if all(each.method == "DELETE" or (each.method == "PUT" and not each.is_conditional) for each in trial.tested):
-        seen -= {"extra_success"}
-    return trial.may_be_meant or not seen
-
-
-def rounds_needed(trial: Trial) -> int:
-    if trial.anomaly:
-        return 1
-    hits = sum(each.result.rounds.violated for each in trial.violations)
-    return min(max(rounds_to_reproduce(hits, hits + trial.rounds_held), _FEWEST_ROUNDS), _MOST_ROUNDS)
-
-
-def _is_seen_again(trial: Trial, execution: Execution) -> bool:
-    gravest = anomalies_of(trial, execution)[0]
-    alike = _DAMAGE if gravest == "extra_success" else {gravest}
-    return any(each is not execution and not alike.isdisjoint(anomalies_of(trial, each)) for each in trial.violations)
-
-
-def _gravity(anomaly: str) -> int:
-    return _GRAVEST_FIRST.index(anomaly)
-
-
-def _rank(trial: Trial) -> tuple[bool, bool, int, bool, int]:
-    gravity = _gravity(anomalies_of(trial, evidence_of(trial))[0])
-    return is_harmless(trial), not is_reproduced(trial), gravity, len(trial.operations) > 1, len(trial.script.sends)
-
-
-def _culprits(races: list[Trial]) -> dict[Trial, Recipe]:
-    """An operation that breaks against itself is blamed for its pairs. Then, the one in the most of the rest."""
-    blamed = {each: each.tested[0] for each in races if len(each.operations) == 1}
-    alone = {recipe.operation for trial, recipe in blamed.items() if is_reproduced(trial) or not trial.second_looks}
-    rest = []
-    for trial in (each for each in races if each not in blamed):
-        deletes = [each for each in trial.tested if each.method == "DELETE"]
-        suspects = [each for each in trial.tested if each.operation in alone]
-        if deletes and _FAILURES.issuperset(anomalies_of(trial, evidence_of(trial))):
-            blamed[trial] = min(deletes, key=lambda each: len(each.things))
-        elif suspects:
-            blamed[trial] = min(suspects, key=lambda each: each not in deletes)
-        elif spoiler := _spoiler(trial):
-            blamed[trial] = spoiler
-        else:
-            rest.append(trial)
-    counts = Counter(name for each in rest for name in each.operations)
-    known = {each.operation for each in blamed.values()}
-    for trial in rest:
-        blamed[trial] = min(
-            trial.tested,
-            key=lambda each: (
-                each.operation not in known,
-                -counts[each.operation],
-                each.method != "DELETE",
-                each.operation,
-            ),
-        )
-    return blamed
-
-
-def _spoiler(trial: Trial) -> Recipe | None:
-    """Where what one write did is gone, the other has written over it."""
-    differences = evidence_of(trial).result.assertions[0].detail.differences or ()
-    wrong = {STATUS if one.part == "status" else one.path for one in differences if one.step.startswith("after")}
-    victims = [each for each in trial.tested if any(wrong & fields.keys() for fields in each.footprint.values())]
-    return next(each for each in trial.tested if each not in victims) if len(victims) == 1 else None
-
-
-def _likeness(trial: Trial, culprit: Recipe) -> Hashable:
-    """The same for two routes to one handler, and for one error wherever it comes out."""
-    evidence = evidence_of(trial)
-    anomaly = anomalies_of(trial, evidence)[0]
-    if anomaly == "server_error" and (words := _error_in(evidence)):
-        return words, is_harmless(trial), is_reproduced(trial)
-    return culprit.method, culprit.topic, anomaly, is_harmless(trial)
-
-
-def _error_in(execution: Execution) -> tuple[str, ...]:
-    """Its words, if they say more than that something failed."""
-    answers = filter(None, (each["response"] for each in execution.result.steps))
-    text = next(
-        (as_text(each["body"]) for each in answers if each["status_code"] >= 500 and isinstance(each["body"], dict)), ""
+def _by_statuses(differences: list[Difference]) -> set[str]:
+    """Names what the racers' answers show by themselves."""
+    got, wanted = (
+        [status for one in differences if one.part == "status" for status in _listed(getattr(one, side))]
+        for side in ("actual", "expected")
     )
-    words = tuple(re.findall(r"\b[A-Za-z_]+\b", _SAYING_NOTHING.sub("", text)))
-    return words if len(words) >= _LEAST_WORDS_OF_AN_ERROR else ()
+    found = (
+        {"extra_success"} if _count(got, "2") + _count(got, "3") > _count(wanted, "2") + _count(wanted, "3") else set()
+    )
+    return found | ({"server_error"} if _count(got, "5") > _count(wanted, "5") else set())
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _count(statuses: list[object], digit: str) -> int:
+    return sum(str(status).startswith(digit) for status in statuses)
+
+
+def _excuse_for(anomaly: str, trial: Trial) -> str | None:
+    lanes = trial.scenario.lanes
+    if anomaly == "missing_success":
+        return _STATE_IS_RIGHT
+    if anomaly == "extra_success":
+        subjects = {trial.track.flow.subject(lane) for lane in lanes}
+        is_repeatable = (
+            len(subjects) == 1
+            and any(lane.method == "DELETE" for lane in lanes)
+            and not any(lane.creates for lane in lanes)
+        )
+        is_repeatable |= (
+            all(lane.method == "PUT" and not _is_conditional(lane, trial) for lane in lanes) and len(subjects) == 1
+        )
+        if is_repeatable:
+            return _STATE_IS_RIGHT
+        if all(lane.answer.status == 202 for lane in lanes):
+            return "a 202 only accepts the work, and the state was right afterwards"
+    if anomaly == "server_error" and any(lane.method == "DELETE" for lane in lanes):
+        is_one_resource = len({trial.track.flow.subject(lane) for lane in lanes}) == 1
+        if is_one_resource and not any(lane.creates for lane in lanes):
+            return "the resource was being deleted, and the state was right afterwards"
+    return None
+
+
+def _is_conditional(step: Step, trial: Trial) -> bool:
+    """Tells whether it sends back something of its resource, such as an ETag or a version."""
+    flow = trial.track.flow
+    sent = set(flow.uses(step)) - set(flow.resources(step)) - set(names_in(flow.users[step.user].headers))
+    return any(
+        (giver := flow.giver(name)) and not giver.signs_in and (giver.creates or flow.resources(giver)) for name in sent
+    )
+
+
+def culprit_of(trial: Trial, symptom: Symptom) -> str:
+    """A request that fails beside a DELETE has lost its row to that."""
+    deletes = [lane for lane in trial.scenario.lanes if lane.method == "DELETE"]
+    return (deletes[0] if deletes and symptom.kind == "failure" else trial.scenario.step).operation
+
+
+def cause_for(trial: Trial, symptom: Symptom, transitions: frozenset[Hashable], causes: list[Cause]) -> Cause | None:
+    """Gives the known cause that explains a violation. A finding explains a lead, and a lead never a finding."""
+    operations, culprit = trial.scenario.operations, culprit_of(trial, symptom)
+    has_a_delete = any(lane.method == "DELETE" for lane in trial.scenario.lanes) and len(operations) > 1
+    for cause in sorted(causes, key=lambda cause: cause.is_a_lead):
+        if cause.trial is None or (cause.is_a_lead and not symptom.excuse):
+            continue
+        if cause.symptom.kind != symptom.kind and not symptom.excuse:
+            continue
+        # That it breaks beside another write does not explain why it breaks beside itself.
+        if len(operations) == 1 < len(cause.trial.scenario.operations) and not symptom.excuse:
+            continue
+        if cause.culprit == culprit or set(operations) <= set(cause.operations):
+            return cause
+        if cause.is_a_lead:
+            continue
+        is_a_rival = cause.culprit in operations and (
+            symptom.excuse or not has_a_delete or cause.trial.scenario.step.method == "DELETE"
+        )
+        if is_a_rival or not transitions.isdisjoint(cause.transitions):
+            return cause
+    return None

@@ -1,77 +1,60 @@
-"""A trial: one plan that a scan has derived, and what came of running it."""
+"""A trial: one scenario at its site, and what came of running it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from gauntlet.engine.conclusion import Execution
-from gauntlet.plan.steps import Written
-from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.scripts import Script
+from gauntlet.judge.statistics import rounds_to_reproduce
+from gauntlet.scanner.differences import Changes
+from gauntlet.scanner.runner import Race
+from gauntlet.scanner.site import Site
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.walkthrough import Scenario, Step
+from gauntlet.scanner.witnesses import Key
 
-Shape = Literal["twice", "variants", "two users", "two things", "limit", "fields", "pair", "stranger"]
-
-MOST_DOUBTS = 2
+SECONDS_FOR_A_RACE = 60
+_FEWEST_ROUNDS, _MOST_ROUNDS, _ROUNDS_IF_ONLY_FORCED = 10, 200, 60
 
 
 @dataclass(eq=False)
 class Trial:
-    shape: Shape
-    tested: list[Recipe]
-    script: Script
-    # Without its rounds.
-    plan: Written
-    # What the plan does, as the start of a sentence.
-    story: str
-    # How likely it is to find a bug, beside the others.
-    worth: float = 1
-    # Whether it shares state with other plans, such as a user's credit or cart.
-    runs_alone: bool = True
-    # For each step that reads afterwards, its operation.
-    reads: dict[str, str] = field(default_factory=dict)
-    # The writes whose effect its reads or its observed ids show.
-    visible: frozenset[Recipe] = frozenset()
-    # The same with no thing that outlasts a round, since such a thing may run out of room.
-    unshared: "Callable[[], Trial] | None" = None
-
-    # Of a stranger's: its anomaly, whether the service may well mean it, and the same plan without the stranger's part.
-    anomaly: str | None = None
-    may_be_meant: bool = False
-    control: "Trial | None" = None
-
-    violations: list[Execution] = field(default_factory=list)
-    rounds_held: int = 0
-    # Executions since its first violation that came to a verdict.
-    second_looks: int = 0
-    # Its executions that came to no verdict.
-    doubts: int = 0
-    # Whether its wrong state was given some seconds to come right.
-    was_left_to_settle: bool = False
-
-    def ignore(self, fields: list[str]) -> None:
-        """Its violations were of those fields alone."""
-        (assertion,) = self.plan["assertions"]
-        assertion["ignore"] = [*assertion.get("ignore", []), *fields]
-        self.violations.clear()
+    track: Track
+    site: Site
+    scenario: Scenario
+    # Its bursts, and those that were violated. Forced orders are not among them.
+    bursts: int = 0
+    hits: int = 0
+    # The fields that differ by chance.
+    ignored: list[str] = field(default_factory=list)
+    _reads: tuple[Step, ...] | None = None
 
     @property
-    def operations(self) -> list[str]:
-        return list(dict.fromkeys(each.operation for each in self.tested))
+    def last_reads(self) -> tuple[Step, ...]:
+        return (*(self._reads or ()), *self.scenario.after)
 
     @property
-    def is_open(self) -> bool:
-        """Whether more rounds could tell more."""
-        return not self.violations and (bool(self.rounds_held) or self.doubts < MOST_DOUBTS)
+    def is_rewound(self) -> bool:
+        return self.site.rows is not None
 
     @property
-    def leaves_things_behind(self) -> bool:
-        made = (each.recipe for each in self.script.sends.values() if each.recipe.creates)
-        return any(not any(one.remover for one in (each, *each.parents)) for each in made)
+    def rounds_needed(self) -> int:
+        """Gives the bursts that its plan needs to show the violation again."""
+        if not self.hits:
+            return _ROUNDS_IF_ONLY_FORCED
+        return min(max(rounds_to_reproduce(self.hits, self.bursts), _FEWEST_ROUNDS), _MOST_ROUNDS)
 
-    @property
-    def is_untried(self) -> bool:
-        return not (self.violations or self.rounds_held or self.doubts)
+    def count(self, execution: Execution) -> None:
+        rounds, forced = execution.result.rounds, execution.result.forced
+        self.bursts += rounds.run - (forced.rounds if forced else 0)
+        self.hits += rounds.violated - (forced.rounds_violated if forced else 0)
 
-    @property
-    def has_a_verdict(self) -> bool:
-        return bool(self.violations or self.rounds_held)
+    async def race(self, *, with_reads: bool) -> Race:
+        """Without reads, the rows alone show its outcome. Raises Stop."""
+        if with_reads and self._reads is None:
+            self._reads = self.track.witnesses.after(await self.effects())
+        return Race(self.scenario, self.last_reads if with_reads else self.scenario.after, ignored=tuple(self.ignored))
+
+    async def effects(self) -> dict[Step, dict[Key, Changes]]:
+        """Gives what each lane's own example was seen to change in each read. Raises Stop."""
+        sites = {site.step: site for site in self.track.open_sites}
+        lanes = [lane for lane in dict.fromkeys(self.scenario.lanes) if not lane.only_reads]
+        return {lane: await sites.get(lane.root, self.site).seen() for lane in lanes}

@@ -113,3 +113,7 @@ def is_supply(name: str) -> bool:
 def is_a_rate(name: str) -> bool:
     """Once it is set, a thing changes by itself, and what is read depends on when."""
     return "per" in stems(name) and last_stem(name) in _MOMENTS
+
+
+def is_against_forgery(name: str) -> bool:
+    return re.search(r"(?i)[cx]srf|authenticity|verification.?token|nonce|(^|[^a-z])_token$", name) is not None

@@ -77,6 +77,7 @@ def outline_of(trace: Trace) -> dict[str, Any]:
         "replicas": trace.replicas,
         "asides": [_outline(each) for each in trace.asides],
         "base_path": trace.base_path,
+        "is_brief": trace.is_brief,
         "tls": trace.tls,
         "visit": trace.visit and asdict(trace.visit),
     }

@@ -204,6 +204,12 @@ class Trace:
     base_path: str | None = None
     tls: dict[str, Any] | None = None
     visit: Visit | None = None
+    # Whether a scan ran it with few controls and no second looks, to choose what deserves a full execution.
+    is_brief: bool = False
+
+    @property
+    def is_rewound(self) -> bool:
+        return self.visit is not None and self.visit.is_rewound
 
     def judged_rounds(self) -> list[Round]:
         return [self.setup, *self.rounds, *self.controls]

@@ -91,6 +91,8 @@ class Visit:
     tables: dict[str, Table] = field(default_factory=dict)
     # Why orders were left out.
     notes: list[str] = field(default_factory=list)
+    # Whether the database was put back before each run, so that every run met the same state.
+    is_rewound: bool = False
 
 
 def changes_of(table: str, key: list[str], before: Row | None, after: Row | None) -> list[RowChange]:

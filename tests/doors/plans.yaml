@@ -184,11 +184,13 @@
               round: "{$round}"
               copy: "{$copy}"
               user: "{$user}"
+              origin: "{$origin}"
               "{field}": "{amount}"
               escaped: '\{amount}'
   assertions:
     - {kind: body, path: body, expected: {contains: {unique: "{$unique}", shared: "{$round_uuid}", round: "{$round}"}}}
     - {kind: body, path: body, expected: {contains: {user: alice, colour: 5, escaped: '\{amount}'}}}
+    - {kind: body, path: body.origin, expected: {matches: '^http://127.0.0.1:\d+$'}}
     - {kind: body, path: body.forms.1, expected: {matches: '^([A-Z]{3})[A-Z]{5} \1 \1. \1.{2} \1.{3} \1.{4}$'}}
     - {kind: body, path: body.copy, expected: [0, 1]}
     - {kind: distinct, path: body.copy}

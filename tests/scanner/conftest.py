@@ -1,7 +1,8 @@
 import pytest
 
 import gauntlet
-from gauntlet.scanner import campaign, survey, waiting
+from gauntlet.scanner import confirming, schedule
+from gauntlet.scanner.openapi import waiting
 from tests.scanner.notes import USERS
 
 # Far more than any of these takes: a scan ends when it has nothing left to try.
@@ -19,8 +20,6 @@ def scan(project, serve):
 @pytest.fixture(autouse=True)
 def fewer_rounds(monkeypatch):
     """The bugs here show in nearly every round, and the services do their work at once."""
-    monkeypatch.setattr(survey, "_MORE_ROUNDS", 2)
-    monkeypatch.setattr(survey, "_WORTH_MANY_ROUNDS", 11)
-    monkeypatch.setattr(campaign, "_LEAST_ROUNDS", {})
-    monkeypatch.setattr(campaign, "_SECONDS_TO_SETTLE", 0.1)
+    monkeypatch.setattr(schedule, "_MORE_BURSTS", 2)
+    monkeypatch.setattr(confirming, "SECONDS_TO_SETTLE", 0.1)
     monkeypatch.setitem(waiting._PAUSE, "wait_ms", 1)

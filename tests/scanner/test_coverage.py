@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 import gauntlet
-from gauntlet.scanner import campaign
+from gauntlet.scanner import confirming
 from tests.scanner.ledgers import NAMED, Ledgers, refusal, row_of
 from tests.scanner.notes import operation
 
@@ -67,7 +67,7 @@ async def test_a_session_that_ends_late_is_noticed(scan, monkeypatch, status, he
         is_over = True
 
     is_over = False
-    monkeypatch.setattr(campaign.Campaign, "let_settle", end_it)
+    monkeypatch.setattr(confirming.Confirmer, "let_settle", end_it)
     result = await scan(Ledgers(intercept=ended))
     assert (result.verdict, result.writes.raced) == ("inconclusive", 3)
     assert "stopped early" in result.summary
@@ -83,7 +83,7 @@ async def test_a_service_that_hangs_at_the_end_does_not_hold(scan, monkeypatch):
         is_over = True
 
     is_over = False
-    monkeypatch.setattr(campaign.Campaign, "let_settle", end_it)
+    monkeypatch.setattr(confirming.Confirmer, "let_settle", end_it)
     assert (await scan(Ledgers(intercept=hanging), budget=15)).verdict == "inconclusive"
 
 
@@ -202,6 +202,6 @@ async def test_an_odd_key_hides_no_other_field(scan, key):
 
 
 async def test_a_read_model_that_catches_up_is_no_lost_update(scan, monkeypatch):
-    monkeypatch.setattr(campaign, "_SECONDS_TO_SETTLE", 1.5)
+    monkeypatch.setattr(confirming, "SECONDS_TO_SETTLE", 1.5)
     result = await scan(Counters({}, catches_up=True), only="*/bump")
     assert (result.findings, result.writes.raced) == ([], 1)

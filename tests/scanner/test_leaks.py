@@ -95,7 +95,7 @@ async def test_a_password_is_known_by_what_it_does(project, serve, tmp_path, nam
     result = await gauntlet.scan(await serve(with_accounts), har=har(tmp_path / "a.har", entries), only="PATCH *")
     assert result.findings, (result.summary, result.operations)
     finding = result.findings[0]
-    assert needed_by(project / finding.plan_file) == ([] if signs_up else ["recorded_password"])
+    assert needed_by(project / finding.plan_file) == ([] if signs_up else ["recorded_password", "recorded_secret_wer"])
     assert await leaks(project, result, [password, FAKE]) == []
 
 

@@ -3,7 +3,6 @@ import itertools
 
 from aiohttp import web
 
-from gauntlet.scanner import footprints
 from gauntlet.scanner.strangers import Strangers
 from tests.scanner.depot import Depot
 from tests.scanner.notes import TOKENS, USERS, operation
@@ -163,10 +162,3 @@ async def test_what_strangers_had_no_time_for_is_named(scan, monkeypatch):
     assert (result.verdict, result.untried_by_strangers) == ("inconclusive", ["POST /tallies/{id}/bump"])
     assert "Operations that strangers did not try: 1." in result.summary
     assert "It is inconclusive: strangers tried 0 of the 1" in result.summary
-
-
-async def test_a_write_that_was_measured_with_fewer_reads_is_named(scan, monkeypatch):
-    monkeypatch.setattr(footprints, "_FEWEST_READS", 1)
-    monkeypatch.setattr(footprints, "measure", lambda *given, usual=footprints.measure: usual(*given[:3], 0))
-    result = await scan(Tallies(), only="*/bump")
-    assert any("only the likeliest reads" in each and "/bump" in each for each in result.warnings), result.warnings

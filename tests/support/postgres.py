@@ -110,5 +110,5 @@ def pgbouncer(url, program):
         )
         pooled = url.replace(place, f"127.0.0.1:{port}")
         # The user that it runs as may have no way into the folder that it is in.
-        with _serving([shutil.copy(program, folder), "pgbouncer.ini"], folder, pooled, signal.SIGQUIT):
+        with _serving([shutil.copy(program, folder), "pgbouncer.ini"], folder, pooled, signal.SIGKILL):
             yield pooled

@@ -42,6 +42,8 @@ class Guidance:
 
     controls: list[Control] = field(default_factory=list)
     watch: Watch | None = None
+    # Whether no further round is needed.
+    is_over: bool = False
 
 
 @dataclass(frozen=True, slots=True, repr=False)

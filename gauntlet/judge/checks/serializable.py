@@ -14,6 +14,7 @@ from gauntlet.plan.assertions import Serializable
 from gauntlet.plan.experiments import LOOK_PAUSES, Control, last_reads
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.trace.model import Trace
 
 # Looks take time. None are taken after this many rounds with all of them, or this many that they left undecided.
 _MOST_ROUNDS_LOOKED_AT, _MOST_ROUNDS_LOOKED_AT_IN_VAIN = 40, 10
@@ -28,11 +29,13 @@ class SerializableCheck(Check[Serializable]):
 
     def guide(self, case: Case) -> Guidance:
         trace = case.trace
-        if not trace.rounds and not starts_fresh(self.program.plan):
+        if not trace.rounds and not (trace.is_rewound or starts_fresh(self.program.plan)):
             # The state may be single-use, so a raced round goes first. Reads alone give it something to start from.
             may_read = last_reads(self.program) and len(self.program.claims) == 1 and not trace.controls
             return Guidance([Control(reads_only=True)] if may_read else [], Watch(None))
         oracle = self._oracle(case)
+        if trace.is_brief:
+            return _briefly(oracle, trace)
         looked_at = [each for each in trace.rounds if any(one.look == len(LOOK_PAUSES) for one in each.exchanges)]
         verdicts = [oracle.rule(record).verdict for record in looked_at]
         is_enough = (
@@ -78,4 +81,11 @@ class SerializableCheck(Check[Serializable]):
             run.statements is not None or (run.halt and run.halt.cause == "cut_short") for run in raced
         )
         tables = trace.visit.tables if trace.visit and has_all_rows else None
-        return Oracle(Setting(self.program, self.assertion, trace.started_at, tables), trace)
+        return Oracle(Setting(self.program, self.assertion, trace.started_at, tables, trace.is_brief), trace)
+
+
+def _briefly(oracle: Oracle, trace: Trace) -> Guidance:
+    """Judges each round at once, and ends the rounds at the first violation that is more than a refusal."""
+    ruling = oracle.rule(trace.rounds[-1]) if trace.rounds else None
+    is_grave = ruling and ruling.verdict == "violated" and not oracle.only_refused_too_many
+    return Guidance(oracle.wanted_before_a_round(), is_over=bool(is_grave or (ruling and oracle.standard is None)))

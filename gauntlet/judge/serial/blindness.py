@@ -14,7 +14,8 @@ _NO_ROUTE = (404, 405)
 
 def needs_a_blank(baseline: Baseline) -> bool:
     setting = baseline.setting
-    return bool(setting.later) and not all(race.only_reads for race in setting.races.values())
+    has_writers = not all(race.only_reads for race in setting.races.values())
+    return bool(setting.later) and has_writers and not setting.is_brief
 
 
 def blind_spot(baseline: Baseline) -> str | None:
@@ -79,7 +80,7 @@ def refusals_have_effects(baseline: Baseline) -> bool:
     if baseline.serves_a_racer or not all(one and one.status < 500 and one.status not in _NO_ROUTE for one in answers):
         return False
     if baseline.setting.later:
-        return needs_a_blank(baseline) and sees_state(baseline)
+        return baseline.setting.is_brief or (needs_a_blank(baseline) and sees_state(baseline))
     return bool(whole) and all(run.rows for run in whole)
 
 

@@ -28,7 +28,7 @@ class _Excusable(Undecidable):
 class Oracle:
     def __init__(self, setting: Setting, trace: Trace) -> None:
         self._setting = setting
-        self.runs = runs_of(setting, trace)
+        self.runs, self._is_rewound = runs_of(setting, trace), trace.is_rewound
         self._has_new_accounts = any(run.record.has_a_new_account for run in self.runs)
         self._by_number = {run.record.number: run for run in self.runs}
         # The controls that would decide what is still open. Complete once every round has been ruled on.
@@ -66,6 +66,8 @@ class Oracle:
 
     def close(self) -> None:
         """Asks for each order once more after the last round, so that whatever drifts differs between controls."""
+        if self._setting.is_brief:
+            return
         if self._baseline and not self._doubt and (rounds := [run for run in self.runs if not run.record.control]):
             schedules, sampled = self._baseline.schedules()
             closing = map(Control, schedules[:2] if sampled else schedules)
@@ -85,6 +87,10 @@ class Oracle:
             reason = self._baseline.flaw or doubt
             text = f"{reason}. Also, {_NEW_ACCOUNTS}" if self._has_new_accounts else reason
             return undecided(text)._replace(excusable=isinstance(reason, _Excusable))
+
+    @property
+    def only_refused_too_many(self) -> bool:
+        return self._violations.by_anomaly.keys() <= {"missing_success"}
 
     def came_too_early(self, record: Round) -> bool:
         """Whether a violated round leaves its state for a later one to prove wrong."""
@@ -122,10 +128,11 @@ class Oracle:
     def _open(self, baseline: Baseline) -> str | None:
         """Why no round can be judged yet."""
         first, *others = baseline.schedules()[0]
-        repeated = Control(first, looks=1)
+        repeated = Control(first, looks=0 if self._setting.is_brief else 1)
         blank = [Control()] if blindness.needs_a_blank(baseline) else []
         # The first order runs thrice, since two steps must be seen before they can be called the same.
-        self.opening = baseline.lacking([repeated, repeated, *map(Control, others), *blank, repeated, *blank])
+        third = [] if self._is_rewound else [repeated]
+        self.opening = baseline.lacking([repeated, repeated, *map(Control, others), *blank, *third, *blank])
         if not self.opening and baseline.group(frozenset()) is None:
             self.opening = baseline.one_more(frozenset())
         if self.opening or baseline.group(frozenset()) is None:

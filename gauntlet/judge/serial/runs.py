@@ -29,10 +29,16 @@ class Setting:
     """What is the same for all runs of one plan."""
 
     def __init__(
-        self, program: Program, assertion: Serializable, started_at: str, tables: dict[str, Table] | None = None
+        self,
+        program: Program,
+        assertion: Serializable,
+        started_at: str,
+        tables: dict[str, Table] | None = None,
+        is_brief: bool = False,
     ) -> None:
         """`tables` are those that the runs changed. With None, no rows are compared."""
-        self._arguments, self.tables = (program, assertion, started_at, tables), tables
+        self._arguments, self.tables = (program, assertion, started_at, tables, is_brief), tables
+        self.is_brief = is_brief
         self.program, self.assertion, self.aborts = program, assertion, program.aborts
         self.epoch = datetime.fromisoformat(started_at).timestamp()
         self.racers, self.ignored = racers_in(program), assertion.ignored

@@ -44,6 +44,8 @@ _PARTS = re.compile(f"({_PART})")
 _LONGEST_WORD_TO_FIT, _MOST_GAPS_TO_FIT = 200, 3
 
 Learn = Callable[[list[Sample], Path], Rule | None]
+# Follows the name of a field of which only a part is masked.
+IN_PART = " (in part)"
 
 
 @dataclass(frozen=True)
@@ -181,7 +183,7 @@ class Text(Rule):
         if any(not _masks(rule) for rules in self.frames.values() for rule in rules):
             yield self.path, "tokens"
             if any(how == "masked" for rules in self.frames.values() for rule in rules for _, how in rule.explain()):
-                yield (*self.path[:-1], f"{self.path[-1]} (in part)"), "masked"
+                yield (*self.path[:-1], f"{self.path[-1]}{IN_PART}"), "masked"
         else:
             yield self.path, "generated" if self.is_generated else "masked"
 

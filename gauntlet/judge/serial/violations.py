@@ -22,7 +22,7 @@ from gauntlet.plan.program import Schedule
 from gauntlet.trace.model import Exchange
 
 # The orders run until this many controls in all have agreed, and each at least twice.
-_CONTROLS_TO_CONFIRM = 10
+_CONTROLS_TO_CONFIRM, _CONTROLS_TO_CONFIRM_BRIEFLY = 10, 4
 _MOST_ORDERS_TO_CONFIRM = 6
 _MOST_GUESSES = 5
 _MOST_CONTROLS = 60
@@ -97,7 +97,8 @@ class Violations:
         for skipped in dict.fromkeys(gap.skipped for gap in comparison.gaps):
             schedules, sampled = baseline.schedules(skipped)
             if len(schedules) <= _MOST_ORDERS_TO_CONFIRM:
-                times = 2 if skipped else max(2, _CONTROLS_TO_CONFIRM // len(schedules))
+                in_all = _CONTROLS_TO_CONFIRM_BRIEFLY if self._setting.is_brief else _CONTROLS_TO_CONFIRM
+                times = 2 if skipped else max(2, in_all // len(schedules))
                 wanted += [Control(schedule) for _ in range(times) for schedule in schedules]
             if sampled and len(self._guesses) < _MOST_GUESSES:
                 # A sample may have missed the very order that the service took.
@@ -106,14 +107,15 @@ class Violations:
         first = baseline.first_order()
         lacking = Counter(baseline.lacking(wanted)) | Counter(baseline.lacking([Control(nearest.theirs.schedule)] * 3))
         lacking |= Counter(baseline.lacking([Control(first)], after=run.index))
-        if nearest.state and self._setting.last_reads:
+        if nearest.state and self._setting.last_reads and not self._setting.is_brief:
             lacking += Counter(baseline.lacking([Control(first, looks=len(LOOK_PAUSES))]))
         return list((lacking | Counter(self._to_rule_out_noise(nearest))).elements())
 
     def _to_rule_out_noise(self, gap: Gap) -> list[Control]:
         baseline, theirs, wanted = self._baseline, gap.theirs, [Control(gap.theirs.schedule)] * 2
         fields = theirs.racing.reads | theirs.racing.observed | (theirs.state.fields if theirs.state else {})
-        if any(STEP.encode() in fields.get(name, b"") for name in gap.state + gap.reads + gap.observed):
+        has_a_step = any(STEP.encode() in fields.get(name, b"") for name in gap.state + gap.reads + gap.observed)
+        if has_a_step and not self._setting.is_brief:
             first = baseline.first_order()
             took = next(run.seconds for run in baseline.controls if run.racers)
             wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), LONGEST_IDLE_SECONDS)))
@@ -188,6 +190,8 @@ class Violations:
                 name: _TOO_EARLY for name in reads if any(each.endswith(name.partition(BODY)[2]) for each in carried)
             }
         doubts |= dict.fromkeys(self._masked_when_read_later(gaps), _NOISY_LATER)
+        if self._setting.is_brief:
+            return doubts
         reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
         names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
         if state is None or len(run.looks) <= len(LOOK_PAUSES):

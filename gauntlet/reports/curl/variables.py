@@ -140,6 +140,8 @@ class Variables:
 
 
 def _built_in(name: str) -> Expansion:
+    if name == "$origin":
+        return Expansion("${URL}")
     if name == "$uuid":
         return Expansion("$(new_uuid)", needs_escaping=False)
     text = f"${{{name[1:-2]}:0:{name[-1]}}}" if name[-1].isdigit() else name

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.scanner import given, markers
-from gauntlet.scanner.bench import Outcome
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.model import PARAMETER, Miss
+from gauntlet.scanner.openapi.bench import Outcome
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People
+from gauntlet.scanner.openapi.recipes import END_OF_LOCATION, Recipe, closure
 from gauntlet.scanner.openapi.routes import Slot
 from gauntlet.scanner.openapi.samples import Key
 from gauntlet.scanner.openapi.schemas import Schema
+from gauntlet.scanner.openapi.scripts import Made, Script, Send
 from gauntlet.scanner.openapi.values import scalars
-from gauntlet.scanner.recipes import END_OF_LOCATION, Recipe, closure
-from gauntlet.scanner.scripts import Made, Script, Send
 from gauntlet.scanner.words import IDS, is_a_person, last_stem
 from gauntlet.trace.response import Response
 

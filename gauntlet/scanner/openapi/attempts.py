@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import given
-from gauntlet.scanner.bench import Bench, Outcome
 from gauntlet.scanner.differences import changes
 from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.model import Miss
+from gauntlet.scanner.openapi.bench import Bench, Outcome
 from gauntlet.scanner.openapi.drafts import Draft
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.samples import sample_of
-from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.scripts import Made, Script, Send
+from gauntlet.scanner.openapi.scripts import Made, Script, Send
 from gauntlet.scanner.words import IDS
 from gauntlet.trace.model import Exchange
 

@@ -29,7 +29,6 @@ def route_of(operation: Operation, routes: Routes) -> Route:
         operation.base + routes.paths[operation],
         operation.summary,
         tuple(operation.tags),
-        is_documented=True,
         streams=operation.streams,
         promises_a_create="201" in operation.statuses,
         describes_its_answer=bool(operation.answer.type),

@@ -16,10 +16,10 @@ from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.document import Body, Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.preconditions import Preconditions
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.references import References, points_away
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.values import Choice
-from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.refusals import says_not_found
 from gauntlet.scanner.words import KEYS, is_a_version, is_supply, is_wording, last_stem, noun, stems, without_key
 
@@ -298,7 +298,6 @@ class Draft:
             topic,
             names_users,
             preparations,
-            manner="form" if self.operation.redirects and not self.operation.only_reads else "api",
         )
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import markers
-from gauntlet.scanner.footprints import changed_by
 from gauntlet.scanner.openapi.drafts import Draft, Place
-from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.openapi.footprints import changed_by
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.words import is_a_rate, is_a_version
 
 _MOST_FIELDS = 6

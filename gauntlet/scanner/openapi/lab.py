@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.openapi.bench import Bench
 from gauntlet.scanner.openapi.document import Operation
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.routes import Routes
 from gauntlet.scanner.openapi.samples import Sample
-from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.safety import Gate
 
 

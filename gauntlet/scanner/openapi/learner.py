@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import filterfalse
 
-from gauntlet.scanner import waiting
-from gauntlet.scanner.bench import Bench, Stop
 from gauntlet.scanner.model import Miss
+from gauntlet.scanner.openapi import footprints, waiting
 from gauntlet.scanner.openapi.addresses import Address, Addresses
 from gauntlet.scanner.openapi.attempts import Attempts
+from gauntlet.scanner.openapi.bench import Bench
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.drafts import Draft, Place
 from gauntlet.scanner.openapi.halves import halves_of
@@ -17,10 +17,11 @@ from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People
 from gauntlet.scanner.openapi.preconditions import Preconditions
 from gauntlet.scanner.openapi.preparations import Preparations
+from gauntlet.scanner.openapi.recipes import Book, Recipe
 from gauntlet.scanner.openapi.references import References
 from gauntlet.scanner.openapi.routes import Routes
-from gauntlet.scanner.recipes import Book, Recipe
 from gauntlet.scanner.safety import Gate
+from gauntlet.scanner.sender import Stop
 
 _ORDER = ("POST", "PUT", "PATCH", "DELETE")
 _MOST_LINKS, _MOST_PASSES = 3, 4
@@ -87,7 +88,9 @@ class Learner:
 
     async def _learn_writes(self) -> None:
         for each in filterfalse(self._must_wait, self._writes):
-            await self._learn(each)
+            recipe = await self._learn(each)
+            if recipe:
+                await footprints.notice_a_move(recipe, self.lab.bench)
             await self.find_homes()
 
     async def _learn_reads(self) -> None:

@@ -3,10 +3,10 @@
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.openapi.lab import Lab
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.schemas import Schema
+from gauntlet.scanner.openapi.scripts import Script, Send
 from gauntlet.scanner.openapi.values import Choice
-from gauntlet.scanner.recipes import Recipe
-from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import IDS, last_stem, noun, stems
 
 _MYSELF = ("me", "whoami", "myself", "self", "current", "user", "profile", "account")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.lab import Lab
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.values import Choice
-from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.words import last_stem, noun
 
 

@@ -3,12 +3,12 @@
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.errors import InputError
 from gauntlet.plan.config import FOLDER
-from gauntlet.scanner.bench import Bench
+from gauntlet.scanner.openapi.bench import Bench
 from gauntlet.scanner.openapi.document import Operation
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.routes import Routes
-from gauntlet.scanner.recipes import Recipe
+from gauntlet.scanner.openapi.scripts import Script, Send
 from gauntlet.scanner.safety import Gate
-from gauntlet.scanner.scripts import Script, Send
 from gauntlet.scanner.words import stems, vocabulary
 from gauntlet.trace.model import Exchange
 
@@ -44,9 +44,8 @@ class Preflight:
         """A read that is refused may need more rights, so one that only this user gets is proof enough."""
         bench, answers = self._bench, await self._answers(user)
         anybodys = await self._answers(ANONYMOUS)
-        for read, ours, theirs in zip(self._reads, answers, anybodys, strict=True):
+        for ours, theirs in zip(answers, anybodys, strict=True):
             if _is_there(ours) and ours.result.startswith("2") and theirs.result in ("302", "303", "401", "403"):
-                bench.canaries[user] = self._recipe(read, user, read.base)
                 return
         refused = next((each for each in answers if each.result == "401"), None)
         if refused and bench.engine.headers.get(user) is not None:

@@ -3,8 +3,8 @@
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.openapi.attempts import FINAL, Attempts
 from gauntlet.scanner.openapi.lab import Lab
+from gauntlet.scanner.openapi.recipes import Recipe, closure
 from gauntlet.scanner.openapi.routes import shared_start
-from gauntlet.scanner.recipes import Recipe, closure
 from gauntlet.scanner.words import AMOUNTS, stems
 
 _MOST_NEIGHBOURS, _MOST_WITH_THE_OTHER, _MOST_PAYMENTS, _MOST_CONTENTS = 4, 2, 2, 30

@@ -4,11 +4,11 @@ from gauntlet.scanner.openapi.addresses import Address
 from gauntlet.scanner.openapi.document import Operation
 from gauntlet.scanner.openapi.lab import Lab
 from gauntlet.scanner.openapi.people import People
+from gauntlet.scanner.openapi.recipes import Recipe, closure
 from gauntlet.scanner.openapi.routes import Routes
 from gauntlet.scanner.openapi.schemas import Schema
 from gauntlet.scanner.openapi.unmarked import is_described_as_an_id, kind_named_in
 from gauntlet.scanner.openapi.values import Choice
-from gauntlet.scanner.recipes import Recipe, closure
 from gauntlet.scanner.words import IDS, KEYS, TEXTS, is_a_person, last_stem, noun, stems, tails, without_key
 
 _MOST_MAKERS = 2

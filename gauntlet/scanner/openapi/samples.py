@@ -8,8 +8,8 @@ from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import payload_in
 from gauntlet.scanner.markers import is_marker
 from gauntlet.scanner.openapi.document import Operation
-from gauntlet.scanner.recipes import END_OF_LOCATION, Recipe
-from gauntlet.scanner.scripts import Made
+from gauntlet.scanner.openapi.recipes import END_OF_LOCATION, Recipe
+from gauntlet.scanner.openapi.scripts import Made
 from gauntlet.scanner.words import IDS, KEYS, NAMES, last_stem, noun, stems, without_key
 
 _ID_LIKE = re.compile(r"[\w.~@+=:-]{1,200}")

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from gauntlet.plan import patterns
 from gauntlet.scanner import markers
 from gauntlet.scanner.markers import PNG, literal
+from gauntlet.scanner.openapi.recipes import Recipe
 from gauntlet.scanner.openapi.schemas import Schema
-from gauntlet.scanner.recipes import Recipe
 from gauntlet.scanner.words import KEYS, NAMES, PLENTY, TEXTS, is_supply, last_stem, stems, vocabulary
 
 _TEXT_IN_BASE64 = base64.b64encode(markers.PREFIX.encode()).decode()

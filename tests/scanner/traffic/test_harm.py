@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 import gauntlet
-from gauntlet.scanner import survey
+from gauntlet.scanner.schedule import Schedule
 from tests.scanner.traffic.entries import entry, har
 
 TOKEN, PASSWORD = "a-token-from-the-sign-up-1", "the-recorded-password"
@@ -41,7 +41,7 @@ def replay(project, serve, tmp_path, monkeypatch):
         file = har(tmp_path / "a.har", [SIGN_UP, *entries])
         return await gauntlet.scan(await serve(service := Anything()), har=file, budget=60), service.writes
 
-    monkeypatch.setattr(survey.Campaign, "try_out", no_races)
+    monkeypatch.setattr(Schedule, "_run", no_races)
     return run
 
 
@@ -59,7 +59,7 @@ def sent(method, path, body=None, answer=None):
         (sent("POST", "/orders/5/notes", {"for": "SPRING10"}), "SPRING10"),
         (sent("POST", "/orders/5/notes", {"invite_token": "spent-only-once"}), "spent-only-once"),
         (sent("POST", "/orders/5/payments", {"payer": 7}), '"payer": 7'),
-        (sent("POST", "/orders/5/notes", {"email": "ann@example.org"}), "example.org"),
+        (sent("POST", "/orders/5/notes", {"email": "ann@example.org"}), "ann@"),
         (sent("DELETE", "/categories/3"), "/categories"),
         (sent("DELETE", "/orders"), "DELETE"),
     ],

@@ -4,8 +4,8 @@ import json
 import pytest
 
 import gauntlet
-from gauntlet.scanner.traffic import har as reader
-from gauntlet.scanner.traffic.calls import Upload
+from gauntlet.scanner.sources.traffic import har as reader
+from gauntlet.scanner.sources.traffic.calls import Upload
 from tests.scanner.traffic.entries import entry, har, note_session
 
 NOTES = ["POST /notes", "GET /notes/{id}", "PATCH /notes/{id}", "DELETE /notes/{id}"]

@@ -1,7 +1,6 @@
 import asyncio
 import os
 import re
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -109,10 +108,8 @@ async def test_the_manuals_job_for_ci_fails_on_a_finding(project, serve):
     tests = [f"""{send} $$BASE_URL/notes -d '{{"title": "Shop", "body": "Milk"}}'"""]
     tests += [f"""{send} $$BASE_URL/notes/2 -X PATCH -d '{{"title": "Errands"}}'"""]
     (project / "Makefile").write_text("\n\t".join(["api-tests:", *tests]) + "\n")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"SERVICE_URL": url, "PORT": str(port), "BUDGET": "20", "PATH": path}
+    environment = os.environ | {"SERVICE_URL": url, "PATH": path}
     script = re.search(r"```sh\n(# A job's script.*?)```", manual, re.DOTALL)[1]
     done = await asyncio.to_thread(
         subprocess.run, ["sh", "-c", script], env=environment, capture_output=True, timeout=90

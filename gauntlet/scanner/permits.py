@@ -1,0 +1,101 @@
+"""The gate's rules for a walkthrough's steps, as far as they need no request. step_proofs.py has the experiments."""
+
+from functools import cached_property
+
+from gauntlet.scanner import given, harm
+from gauntlet.scanner.dataflow import Dataflow
+from gauntlet.scanner.model import Miss, shape_of
+from gauntlet.scanner.safety import DISPOSABLE, Gate
+from gauntlet.scanner.walkthrough import Step
+from gauntlet.scanner.words import vocabulary
+
+WHAT_ALLOWS_IT = f"--database URL, which puts every row back, or {DISPOSABLE}"
+_A_LOGIN = Miss("left alone: it is a login to an older account, which is sent only to get a session", left_alone=True)
+_ONESELF = vocabulary("me my self")
+
+
+class Permits:
+    def __init__(self, gate: Gate, flow: Dataflow, *, rewinds: bool) -> None:
+        self.gate, self._flow, self.rewinds = gate, flow, rewinds
+        # Whether a value may name an older resource, since the user has said so or every row is put back.
+        self.may_refer = rewinds or gate.disposable or flow.walkthrough.has_consent
+
+    def refusal(self, step: Step) -> Miss | None:
+        step = step.root
+        if miss := self.gate.stopped(step.operation):
+            return miss
+        if step.signs_in or not self._flow.walkthrough.is_one_sequence:
+            return None
+        if step.method == "OPTIONS":
+            return self.gate.policy.skips(step.operation)
+        if miss := self.gate.policy.forbids(step.operation, harmless=self._harmless_words(step)):
+            return miss
+        if step.only_reads or self.gate.disposable or self._flow.walkthrough.has_consent:
+            return None
+        if step.names_an_older_resource:
+            # Rewinding brings back no file that was replaced or removed with its row.
+            if self.rewinds and step.method not in ("PUT", "DELETE"):
+                return None
+            hint = f"{given.hint(step.operation, ['id'])}, or {DISPOSABLE if self.rewinds else WHAT_ALLOWS_IT}"
+            return Miss("left alone: it names a thing that the recording did not make", hint, left_alone=True)
+        if self._flow.containers(step) or self._acts_on_an_id(step) or self._is_about_an_own_account(step):
+            return None
+        if step.method == "DELETE" and not self.rewinds:
+            return Miss("left alone: it carries no id of the scan's own, so it may delete everything", left_alone=True)
+        if step.creates and (step.answer.status == 201 or self._flow.made_by(step) or step.lets):
+            return None
+        return self.unproved(step, "it carries no id of the scan's own, and is no create")
+
+    def is_to_be_raced(self, step: Step) -> bool:
+        return not step.only_reads and self.gate.policy.chooses(step.operation) and not self.reason_not_to_race(step)
+
+    def reason_not_to_race(self, step: Step) -> Miss | None:
+        if step.signs_in and not step.only_reads:
+            return self.gate.policy.skips(step.operation) or (None if self._flow.is_own(step.user) else _A_LOGIN)
+        return self.refusal(step)
+
+    def unproved(self, step: Step, why: str) -> Miss | None:
+        if self.may_refer or self.gate.policy.names(step.operation):
+            return None
+        hint = f"{WHAT_ALLOWS_IT}, or {self.gate.policy.how_to_name(step.operation)}"
+        return Miss(f"left alone: {why}", hint, left_alone=True)
+
+    def _acts_on_an_id(self, step: Step) -> bool:
+        return bool(self._flow.resources(step)) and (step.is_graphql or step.method == "POST")
+
+    def _is_about_an_own_account(self, step: Step) -> bool:
+        """Tells whether a new account sends it about itself, or about state that the same account also reads."""
+        if not self._flow.is_own(step.user):
+            return False
+        parts = shape_of(step.path).split("/")
+        above = {"/".join(parts[:end]) for end in range(2, len(parts) + 1)}
+        is_read = not above.isdisjoint(self._own_state) and (step.method != "DELETE" or step.spends_its_account)
+        return step.is_graphql or step.spends_its_account or is_read or not _ONESELF.isdisjoint(parts)
+
+    @cached_property
+    def _own_state(self) -> set[str]:
+        steps = self._flow.walkthrough.steps
+        return {shape_of(step.path) for step in steps if step.only_reads and step.user in self._signed_up}
+
+    @cached_property
+    def _forms(self) -> set[str]:
+        """Gives the paths to which a form is sent. A read there only shows that form."""
+        writes = (step for step in self._flow.walkthrough.steps if not step.only_reads)
+        return {shape_of(step.path) for step in writes if not {"form", "multipart"}.isdisjoint(step.request)}
+
+    @cached_property
+    def _signed_up(self) -> set[str]:
+        return set(filter(self._flow.is_own, self._flow.walkthrough.users))
+
+    def _harmless_words(self, step: Step) -> frozenset[str]:
+        """A word forbids nothing where the step is known to stay with what the scan has made."""
+        is_own, has_ids = self._flow.is_own(step.user), bool(self._flow.resources(step))
+        if step.only_reads and shape_of(step.path) in self._forms:
+            return frozenset(harm.spellings(step.path))
+        if step.only_reads:
+            return harm.CREDENTIALS - {"logout", "signout", "logoff"} if has_ids else frozenset()
+        words = harm.CREDENTIALS if is_own or self.rewinds or (has_ids and not step.spends_its_account) else frozenset()
+        words |= harm.ADMINISTERING if has_ids or step.creates or self.rewinds else frozenset()
+        return words | (
+            (harm.BULK | harm.SWEEPING) - {"reset"} if has_ids or (is_own and self.rewinds) else frozenset()
+        )

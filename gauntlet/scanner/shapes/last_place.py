@@ -1,0 +1,135 @@
+"""A race for the last place under a limit: a balance, a quota or a stock.
+
+The write is repeated until it is refused, in large steps where it has an amount. If it cannot be repeated, or its
+limit is far away, a number that it rests on is made small.
+"""
+
+import itertools
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from decimal import Decimal
+from typing import Any
+
+from gauntlet.plan.steps import Written
+from gauntlet.plan.templates import names_in
+from gauntlet.scanner import copies, literals
+from gauntlet.scanner.shapes import two_things, two_users
+from gauntlet.scanner.site import Site, is_an_amount
+from gauntlet.scanner.walkthrough import Scenario, Step
+from gauntlet.scanner.words import AMOUNTS, IDS, SUPPLIES, is_a_version, last_stem, stems
+
+_MOST_REPEATS, _MOST_DOUBLINGS, _MOST_SUPPLIES = 26, 10, 3
+_COUNTS = AMOUNTS | {"quantity", "qty", "seat", "count"}
+
+
+async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
+    step = site.step
+    if step.answer.is_a_refusal or step.signs_in or step.spends_its_account or step.method == "DELETE":
+        return
+    story = f"Two {step.operation} are sent at once for the last place under a limit"
+    if scenario := await _scarce(site, story) if _supplies(site) else None:
+        yield scenario
+    elif step.method == "POST" and (found := await _filled(site)):
+        yield Scenario(
+            "last place",
+            step,
+            found[1],
+            story,
+            found[0],
+            needs_the_history=site.rows is not None and step.mark is not None,
+        )
+
+
+async def _filled(site: Site) -> tuple[tuple[Step, ...], tuple[Step, ...]] | None:
+    """Gives the repeats that leave one place, and two racers for it."""
+    step, request = site.step, await _largest(site)
+    repeats = [copies.again(site.flow, step, request=request) for _ in range(_MOST_REPEATS)]
+    run = await site.run(*repeats, stops=True)
+    count = sum(1 for _ in itertools.takewhile(run.serves, repeats))
+    refusal = run.response(repeats[count]) if count < len(repeats) else None
+    # With one place and the same request, it is the duplicate's race.
+    if refusal is None or refusal.status == 429 or count < (1 if request != step.request else 2):
+        return None
+    return tuple(repeats[: count - 1]), (repeats[count - 1], repeats[count])
+
+
+async def _largest(site: Site) -> Written:
+    """Gives the request with about the largest amount that is served, or as it is if there is no bound."""
+    step = site.step
+    amounts = [(name, value) for name, value in literals.values_in(step.request) if _is_a_quantity(name, value)]
+    if not amounts or not (site.flow.resources(step) or site.flow.is_about_its_account(step)):
+        return step.request
+    name, value = min(amounts, key=lambda pair: _COUNTS.isdisjoint(stems(pair[0])))
+    low, high = 0, _MOST_DOUBLINGS + 1
+    doublings = _MOST_DOUBLINGS
+    while high - low > 1:
+        is_served = await site.works(
+            copies.again(site.flow, step, request=_with(step.request, name, _times(value, 2**doublings)))
+        )
+        low, high = (doublings, high) if is_served else (low, doublings)
+        doublings = (low + high) // 2
+    return step.request if low in (0, _MOST_DOUBLINGS) else _with(step.request, name, _times(value, 2**low))
+
+
+async def _scarce(site: Site, story: str) -> Scenario | None:
+    flow, step = site.flow, site.step
+    for maker, name, value in _supplies(site):
+        for least in _small(site, value):
+            first = copies.remade(flow, step, [maker], requests={maker: _with(maker.request, name, least)})
+            if not await site.works(first):
+                continue
+            async for rival in _rivals(site, first):
+                run = await site.run(first, rival)
+                if run.serves(first) and run.response(rival) and not run.serves(rival):
+                    return Scenario("last place", step, (first, rival), story)
+            break
+    return None
+
+
+async def _rivals(site: Site, first: Step) -> AsyncIterator[Step]:
+    """Gives those that work alone. The same user's own may be refused for another reason than the limit."""
+    if rival := await two_users.rival_of(site, first):
+        yield rival
+    if (rival := two_things.sibling_of(site, first)) and await site.works(rival):
+        yield rival
+    yield copies.again(site.flow, first)
+
+
+def _supplies(site: Site) -> list[tuple[Step, str, Any]]:
+    """Gives the numbers that the steps before it set when they made its resources, the likeliest limits first."""
+    makers = dict.fromkeys(giver for name in site.flow.surroundings(site.step) if (giver := site.flow.giver(name)))
+    found = [
+        (maker, name, value)
+        for maker in makers
+        for name, value in (literals.values_in(maker.request) if maker.creates else ())
+        if _is_a_quantity(name, value)
+        and (not SUPPLIES.isdisjoint(stems(name)) or (type(value) is int and AMOUNTS.isdisjoint(stems(name))))
+    ]
+    return sorted(found, key=lambda one: SUPPLIES.isdisjoint(stems(one[1])))[:_MOST_SUPPLIES]
+
+
+def _small(site: Site, supply: Any) -> Iterator[Any]:
+    """Gives one, and then each amount that the step or a write before it takes."""
+    steps = [site.step, *reversed(site.flow.slice([site.step], guesses=True))]
+    taken = (
+        value
+        for step in steps
+        if step is site.step or not step.creates
+        for name, value in literals.values_in(step.request)
+        if _is_a_quantity(name, value)
+    )
+    sizes = dict.fromkeys([Decimal(1), *(Decimal(str(value)) for value in taken)])
+    yield from (_times(supply, size / Decimal(str(supply))) for size in itertools.islice(sizes, 3))
+
+
+def _is_a_quantity(name: str, value: Any) -> bool:
+    is_plain = is_an_amount(value) and not names_in(value) and 0 < Decimal(str(value)) < 10**8
+    return is_plain and last_stem(name) not in IDS and not is_a_version(name)
+
+
+def _times(value: Any, factor: Decimal | int) -> Any:
+    product = (Decimal(str(value)) * factor).quantize(Decimal(str(value)))
+    return type(value)(product)
+
+
+def _with(request: Written, field: str, other: Any) -> Written:
+    return literals.rewritten(request, lambda name, value: other if name == field else value)

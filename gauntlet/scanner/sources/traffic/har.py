@@ -1,0 +1,162 @@
+"""Reads a HAR file, as browsers, Playwright, mitmproxy and `gauntlet record` write it."""
+
+import base64
+import email.parser
+import email.policy
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote_plus, urlsplit
+
+from gauntlet.errors import InputError
+from gauntlet.plan import documents, jsonvalue
+from gauntlet.scanner.sources.traffic.calls import Call, Pairs, Upload
+from gauntlet.trace.response import Response
+
+MAX_BYTES = 512 << 20
+_DEEPEST = 40
+HOW_TO_EXPORT = (
+    'In Chrome choose "Export HAR (with sensitive data)", in Playwright leave record_har_content at "embed" and give a '
+    ".har path, or use `gauntlet record`."
+)
+_CLOSING = "\n]}}"
+
+
+def read_har(path: Path) -> tuple[list[Call], list[str]]:
+    """The calls that were answered, oldest first, and warnings. Raises InputError."""
+    entries, warnings = _entries(path)
+    calls = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            calls.append((str(entry.get("startedDateTime", "")), _call(entry)))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            cause = f"it has no `{error.args[0]}`" if isinstance(error, KeyError) else "a field has the wrong form"
+            raise InputError(f"{path}: entry {number} is not HAR 1.2, since {cause}. Export it again.") from None
+    calls.sort(key=lambda each: each[0])
+    return [call for _, call in calls if call], warnings
+
+
+def _entries(path: Path) -> tuple[list[Any], list[str]]:
+    if path.suffix.lower() == ".zip":
+        raise InputError(f"{path} is an archive. {HOW_TO_EXPORT}")
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a recording. Record fewer tests.")
+    text, warnings = documents.read_text(path, MAX_BYTES), []
+    try:
+        try:
+            value = json.loads(text)
+        except json.JSONDecodeError:
+            # The recorder writes a line for each entry, so being killed can tear only the last.
+            if '"gauntlet"' not in text[: text.find("\n")] or not text.startswith('{"log"'):
+                raise
+            value = json.loads(text[: text.rfind("\n,")] + _CLOSING)
+            warnings.append(f"{path} ends in the middle of an entry, which was left out.")
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not a HAR file, since it is not valid JSON: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: not a HAR file, since it is nested too deep or has a number too long.") from None
+    log = value.get("log") if isinstance(value, dict) else None
+    if not isinstance(log, dict) or not isinstance(log.get("entries"), list):
+        raise InputError(f"{path}: not a HAR file, since it has no log.entries. An OpenAPI document goes in --openapi.")
+    return log["entries"], warnings
+
+
+def _call(entry: dict[str, Any]) -> Call | None:
+    request, answer = entry["request"], entry.get("response") or {}
+    url, status = urlsplit(request["url"]), int(answer.get("status") or 0)
+    if url.scheme not in ("http", "https") or status < 200:
+        return None
+    headers = {name.lower(): (name, value) for name, value in _pairs(request.get("headers")) if name[:1] != ":"}
+    crumbs = [value for name, value in _pairs(request.get("headers")) if name.lower() == "cookie"]
+    cookies = [each.strip().partition("=")[::2] for crumb in crumbs for each in crumb.split(";")]
+    port = url.port or (443 if url.scheme == "https" else 80)
+    call = Call(
+        origin=(url.scheme, url.hostname or "", port),
+        method=request["method"].upper(),
+        path=url.path or "/",
+        query=parse_qsl(url.query, keep_blank_values=True),
+        headers=dict(headers.values()),
+        cookies=dict(cookies or _pairs(request.get("cookies"))),
+        response=_response(status, answer),
+    )
+    call.mark, call.mark_after = entry.get("_mark"), entry.get("_markAfter")
+    content = answer.get("content") or {}
+    call.lacks_its_answer = "text" not in content and (content.get("size") or 0) != 0 and status not in (204, 304)
+    _take_the_body(call, request.get("postData") or {})
+    declared = int(call.header("content-length") or 0) or (request.get("bodySize") or 0)
+    call.lacks_its_body = call.kind is None and declared > 0
+    return call
+
+
+def _pairs(items: Any) -> Iterator[tuple[str, str]]:
+    return ((str(each["name"]), str(each.get("value") or "")) for each in items or ())
+
+
+def _bytes_or_text(holder: dict[str, Any]) -> bytes | str:
+    text = holder.get("text") or ""
+    return base64.b64decode(text) if holder.get("encoding") == "base64" else str(text)
+
+
+def _response(status: int, answer: dict[str, Any]) -> Response:
+    content = answer.get("content") or {}
+    # Firefox joins repeated headers with line breaks.
+    headers = [(name, line) for name, value in _pairs(answer.get("headers")) for line in value.split("\n")]
+    named = {name.lower() for name, _ in headers}
+    known: dict[str, list[Any]] = {
+        "content-type": [content.get("mimeType")],
+        "location": [answer.get("redirectURL")],
+        "set-cookie": [f"{name}={value}" for name, value in _pairs(answer.get("cookies"))],
+    }
+    headers += [(name, str(each)) for name, values in known.items() if name not in named for each in values if each]
+    body = _bytes_or_text(content)
+    return Response(status, headers, body, len(body))
+
+
+def _take_the_body(call: Call, data: dict[str, Any]) -> None:
+    declared = call.header("content-type") or data.get("mimeType") or ""
+    media_type, sent, fields = declared.partition(";")[0].strip().lower(), _bytes_or_text(data), data.get("params")
+    raw = sent if isinstance(sent, bytes) else sent.encode(errors="surrogatepass")
+    if not (raw or fields):
+        return
+    if media_type == "multipart/form-data":
+        call.kind, call.body = "multipart", _parts(raw, declared) or [_part(each) for each in fields or ()]
+    elif media_type == "application/x-www-form-urlencoded" and raw[:1] not in (b"{", b"["):
+        listed = [(unquote_plus(name), unquote_plus(value)) for name, value in _pairs(fields)]
+        call.kind, call.body = "form", parse_qsl(raw.decode(errors="replace"), keep_blank_values=True) or listed
+    elif (value := _json_in(raw)) is not None:
+        call.kind, call.body = "body", value
+    elif raw:
+        call.kind, call.body = ("text", sent) if isinstance(sent, str) else ("base64", data["text"])
+    call.media_type = declared
+
+
+def _json_in(raw: bytes) -> Any:
+    try:
+        value = jsonvalue.loads(raw)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict | list) and not jsonvalue.deeper_than(value, _DEEPEST) else None
+
+
+def _part(field: dict[str, Any]) -> tuple[str, str | Upload]:
+    if field.get("fileName") is None:
+        return str(field["name"]), str(field.get("value") or "")
+    return str(field["name"]), Upload(str(field["fileName"]), str(field.get("contentType") or ""), b"")
+
+
+def _parts(raw: bytes, media_type: str) -> Pairs:
+    head = f"Content-Type: {media_type}\r\n\r\n".encode(errors="replace")
+    found: Pairs = []
+    for part in email.parser.BytesParser(policy=email.policy.HTTP).parsebytes(head + raw).walk():
+        name, content = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
+        if isinstance(name, str) and isinstance(content, bytes):
+            filename = part.get_filename()
+            is_a_field = filename is None
+            value = (
+                content.decode(errors="replace")
+                if is_a_field
+                else Upload(str(filename), part.get_content_type(), content)
+            )
+            found.append((name, value))
+    return found

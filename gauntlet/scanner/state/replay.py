@@ -1,0 +1,413 @@
+"""State by replay: each round first runs the shortest slice of the walkthrough that gives a step its known answer."""
+
+import bisect
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from gauntlet.scanner import copies
+from gauntlet.scanner.events import Decided, Tell
+from gauntlet.scanner.layout import Script, Start
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.permits import Permits
+from gauntlet.scanner.runner import Depth, Outcome, Race, Run, Runner
+from gauntlet.scanner.state.accounts import Accounts
+from gauntlet.scanner.state.litter import Litter
+from gauntlet.scanner.state.protocol import script_for
+from gauntlet.scanner.step_proofs import StepProofs
+from gauntlet.scanner.walkthrough import Step
+
+_MOST_CHOICES, _MOST_RESENDS = 12, 4
+# A sign-up that takes longer is shared for as long as that works.
+_SECONDS_FOR_A_CHEAP_ACCOUNT = 0.15
+Choices = dict[tuple[str, str], int]
+_LACKS_A_VALUE = Miss("its answer lacked a value that later steps send")
+_IN_PROGRESS = Miss("it rests on itself")
+
+
+class Replay:
+    """All its work raises Stop."""
+
+    def __init__(self, runner: Runner, permits: Permits, tell: Tell) -> None:
+        self._runner, self._flow, self._permits, self._tell = runner, runner.flow, permits, tell
+        self.accounts, self.litter = Accounts(runner), Litter(runner, permits)
+        self._proofs = None if permits.may_refer else StepProofs(runner, permits, self._send)
+        self.look_back: Callable[[Collection[str]], Awaitable[None]] | None = (
+            self._proofs.look_for_evictions if self._proofs else None
+        )
+        self._misses: dict[Step, Miss | None] = {}
+        # The operations that have worked with no earlier write but those that give their values.
+        self._plain: set[str] = set()
+        # The operations that stopped working on a shared account, as they do once its quota is used up.
+        self._needing_new_accounts: set[str] = set()
+        self._place: tuple[int, int] | None = None
+
+    @property
+    def reached(self) -> list[Step]:
+        return [step for step, miss in self._misses.items() if miss is None]
+
+    async def reach(self, step: Step) -> Miss | None:
+        if step not in self._misses:
+            self._misses[step] = _IN_PROGRESS
+            try:
+                await self.go_to_its_start(step)
+                self._misses[step] = self._permits.refusal(step) or await self._learn(step)
+            finally:
+                if self._misses[step] is _IN_PROGRESS:
+                    del self._misses[step]
+        return self._permits.refusal(step) or self._misses[step]
+
+    async def probe(self, step: Step, steps: Sequence[Step], required: Collection[Step] = ()) -> Run:
+        await self.go_to_its_start(step)
+        if isinstance(before := await self.before(steps), Miss):
+            return Run(halt=before.reason, refusal=before)
+        await self._prove_deletes([*before, *steps])
+        run = await self._run(before, steps, required, new_accounts=self._wants_new_accounts([*before, *steps]))
+        await self._look_back([*before, *steps])
+        return run
+
+    async def race(self, race: Race, depth: Depth) -> Outcome | Miss:
+        """If a race comes to no verdict, what it rests on is renewed: first the account, and then all its history."""
+        scenario = race.scenario
+        await self.go_to_its_start(scenario.step)
+        raced: Outcome | Miss = Miss("it could not be laid out")
+        for before, new_accounts in await self._ways_to_set_up(race):
+            if isinstance(before, Miss):
+                return before
+            if isinstance(lent := await self.lend(before, new_accounts=new_accounts), Miss):
+                return lent
+            script = self._script(race, lent[0], new_accounts=new_accounts)
+            raced = await self._runner.race(race, script, lent[1], depth)
+            await self._look_back(script.every_step)
+            if isinstance(raced, Miss) or raced.execution.result.verdict != "inconclusive":
+                break
+            self._tell(Decided(f"{scenario.story}, with no verdict: {raced.execution.result.summary}"))
+        return raced
+
+    async def alone(self, race: Race, depth: Depth) -> Outcome | Miss:
+        """Runs a race as a plan that signs in by itself, until some way to set it up shows a violation."""
+        if miss := await self.reach(race.scenario.step):
+            return miss
+        results: list[Outcome] = []
+        for before, new_accounts in await self._ways_to_set_up(race, alone=True):
+            await self.go_to_its_start(race.scenario.step, alone=True)
+            if isinstance(before, Miss):
+                return before
+            setup = [step for own in self.accounts.shareable(before, own_too=not new_accounts).values() for step in own]
+            script = self._script(race, [step for step in before if step not in setup], new_accounts=new_accounts)
+            script.setup, script.required = setup, {*script.required, *setup}
+            # State that carries over from round to round needs all the controls.
+            how = replace(depth, is_brief=False) if self._carried(race, before, new_accounts) else depth
+            if isinstance(raced := await self._runner.race(race, script, Start(), how), Miss):
+                return raced
+            if raced.execution.result.verdict == "violated" or raced.settled_late:
+                return raced
+            results.append(raced)
+        return min(results, key=lambda raced: raced.execution.result.verdict != "held")
+
+    async def script(self, step: Step, steps: Sequence[Step], also_for: Sequence[Step]) -> Script | Miss:
+        """Gives a script for those steps that needs nothing else, and that also prepares for the others."""
+        await self.go_to_its_start(step)
+        if isinstance(before := await self.before([*steps, *(one for one in also_for if one not in steps)]), Miss):
+            return before
+        await self._prove_deletes([*before, *steps])
+        await self.go_to_its_start(step, alone=True)
+        return Script([*before, *steps], cleanup=self._cleanup([*before, *steps]), required=set(before))
+
+    async def sweep(self, *, once_more: bool = False) -> None:
+        """Deletes what is left of all that it has made."""
+        await self._prove_deletes(None)
+        await self.litter.sweep(once_more=once_more)
+        if once_more:
+            await self.litter.find_orphans()
+
+    async def _prove_deletes(self, steps: Sequence[Step] | None) -> None:
+        """Cleaning passes the gate as any other write does."""
+        for operation, delete in self.litter.unproved(steps).items():
+            assert self._proofs
+            assert self.litter.proved is not None
+            self.litter.proved[operation] = not (await self._proofs.refusal(delete) or await self.reach(delete.root))
+
+    async def before(self, steps: Sequence[Step], *, guesses: bool = False) -> list[Step] | Miss:
+        """Gives all that must run before those steps, once the gate has let each pass."""
+        flow, known = self._flow, list[Step]()
+        extra = [one for step in steps for one in flow.history(step.like or step)] if guesses else []
+        misses: dict[Step, Miss | None] = {}
+        while (
+            found := sorted({*flow.slice([*steps, *extra]), *extra} - {*steps}, key=lambda one: one.number)
+        ) != known:
+            known = found
+            for step in (*found, *steps):
+                inherited = next(filter(None, map(misses.get, flow.givers_for(step))), None)
+                misses[step] = inherited or await self._admit(step)
+        for step in steps if not known else ():
+            misses[step] = await self._admit(step)
+        return next(filter(None, map(misses.get, steps)), None) or [step for step in known if not misses[step]]
+
+    async def lend(self, before: list[Step], *, new_accounts: bool) -> tuple[list[Step], Start] | Miss:
+        """Takes the sign-ups and logins out of those steps, and gives a start at which they have run."""
+        shared = self.accounts.shareable(before, own_too=not new_accounts)
+        if isinstance(start := await self.accounts.lend(shared), Miss):
+            return start
+        self.litter.cookies |= {user: dict(cookies) for user, cookies in start.cookies.items()}
+        return [step for step in before if step not in shared.get(step.user, ())], start
+
+    async def _admit(self, step: Step) -> Miss | None:
+        """Reaches a step, unless its operation is known to need nothing but its values, or it only reads."""
+        root = step.root
+        if root.only_reads and (step.model or root in self._flow.preconditions):
+            return self._permits.refusal(root)
+        is_plain = root.operation in self._plain and root not in self._misses and not self._flow.history(root)
+        if is_plain and not (self._proofs and self._flow.resources(root) and await self._proofs.refusal(root)):
+            return self._permits.refusal(root)
+        miss = await self.reach(root)
+        return None if miss is _IN_PROGRESS else miss
+
+    async def _learn(self, step: Step) -> Miss | None:
+        flow = self._flow
+        if not flow.walkthrough.is_one_sequence:
+            flow.preconditions[step] = ()
+            return None
+        if step.signs_in and not flow.is_own(step.user) and await self._logs_in(step):
+            return None
+        first, tried = None, list[Choices]()
+        was = {key: flow.choices.get(key, 0) for key in ((step.operation, let.group) for let in step.lets.values())}
+        unlearnt = was.keys() - flow.choices.keys()
+        waiting = list(_choices_for(step, was))
+        while waiting and len(tried) < _MOST_CHOICES:
+            tried.append(choices := waiting.pop(0))
+            self._choose(was | choices, unlearnt - choices.keys())
+            if (miss := await self._try(step)) is None:
+                self._plain.update([] if flow.preconditions[step] else [step.operation])
+                self._tell(Decided(f"{step.operation} works by replay{_after(flow.preconditions[step], choices)}"))
+                return None
+            first = first or miss
+            self._tell(Decided(f"{step.operation} fails by replay{_after((), choices)}: {miss.reason}"))
+            if miss.status is None and not any(not let.is_new for let in step.lets.values()):
+                break
+            if not step.signs_in and (mended := _mended(step, was | choices, miss.reason)):
+                base = choices | mended
+                waiting = [base | more for more in _choices_for(step, was | base) if more.keys().isdisjoint(base)]
+                first = None if first is miss else first
+            waiting = [choices for choices in waiting if choices not in tried]
+        self._choose(was, unlearnt)
+        first = first or miss
+        flow.preconditions.pop(step, None)
+        return self._proofs.with_its_doubt(step, first) if self._proofs and first else first
+
+    def _choose(self, choices: Choices, unlearnt: set[tuple[str, str]]) -> None:
+        self._flow.choices = {
+            key: index for key, index in (self._flow.choices | choices).items() if key not in unlearnt
+        }
+
+    async def _logs_in(self, step: Step) -> bool:
+        """Tries the recorded login to an older account once. If that fails, it may have been a sign-up."""
+        steps = [*self._flow.slice([step]), step]
+        start = await self.accounts.lend(self.accounts.shareable(steps, own_too=False))
+        return not isinstance(start, Miss)
+
+    async def _try(self, step: Step) -> Miss | None:
+        """Sends it after only the writes that it names, and then after its history, of which it keeps the least."""
+        flow, history = self._flow, self._flow.history(step)
+        flow.preconditions[step] = ()
+        new_accounts = any(map(flow.is_about_its_account, history))
+        miss = await self._works(step, new_accounts)
+        # The first time it may have lived on what was there already.
+        if not (miss or step.signs_in or step.only_reads):
+            miss = await self._works(step, new_accounts)
+        if miss is None:
+            return None
+        flow.preconditions[step] = tuple(history)
+        if miss.left_alone or not history or (last := await self._works(step, new_accounts)):
+            flow.preconditions[step] = ()
+            # Another step may do without that value.
+            return None if miss is _LACKS_A_VALUE else miss if miss.left_alone or not history else last
+        # A late write may rest on the one that is really needed, so the shortest start of the history is sought.
+        low, high = 0, len(history)
+        while high - low > 1:
+            flow.preconditions[step] = tuple(history[: (middle := (low + high) // 2)])
+            low, high = (middle, high) if await self._works(step, new_accounts) else (low, middle)
+        flow.preconditions[step] = (history[high - 1],)
+        if high > 1 and await self._works(step, new_accounts):
+            flow.preconditions[step] = tuple(history[:high])
+            for earlier in reversed(history[: high - 1]):
+                whole = flow.preconditions[step]
+                flow.preconditions[step] = tuple(one for one in whole if one is not earlier)
+                if await self._works(step, new_accounts):
+                    flow.preconditions[step] = whole
+        return await self._works(step, new_accounts)
+
+    async def _works(self, step: Step, new_accounts: bool) -> Miss | None:
+        if isinstance(before := await self.before([step]), Miss):
+            return (
+                before
+                if before.left_alone
+                else Miss(f"a step before it failed: {before.reason}", before.hint, before.status)
+            )
+        if self._proofs and (miss := await self._proofs.refusal(step)):
+            return miss
+        if (
+            step.signs_in
+            and not step.only_reads
+            and self._flow.is_own(step.user)
+            and (shared := self.accounts.shareable([*before, step], own_too=True))
+        ) and (
+            step is self._flow.users[step.user].steps[-1]
+            and step in shared.get(step.user, ())
+            and not isinstance(await self.accounts.lend(shared), Miss)
+        ):
+            return None
+        new_accounts = new_accounts or self._wants_new_accounts([*before, step])
+        for _ in range(_MOST_RESENDS):
+            send = partial(self._run, before, [step], (), new_accounts=new_accounts)
+            run = await (self._proofs.watch(step, send) if self._proofs else send())
+            if run.serves(step) or not (self._proofs and self._proofs.learns_from(step, run)):
+                break
+        if miss := self._permits.refusal(step):
+            return miss
+        if run.serves(step) and not run.values.keys() >= step.extract.keys():
+            return _LACKS_A_VALUE
+        if (
+            run.serves(step)
+            or new_accounts
+            or not self._has_own_accounts(before)
+            or step.operation in self._needing_new_accounts
+        ):
+            return None if run.serves(step) else self._runner.why_not(run, step)
+        if step.operation in self._runner.first_answers and (
+            await self._run(before, [step], (), new_accounts=True)
+        ).serves(step):
+            self._needing_new_accounts.add(step.operation)
+            return None
+        return self._runner.why_not(run, step)
+
+    async def _send(self, steps: Sequence[Step]) -> Run:
+        if isinstance(before := await self.before(steps), Miss):
+            return Run(halt=before.reason, refusal=before)
+        is_new = any(
+            step.signs_in or (self._flow.users[step.user].name not in self._flow.walkthrough.users and step.extract)
+            for step in steps
+        )
+        return await self._run(
+            before, steps, (), new_accounts=bool(is_new) or self._wants_new_accounts([*before, *steps])
+        )
+
+    async def _run(
+        self, before: list[Step], steps: Sequence[Step], required: Collection[Step], *, new_accounts: bool
+    ) -> Run:
+        if isinstance(lent := await self.lend(before, new_accounts=new_accounts), Miss):
+            return Run(halt=lent.reason, refusal=lent)
+        sent = [*lent[0], *steps]
+        return await self._runner.probe(
+            Script(sent, cleanup=self._cleanup(sent), required={*lent[0], *required}), lent[1]
+        )
+
+    async def _ways_to_set_up(self, race: Race, *, alone: bool = False) -> list[tuple[list[Step] | Miss, bool]]:
+        scenario = race.scenario
+        steps = list(dict.fromkeys([*scenario.before, *scenario.lanes, *race.after]))
+        short, whole = await self.before(steps), await self.before(steps, guesses=True)
+        if isinstance(short, Miss) or isinstance(whole, Miss):
+            return [(short, False)]
+        await self._prove_deletes([*whole, *steps])
+        short, whole = [*short, *scenario.before], [*whole, *scenario.before]
+        first, second = (whole, short) if scenario.needs_the_history else (short, whole)
+        must, can = self._must_renew([*first, *scenario.lanes]), self._has_own_accounts(first)
+        wants = must or (can and self._wants_new_accounts([*first, *scenario.lanes]))
+        wants |= (
+            can and self._accounts_are_cheap and any(not self._flow.resources(read) for read in race.after) and alone
+        )
+        ways = [(first, wants), (first, can), (second, can if not alone or wants else wants), (second, can)]
+        return [(list(steps), new) for steps, new in dict.fromkeys((tuple(steps), new) for steps, new in ways)]
+
+    def _carried(self, race: Race, before: list[Step], new_accounts: bool) -> list[Step]:
+        """Gives the reads after a race that also show what earlier rounds have done."""
+        made = {name for step in (*before, *race.scenario.lanes) if not step.signs_in for name in step.gives}
+        reads = (read for read in race.after if read.only_reads and made.isdisjoint(self._flow.uses(read)))
+        return [read for read in reads if not (new_accounts and self._flow.is_own(read.user))]
+
+    def _script(self, race: Race, before: list[Step], *, new_accounts: bool) -> Script:
+        carried = tuple(map(copies.twice, self._carried(race, before, new_accounts)))
+        script = script_for(replace(race, carried=carried), before)
+        script.cleanup = self._cleanup([*before, *race.scenario.lanes])
+        script.renews_users = new_accounts and any(
+            user.cookies or not user.headers for user in self._flow.users.values() if user.steps
+        )
+        return script
+
+    def _cleanup(self, steps: Sequence[Step]) -> list[Step]:
+        return self.litter.cleanup(steps)
+
+    def _must_renew(self, steps: Sequence[Step]) -> bool:
+        return any(step.spends_its_account or step.operation in self._needing_new_accounts for step in steps)
+
+    def _wants_new_accounts(self, steps: Sequence[Step]) -> bool:
+        is_personal = any(self._flow.is_about_its_account(step) and self._flow.is_own(step.user) for step in steps)
+        return self._must_renew(steps) or (is_personal and self._accounts_are_cheap)
+
+    def _has_own_accounts(self, steps: Sequence[Step]) -> bool:
+        return any(step.signs_in and self._flow.is_own(step.user) for step in steps)
+
+    @property
+    def _accounts_are_cheap(self) -> bool:
+        operations = {step.operation for user in self._flow.walkthrough.users.values() for step in user.steps}
+        return sum(self._runner.seconds.get(operation, 0) for operation in operations) < _SECONDS_FOR_A_CHEAP_ACCOUNT
+
+    async def _look_back(self, steps: Sequence[Step]) -> None:
+        if self.look_back:
+            await self.look_back({step.operation for step in steps if step.creates})
+
+    async def go_to_its_start(self, step: Step, *, alone: bool = False) -> None:
+        """Where the database can be rewound, replay starts from the rows that the suite had last seeded.
+
+        Unless it must run `alone`, it also has all that the suite went on to make, and so borrows its accounts.
+        """
+        rewinder, mark, walkthrough = self._runner.rewinder, step.root.mark, self._flow.walkthrough
+        if rewinder is None or self._is_learning_another(step):
+            return
+        start, last = rewinder.start, None
+        if mark is not None and (index := bisect.bisect_right(walkthrough.seeded_at, mark)):
+            later = walkthrough.seeded_at[index : index + 1]
+            end = bisect.bisect_left(walkthrough.steps, later[0], key=lambda one: one.mark or 0) if later else 0
+            last = None if alone else walkthrough.steps[end - 1]
+            start = last.mark if last and last.mark is not None else walkthrough.seeded_at[index - 1]
+        if self._place != (start, rewinder.trips):
+            await rewinder.go(start)
+            self.accounts.forget()
+            self._place = start, rewinder.trips
+        self.accounts.recorded_until = last
+
+    def _is_learning_another(self, step: Step) -> bool:
+        return any(miss is _IN_PROGRESS and other is not step for other, miss in reversed(self._misses.items()))
+
+
+def _choices_for(step: Step, known: Choices) -> Iterator[Choices]:
+    """Gives no change first, then each group of values by itself, and then all together."""
+    sizes = {(step.operation, let.group): len(let.options) for let in step.lets.values() if len(let.options) > 1}
+    yield {}
+    if step.signs_in:
+        # A made-up password beside a real name would count as a failed login to that account.
+        yield from (
+            {key: -1 if level else 1 for key in sizes if level or key[1] != "account"} for level in (0, 1) if sizes
+        )
+        return
+    singles = [
+        {key: index if index < size - 1 else -1}
+        for key, size in sizes.items()
+        for index in range(size)
+        if index != known.get(key, 0)
+    ]
+    yield from singles[: _MOST_CHOICES - 3]
+    yield from (dict.fromkeys(sizes, index) for index in (-1, 1) if len(sizes) > 1)
+
+
+def _mended(step: Step, choices: Choices, refusal: str) -> Choices:
+    """Gives the next option for each value whose field the refusal names."""
+    named = (let for let in step.lets.values() if re.search(rf"(?i)\b{re.escape(let.group)}\b", refusal))
+    at = [(let, choices.get((step.operation, let.group), 0)) for let in named]
+    return {(step.operation, let.group): index + 1 for let, index in at if 0 <= index < len(let.options) - 1}
+
+
+def _after(preconditions: Sequence[Step], choices: Choices) -> str:
+    after = f" after {', '.join(step.operation for step in preconditions)}" if preconditions else ""
+    return after + (f", with another value for {', '.join(group for _, group in choices)}" if choices else "")

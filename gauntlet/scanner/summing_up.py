@@ -1,0 +1,83 @@
+"""Fills in a scan's result from what its survey has found."""
+
+from gauntlet.plan.config import FOLDER
+from gauntlet.scanner.accepted import Acceptance
+from gauntlet.scanner.coverage import Ledger
+from gauntlet.scanner.findings import finding_of
+from gauntlet.scanner.result import AcceptedFinding, ScanResult
+from gauntlet.scanner.survey import Survey
+from gauntlet.scanner.triage import Cause
+
+_MOST_NAMED = 3
+
+
+def sum_up(survey: Survey, ledger: Ledger, accepted: list[Acceptance], result: ScanResult, min_coverage: float) -> None:
+    causes = sorted(survey.confirmer.causes, key=lambda cause: cause.symptom.rank)
+    rows = {row.operation: row for strangers in survey.strangers for row in strangers.rows()}
+    result.access = [rows[name] for name in sorted(rows, key=lambda name: name.split(" ", 1)[::-1])]
+    result.left_behind = dict(survey.left_behind)
+    tried = {name for strangers in survey.strangers for name in strangers.tried - strangers.failures.keys()}
+    due = dict.fromkeys(name for strangers in survey.strangers for name in strangers.examples)
+    result.untried_by_strangers = untried = [name for name in due if name not in tried]
+    _sort_findings(causes, accepted, result)
+    if untried:
+        result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
+    if result.other is None:
+        result.warnings.append(
+            f"With one user, only requests without credentials were tried as a stranger. "
+            f"Add a second under `users` in {FOLDER}/config.yaml."
+        )
+    result.warnings += _overwrites(survey, result)
+    ledger.doubts += ["it changed older data"] if result.harm else []
+    if untried and (len(untried) == len(due) or 100 * (len(due) - len(untried)) < min_coverage * len(due)):
+        said = f"strangers tried {len(due) - len(untried)} of the {len(due)} operations that they should"
+        ledger.doubts.append(f"{said}. {_why_untried(survey, untried)}")
+    ledger.doubts += [
+        f"no plan could settle this: {story}" for one in survey.strangers.values() for story in one.undecided
+    ]
+    known = {finding.execution_id for finding in result.accepted}
+    unsettled = (cause for cause in causes if cause.is_unsettled and cause.evidence.result.execution_id not in known)
+    ledger.doubts += [f"a plan for {cause.culprit} was violated, and could not be run again" for cause in unsettled]
+    ledger.conclude(result, min_coverage)
+
+
+def some_of(operations: list[str]) -> str:
+    more = len(operations) - _MOST_NAMED
+    return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: ScanResult) -> None:
+    for cause in causes:
+        finding = finding_of(cause)
+        entries = [entry for entry in accepted if entry.covers(finding)]
+        if entry := next((entry for entry in entries if not entry.has_lapsed), None):
+            said = {
+                "id": f"A{len(result.accepted) + 1}",
+                "reason": entry.reason,
+                "until": entry.until and str(entry.until),
+            }
+            result.accepted.append(AcceptedFinding(**finding.model_dump() | said))
+            continue
+        result.warnings += [f"{cause.culprit} was accepted only until {entry.until}." for entry in entries[:1]]
+        kind, listed = ("L", result.leads) if cause.is_a_lead else ("F", result.findings)
+        finding.id = f"{kind}{len(listed) + 1}"
+        listed.append(finding)
+
+
+def _why_untried(survey: Survey, untried: list[str]) -> str:
+    failures = {name: why for strangers in survey.strangers for name, why in strangers.failures.items()}
+    if name := next((name for name in untried if name in failures), None):
+        return f"For {name}, {failures[name]}."
+    return "The scan stopped early." if survey.stopped else "If time was short, give a larger --budget or use --only."
+
+
+def _overwrites(survey: Survey, result: ScanResult) -> list[str]:
+    """Tells of a stranger's updates and deletes that are no finding and no lead."""
+    shown = (*result.findings, *result.leads, *result.accepted)
+    told = {name for finding in shown if finding.anomaly.startswith("foreign") for name in finding.operations}
+    served = dict.fromkeys(name for strangers in survey.strangers for name in strangers.overwrites())
+    if not (silent := [operation for operation in served if operation not in told]):
+        return []
+    return [
+        f"A stranger was served {some_of(silent)} on the owner's things. Check that the service means to allow that."
+    ]
