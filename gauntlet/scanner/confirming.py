@@ -9,7 +9,7 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.events import Decided, Found, Tell
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.runner import Depth, Outcome
+from gauntlet.scanner.runner import Depth, Outcome, Race
 from gauntlet.scanner.state.protocol import read_name
 from gauntlet.scanner.triage import ONLY_ROWS, Cause, Symptom, cause_for, culprit_of, differences_of, symptom_of
 from gauntlet.scanner.trials import SECONDS_FOR_A_RACE, Trial
@@ -185,7 +185,7 @@ class Confirmer:
 
     async def _let_settle(self, cause: Cause) -> None:
         assert cause.trial
-        trial, race = cause.trial, await cause.trial.race(with_reads=True)
+        trial, race = cause.trial, await _race_to_settle(cause)
         depth = Depth(trial.rounds_needed, SECONDS_FOR_A_RACE, is_brief=False, last_look_s=SECONDS_TO_SETTLE)
         outcome = await (
             trial.track.replay.alone(race, depth) if cause.stands_alone else trial.site.state.race(race, depth)
@@ -208,9 +208,18 @@ def _is_in_the_rows(cause: Cause) -> bool:
     )
 
 
-async def _has_its_own_state(cause: Cause) -> bool:
+async def _race_to_settle(cause: Cause) -> Race:
+    """Leaves out the lists that other races change too, if a resource's own read showed the wrong state."""
     assert cause.trial
     flow, race = cause.trial.track.flow, await cause.trial.race(with_reads=True)
+    wrong = {one.step for one in differences_of(cause.evidence)}
+    own = {read_name(index): read for index, read in enumerate(race.after) if flow.resources(read)}
+    return race if wrong.isdisjoint(own) else replace(race, after=tuple(own.values()))
+
+
+async def _has_its_own_state(cause: Cause) -> bool:
+    assert cause.trial
+    flow, race = cause.trial.track.flow, await _race_to_settle(cause)
     is_private = all(flow.resources(step) or flow.is_own(step.user) for step in (*race.scenario.lanes, *race.after))
     is_new = not any(step.names_an_older_resource for step in race.scenario.lanes)
     return is_private and is_new and cause.trial.track.runner.sender.engine.guest is None
