@@ -275,9 +275,9 @@ class Replay:
             or step.operation in self._needing_new_accounts
         ):
             return None if run.serves(step) else self._runner.why_not(run, step)
-        if step.operation in self._runner.first_answers and (
-            await self._run(before, [step], (), new_accounts=True)
-        ).serves(step):
+        # The shared account may have used up its quota, or a token that works only once.
+        may_be_spent = step.signs_in or step.operation in self._runner.first_answers
+        if may_be_spent and (await self._run(before, [step], (), new_accounts=True)).serves(step):
             self._needing_new_accounts.add(step.operation)
             return None
         return self._runner.why_not(run, step)

@@ -136,3 +136,25 @@ async def test_a_file_past_the_limit_is_refused_unread(operations, tmp_path):
         file.truncate(reader.MAX_BYTES + 1)
     with pytest.raises(gauntlet.InputError, match="over the limit"):
         await operations(tmp_path / "a.har")
+
+
+@pytest.mark.parametrize("tokens", [["a1"] * 3, ["a1", "b2", "c3"], ["a1", "a1", "c3"], ["a1", "b2", "b2"]])
+async def test_logins_and_refreshes_are_known_although_one_second_gives_one_token(operations, tmp_path, tokens):
+    signed_up, logged_in, refreshed = (
+        {"access_token": f"access-{token}-0123456789", "refresh_token": f"refresh-{number}-0123456789"}
+        for number, token in enumerate(tokens)
+    )
+    account = {"email": "ann@example.com", "password": "a long password"}
+    entries = [
+        entry("POST", "/accounts", account, signed_up, 201, token=None),
+        entry("POST", "/enter", account, logged_in, token=None),
+        entry("POST", "/renew", {"refresh_token": logged_in["refresh_token"]}, refreshed, token=None),
+        entry("GET", "/me", None, {"email": account["email"]}, token=refreshed["access_token"]),
+    ]
+    assert {"POST /enter", "POST /renew"} <= set(await operations(har(tmp_path / "a.har", entries)))
+
+
+async def test_the_last_word_of_a_stored_url_is_no_id_in_a_route_of_that_name(operations, tmp_path):
+    link = {"url": "https://example.com/help/notes"}
+    entries = [entry("POST", "/links", link, link | {"id": 9}, 201), *note_session()]
+    assert list(await operations(har(tmp_path / "a.har", entries))) == ["POST /links", *NOTES]

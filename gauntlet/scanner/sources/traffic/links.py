@@ -205,7 +205,7 @@ class Links:
         is_a_number = str(offer.value).isdigit()
         if not is_a_number and last_stem(slot.name) in NAMES - KEYS - {"username", "login"} and not slot.is_in_the_path:
             is_named = offer.selector is None and noun(offer.name) == noun(slot.name) and call.response.status != 201
-        elif not is_a_number:
+        elif not (is_a_number or offer.is_part_of_a_url):
             # A word that the client made up, or that a write gave as a key, is hardly a part of the route too.
             is_named |= not giver.only_reads and offer.name != "name" and last_stem(offer.name) in KEYS | {"username"}
         if not is_named and slot.is_in_the_path and _shows_the_same(call, offer):

@@ -45,6 +45,10 @@ class Offer:
         return self.selector is None or last_stem(self.name) in KEYS | NAMES | {"email"}
 
     @property
+    def is_part_of_a_url(self) -> bool:
+        return " | regex:/" in (self.selector or "")
+
+    @property
     def about(self) -> str:
         """Gives the noun in its own name, as `owner` is in owner_id."""
         return without_key(self.name) if last_stem(self.name) not in NAMES - KEYS else ""

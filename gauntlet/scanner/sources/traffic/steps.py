@@ -70,6 +70,7 @@ class Writer:
         self._incidental: set[str] = set()
         self._guessed: set[str] = set()
         self._passwords = self._find_passwords()
+        self._sent_passwords: dict[tuple[Sender | None, str], str] = {}
         self._names, self._replaced = self._name_the_users(list(stand_ins), taken)
         self._with_cookies = {self._users.sender.get(call) for call in calls if call.cookies}
         self._sets_cookies = self._users.has_credentials and any(map(cookies_set_by, calls))
@@ -272,11 +273,17 @@ class Writer:
         return recorded
 
     def _password(self, call: Call, slot: Slot, lets: dict[str, Let]) -> str:
-        sender, number = self._users.sender.get(call), self._passwords[slot.value]
+        """A user's password comes from the step that first sent it, since that may have run in another plan."""
+        sender, made_up = self._users.sender.get(call), f"{PASSWORD}{self._passwords[slot.value]}"
+        if known := self._sent_passwords.get((sender, slot.value)):
+            return known
         recorded = self._secrets.as_recorded(slot, is_a_password=True)
         if sender and (sender.static or self._is_older(sender)) and call.response.status != 201:
-            return self._let(lets, slot, Let((recorded, f"{PASSWORD}{number}"), "account"))
-        return self._let(lets, slot, Let((f"{PASSWORD}{number}", recorded), "account", recorded=1))
+            return self._let(lets, slot, Let((recorded, made_up), "account"))
+        template = self._let(lets, slot, Let((made_up, recorded), "account", recorded=1))
+        if sender and call.is_served and (call in self._users.signing_in or call.response.status != 201):
+            self._sent_passwords[sender, slot.value] = template
+        return template
 
     def _linked(self, call: Call, slot: Slot, links: list[Link], lets: dict[str, Let]) -> Any:
         text, first = str(slot.value), links[0]

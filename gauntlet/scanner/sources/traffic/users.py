@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gauntlet.plan.selectors import compile_selector
 from gauntlet.scanner.sources.traffic.calls import Call, Slot
 from gauntlet.scanner.sources.traffic.links import Links
 from gauntlet.scanner.sources.traffic.offers import Offer, is_unguessable
@@ -63,11 +64,16 @@ class Users:
             self._holders |= dict.fromkeys(given, sender)
 
     def _find_idle_logins(self, calls: list[Call]) -> None:
-        """A test may log in, and then never use the session."""
+        """A test may log in, and then never use the session, or get the very token that it had."""
         lasts = (sender.sign_ins[-1] for sender in self.sender.values() if sender.sign_ins)
         logins = {(call.method, call.path, call.last_name) for call in lasts if not call.only_reads}
-        for call in calls:
-            if call.is_served and call not in self.sender and (call.method, call.path, call.last_name) in logins:
+        offers = (self._offer_in(call, name) for call in calls for name in self.credentials[call])
+        places = {offer.selector for offer in offers if offer and offer.selector and is_secret_name(offer.name)}
+        tokens = list(map(compile_selector, places))
+        for call in (call for call in calls if call.is_served and call not in self.sender):
+            has_a_token = not call.only_reads and any(isinstance(one.or_missing(call.response), str) for one in tokens)
+            renews = has_a_token and not self.signing_in.isdisjoint(self._ancestors(call))
+            if renews or (call.method, call.path, call.last_name) in logins:
                 self._sign_in(call, None)
 
     def _is_a_credential(self, call: Call, slot: Slot) -> bool:
