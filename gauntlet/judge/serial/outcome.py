@@ -15,6 +15,7 @@ from gauntlet.judge.serial.schedules import Skipped
 from gauntlet.plan import effort
 from gauntlet.plan.matchers import is_present
 from gauntlet.plan.program import Call
+from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.model import Exchange
 
 # Each field's name, with its value as JSON.
@@ -242,7 +243,8 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 def _equal_values(tokens: Tokens, routes: set[str]) -> Fields:
     sizes: dict[Path, list[int]] = {}
     for (path, _), times in tokens.items():
-        if path[0] in routes:
+        # A signed token has the time in it, so whether two are equal depends on the second in which each was made.
+        if path[0] in routes and not is_secret_name(path[-1] if len(path) > 1 else ""):
             sizes.setdefault(path, []).append(times)
     return {
         f"{path[0]}: {'.'.join(path[1:]) or 'its body'}": key(f"{len(times)} different among {sum(times)}")

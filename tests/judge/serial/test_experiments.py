@@ -176,3 +176,19 @@ async def test_a_number_that_runs_down_is_not_taken_for_one_that_reading_changes
     result = await run(handler, racing(add(100, copies=2), rounds=2))
 
     assert result.verdict != "violated", result.summary
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("access_token", "held"), ("payment_id", "violated")])
+async def test_two_different_tokens_are_no_damage_as_two_different_ids_are(run, name, verdict):
+    given = {}
+
+    async def give(request):
+        value = given.get(request.path) or uuid.uuid4().hex
+        await asyncio.sleep(0.02)
+        given[request.path] = value
+        return web.json_response({name: value})
+
+    race = {"race": [{"user": "alice", "copies": 2, "request": {"method": "POST", "path": "/{$unique}"}}]}
+    result = await run(give, {"name": "twice", "rounds": 4, "steps": [race], "assertions": [{"kind": "serializable"}]})
+
+    assert result.verdict == verdict, result.summary
