@@ -7,11 +7,10 @@ from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.model import Miss, shape_of
 from gauntlet.scanner.safety import DISPOSABLE, Gate
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.words import vocabulary
+from gauntlet.scanner.words import ONESELF
 
 WHAT_ALLOWS_IT = f"--database URL, which puts every row back, or {DISPOSABLE}"
 _A_LOGIN = Miss("left alone: it is a login to an older account, which is sent only to get a session", left_alone=True)
-_ONESELF = vocabulary("me my self")
 
 
 class Permits:
@@ -70,7 +69,7 @@ class Permits:
         parts = shape_of(step.path).split("/")
         above = {"/".join(parts[:end]) for end in range(2, len(parts) + 1)}
         is_read = not above.isdisjoint(self._own_state) and (step.method != "DELETE" or step.spends_its_account)
-        return step.is_graphql or step.spends_its_account or is_read or not _ONESELF.isdisjoint(parts)
+        return step.is_graphql or step.spends_its_account or is_read or not ONESELF.isdisjoint(parts)
 
     @cached_property
     def _own_state(self) -> set[str]:

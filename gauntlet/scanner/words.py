@@ -14,6 +14,7 @@ def vocabulary(text: str) -> frozenset[str]:
 
 # The last word of a field that points to a thing.
 IDS = vocabulary("id uuid guid pk uid")
+ONESELF = vocabulary("me my self")
 KEYS = IDS | vocabulary("key code slug sku token number ref name handle index no")
 # Fields by which the client names a thing.
 NAMES = vocabulary("name title slug code key sku username handle login label subject")

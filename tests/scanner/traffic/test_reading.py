@@ -6,6 +6,7 @@ import pytest
 import gauntlet
 from gauntlet.scanner.sources.traffic import har as reader
 from gauntlet.scanner.sources.traffic.calls import Upload
+from gauntlet.scanner.sources.traffic.links import Links
 from tests.scanner.traffic.entries import entry, har, note_session
 
 NOTES = ["POST /notes", "GET /notes/{id}", "PATCH /notes/{id}", "DELETE /notes/{id}"]
@@ -158,3 +159,21 @@ async def test_the_last_word_of_a_stored_url_is_no_id_in_a_route_of_that_name(op
     link = {"url": "https://example.com/help/notes"}
     entries = [entry("POST", "/links", link, link | {"id": 9}, 201), *note_session()]
     assert list(await operations(har(tmp_path / "a.har", entries))) == ["POST /links", *NOTES]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        entry("POST", "/auth/register", {"login": "ann", "password": "a long password"}, {"id": 1}, 201, token=None),
+        entry("GET", "/api/me/", None, {"id": 1}),
+    ],
+)
+def test_a_users_id_is_not_taken_from_a_later_thing_with_the_same_number(tmp_path, source):
+    entries = [
+        source,
+        entry("POST", "/payouts", {"amount": 5}, {"id": 1}, 201),
+        entry("GET", "/payouts?user_id=1", None, []),
+    ]
+    calls, _ = reader.read_har(har(tmp_path / "a.har", entries))
+    ((link,),) = Links(calls, {}).of[calls[-1]].values()
+    assert (link.offers[0].call, link.is_sure) == (calls[0], True)

@@ -10,8 +10,9 @@ from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.scanner.differences import is_a_plain_key, json_path
 from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Call, Place
-from gauntlet.scanner.words import IDS, KEYS, NAMES, is_against_forgery, last_stem, stems, without_key
+from gauntlet.scanner.words import IDS, KEYS, NAMES, ONESELF, is_against_forgery, last_stem, stems, without_key
 from gauntlet.trace.forms import MOMENT
+from gauntlet.trace.logins import is_a_password_name
 
 _UNGUESSABLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}|\S{20,}|\d{9,}|.+@.+")
 URL = re.compile(r"(https?://[^/\s]+)?/\S*")
@@ -55,8 +56,10 @@ class Offer:
 
     @property
     def nouns(self) -> set[str]:
-        """Gives the words for what it names."""
-        return set(stems(self.about or self.within or self.call.topic))
+        """Gives the words for what it names. A sign-up and /me are about a user, whatever their paths say."""
+        has_a_password = any(is_a_password_name(slot.name) for slot in self.call.slots)
+        is_a_user = not (self.about or self.within) and (has_a_password or self.call.last_name in ONESELF)
+        return {*stems(self.about or self.within or self.call.topic), *(["user"] if is_a_user else [])}
 
 
 def is_unguessable(value: Any) -> bool:
