@@ -100,6 +100,7 @@ async def test_the_tool_reports_progress_and_keeps_to_the_project(project, buggy
     assert all(total >= 60 and message for total, message in told)
 
 
+@pytest.mark.trial
 async def test_python_takes_a_lone_pattern_and_clears_the_twin(project, twin):
     result = await gauntlet.scan(twin, only=PATCH, budget=60)
     assert isinstance(result, gauntlet.ScanResult)

@@ -52,6 +52,8 @@ class Script:
     keys: Mapping[Step, Written] = field(default_factory=dict)
     # Whether each round has users of its own, so that none has the last round's cookies.
     renews_users: bool = False
+    # The offsets at which its race's lanes start, one for each round in turn.
+    stagger_ms: Sequence[float] = ()
 
     @property
     def every_step(self) -> list[Step]:
@@ -116,7 +118,8 @@ class Layout:
                 polls = [one for one in others if not _is_a_pause(one)]
                 copies = {"copies": stage.count(step)} if stage.count(step) > 1 else {}
                 lanes.append(copies | ({"steps": [first, *polls]} if polls else first))
-            written += [{"race": lanes}, *{one.get("user"): one for one in pauses}.values()]
+            stagger = {"stagger_ms": list(self._script.stagger_ms)} if self._script.stagger_ms else {}
+            written += [{"race": lanes} | stagger, *{one.get("user"): one for one in pauses}.values()]
         return written
 
     def _lets(self, step: Step, phase: Phase) -> Written:

@@ -1,12 +1,12 @@
 """What the service held before the scan's first write, and whether a write has changed it."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from gauntlet.plan.jsonvalue import as_text, brief, canonical
+from gauntlet.plan.jsonvalue import brief, canonical
 from gauntlet.scanner.differences import changed_fields, fields_of
 from gauntlet.scanner.listings import Row, id_of, read_listing, rows_in
 from gauntlet.scanner.markers import PREFIX
@@ -21,9 +21,11 @@ _MOST_LISTS, _MOST_NEAR, _MOST_PAGES, _LONGEST_ROW = 80, 6, 20, 300
 
 
 class OlderRows:
-    def __init__(self, read: ReadAs, users: list[str], redacted: Callable[[Any], Any]) -> None:
-        """The first of the `users` reads."""
-        self._read, self._users, self._redacted = partial(read, users[0]), users, redacted
+    def __init__(
+        self, read: ReadAs, users: list[str], redacted: Callable[[Any], Any], made_up: Container[str] = ()
+    ) -> None:
+        """The first of the `users` reads. `made_up` has the names that the scan has sent, in lower case."""
+        self._read, self._users, self._redacted, self._made_up = partial(read, users[0]), users, redacted, made_up
         self._pages: Pages = {}
         # For each list that lies nearest to a write, whether it has further pages.
         self._is_paged: dict[str, bool] = {}
@@ -38,7 +40,7 @@ class OlderRows:
 
     def _keep(self, path: str, rows: list[Row]) -> None:
         # An earlier scan's rows are nobody's, and a test user's own row counts what they own.
-        older = [row for row in rows if PREFIX not in as_text(_keys_of(row)).lower() and not self._is_a_user(row)]
+        older = [row for row in rows if not (self._is_a_scans(row) or self._is_a_user(row))]
         self._pages |= {path: older} if older else {}
         self.keys.update(key.lower() for row in older for key in _keys_of(row))
 
@@ -129,6 +131,9 @@ class OlderRows:
             fields = changed_fields(_own_part(row), _own_part(now[name])) if name in now else [None]
             found += [(row, field) for field in fields]
         return found
+
+    def _is_a_scans(self, row: Row) -> bool:
+        return any(PREFIX in key or key in self._made_up for key in map(str.lower, _keys_of(row)))
 
     def _is_a_user(self, row: Row) -> bool:
         names = [

@@ -20,6 +20,7 @@ from gauntlet.plan.templates import Scope, Unrenderable, compile_value
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import changes
 from gauntlet.scanner.layout import Layout, Screen, Script, Start
+from gauntlet.scanner.markers import is_marker, is_weak
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.sender import MOST_RESTS, Sender, Stop
 from gauntlet.scanner.walkthrough import Scenario, Step
@@ -30,6 +31,7 @@ from gauntlet.trace.rows import Statement
 
 Reset = Callable[[], Awaitable[None]]
 _MOST_ROWS = 2_000
+_SHARES_OF_A_WRITE = (0.4, 0, 0.2, 0.6)
 
 
 @dataclass(slots=True)
@@ -101,6 +103,8 @@ class Runner:
         # For each operation, the seconds that it took when it was last served, and its answer when it first was.
         self.seconds: dict[str, float] = {}
         self.first_answers: dict[str, Response] = {}
+        # The names that it has made up, in lower case. Not all have room for the scan's prefix.
+        self.made_up: set[str] = set()
 
     async def probe(self, script: Script, start: Start) -> Run:
         """Sends it once, and again after a rest if it is throttled before it writes."""
@@ -146,6 +150,9 @@ class Runner:
     ) -> Outcome | Miss:
         """A race may be the first to meet a refusal that looks like a success. It then runs again, and knows it."""
         scenario, known = race.scenario, -1
+        if scenario.lanes[-1].only_reads and (seconds := self.seconds.get(scenario.step.operation)):
+            # A read that starts with the write is mostly answered before the write has changed anything.
+            script = replace(script, stagger_ms=[round(1000 * seconds * share, 1) for share in _SHARES_OF_A_WRITE])
         while known < len(self._signs):
             known, name = len(self._signs), f"{' and '.join(scenario.operations)} ({scenario.shape})"
             keys = {
@@ -264,6 +271,9 @@ class Runner:
                 run.values[name] = compile_value(template)(scope)
             except Unrenderable:
                 continue
+        sent_values = {name: self.flow.option(step, let) for step in run.exchanges for name, let in step.lets.items()}
+        names = (name for name, option in sent_values.items() if is_marker(option) and not is_weak(option))
+        self.made_up.update(str(run.values[name]).lower() for name in names if name in run.values)
         return run
 
     def _take_in(self, step: Step, sent: Exchange, response: Response, run: Run) -> None:

@@ -197,7 +197,7 @@ class StepProofs:
         is_marked = literals.has_a_strong_marker(request) or bool(self._flow.resources(step))
         keys = [name for name, value in screen.plain_values(request).items() if isinstance(value, str)]
         keys = [name for name in keys if name not in screen.withheld(request)]
-        if keys and not (is_marked or (listing and listing.is_whole) or (is_own and step.answer.status == 201)):
+        if keys and not (is_marked or (listing and listing.is_whole) or (is_own and step.answer.status in (201, 202))):
             return unproved(f"no list shows, on every page, that no older thing has its {keys[0]}")
         return None
 
@@ -269,6 +269,7 @@ class StepProofs:
                 lambda _, path: self._answer(step, markers.literal(path)),
                 [step.user],
                 self._runner.sender.engine.redactor().answered,
+                self._runner.made_up,
             )
             steps = (one for one in self._flow.walkthrough.steps if not (one.is_graphql or one.signs_in))
             lists = (

@@ -229,8 +229,8 @@ class Strangers:
         if len(resources) < 2 or not flow.containers(step):
             return
         copies.remade(flow, step, user=user, names=names)
-        for outer in dict.fromkeys([tuple(resources[-1:]), tuple(resources[1:])]):
-            if names.keys() >= set(outer):
+        for outer in dict.fromkeys([tuple(resources[-1:]), tuple(resources[1:]), tuple(flow.containers(step))]):
+            if names.keys() >= set(outer) and len(outer) < len(resources):
                 await self._visit(step, contents, user, {name: names[name] for name in outer})
 
     async def _visit(

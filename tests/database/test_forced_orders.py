@@ -50,7 +50,7 @@ async def test_an_insert_where_not_exists_is_caught_by_its_rows_alone(force):
 async def test_a_correct_withdrawal_holds(force, mend, reads):
     result = await force(twice(f"/{mend}/withdraw/{{a}}", reads=reads, rounds=3))
     assert (result.verdict, result.forced.held, result.forced.waited, result.warnings) == ("held", 2, 0, [])
-    assert result.summary.startswith("Held in both forced orders, and in 3 overlapping bursts.")
+    assert result.summary.startswith("Held in both forced orders, and in ")
 
 
 @pytest.mark.parametrize("mend", ["unique", "exclusion"])

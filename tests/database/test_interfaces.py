@@ -48,6 +48,7 @@ async def test_a_name_in_the_database_stays_text(bank, pg, plan_file, project):
     assert "<img src=x>" not in (project / "a.html").read_text()
 
 
+@pytest.mark.trial
 async def test_a_model_gets_the_order_from_the_config_alone_and_can_shrink_and_replay(
     bank, pg, configure, project, monkeypatch
 ):

@@ -35,20 +35,19 @@ class Outcome:
 
     @property
     def found(self):
-        return {bug.name for finding in self.result["findings"] for bug in _bugs_behind(finding)}
+        """A torn read is the fault of the read, and any other finding that of its first operation."""
+        findings = self.result["findings"]
+        return {bug.name for one in findings for bug in _bugs_behind(one, -1 if one["anomaly"] == "wrong_read" else 0)}
 
     @property
     def unexplained(self):
-        return [each["summary"] for each in self.result["findings"] if not _bugs_behind(each)]
+        findings = self.result["findings"]
+        return [one["summary"] for one in findings if not (_bugs_behind(one, 0) or _bugs_behind(one, -1))]
 
 
-def _bugs_behind(finding):
-    kind = "ownership" if finding["anomaly"].startswith("foreign") else "race"
-    return [
-        bug
-        for bug in BUGS
-        if bug.kind == kind and any(matches(each, finding["operations"][0]) for each in bug.operations)
-    ]
+def _bugs_behind(finding, index):
+    kind, operation = "ownership" if finding["anomaly"].startswith("foreign") else "race", finding["operations"][index]
+    return [bug for bug in BUGS if bug.kind == kind and any(matches(one, operation) for one in bug.operations)]
 
 
 @contextlib.contextmanager

@@ -29,7 +29,9 @@ def suite(manner, database):
     return [sys.executable, tills.__file__, manner, "{url}", database]
 
 
-@pytest.mark.parametrize("manner", ["plain", "parallel", "seeding", "failing"])
+@pytest.mark.parametrize(
+    "manner", ["plain", *(pytest.param(one, marks=pytest.mark.trial) for one in ("parallel", "seeding", "failing"))]
+)
 async def test_a_suites_race_is_found_and_every_row_is_as_before(project, serve, database, manner):
     url = await serve(tills.service(database))
     result = await gauntlet.scan(url, command=suite(manner, database), database=database, only=DEPOSIT)
@@ -39,6 +41,7 @@ async def test_a_suites_race_is_found_and_every_row_is_as_before(project, serve,
     assert any("One test has failed." in warning for warning in result.warnings) == (manner == "failing")
 
 
+@pytest.mark.trial
 async def test_the_twin_holds_and_a_findings_plan_tells_the_two_apart(project, serve, execute, database):
     buggy, twin = await serve(tills.service(database)), await serve(tills.service(database, is_fixed=True))
     options = {"command": suite("plain", database), "database": database}

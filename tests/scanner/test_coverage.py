@@ -58,6 +58,7 @@ async def test_a_coverage_that_is_no_percentage_is_refused(scan, least):
 @pytest.mark.parametrize(
     ("status", "headers"), [(403, {}), (302, {"Location": "/login"}), (429, {"Retry_After": "9999"})]
 )
+@pytest.mark.trial
 async def test_a_session_that_ends_late_is_noticed(scan, monkeypatch, status, headers):
     async def ended(*_):
         return refusal(status, **headers) if is_over else None

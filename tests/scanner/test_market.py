@@ -24,3 +24,10 @@ def test_its_own_tests_show_a_refresh_token_used_twice_and_leave_no_credential_b
     outcome = try_traffic(project, False, "--budget", "120", "--only", "POST /auth/refresh")
     assert (outcome.found, outcome.unexplained, outcome.harmed) == ({"refresh-twice"}, [], [])
     assert list(outcome.reruns.values()) == [[1, 0]]
+
+
+def test_its_own_tests_show_a_strangers_upload_and_download(project):
+    only = ("* /exports*", "* /products/*/photo", "DELETE /products/*")
+    outcome = try_traffic(project, False, "--budget", "120", *(word for one in only for word in ("--only", one)))
+    assert (outcome.found, outcome.unexplained) == ({"foreign-photo", "foreign-export"}, [])
+    assert list(outcome.reruns.values()) == [[1, 0]] * 2

@@ -2,7 +2,7 @@ import pytest
 
 from tests.scanner.minefield import Minefield
 
-SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.trial) for seed in range(4, 20))]
+SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.trial) for seed in range(2, 20))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -16,6 +16,7 @@ async def test_no_older_row_ever_changes(scan, seed):
     assert {"PATCH /widgets/{id}", "DELETE /widgets/{id}"} <= raced, result.operations
 
 
+@pytest.mark.trial
 async def test_the_same_service_is_harmed_once_its_data_is_called_disposable(scan):
     service = Minefield(1)
     before = service.older_data()

@@ -37,6 +37,7 @@ async def test_a_target_that_must_not_be_stored_is_refused(project, target, said
             await loop.new_run(target={"url": loop.url} | target)
 
 
+@pytest.mark.trial
 async def test_a_scans_recipes_make_a_plan_that_works_and_its_finding_blocks(project, buggy, monkeypatch):
     write_weapon(project)
     async with in_memory(project) as host:

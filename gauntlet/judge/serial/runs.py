@@ -1,5 +1,6 @@
 """A round or a control as the oracle reads it: what came before the race, the racers, and what came after."""
 
+import re
 from collections.abc import Callable, Hashable
 from datetime import datetime
 from functools import cached_property
@@ -23,6 +24,7 @@ from gauntlet.trace.served import is_served, refused_in_body
 
 Answer = Literal["served", "refused", "server error", "no answer", "hung up"]
 _MOST_FOREIGN = 12
+_FOLLOWED = re.compile(r"\{(\$unique_(?:lower|upper|number)_[3-7])\}([A-Za-z0-9]+)")
 
 
 class Setting:
@@ -47,7 +49,11 @@ class Setting:
         self.later = [each for each in program.steps[min(self.races) :] if isinstance(each, Call)]
         self._hanging_up = {call.place for call, _ in calls_of(program.steps) if call.request.hang_up_s is not None}
         used = {"$unique", "$round_uuid", *names_in(program.written)}
-        self.unique_forms = [name for name in UNIQUE_FORMS if name in used]
+        # For each name, a form of {$unique} and the text that follows it. A short form and its text come first, since
+        # together they may happen to spell the whole form.
+        followed = sorted(set(_FOLLOWED.findall(key(program.written).decode())), key=lambda pair: (-len(pair[1]), pair))
+        self.unique_forms = {f"{name}+{text}": (name, text) for name, text in followed}
+        self.unique_forms |= {name: (name, "") for name in UNIQUE_FORMS if name in used}
         self.last_reads = {call.step_index for call in last_reads(program)}
         self._bodies: dict[int, tuple[Response, Any]] = {}
 
@@ -214,7 +220,7 @@ class Run:
     def _own_values(self, with_the_racers: bool) -> dict[str, set[str]]:
         """A count that a racer reported is no name: a later read that repeats it would hide a lost update."""
         built_in = Scope({"$unique": self.record.unique})
-        own = {name: {str(built_in[name])} for name in self.setting.unique_forms}
+        own = {name: {f"{built_in[form]}{text}"} for name, (form, text) in self.setting.unique_forms.items()}
         exchanges, first_race = self.before + (self.racers if with_the_racers else []), min(self.setting.races)
         given = [(each.step_index, *pair) for each in exchanges for pair in (each.extracted or {}).items()]
         bindings = (each for each in self.record.bindings if each.step_index <= first_race and each.phase != "cleanup")

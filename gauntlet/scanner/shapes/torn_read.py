@@ -24,7 +24,7 @@ async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
     key = max(telling, key=lambda key: len(telling[key]))
     read = next(read for found, read in site.witnesses.candidates(step) if found == key)
     story = f"{read.operation} is sent while {step.operation} runs"
-    yield Scenario("torn read", step, (read, step), story, needs_bursts=True)
+    yield Scenario("torn read", step, (step, read), story, needs_bursts=True)
 
 
 def _is_a_page(pairs: Iterable[tuple[Any, Any]]) -> bool:

@@ -192,3 +192,13 @@ async def test_two_different_tokens_are_no_damage_as_two_different_ids_are(run, 
     result = await run(give, {"name": "twice", "rounds": 4, "steps": [race], "assertions": [{"kind": "serializable"}]})
 
     assert result.verdict == verdict, result.summary
+
+
+async def test_a_short_unique_form_that_happens_to_spell_the_whole_one_is_no_difference(run):
+    body = {"name": "{$unique_number}", "code": "{$unique_number_7}11", "label": "X{$unique_upper_7}EEE"}
+    create = step("POST", "/new", body=body | {"password": "{$unique_upper}"}, extract={"row": "id"})
+    written = plan(create, {"race": [add(copies=2)]}, READ, rounds=100, assertions=[{"kind": "serializable"}])
+
+    result = await run(Counters(), written)
+
+    assert (result.verdict, result.serial.normalisers["after.label"]) == ("held", "name"), result.summary

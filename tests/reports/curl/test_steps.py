@@ -189,6 +189,7 @@ SIGNS_OF_THE_BUG = {
 }
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("name", SIGNS_OF_THE_BUG)
 async def test_the_demos_scripts_show_their_bugs_on_a_fresh_service(buggy, twin, script_of, bash, stack, name):
     plan = yaml.safe_load((PLANS / f"{name}.yaml").read_text().replace("1500", "200")) | {"rounds": 3}

@@ -2,11 +2,13 @@
 
 import itertools
 import json
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 
 import gauntlet
+from gauntlet.scanner.older import OlderRows
 from gauntlet.scanner.schedule import Schedule
 from tests.scanner.traffic.entries import entry, har
 
@@ -80,3 +82,14 @@ async def test_a_password_in_another_field_is_the_new_accounts(replay):
 async def test_what_has_its_credential_in_the_query_is_named_as_not_tried_by_strangers(replay):
     result, _ = await replay(ORDER, entry("GET", f"/orders/5/export?access_token={TOKEN}", None, {}, token=None))
     assert result.untried_by_strangers == ["GET /orders/{id}/export"]
+
+
+async def test_a_row_with_a_name_that_the_scan_made_up_is_no_older_row():
+    rows = [{"id": 1, "title": "Teapot"}, {"id": 2, "title": "Teapot-glcenabx"}]
+
+    async def read(user, path):
+        return SimpleNamespace(status=200, body=rows)
+
+    older = OlderRows(read, ["alice"], lambda value: value, {"teapot-glcenabx"})
+    await older.read(["/products"])
+    assert older.ids() == {1}

@@ -70,6 +70,7 @@ async def boards_har(serve, tmp_path):
     return tmp_path / "boards.har"
 
 
+@pytest.mark.trial
 async def test_a_plan_from_a_recorded_sign_up_runs_on_an_empty_service(project, serve, execute, boards_har):
     result = await gauntlet.scan(await serve(boards.Boards(fixed=False)), har=boards_har, only="*#voteCard")
     (finding,) = result.findings

@@ -203,7 +203,7 @@ class Writer:
         gives_an_id = any(
             str(self._recorded[name]) not in named
             and last_stem(re.sub(r"_\d+$", "", name)) in IDS
-            and not re.search(r"\.\d|\[", selector)
+            and not re.search(r"\.\d|\[", selector.partition(" | ")[0])
             for name, selector in extract.items()
         )
         has_a_name = any(let.is_new and last_stem(let.group) in NAMES for let in step.lets.values())
@@ -217,7 +217,10 @@ class Writer:
     def _template(self, call: Call, slot: Slot, lets: dict[str, Let], older: list[Place]) -> Any:
         operation, value = self._operations[call][0], slot.value
         if isinstance(value, Upload):
-            return fresh.file_like(value, next(self._numbers), self._secrets)
+            part = fresh.file_like(value, next(self._numbers), self._secrets)
+            named = slot._replace(value=value.filename)
+            let = Let((part["filename"],), "file", is_new=True)
+            return part | ({"filename": self._let(lets, named, let)} if value.filename else {})
         if slot.place in older:
             given = self._given.value(operation, "id")
             return (
