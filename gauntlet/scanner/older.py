@@ -24,7 +24,7 @@ class OlderRows:
     def __init__(
         self, read: ReadAs, users: list[str], redacted: Callable[[Any], Any], made_up: Container[str] = ()
     ) -> None:
-        """The first of the `users` reads. `made_up` has the names that the scan has sent, in lower case."""
+        """The first of the `users` reads. `made_up` has the paths and the lower-case names of the scan's own rows."""
         self._read, self._users, self._redacted, self._made_up = partial(read, users[0]), users, redacted, made_up
         self._pages: Pages = {}
         # For each list that lies nearest to a write, whether it has further pages.
@@ -40,7 +40,7 @@ class OlderRows:
 
     def _keep(self, path: str, rows: list[Row]) -> None:
         # An earlier scan's rows are nobody's, and a test user's own row counts what they own.
-        older = [row for row in rows if not (self._is_a_scans(row) or self._is_a_user(row))]
+        older = [row for row in rows if not (self._is_a_scans(path, row) or self._is_a_user(row))]
         self._pages |= {path: older} if older else {}
         self.keys.update(key.lower() for row in older for key in _keys_of(row))
 
@@ -132,8 +132,9 @@ class OlderRows:
             found += [(row, field) for field in fields]
         return found
 
-    def _is_a_scans(self, row: Row) -> bool:
-        return any(PREFIX in key or key in self._made_up for key in map(str.lower, _keys_of(row)))
+    def _is_a_scans(self, path: str, row: Row) -> bool:
+        has_its_id = id_of(row) is not None and f"{path.rstrip('/')}/{id_of(row)}" in self._made_up
+        return has_its_id or any(PREFIX in key or key in self._made_up for key in map(str.lower, _keys_of(row)))
 
     def _is_a_user(self, row: Row) -> bool:
         names = [

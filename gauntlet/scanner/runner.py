@@ -19,8 +19,10 @@ from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import Scope, Unrenderable, compile_value
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import changes
+from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.layout import Layout, Screen, Script, Start
-from gauntlet.scanner.markers import is_marker, is_weak
+from gauntlet.scanner.listings import id_of
+from gauntlet.scanner.markers import is_marker
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.sender import MOST_RESTS, Sender, Stop
 from gauntlet.scanner.walkthrough import Scenario, Step
@@ -31,6 +33,8 @@ from gauntlet.trace.rows import Statement
 
 Reset = Callable[[], Awaitable[None]]
 _MOST_ROWS = 2_000
+# An older row may have a shorter name by chance.
+_SHORTEST_OWN_NAME = 8
 _SHARES_OF_A_WRITE = (0.4, 0, 0.2, 0.6)
 
 
@@ -103,7 +107,7 @@ class Runner:
         # For each operation, the seconds that it took when it was last served, and its answer when it first was.
         self.seconds: dict[str, float] = {}
         self.first_answers: dict[str, Response] = {}
-        # The names that it has made up, in lower case. Not all have room for the scan's prefix.
+        # Its own rows' paths, and their names in lower case. Not every name has room for the scan's prefix.
         self.made_up: set[str] = set()
 
     async def probe(self, script: Script, start: Start) -> Run:
@@ -272,8 +276,8 @@ class Runner:
             except Unrenderable:
                 continue
         sent_values = {name: self.flow.option(step, let) for step in run.exchanges for name, let in step.lets.items()}
-        names = (name for name, option in sent_values.items() if is_marker(option) and not is_weak(option))
-        self.made_up.update(str(run.values[name]).lower() for name in names if name in run.values)
+        names = (str(run.values.get(name, "")) for name, option in sent_values.items() if is_marker(option))
+        self.made_up.update(name.lower() for name in names if len(name) >= _SHORTEST_OWN_NAME)
         return run
 
     def _take_in(self, step: Step, sent: Exchange, response: Response, run: Run) -> None:
@@ -290,6 +294,8 @@ class Runner:
             run.served.append((step, sent))
             self.seconds[step.operation] = (sent.finished_ns - sent.sent_ns) / 1e9
             self.first_answers.setdefault(step.operation, response)
+            if step.creates and isinstance(made := unwrapped(response.body), dict):
+                self.made_up.add(f"{step.path.rstrip('/')}/{id_of(made)}")
         elif response.status < 300 and not (step.only_reads or step.answer.is_a_refusal):
             sign = self.sender.envelopes.refusal if is_enveloped else step.answer.sign_of_refusal(response)
             self._signs += [sign] if sign and sign not in self._signs else []

@@ -67,6 +67,8 @@ class StepProofs:
         if step.only_reads or step.signs_in or step.operation in self._watched:
             return await send()
         older = await self._older_rows(step)
+        # Races and cleaning have written since the last watch, and that must not be laid to this write.
+        older.note_a_write()
         before, shared = await older.near(step.operation), await self._as_another_account(step)
         if step.creates and not names_in(step.path):
             self._sentinels.setdefault(step.operation, (older, await older.sentinels(step.path, self._may_read)))

@@ -84,12 +84,12 @@ async def test_what_has_its_credential_in_the_query_is_named_as_not_tried_by_str
     assert result.untried_by_strangers == ["GET /orders/{id}/export"]
 
 
-async def test_a_row_with_a_name_that_the_scan_made_up_is_no_older_row():
-    rows = [{"id": 1, "title": "Teapot"}, {"id": 2, "title": "Teapot-glcenabx"}]
+async def test_a_row_with_a_name_or_an_id_of_the_scans_is_no_older_row():
+    rows = [{"id": 1, "title": "Teapot"}, {"id": 2, "title": "Teapot-glcenabx"}, {"id": 3}]
 
     async def read(user, path):
         return SimpleNamespace(status=200, body=rows)
 
-    older = OlderRows(read, ["alice"], lambda value: value, {"teapot-glcenabx"})
+    older = OlderRows(read, ["alice"], lambda value: value, {"teapot-glcenabx", "/products/3"})
     await older.read(["/products"])
     assert older.ids() == {1}
