@@ -9,6 +9,7 @@ from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
 from gauntlet.scanner.differences import Changes, changes
 from gauntlet.scanner.harm import is_undoing
+from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.model import Miss, shape_of
 from gauntlet.scanner.result import AccessRow
 from gauntlet.scanner.runner import Run
@@ -147,6 +148,7 @@ class Strangers:
         if self._carries_a_token(step):
             self.failures[step.operation] = "it has its user's credential in its URL or its body"
             return
+        await self._mark_its_resources(step)
         await self._search_lists(step)
         contents = await self._contents(step)
         for user in self._users(step):
@@ -161,6 +163,18 @@ class Strangers:
                 self.failures[step.operation] = f"{who} got {visit.response.status}"
             elif visit.is_refused and user != ANONYMOUS:
                 await self._visit_through_their_own(step, contents, user)
+
+    async def _mark_its_resources(self, step: Step) -> None:
+        """A resource with only recorded text looks like the stranger's own, so its free text is made up from now on."""
+        flow = self._flow
+        for maker in filter(None, map(self.maker_of, flow.resources(step))):
+            lets = maker.lets.values()
+            if any(PREFIX in str(flow.option(maker, let)).lower() for let in lets):
+                continue
+            for let in (let for let in lets if PREFIX in str(let.options[1:2])):
+                was, flow.choices = flow.choices, flow.choices | {(maker.operation, let.group): 1}
+                if not (await self.track.replay.probe(step, [copy := copies.again(flow, maker)])).serves(copy):
+                    flow.choices = was
 
     def _involved(self, step: Step) -> set[str]:
         """One whom the owner has named or invited is no stranger."""
@@ -228,18 +242,19 @@ class Strangers:
         resources.sort(key=lambda name: -giver.number if (giver := flow.giver(name)) else 0)
         if len(resources) < 2 or not flow.containers(step):
             return
-        copies.remade(flow, step, user=user, names=names)
+        needs = copies.remade(flow, step, user=user, names=names).needs
         for outer in dict.fromkeys([tuple(resources[-1:]), tuple(resources[1:]), tuple(flow.containers(step))]):
             if names.keys() >= set(outer) and len(outer) < len(resources):
-                await self._visit(step, contents, user, {name: names[name] for name in outer})
+                await self._visit(step, contents, user, {name: names[name] for name in outer}, needs)
 
     async def _visit(
-        self, step: Step, contents: list[Step], user: str, own: copies.Names | None = None
+        self, step: Step, contents: list[Step], user: str, own: copies.Names | None = None, needs: tuple[Step, ...] = ()
     ) -> Visit | Miss:
+        """`own` are the stranger's resources that stand in for the owner's, and `needs` the writes that make them."""
         flow, witnesses = self._flow, self.track.witnesses
         homes = dict(list(witnesses.homes(step).items())[:_MOST_HOMES])
         theirs = {variable: copies.as_user(flow, home, user) for variable, home in homes.items()}
-        sent = copies.as_user(flow, step, user, names=own, needs=step.needs)
+        sent = copies.as_user(flow, step, user, names=own, needs=(*step.needs, *needs))
         reads = [copies.twice(step)] if step.only_reads else self._reads_around(step, homes)
         again = [] if step.only_reads else [copies.twice(read) for read in reads]
         # The stranger's own reads come first, and the owner's twice, so that what changes by itself is known.

@@ -26,8 +26,13 @@ def test_its_own_tests_show_a_refresh_token_used_twice_and_leave_no_credential_b
     assert list(outcome.reruns.values()) == [[1, 0]]
 
 
-def test_its_own_tests_show_a_strangers_upload_and_download(project):
-    only = ("* /exports*", "* /products/*/photo", "DELETE /products/*")
+def test_its_own_tests_show_what_a_stranger_can_do(project):
+    only = ("* /exports*", "* /products/*/photo", "DELETE /products/*", "PATCH /orders/*")
     outcome = try_traffic(project, False, "--budget", "120", *(word for one in only for word in ("--only", one)))
-    assert (outcome.found, outcome.unexplained) == ({"foreign-photo", "foreign-export"}, [])
-    assert list(outcome.reruns.values()) == [[1, 0]] * 2
+    assert (outcome.found, outcome.unexplained) == ({"foreign-photo", "foreign-export", "foreign-address"}, [])
+    assert list(outcome.reruns.values()) == [[1, 0]] * 3
+
+
+def test_a_given_users_balance_is_used_up_so_that_an_overdraft_shows(project):
+    outcome = try_scan(project, False, "--budget", "120", "--only", "POST /wallet/*")
+    assert (outcome.found, outcome.unexplained, outcome.harmed) == ({"overdraft", "double-top-up"}, [], [])

@@ -17,7 +17,7 @@ from gauntlet.scanner.site import Site, is_an_amount
 from gauntlet.scanner.walkthrough import Scenario, Step
 from gauntlet.scanner.words import AMOUNTS, IDS, SUPPLIES, is_a_version, last_stem, stems
 
-_MOST_REPEATS, _MOST_DOUBLINGS, _MOST_SUPPLIES = 26, 10, 3
+_MOST_REPEATS, _MOST_DOUBLINGS, _MOST_SUPPLIES, _MOST_LEFT_OVER = 26, 10, 3, 3
 _COUNTS = AMOUNTS | {"quantity", "qty", "seat", "count"}
 
 
@@ -29,14 +29,36 @@ async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
     if scenario := await _scarce(site, story) if _supplies(site) else None:
         yield scenario
     elif step.method == "POST" and (found := await _filled(site)):
-        yield Scenario(
-            "last place",
-            step,
-            found[1],
-            story,
-            found[0],
-            needs_the_history=site.rows is not None and step.mark is not None,
-        )
+        carries_over = site.rows is None and not site.flow.is_own(step.user) and site.flow.is_about_its_account(step)
+        if carries_over and (refills := await _refills(site)):
+            yield Scenario("last place", step, (step, copies.again(site.flow, step)), story, refills)
+            return
+        is_recorded = site.rows is not None and step.mark is not None
+        yield Scenario("last place", step, found[1], story, found[0], needs_the_history=is_recorded)
+
+
+async def _refills(site: Site) -> tuple[Step, ...]:
+    """Uses up a given user's balance, which no round can renew, and gives the steps that earn one place again."""
+    flow, step = site.flow, site.step
+    if amount := _amount_in(site):
+        sizes = (_times(amount[1], 2**doublings) for doublings in reversed(range(_MOST_DOUBLINGS)) for _ in "ab")
+        await site.run(*(copies.again(flow, step, request=_with(step.request, amount[0], size)) for size in sizes))
+    for earlier in (one for one in flow.history(step) if one.operation != step.operation):
+        refill, first, second = copies.again(flow, earlier), copies.again(flow, step), copies.again(flow, step)
+        run = await site.run(refill, first, second)
+        if run.serves(refill, first) and not run.serves(second):
+            # The first refill pays off an overdraft, and whatever a round has left is spent before the second.
+            spends = (copies.again(flow, step, is_optional=True) for _ in range(_MOST_LEFT_OVER))
+            return refill, *spends, copies.again(flow, earlier)
+    return ()
+
+
+def _amount_in(site: Site) -> tuple[str, Any] | None:
+    step = site.step
+    amounts = [(name, value) for name, value in literals.values_in(step.request) if _is_a_quantity(name, value)]
+    if not amounts or not (site.flow.resources(step) or site.flow.is_about_its_account(step)):
+        return None
+    return min(amounts, key=lambda pair: _COUNTS.isdisjoint(stems(pair[0])))
 
 
 async def _filled(site: Site) -> tuple[tuple[Step, ...], tuple[Step, ...]] | None:
@@ -54,11 +76,9 @@ async def _filled(site: Site) -> tuple[tuple[Step, ...], tuple[Step, ...]] | Non
 
 async def _largest(site: Site) -> Written:
     """Gives the request with about the largest amount that is served, or as it is if there is no bound."""
-    step = site.step
-    amounts = [(name, value) for name, value in literals.values_in(step.request) if _is_a_quantity(name, value)]
-    if not amounts or not (site.flow.resources(step) or site.flow.is_about_its_account(step)):
-        return step.request
-    name, value = min(amounts, key=lambda pair: _COUNTS.isdisjoint(stems(pair[0])))
+    if (amount := _amount_in(site)) is None:
+        return site.step.request
+    step, (name, value) = site.step, amount
     low, high = 0, _MOST_DOUBLINGS + 1
     doublings = _MOST_DOUBLINGS
     while high - low > 1:
