@@ -120,11 +120,12 @@ def _without(part, key):
         ('{"log": {"entries": []}}', "no answered request"),
         ('{"log": {"entries": [{"response": {}}]}}', "entry 1 .* no `request`"),
         ('{"log": {"entries": [7]}}', "entry 1"),
+        (json.dumps({"log": {"entries": [entry("GET", "/notes", status=float("inf"))]}}), "entry 1 .* wrong form"),
         (json.dumps({"log": {"entries": note_session()[1:2]}}), "no write"),
         (_without("request", "postData"), "bodies of its requests. In Chrome"),
         (_without("response", "text"), "bodies of its answers.* In Chrome"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 async def test_what_cannot_be_scanned_is_refused_with_its_cause(operations, tmp_path, text, complaint):
     (tmp_path / "a.har").write_text(text)

@@ -30,7 +30,7 @@ def read_har(path: Path) -> tuple[list[Call], list[str]]:
     for number, entry in enumerate(entries, 1):
         try:
             calls.append((str(entry.get("startedDateTime", "")), _call(entry)))
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             cause = f"it has no `{error.args[0]}`" if isinstance(error, KeyError) else "a field has the wrong form"
             raise InputError(f"{path}: entry {number} is not HAR 1.2, since {cause}. Export it again.") from None
     calls.sort(key=lambda each: each[0])
