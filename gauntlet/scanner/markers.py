@@ -81,11 +81,6 @@ def absent_from(taken: set[str], template: str) -> str:
     return next((text for text in texts if text.lower() not in taken), example_of(forms(0, 0)[0]))
 
 
-def rendered_in(text: str) -> list[str]:
-    """Finds what may be markers with a tag in a text from the service."""
-    return [word.removeprefix(PREFIX).removeprefix(PREFIX.upper()) for word in re.findall(r"[A-Za-z0-9]+", text)]
-
-
 def markers_in(value: Any) -> Iterator[str]:
     """Those with a tag, as templates."""
     if isinstance(value, dict | list):

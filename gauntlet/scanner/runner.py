@@ -281,8 +281,7 @@ class Runner:
         return run
 
     def _take_in(self, step: Step, sent: Exchange, response: Response, run: Run) -> None:
-        pairs = (header.partition(";")[0].partition("=") for header in response.header_values("set-cookie"))
-        run.cookies.setdefault(step.user, {}).update((name.strip(), value.strip()) for name, _, value in pairs)
+        run.cookies.setdefault(step.user, {}).update(response.cookies_set())
         if retry_after(response):
             self.sender.last_throttled = step.operation
         is_enveloped = not step.answer.is_a_refusal and self.sender.envelopes.opened(sent) is not sent

@@ -35,6 +35,10 @@ class Response:
         wanted = name.lower()
         return [value for key, value in self.headers if key.lower() == wanted]
 
+    def cookies_set(self) -> list[tuple[str, str]]:
+        pairs = (header.partition(";")[0].partition("=") for header in self.header_values("set-cookie"))
+        return [(name.strip(), value.strip()) for name, _, value in pairs]
+
     @property
     def text(self) -> str:
         if isinstance(self.content, str):

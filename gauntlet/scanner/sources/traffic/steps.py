@@ -22,7 +22,7 @@ from gauntlet.scanner.sources.traffic.links import Link, Links
 from gauntlet.scanner.sources.traffic.offers import BESIDE, Offer
 from gauntlet.scanner.sources.traffic.operations import Namer, Operations
 from gauntlet.scanner.sources.traffic.secrets import Secrets
-from gauntlet.scanner.sources.traffic.users import LOGGING_IN, SIGNING_UP, Sender, Users, cookies_set_by
+from gauntlet.scanner.sources.traffic.users import LOGGING_IN, SIGNING_UP, Sender, Users
 from gauntlet.scanner.success import Answer
 from gauntlet.scanner.walkthrough import Let, Step, User, Walkthrough
 from gauntlet.scanner.words import (
@@ -73,7 +73,7 @@ class Writer:
         self._sent_passwords: dict[tuple[Sender | None, str], str] = {}
         self._names, self._replaced = self._name_the_users(list(stand_ins), taken)
         self._with_cookies = {self._users.sender.get(call) for call in calls if call.cookies}
-        self._sets_cookies = self._users.has_credentials and any(map(cookies_set_by, calls))
+        self._sets_cookies = self._users.has_credentials and any(call.response.cookies_set() for call in calls)
 
     @property
     def headers(self) -> dict[str, dict[str, str]]:
@@ -361,7 +361,7 @@ def _cookies_over_time(sender: Sender) -> tuple[tuple[int, Mapping[str, str]], .
     for call in sender.calls:
         for number, cookies in (
             (call.number, call.cookies),
-            (call.number + 1, call.cookies | dict(cookies_set_by(call))),
+            (call.number + 1, call.cookies | dict(call.response.cookies_set())),
         ):
             if not found or found[-1][1] != cookies:
                 found.append((number, cookies))

@@ -39,7 +39,7 @@ class Users:
         self.signing_in: set[Call] = set()
         self._holders: dict[object, Sender] = {}
         self._sent_cookies = {value for call in calls for value in call.cookies.values()}
-        self._set_cookies = {value for call in calls for _, value in cookies_set_by(call)}
+        self._set_cookies = {value for call in calls for _, value in call.response.cookies_set()}
         for call in calls:
             self._read(call)
         self._find_idle_logins(calls)
@@ -55,7 +55,9 @@ class Users:
         carried = self.credentials[call] = [slot.name for slot in call.slots if self._is_a_credential(call, slot)]
         sender = self._by_header(call, carried) or self._by_cookie(call)
         given = [
-            value for name, value in cookies_set_by(call) if value in self._sent_cookies and _tells_apart(name, value)
+            value
+            for name, value in call.response.cookies_set()
+            if value in self._sent_cookies and _tells_apart(name, value)
         ]
         if given and not carried:
             sender = self._after_a_cookie(call, sender)
@@ -164,11 +166,6 @@ class Users:
             elif sender:
                 self.sender[call] = sender
         self.all = list(dict.fromkeys(self.sender.values()))
-
-
-def cookies_set_by(call: Call) -> list[tuple[str, str]]:
-    pairs = (header.partition(";")[0].partition("=") for header in call.response.header_values("set-cookie"))
-    return [(name.strip(), value.strip()) for name, _, value in pairs]
 
 
 def _tells_apart(name: str, value: str) -> bool:
