@@ -30,7 +30,7 @@ def measure() -> Iterator[Row]:
         raise NotMeasured("Schemathesis is not installed. Run .ci/install-peers.")
     sides = {name: functools.partial(asyncio.to_thread, _unreached, name) for name in ("gauntlet", "schemathesis")}
     counts = runtime.run(in_turns(sides))
-    name = f"The market's writes that never succeed in {SECONDS} s"
+    name = f"The market's writes that never succeed in {scaled(SECONDS)} s"
     yield Row(name, "writes", counts["gauntlet"], counts["schemathesis"], "Schemathesis", Within(0.5))
 
 

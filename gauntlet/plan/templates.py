@@ -14,6 +14,7 @@ from gauntlet.plan.jsonvalue import as_text
 UNIQUE_FORMS: tuple[str, ...] = ("$unique", "$round_uuid", "$unique_lower", "$unique_upper", "$unique_number")
 SHORT_LENGTHS = range(3, 8)
 UNIQUE_FORMS += tuple(f"{name}_{length}" for name in UNIQUE_FORMS[2:] for length in SHORT_LENGTHS)
+UNIQUE_FORMS += ("$unique_month",)
 BUILT_IN = (*UNIQUE_FORMS, "$uuid", "$round", "$copy", "$iteration", "$user", "$origin")
 REFERENCE = re.compile(rf"(\\?)\{{(\$?{NAME})\}}")
 
@@ -50,6 +51,9 @@ def _in_another_form(unique: str, name: str) -> str | int:
         return str(uuid.UUID(bytes=digest, version=4))
     if name == "$unique_number":
         return 10**8 + int.from_bytes(digest) % (9 * 10**8)
+    if name == "$unique_month":
+        year, month = divmod(int.from_bytes(digest) % (7_800 * 12), 12)
+        return f"{2100 + year}-{1 + month:02}"
     letters = "".join(string.ascii_lowercase[each % 26] for each in digest[-8:])
     return letters.upper() if name == "$unique_upper" else letters
 

@@ -25,10 +25,10 @@ def recall(project: Path, gate: Gate) -> None:
 def remember(project: Path, gate: Gate) -> list[str]:
     """Gives warnings."""
     try:
-        for operation in gate.harmful:
+        if gate.harm:
             (project / HARMFUL).parent.mkdir(parents=True, exist_ok=True)
             with (project / HARMFUL).open("a", encoding="utf-8") as file:
-                file.write(f"{operation}\n")
+                file.writelines(f"{operation}\n" for operation in gate.harm)
     except OSError as error:
-        return [f"{HARMFUL} cannot be written: {error.strerror}. From now on, --skip {', '.join(gate.harmful)}."]
+        return [f"{HARMFUL} cannot be written: {error.strerror}. From now on, --skip {', '.join(gate.harm)}."]
     return []

@@ -23,13 +23,12 @@ class Health:
         # For each user, a request that is served as long as the service is up and their session is good.
         self._canaries: dict[object, tuple[Track, Step]] = {}
         # For each user of whom no request was served that needs their credentials, the evidence.
-        self._refused: dict[str, str] = {}
+        self._refused: dict[str, tuple[Step, Miss]] = {}
         sender.check_health = self.check
 
     @property
     def doubts(self) -> list[str]:
-        where = f"Give them good credentials and an ordinary role, under `users` or `logins` in {FOLDER}/config.yaml"
-        return [f"the service does not seem to know {user}: {why}. {where}" for user, why in self._refused.items()]
+        return [_doubt(user, *refusal) for user, refusal in self._refused.items()]
 
     async def find_canaries(self, track: Track) -> None:
         """Finds a request for each user that is served only while their session is good, as far as there is one."""
@@ -41,7 +40,7 @@ class Health:
             public, refusal = None, None
             for step in self._candidates(track, user.name):
                 if miss := await _miss(track, step):
-                    refusal = refusal or (f"their {step.operation}: {miss.reason}" if not miss.left_alone else None)
+                    refusal = refusal or (None if miss.left_alone else (step, miss))
                 elif step.only_reads and not await _miss(track, copies.as_user(flow, step, ANONYMOUS)):
                     public = public or step
                 else:
@@ -90,6 +89,14 @@ class Health:
         writes.sort(key=lambda step: len(flow.slice([step])))
         for step in (*lists[:_MOST_READS], *writes[:_MOST_WRITES]):
             yield step if step.user == user else copies.remade(flow, step, user=user)
+
+
+def _doubt(user: str, step: Step, miss: Miss) -> str:
+    evidence = f"their {step.operation}: {miss.reason}"
+    if miss.status in (400, 409, 422):
+        return f"no request shows that the session of {user} is good: {evidence}"
+    mend = f"Give them good credentials and an ordinary role, under `users` or `logins` in {FOLDER}/config.yaml"
+    return f"the service does not seem to know {user}: {evidence}. {mend}"
 
 
 async def _miss(track: Track, step: Step) -> Miss | None:

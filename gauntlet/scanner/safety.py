@@ -40,9 +40,8 @@ class Gate:
         self.signs_up = signs_up
         # The operations that have changed an older resource, and are therefore never sent again.
         self._stopped: dict[str, Miss] = {}
-        # What the scan has done to older data all the same, and by which operations.
-        self.harm: list[str] = []
-        self.harmful: list[str] = []
+        # By operation, what the scan has done to older data all the same.
+        self.harm: dict[str, str] = {}
         self._take(routes)
 
     def move(self, paths: Mapping[str, str]) -> None:
@@ -95,8 +94,9 @@ class Gate:
     def stop_after(self, operation: str, change: str) -> None:
         """Stops an operation that has changed older data."""
         self.stop(operation, f"after it was sent, {change}")
-        self.harmful.append(operation)
-        self.harm.append(f"After {operation} was sent, {change}. It was not sent again. Check that data.")
+        self.harm.setdefault(
+            operation, f"After {operation} was sent, {change}. It was not sent again. Check that data."
+        )
 
     def is_given_its_id(self, route: Route) -> bool:
         names = PARAMETER.findall(route.operation)

@@ -101,9 +101,12 @@ class Scan:
             try:
                 await survey.run(sources, project.root)
             finally:
-                result.warnings += harmful.remember(project.root, gate)
-                await survey.finish()
-        result.harm, result.requests = gate.harm, engine.budget.limits.max_requests - engine.budget.requests_left
+                try:
+                    await survey.finish()
+                finally:
+                    result.warnings += harmful.remember(project.root, gate)
+        result.harm = list(gate.harm.values())
+        result.requests = engine.budget.limits.max_requests - engine.budget.requests_left
         result.warnings += [*sources.warnings, *(sources.document.warnings if sources.document else ())]
         if survey.explorer and survey.explorer.owner != sources.owner:
             result.owner, result.other = survey.explorer.owner, "a new account"

@@ -6,6 +6,7 @@ from typing import Literal
 
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.result import Difference
+from gauntlet.judge.serial.outcome import statuses_in
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.result import Severity
 from gauntlet.scanner.trials import Trial
@@ -86,33 +87,25 @@ def symptom_of(trial: Trial, execution: Execution) -> Symptom:
     symptoms = []
     is_shown = any(one.part == "body" or one.step.startswith("after") for one in differences)
     if "wrong_state" in seen and any(one.part == "rows" for one in differences) and not is_shown:
-        seen = seen - {"wrong_state"} | _by_statuses(differences)
+        by_statuses = {"extra_success": _surplus(differences, "2", "3"), "server_error": _surplus(differences, "5")}
+        seen = seen - {"wrong_state"} | {anomaly for anomaly, surplus in by_statuses.items() if surplus > 0}
         symptoms.append(Symptom("wrong_state", ONLY_ROWS))
-    symptoms += [Symptom(anomaly, _excuse_for(anomaly, trial)) for anomaly in seen]
+    symptoms += [Symptom(anomaly, _excuse_for(anomaly, trial, differences)) for anomaly in seen]
     return min(symptoms, key=lambda symptom: symptom.rank)
 
 
-def _by_statuses(differences: list[Difference]) -> set[str]:
-    """Names what the racers' answers show by themselves."""
-    got, wanted = (
-        [status for one in differences if one.part == "status" for status in _listed(getattr(one, side))]
-        for side in ("actual", "expected")
+def _surplus(differences: list[Difference], *starts: str) -> int:
+    """Counts how many more of the racers' statuses start like that than in the nearest serial order."""
+    tallies = (
+        (sign, tally)
+        for one in differences
+        if one.part == "status"
+        for sign, tally in ((1, one.actual), (-1, one.expected))
     )
-    found = (
-        {"extra_success"} if _count(got, "2") + _count(got, "3") > _count(wanted, "2") + _count(wanted, "3") else set()
-    )
-    return found | ({"server_error"} if _count(got, "5") > _count(wanted, "5") else set())
+    return sum(sign for sign, tally in tallies for status in statuses_in(str(tally)) if status.startswith(starts))
 
 
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
-def _count(statuses: list[object], digit: str) -> int:
-    return sum(str(status).startswith(digit) for status in statuses)
-
-
-def _excuse_for(anomaly: str, trial: Trial) -> str | None:
+def _excuse_for(anomaly: str, trial: Trial, differences: list[Difference]) -> str | None:
     lanes = trial.scenario.lanes
     if anomaly == "missing_success":
         return _STATE_IS_RIGHT
@@ -128,6 +121,9 @@ def _excuse_for(anomaly: str, trial: Trial) -> str | None:
         )
         if is_repeatable:
             return _STATE_IS_RIGHT
+        is_by_status = bool(differences) and all(one.part == "status" for one in differences)
+        if is_by_status and not _surplus(differences, "3", "4", "5") and _surplus(differences, "201") <= 0:
+            return "as many were served as one at a time, only with another status"
         if all(lane.answer.status == 202 for lane in lanes):
             return "a 202 only accepts the work, and the state was right afterwards"
     if anomaly == "server_error" and any(lane.method == "DELETE" for lane in lanes):

@@ -177,7 +177,8 @@ class Witnesses:
         known, path = {shape_of(read.path) for read in self.reads}, str(self._flow.request_of(step)["path"])
         slash = "/" * path.endswith("/")
         paths = [path[: found.end()] + slash for found in reversed(list(REFERENCE.finditer(path)))][:1]
-        paths += [path] if step.method in ("PUT", "PATCH") or step.creates else []
+        is_declared = f"GET {step.operation.partition(' ')[2]}" in self._permits.gate.routes
+        paths += [path] if step.method in ("PUT", "PATCH") or step.creates or is_declared else []
         for read in (reading(self._flow, step, path) for path in dict.fromkeys(paths) if shape_of(path) not in known):
             if not (self._permits.gate.policy.forbids(read.operation) or "$" in "".join(names_in(read.path))):
                 yield read

@@ -181,6 +181,7 @@
                 - "{$unique_lower} {$unique_lower_3} {$unique_lower_4} {$unique_lower_5} {$unique_lower_6} {$unique_lower_7}"
                 - "{$unique_upper} {$unique_upper_3} {$unique_upper_4} {$unique_upper_5} {$unique_upper_6} {$unique_upper_7}"
                 - "{$unique_number} {$unique_number_3} {$unique_number_4} {$unique_number_5} {$unique_number_6} {$unique_number_7}"
+              day: "{$unique_month}-05"
               round: "{$round}"
               copy: "{$copy}"
               user: "{$user}"

@@ -42,7 +42,7 @@ PATHS = {
         "get": operation(parameters=_HOUSE),
         "patch": operation(200, {"properties": {"description": TEXT}}, parameters=_HOUSE),
     },
-    "/tickets": {"post": operation(201, needs(barcode=TEXT))},
+    "/tickets": {"post": operation(201, needs(barcode=TEXT)), "get": operation()},
 }
 
 
@@ -144,6 +144,10 @@ class Cinema:
                 return self._add("tickets", user, **body)
             case "POST", ["tickets"]:
                 raise Refused(422, {"barcode": ["Its check digit is wrong."]})
+            case "GET", ["tickets"]:
+                return 200, [
+                    row for (kind, _), row in self.rows.items() if (kind, row.get("owner")) == ("tickets", user)
+                ]
             case "GET", [kind, key]:
                 return 200, self._own(kind, key, user)
         raise Refused(404, {"detail": "Not found."})

@@ -27,6 +27,7 @@ LENGTH = " length"
 BODY = " body"
 _WORD = re.compile(r"\w+")
 _UNANSWERED = ("no answer", "hung up")
+_IN_A_TALLY = re.compile(r"(?:(\d+) x )?(\d{3})\b(?! x)")
 _UNKNOWN = UNKNOWN.encode()
 
 
@@ -254,3 +255,8 @@ def _equal_values(tokens: Tokens, routes: set[str]) -> Fields:
 
 def _tallied(counts: Counter[str]) -> str:
     return ", ".join(each if counts.total() == 1 else f"{times} x {each}" for each, times in sorted(counts.items()))
+
+
+def statuses_in(tally: str) -> list[str]:
+    """Gives each status of a tally as often as it counts there."""
+    return [status for times, status in _IN_A_TALLY.findall(tally) for _ in range(int(times or 1))]

@@ -137,6 +137,7 @@ renew_unique() {
   unique_lower=$(random_hex | tr 0-9 g-p | cut -c1-8) #if unique_lower
   unique_upper=$(echo "$unique_lower" | tr a-p A-P) #if unique_upper
   unique_number=$((100000000 + 16#${unique:1} % 900000000)) #if unique_number
+  printf -v unique_month %d-%02d $((2100 + 16#${unique:1} / 12 % 7800)) $((1 + 16#${unique:1} % 12)) #if unique_month
 }
 
 # poll SECONDS PAUSE FILTER STATUS...: sends the request again until its answer fits.

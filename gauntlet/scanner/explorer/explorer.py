@@ -39,7 +39,7 @@ _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _TRIES = {Effort.QUICK: 10, Effort.PATIENT: 24, Effort.LAST: 12}
 _TRIES_FOR_A_READ, _MOST_PASSES = 3, 4
 _TO_FILL_IN = "FILL-IN"
-_HOW_TO_FINISH = f"Get its last step to work, add a read that shows its effect, and move this file to {WALKTHROUGHS}/."
+_HOW_TO_FINISH = f"Get its last step to work, and move this file to {WALKTHROUGHS}/."
 
 
 class Explorer:

@@ -28,7 +28,7 @@ from gauntlet.scanner.sources.openapi.schemas import Schema
 from gauntlet.scanner.words import is_supply, last_stem, stems
 from gauntlet.trace.logins import is_a_password_name
 
-# The times in which a request's dates may lie: far ahead, within days, in the past, and in a new year for each round.
+# The times in which a request's dates may lie: far ahead, within days, in the past, and in a new month for each round.
 FAR, SOON, PAST, UNIQUE = ERAS = range(4)
 # A keyword of the scan's own, which says whether a date is the later of two.
 IS_LATER = "x-is-later"
@@ -59,7 +59,7 @@ def _moments(name: str, schema: Schema, form: str, era: int, differs: bool) -> l
     # The fixed days are Mondays.
     first = {SOON: today + datetime.timedelta(2), PAST: datetime.date(1990, 1, 8)}.get(era, datetime.date(2037, 1, 5))
     days = [str(first + datetime.timedelta(7 * differs + later)) for later in (0, is_later)]
-    days = [f"3{{$unique_number_3}}{day[4:]}" for day in days] if era == UNIQUE else days
+    days = [f"{{$unique_month}}{day[7:]}" for day in days] if era == UNIQUE else days
     clock = f"{10 + is_later + 2 * differs}:00"
     by_form = {
         "date-time": [f"{days[0]}T{clock}:00Z", f"{days[1]}T{clock}:00Z", f"{days[0]}T{clock}:00"],

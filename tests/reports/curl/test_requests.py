@@ -76,7 +76,8 @@ async def test_every_kind_of_selector(compare):
 
 async def test_built_ins_are_fresh_and_find_their_row(listen, script_of, bash):
     url, seen = await listen(lambda request: [{"name": "other", "id": 1}, {"name": request.query.get("n"), "id": 2}])
-    forms = ["unique", "round_uuid", "uuid", "uuid", "unique_upper", "unique_number", "unique_upper_4", "round", "user"]
+    forms = ["unique", "round_uuid", "uuid", "uuid", "unique_upper", "unique_number", "unique_upper_4", "unique_month"]
+    forms += ["round", "user"]
     find = step("/?n={$unique}", extract={"id": "$[?@.name == '{$unique}'].id"})
     steps = [find, post("/{id}", body=[f"{{${each}}}" for each in forms])]
     script = await script_of(url, {"setup": [step("/?n={$unique}")], "steps": steps})
@@ -84,7 +85,8 @@ async def test_built_ins_are_fresh_and_find_their_row(listen, script_of, bash):
     bodies = [json.loads(body) for _, path, _, body in seen if path == "/2"]
     assert len({each for body in bodies for each in body[:6]}) == 18
     assert len({path for _, path, _, _ in seen if "?" in path}) == 6
-    for unique, shared, own, _, upper, number, short, *rest in bodies:
+    for unique, shared, own, _, upper, number, short, month, *rest in bodies:
+        assert re.fullmatch(r"[2-9]\d{3}-(0[1-9]|1[0-2])", month)
         assert re.fullmatch(r"g[0-9a-f]{11} [A-Z]{8} \d{9}", f"{unique} {upper} {number:d}")
         assert (uuid.UUID(shared).version, uuid.UUID(own).version, short, rest) == (4, 4, upper[:4], [0, "alice"])
 
