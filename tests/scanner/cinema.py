@@ -173,24 +173,33 @@ class Cinema:
 
 
 def kiosk(file):
-    """A service on SQLite whose orders need one of the wares that no route makes or lists."""
+    """A service on SQLite. An order needs one of the wares that no route makes or lists, and raises a bill."""
     with sqlite3.connect(file) as database:
         database.executescript("""
             CREATE TABLE wares (id INTEGER PRIMARY KEY, stock INTEGER); INSERT INTO wares VALUES (7713, 50);
             CREATE TABLE orders (id INTEGER PRIMARY KEY, what INTEGER REFERENCES wares);
+            CREATE TABLE bills (id INTEGER PRIMARY KEY, paid INTEGER);
         """)
+    paths = {"/orders": {"post": operation(201, needs(what=NUMBER))}, "/bills": {"get": operation()}}
+    paths["/bills/{id}/pay"] = {"post": operation()}
+
+    def answer(database, path, what):
+        if path == ["bills"]:
+            return 200, [{"id": key} for (key,) in database.execute("SELECT id FROM bills")]
+        if path[2:] == ["pay"] and database.execute("UPDATE bills SET paid = 1 WHERE id = ?", path[1:2]).rowcount:
+            return 200, {}
+        if not database.execute("UPDATE wares SET stock = stock - 1 WHERE id = ?", [what]).rowcount:
+            return 404, {"detail": "Not found."}
+        key = database.execute("INSERT INTO orders (what) VALUES (?)", [what]).lastrowid
+        database.execute("INSERT INTO bills VALUES (?, 0)", [900 + key])
+        return 201, {"id": key}
 
     async def handle(request):
         if request.path == "/openapi.json":
-            return web.json_response(
-                {"openapi": "3.0.0", "paths": {"/orders": {"post": operation(201, needs(what=NUMBER))}}}
-            )
+            return web.json_response({"openapi": "3.0.0", "paths": paths})
         what = (await request.json() if request.body_exists else {}).get("what")
         with sqlite3.connect(file, timeout=10) as database:
-            if not database.execute("UPDATE wares SET stock = stock - 1 WHERE id = ?", [what]).rowcount:
-                return web.json_response({"detail": "Not found."}, status=404)
-            return web.json_response(
-                {"id": database.execute("INSERT INTO orders (what) VALUES (?)", [what]).lastrowid}, status=201
-            )
+            status, body = answer(database, request.path.split("/")[1:], what)
+        return web.json_response(body, status=status)
 
     return handle

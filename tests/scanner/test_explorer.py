@@ -84,7 +84,7 @@ async def test_an_older_row_is_named_only_where_it_is_put_back(scan, tmp_path, m
     monkeypatch.setattr(rewinding, "_SECONDS_TO_WATCH", 0.01)
     file = tmp_path / "kiosk.db"
     result = await scan(kiosk(file), database=f"sqlite:///{file}" if rewinds else None)
-    assert row_of(result, "POST /orders").reached == rewinds
+    assert row_of(result, "POST /orders").reached == row_of(result, "POST /bills/{id}/pay").reached == rewinds
     with contextlib.closing(sqlite3.connect(file)) as database:
         assert database.execute("SELECT * FROM wares").fetchall() == [(7713, 50)]
 

@@ -101,6 +101,8 @@ class Addresses:
         async for step in self._other_givers(slot, outer):
             async for address in self._guesses(slot, outer, step, operation, is_likely=False):
                 yield address
+        async for address in self._made_on_the_side(slot, outer, operation):
+            yield address
         if learner.effort == Effort.LAST or not makers:
             for choice in await self._references.older(name, _schema(operation, name), operation, slot.nouns):
                 if len(slot.names) == 1:
@@ -143,6 +145,17 @@ class Addresses:
                 )
         for address in unconfirmed[:2] if is_likely or (step.only_reads and outer.values) else ():
             yield address
+
+    async def _made_on_the_side(self, slot: Slot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
+        """Gives a row of its list after a write that the database saw insert one, as a checkout may an invoice."""
+        pool, name = self._learner.pool, slot.names[-1]
+        writes = [steps[0] for steps in self._learner.learnt.values() if steps and len(slot.names) == 1]
+        for write in [one for one in writes if not pool.filled.get(one, set()).isdisjoint(slot.nouns)][
+            :_MOST_PREPARATIONS
+        ]:
+            read = await self._list(slot, outer, write)
+            for key in pool.keys_of(read, name, slot.nouns, _schema(operation, name))[:1] if read else ():
+                yield Address((*outer.values, f"{{{key.variable}}}"), outer.names_users, may_be_older=True)
 
     async def _other_givers(self, slot: Slot, outer: Address) -> AsyncIterator[Step]:
         """Gives the steps whose answers list that kind, then its own list, and with more effort any create."""

@@ -215,7 +215,8 @@ class Drafts:
         older = await references.older(name, schema, draft.operation, nouns)
         # An example and a small number would be somebody's, so the gate sends those only with consent.
         plain = plain_values(f"{name}_id" if last_stem(name) not in KEYS else name, schema)
-        made_up = [Choice(next((one for one in plain if "{$" in str(one) and not markers.is_weak(one)), FORMS[0]))]
+        unique = (one for one in plain if "{$" in str(one) and not markers.is_weak(one))
+        made_up = [Choice(next(unique, plain[0] if schema.type == "integer" else FORMS[0]))]
         examples = [Choice(literal(value)) for value in schema.examples if not isinstance(value, dict | list)]
         if place not in draft.pointing and not found and not draft.address.values:
             # Nothing says yet that the service looks it up.

@@ -55,6 +55,8 @@ class Pool:
         # The variables by which a path has named a resource, and the table whose key each variable is.
         self.addresses: set[str] = set()
         self.tables: dict[str, str] = {}
+        # The nouns for the tables into which each write has inserted.
+        self.filled: dict[Step, set[str]] = {}
         # Each field's name with the variables that were served in it.
         self.served: set[tuple[str, str]] = set()
         # The latest value of each variable.
@@ -76,6 +78,7 @@ class Pool:
 
     def note_the_rows(self, step: Step, run: Run) -> None:
         inserts = [row for statement in run.statements or () for row in statement.rows if row.before is None]
+        self.filled[step] = {name for row in inserts for name in tails(row.table)}
         for offer in (offer for offer in self.offers.get(step, ()) if offer.is_own):
             tables = [row.table for row in inserts if str(offer.value) in map(str, row.key.values())]
             tables.sort(key=lambda table: last_stem(table) not in offer.kinds)

@@ -108,6 +108,8 @@ class Search:
             return self._refusal(sketch, step, run)
         if run.statements is not None and not any(statement.rows for statement in run.statements):
             step.rows = ()
+            # What it makes may lie outside the database, but an action that answers with its resource makes nothing.
+            step.creates &= step.answer.status != 200 or not flow.containers(step)
             if not (step.creates or step.signs_in or step.spends_its_account):
                 return Served(sketch, step, Refusal(sketch, step, _NO_CHANGE))
         # It may have lived on what was there already, such as a filled cart, or have taken the only free day.

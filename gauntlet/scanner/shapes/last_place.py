@@ -117,7 +117,9 @@ async def _rivals(site: Site, first: Step) -> AsyncIterator[Step]:
         yield rival
     if (rival := two_things.sibling_of(site, first)) and await site.works(rival):
         yield rival
-    yield copies.again(site.flow, first)
+    # A write that cannot be repeated at all says nothing of this limit when it is refused.
+    if await site.works(site.step, copies.again(site.flow, site.step)):
+        yield copies.again(site.flow, first)
 
 
 def _supplies(site: Site) -> list[tuple[Step, str, Any]]:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from gauntlet.scanner.lexicon import KEYS
-from gauntlet.scanner.markers import UNLIKELY_IDS
 from gauntlet.scanner.model import Route
 from gauntlet.scanner.sources.openapi.document import Operation
-from gauntlet.scanner.sources.openapi.routes import Routes, may_be_an_id
+from gauntlet.scanner.sources.openapi.routes import Routes, is_limited, may_be_an_id
 from gauntlet.scanner.sources.openapi.schemas import MOST_BRANCHES, Schema
 from gauntlet.scanner.words import last_stem
 
@@ -25,7 +24,7 @@ def route_of(operation: Operation, routes: Routes) -> Route:
     )
     choices: dict[str, tuple[Any, ...]] = {}
     for name, schema, _ in fields:
-        if schema.choices or (schema.number("maximum") or UNLIKELY_IDS[0]) < UNLIKELY_IDS[0]:
+        if is_limited(schema):
             plain = (choice for choice in schema.choices if not isinstance(choice, dict | list))
             choices[name] = tuple(dict.fromkeys([*choices.get(name, ()), *plain]))
     return Route(

@@ -11,7 +11,7 @@ from gauntlet.scanner.markers import UNLIKELY_IDS
 from gauntlet.scanner.model import PARAMETER
 from gauntlet.scanner.sources.openapi.document import Operation, Parameter
 from gauntlet.scanner.sources.openapi.schemas import Schema
-from gauntlet.scanner.words import is_a_person, is_plural, last_stem, noun, stems, tails, without_key, words
+from gauntlet.scanner.words import is_a_person, is_plural, is_supply, last_stem, noun, stems, tails, without_key, words
 
 _MOST_MAKERS, _MOST_CONSIDERED, _MOST_WORDS = 4, 200, 40
 
@@ -181,6 +181,10 @@ class Routes:
             and self.looks_like_a_create(operation)
         ):
             return False
+        # A number such as `max_fills` counts things of a kind, and names none.
+        is_a_count = is_supply(" ".join(words(name)[:-1])) or is_limited(schema)
+        if schema.type == "integer" and is_a_count and last_stem(name) not in KEYS:
+            return False
         is_described = may_be_an_id(name, schema) and not IDS.isdisjoint(stems(schema.text("description")))
         is_known = is_described or any(map(self.is_a_noun, tails(about)))
         return is_known or is_a_person(name) or (bool(about) and last_stem(name) in IDS)
@@ -229,8 +233,12 @@ class Routes:
 
 def may_be_an_id(name: str, schema: Schema) -> bool:
     """A number may be an id although its name does not say so, as `payer` does not."""
-    is_bounded = (schema.number("maximum") or UNLIKELY_IDS[0]) < UNLIKELY_IDS[0]
-    return schema.type == "integer" and not (is_bounded or schema.choices) and QUANTITIES.isdisjoint(stems(name))
+    return schema.type == "integer" and not is_limited(schema) and QUANTITIES.isdisjoint(stems(name))
+
+
+def is_limited(schema: Schema) -> bool:
+    """Tells whether it takes only a few values, or only small numbers."""
+    return bool(schema.choices) or (schema.number("maximum") or UNLIKELY_IDS[0]) < UNLIKELY_IDS[0]
 
 
 def shared_start(ours: Iterable[str], theirs: Iterable[str]) -> int:
