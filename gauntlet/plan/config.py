@@ -64,6 +64,8 @@ class Scan(Strict):
     disposable: bool = Field(
         False, description="Nothing in the service matters, so a scan may refer to older things and change them."
     )
+    public: list[Text] = Field([], description="Routes, or kinds of thing, that strangers are meant to use.")
+    private: list[Text] = Field([], description="Routes, or kinds of thing, that are for their owner alone.")
 
 
 class Database(Strict):

@@ -8,8 +8,7 @@ one came from. dataflow.py tells what each step rests on. A name may order the g
 A *site* is one write in the state before it. That *state* (state/) comes from rewinding the database, or from
 replaying the shortest slice of the walkthrough. Each *shape* (shapes/) proposes races for a site, and schedule.py runs
 the likeliest of every write first. confirming.py has each violation shown again, and triage.py gives it a severity
-and one cause. Strangers try each step on the owner's resources (strangers.py), and trespasses.py finds where the
-service contradicts itself.
+and one cause. In ownership/, strangers try each step with the owner's values.
 
 Every request first passes the *gate* (safety.py, permits.py), which needs proof that it leaves older data as it is.
 All of that is told as events.py, to which progress, `--verbose` and the *ledger* (coverage.py) listen. The ledger

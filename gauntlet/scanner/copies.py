@@ -10,6 +10,7 @@ from gauntlet.scanner.dataflow import Dataflow, base_of
 from gauntlet.scanner.templating import renamed, retagged
 from gauntlet.scanner.walkthrough import Let, Step, User
 from gauntlet.scanner.words import is_against_forgery
+from gauntlet.trace.credentials import is_secret_name
 
 Names = dict[str, str]
 # The recording's own tags come first.
@@ -61,7 +62,14 @@ def sent_by(request: Written, old: User, new: User) -> Written:
     request = dict(request)
     anonymous = {"X-User": None} if new.name == ANONYMOUS else {}
     for part, theirs, ours in (("headers", old.headers, new.headers | anonymous), ("query", old.query, new.query)):
-        if values := {name: value for name, value in request.pop(part, {}).items() if name not in theirs} | ours:
+        sent = request.pop(part, {})
+        # A user has a usual tenant, and a request may name another.
+        chosen = {
+            name: sent[name]
+            for name in theirs
+            if sent.get(name, theirs[name]) != theirs[name] and not is_secret_name(name)
+        }
+        if values := {name: value for name, value in sent.items() if name not in theirs} | ours | chosen:
             request[part] = values
     return request
 

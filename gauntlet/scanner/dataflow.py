@@ -42,7 +42,9 @@ class Dataflow:
         places = self.places_of(step)
         self._used.update(places)
         for variable, place in places.items():
-            if base_of(variable) not in self.walkthrough.guessed:
+            # A tenant that is named after its user does not make users and tenants one kind.
+            is_a_namesake = self._givers[variable].signs_in and variable in names_in(step.request.get("headers", {}))
+            if base_of(variable) not in self.walkthrough.guessed and not is_a_namesake:
                 self._kinds[self._root(place)] = self.kind_of(variable)
         if not (step.only_reads or step.signs_in or step.spends_its_account or step.answer.is_a_refusal):
             for key in (step.user, *(f"{{{variable}}}" for variable in places)):

@@ -60,7 +60,7 @@ def _mend(cause: Cause) -> str:
             return _FOR_KEYS
         if scenario.shape == "two fields":
             return _FOR_FIELDS
-    return _MENDS[symptom.anomaly]
+    return cause.mend or _MENDS[symptom.anomaly]
 
 
 def _what_happened(cause: Cause, trial: Trial) -> str:

@@ -87,6 +87,12 @@ INVITING = _words(
 # To send one of these is for outsiders, and to read them is not.
 INVITING_TO_POST = _words("report flag buy purchase book booking reserve response answer submit submission rsvp")
 
+# What outsiders add to a public resource.
+CONTRIBUTIONS = _words(
+    "comment review rating reply reaction message question feedback order bid ballot favorite bookmark"
+)
+# The last word of a field that says what an account may do.
+RIGHTS = _words("role admin administrator staff superuser")
 # The words that forbid an operation.
 BULK = _words("bulk batch filter reset")
 SWEEPING = _words("all purge clear truncate flush prune wipe cleanup seed mass everything")

@@ -38,6 +38,8 @@ class Sources:
     warnings: list[str] = field(default_factory=list)
     # The users whose credentials the user has given. They stand in for those that a recording did not sign up.
     stand_ins: list[str] = field(default_factory=list)
+    # All users with given credentials. Any of them may be a stranger.
+    configured: list[str] = field(default_factory=list)
     namer: Namer = lambda _method, _path: None
 
     def reader(self, request: ScanRequest) -> Reader:
@@ -72,6 +74,7 @@ async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: 
         raise InputError("A dry run sends nothing, so it runs no command. Use `gauntlet record`, and then --har.")
     kept = sorted(path for path in (project / WALKTHROUGHS).glob("*") if path.suffix in _PLANS)
     sources = Sources(engine, owner, other, Given(engine.config))
+    sources.configured = [name for name in engine.headers if name != ANONYMOUS]
     sources.stand_ins = [name for name in (owner, other) if name and name in engine.headers]
     if request.openapi or not (recordings or examples or request.command):
         reader = None if request.dry_run and owner in engine.config.logins else owner

@@ -58,6 +58,11 @@ class AccessRow(_Output):
     owner: str | None
     other: str | None
     anonymous: str | None
+    # What the other user got with only those values changed to the owner's, and what a user of each other role got.
+    swaps: dict[str, str] = {}
+    roles: dict[str, str] = {}
+    # Why a try could not be made.
+    untried: str | None = None
 
 
 class WriteCounts(_Output):
@@ -81,8 +86,7 @@ class ScanResult(_Output):
     operations: list[OperationRow] = []
     access: list[AccessRow] = []
     writes: WriteCounts = WriteCounts()
-    # Reached, but not tried on the owner's things: the time was up, those could not be made again, or the request
-    # itself has the owner's credential.
+    # Reached, but a try on the owner's things could not be made. `access` says why, unless the time was up.
     untried_by_strangers: list[str] = []
     # How many things could not be deleted, by the operation that made them.
     left_behind: dict[str, int] = {}

@@ -1,9 +1,11 @@
 """Fills in a scan's result from what its survey has found."""
 
 from gauntlet.plan.config import FOLDER
+from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.accepted import Acceptance
 from gauntlet.scanner.coverage import Ledger
 from gauntlet.scanner.findings import finding_of
+from gauntlet.scanner.ownership.declarations import declared_route, unused
 from gauntlet.scanner.result import AcceptedFinding, ScanResult
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import Cause
@@ -13,16 +15,22 @@ _MOST_NAMED = 3
 
 def sum_up(survey: Survey, ledger: Ledger, accepted: list[Acceptance], result: ScanResult, min_coverage: float) -> None:
     causes = sorted(survey.confirmer.causes, key=lambda cause: cause.symptom.rank)
-    rows = {row.operation: row for strangers in survey.strangers for row in strangers.rows()}
+    audits = survey.audits.values()
+    rows = {
+        row.operation: row
+        for row in sorted((row for one in audits for row in one.rows()), key=lambda row: not row.untried)
+    }
     result.access = [rows[name] for name in sorted(rows, key=lambda name: name.split(" ", 1)[::-1])]
     result.left_behind = dict(survey.left_behind)
-    tried = {name for strangers in survey.strangers for name in strangers.tried - strangers.failures.keys()}
-    due = dict.fromkeys(name for strangers in survey.strangers for name in strangers.examples)
+    tried = {name for audit in audits for name in audit.tried}
+    due = dict.fromkeys(name for audit in audits for name in audit.due)
     result.untried_by_strangers = untried = [name for name in due if name not in tried]
     _sort_findings(causes, accepted, result)
     if untried:
         result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
-    if result.other is None:
+    declared = unused(survey.sender.engine.config.scan, (row.operation for row in ledger.rows()))
+    result.warnings += [f"{brief(entry)} under scan.public or scan.private fits no operation." for entry in declared]
+    if result.other is None and not any(row.other for row in result.access):
         result.warnings.append(
             f"With one user, only requests without credentials were tried as a stranger. "
             f"Add a second under `users` in {FOLDER}/config.yaml."
@@ -32,9 +40,7 @@ def sum_up(survey: Survey, ledger: Ledger, accepted: list[Acceptance], result: S
     if untried and (len(untried) == len(due) or 100 * (len(due) - len(untried)) < min_coverage * len(due)):
         said = f"strangers tried {len(due) - len(untried)} of the {len(due)} operations that they should"
         ledger.doubts.append(f"{said}. {_why_untried(survey, untried)}")
-    ledger.doubts += [
-        f"no plan could settle this: {story}" for one in survey.strangers.values() for story in one.undecided
-    ]
+    ledger.doubts += [f"no plan could settle this: {story}" for audit in audits for story in audit.prover.undecided]
     known = {finding.execution_id for finding in result.accepted}
     unsettled = (cause for cause in causes if cause.is_unsettled and cause.evidence.result.execution_id not in known)
     ledger.doubts += [f"a plan for {cause.culprit} was violated, and could not be run again" for cause in unsettled]
@@ -65,9 +71,9 @@ def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: Scan
 
 
 def _why_untried(survey: Survey, untried: list[str]) -> str:
-    failures = {name: why for strangers in survey.strangers for name, why in strangers.failures.items()}
-    if name := next((name for name in untried if name in failures), None):
-        return f"For {name}, {failures[name]}."
+    failures = ((name, audit.failure(name)) for name in untried for audit in survey.audits.values())
+    if found := next((pair for pair in failures if pair[1]), None):
+        return f"For {found[0]}, {found[1]}."
     return "The scan stopped early." if survey.stopped else "If time was short, give a larger --budget or use --only."
 
 
@@ -75,8 +81,9 @@ def _overwrites(survey: Survey, result: ScanResult) -> list[str]:
     """Tells of a stranger's updates and deletes that are no finding and no lead."""
     shown = (*result.findings, *result.leads, *result.accepted)
     told = {name for finding in shown if finding.anomaly.startswith("foreign") for name in finding.operations}
-    served = dict.fromkeys(name for strangers in survey.strangers for name in strangers.overwrites())
-    if not (silent := [operation for operation in served if operation not in told]):
+    served = dict.fromkeys(name for audit in survey.audits.values() for name in audit.overwrites())
+    config = survey.sender.engine.config.scan
+    if not (silent := [name for name in served if name not in told and declared_route(config, name) is not False]):
         return []
     return [
         f"A stranger was served {some_of(silent)} on the owner's things. Check that the service means to allow that."

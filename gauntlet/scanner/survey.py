@@ -14,21 +14,18 @@ from gauntlet.scanner.explorer.explorer import Explorer
 from gauntlet.scanner.health import Health
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.opening import Sources
+from gauntlet.scanner.ownership.audit import Audit
 from gauntlet.scanner.preflight import check_that_it_answers, check_that_it_lets_in
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.schedule import Schedule
 from gauntlet.scanner.sender import LONGEST_REST_SECONDS, Sender
-from gauntlet.scanner.strangers import Strangers
 from gauntlet.scanner.track import Track
-from gauntlet.scanner.trespasses import Trespasses
 from gauntlet.scanner.walkthrough import Step, Walkthrough
 
 # Shares of the time. What a stage does not use goes to the races, and what it leaves comes after them.
-_TO_EXPLORE, _FOR_THE_FIRST_RACES, _FOR_STRANGERS, _TO_CLEAN = 0.4, 0.35, 0.2, 0.04
+_TO_EXPLORE, _FOR_THE_FIRST_RACES, _FOR_STRANGERS, _TO_CLEAN = 0.4, 0.05, 0.3, 0.04
 _LEAST_SECONDS_TO_CLEAN, _MOST_SECONDS_TO_SETTLE = 10, 300
-# The turn of the shapes that come after the strangers.
-_AFTER_THE_FIRST_RACES = 0.8
-# The explorer is first stopped after this long, so that what it has learnt meets the shapes before that turn.
+# The explorer is first stopped after this long, so that what it has learnt meets the duplicates.
 _SECONDS_FOR_A_FIRST_LOOK, _AFTER_THE_DUPLICATES = 4.0, 0.1
 _CLEANING = "Cleaning up"
 
@@ -39,8 +36,9 @@ class Survey:
         self.confirmer, self._health = Confirmer(tell), Health(self.sender)
         self.schedule = Schedule(self.sender, self.confirmer, tell)
         self.tracks: list[Track] = []
-        self.strangers: dict[Strangers, Trespasses] = {}
+        self.audits: dict[Track, Audit] = {}
         self.explorer: Explorer | None = None
+        self._configured: list[str] = []
         self._scheduled: set[Step] = set()
         self._seconds = self.sender.seconds_left
         self._deadline = time.monotonic() + self._seconds
@@ -58,6 +56,7 @@ class Survey:
     async def run(self, sources: Sources, project: Path) -> None:
         """Raises InputError."""
         sender, users = self.sender, list(filter(None, (sources.owner, sources.other)))
+        self._configured = sources.configured
         try:
             with sender.for_at_most((1 - _TO_CLEAN) * self._seconds):
                 for walkthrough in sources.walkthroughs:
@@ -87,14 +86,12 @@ class Survey:
                 await self._health.find_canaries(track)
             self._begin("Racing")
             with sender.for_at_most(_FOR_THE_FIRST_RACES * self._seconds):
-                await self.schedule.run(_AFTER_THE_FIRST_RACES)
+                await self.schedule.run(_AFTER_THE_DUPLICATES)
             with sender.for_at_most(_FOR_STRANGERS * self._seconds):
                 await self._ask_strangers()
-            await self._check_strangers()
             self._begin("Racing")
             await self.schedule.run()
             await self._ask_strangers()
-            await self._check_strangers()
             if is_learnt or sender.seconds_left <= 0:
                 break
             may_explore = True
@@ -109,8 +106,7 @@ class Survey:
 
     def _add(self, walkthrough: Walkthrough) -> Track:
         self.tracks.append(track := Track(walkthrough, self.sender, self._gate, self._rewinder, self._tell))
-        strangers = Strangers(track)
-        self.strangers[strangers] = Trespasses(strangers, self.confirmer)
+        self.audits[track] = Audit(track, self.confirmer, self._configured)
         return track
 
     def _take_in(self, track: Track) -> None:
@@ -121,9 +117,8 @@ class Survey:
         sites = (site for site in track.sites() if site.step not in self._scheduled)
         self.schedule.add(track, (site for site in sites if not is_known(site.step.operation)))
         self._scheduled.update(steps)
-        strangers = next(strangers for strangers in self.strangers if strangers.track is track)
-        strangers.tried.update(name for earlier in self.strangers for name in earlier.tried - earlier.failures.keys())
-        strangers.take_in(steps)
+        others = (audit for other, audit in self.audits.items() if other is not track)
+        self.audits[track].take_in(steps, {name for audit in others for name in audit.tried})
         for step in steps:
             if step.only_reads and not (step.answer.is_a_refusal or track.permits.refusal(step)):
                 self._tell(Reached(step.operation))
@@ -144,12 +139,8 @@ class Survey:
 
     async def _ask_strangers(self) -> None:
         self._begin("Trying strangers")
-        for strangers in self.strangers:
-            await strangers.visit_all()
-
-    async def _check_strangers(self) -> None:
-        for trespasses in self.strangers.values():
-            await trespasses.check_all()
+        for audit in self.audits.values():
+            await audit.run()
 
     async def finish(self) -> None:
         """Checks that all is still alive, cleans up, and closes the ledger. It does so after the time is up too."""

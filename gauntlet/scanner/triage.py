@@ -62,6 +62,8 @@ class Cause:
     # Whether it is wrong state that has yet to be read again some seconds later.
     may_still_settle: bool = False
     stands_alone: bool = True
+    # What to do about it, where the usual advice for its anomaly does not fit.
+    mend: str | None = None
     # The resource's kind with each field of it that the culprit sets to a fixed value.
     transitions: frozenset[Hashable] = frozenset()
 

@@ -126,7 +126,7 @@ class Walkthrough:
     guessed: frozenset[str] = frozenset()
     # The recorded value of each variable, and of those that stand for secrets, which no plan may spell out.
     recorded: Mapping[str, Any] = field(default_factory=dict)
-    secrets: Mapping[str, Any] = field(default_factory=dict)
+    secrets: dict[str, Any] = field(default_factory=dict)
     # Whether the user has written it, so that its literal values may be sent.
     has_consent: bool = False
     # Whether the explorer writes it. Its steps then never ran in this order: each works after those that it needs.

@@ -1,8 +1,9 @@
 import pytest
 
 import gauntlet
-from gauntlet.scanner import confirming, schedule, strangers
+from gauntlet.scanner import confirming, schedule
 from gauntlet.scanner.explorer import homes
+from gauntlet.scanner.ownership.audit import Audit
 from tests.scanner.notes import USERS
 
 # Far more than any of these takes: a scan ends when it has nothing left to try.
@@ -31,4 +32,4 @@ def no_races(monkeypatch):
         pass
 
     monkeypatch.setattr(schedule.Schedule, "run", nothing)
-    monkeypatch.setattr(strangers.Strangers, "visit_all", nothing)
+    monkeypatch.setattr(Audit, "run", nothing)

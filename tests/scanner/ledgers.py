@@ -36,6 +36,7 @@ class Ledgers:
 
     async def answer(self, request, user):
         body, path = await request.json() if request.body_exists else {}, request.path.rstrip("/")
+        body = {name: value for name, value in body.items() if name != "owner"}
         if user is None:
             return refusal(401)
         if path == "/me":

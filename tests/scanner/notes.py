@@ -55,6 +55,7 @@ class Notes:
         if (user := TOKENS.get(request.headers.get("Authorization"))) is None:
             return web.json_response({"error": "Log in."}, status=401)
         body = await request.json() if request.can_read_body else {}
+        body.pop("owner", None)
         match request.method, request.path.split("/")[1:]:
             case "GET", ["me"]:
                 return web.json_response({"username": user})

@@ -3,7 +3,7 @@ import itertools
 
 from aiohttp import web
 
-from gauntlet.scanner.strangers import Strangers
+from gauntlet.scanner.ownership.audit import Audit
 from tests.scanner.depot import Depot
 from tests.scanner.ledgers import Ledgers, refusal
 from tests.scanner.notes import TOKENS, USERS, operation
@@ -160,7 +160,7 @@ async def test_what_strangers_had_no_time_for_is_named(scan, monkeypatch):
     async def no_time(*_):
         pass
 
-    monkeypatch.setattr(Strangers, "visit_all", no_time)
+    monkeypatch.setattr(Audit, "run", no_time)
     result = await scan(Tallies(), only="*/bump")
     assert (result.verdict, result.untried_by_strangers) == ("inconclusive", ["POST /tallies/{id}/bump"])
     assert "Operations that strangers did not try: 1." in result.summary
@@ -172,11 +172,11 @@ async def test_a_read_that_fails_for_the_owner_too_keeps_nothing_from_a_stranger
         is_broken = has_begun and request.method == "GET" and request.path.count("/") == 2
         return refusal(404) if is_broken else await service.answer(request, user and "alice")
 
-    async def visit_all(self, usual=Strangers.visit_all):
+    async def visit_all(self, usual=Audit.run):
         nonlocal has_begun
         has_begun = True
         await usual(self)
 
     service, has_begun = Ledgers(intercept=open_to_all), False
-    monkeypatch.setattr(Strangers, "visit_all", visit_all)
+    monkeypatch.setattr(Audit, "run", visit_all)
     assert (await scan(service, only=["GET /ledgers", "DELETE *"])).findings == []

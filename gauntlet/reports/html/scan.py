@@ -34,6 +34,7 @@ def scan_page(project: Project, result: ScanResult) -> str:
         leads=[_item(project, each, "lead") for each in result.leads],
         accepted=[_item(project, each, "accepted") for each in result.accepted],
         access=sorted(result.access, key=_served_a_stranger, reverse=True),
+        roles=list(dict.fromkeys(role for row in result.access for role in row.roles)),
         breaches={
             operation: each.anomaly
             for each in (*result.accepted, *result.findings)
@@ -55,7 +56,7 @@ def _item(project: Project, finding: ScanFinding, state: str, acceptance: str | 
 
 
 def _served_a_stranger(row: AccessRow) -> bool:
-    return any(status and status.startswith("2") for status in (row.other, row.anonymous))
+    return any(status and status.startswith("2") for status in (row.other, row.anonymous, *row.swaps.values()))
 
 
 def _acceptance(finding: ScanFinding, result: ScanResult) -> str:

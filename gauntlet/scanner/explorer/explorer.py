@@ -81,7 +81,8 @@ class Explorer:
             chosen, key=lambda one: (len(self.routes.slots[one]), [*_METHODS, one.method].index(one.method))
         )
         self._unread = [operation for operation in self.routes.operations if operation.only_reads]
-        self._stages = [self._recall, self._sign_up, self._try_all, self._try_again, self._vary_the_states]
+        self._stages = [self._recall, self._sign_up, self._try_all, self._try_again]
+        self._stages += [self._vary_the_filters, self._vary_the_states]
 
     async def begin(self) -> None:
         """Raises InputError."""
@@ -199,6 +200,12 @@ class Explorer:
             self.effort, self._tried = Effort.LAST if is_stuck else self.effort, set()
         for read in [one for one in self.routes.operations if one.only_reads and self._gate.policy.chooses(one.name)]:
             await self.learn(read)
+
+    async def _vary_the_filters(self) -> None:
+        for read in [one for one, steps in self.learnt.items() if one.only_reads and len(steps) == 1]:
+            if self._gate.policy.chooses(read.name) and (plain := self._plain.get(read)):
+                async for served in self._variants.with_each_filter(plain):
+                    await self._keep(served)
 
     async def _vary_the_states(self) -> None:
         for operation in (operation for operation in self._writes if operation.name not in self._finished):

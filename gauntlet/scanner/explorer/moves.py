@@ -108,12 +108,17 @@ class Moves:
 
     async def _other_senders(self, draft: Draft, refusal: Refusal) -> AsyncIterator[Draft]:
         """An invitation works only if both are right: whom it is for, and who accepts it."""
-        users, count = [draft.user], 0
+        users, count, fields = [draft.user], 0, refusal.sketch.fields.items()
+        places = [place for place, field in fields if field.is_a_reference and field.is_sent and place[0] == "body"]
         if refusal.miss.status and not draft.signs_in and self._learner.track.flow.resources(refusal.step):
             users += filter(None, [await self._learner.other_than(draft.user)])
         async for address in self._addresses.for_operation(draft.operation):
-            for user in users:
+            # What a user does about themselves is often nothing, so that is tried last.
+            for user in (one for one in users if one not in address.names_users or self._learner.effort == Effort.LAST):
                 yield replace(draft, user=user, address=address)
+                # What it names may have to be another's, as a slot must be that is booked.
+                if user != draft.user and places:
+                    yield replace(draft, user=user, address=address, picks={**draft.picks, **dict.fromkeys(places, 1)})
             if (count := count + 1) == _MOST_ADDRESSES:
                 return
 

@@ -39,6 +39,18 @@ class Variants:
                 variant = replace(draft, picks={**draft.picks, place: pick}, fixed=frozenset([place]))
                 yield await self._search.run(variant, _MOST_TRIES, is_a_variant=True)
 
+    async def with_each_filter(self, plain: Served) -> AsyncIterator[Served]:
+        """Gives a read with each optional parameter that names a user or a resource, as `?user_id=7` does."""
+        draft, known = replace(plain.sketch.draft, width=Width.FULL), set(self._flow.resources(plain.step))
+        places = [place for place, field in plain.sketch.fields.items() if field.is_a_reference and not field.is_sent]
+        for place in places[:_MOST_CHOICES]:
+            served = await self._search.run(replace(draft, wanted={**draft.wanted, place: True}), 0, is_a_variant=True)
+            if served and (
+                set(self._flow.resources(served.step)) - known
+                or draft.user in served.step.request.get("query", {}).values()
+            ):
+                yield served
+
     async def after_other_writes(self, plain: Served) -> Served | None:
         """Gives it after every write on its resources that it can follow, as a checkout can a voucher."""
         step, best, done = plain.step, plain, set[str]()

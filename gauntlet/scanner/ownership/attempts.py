@@ -1,0 +1,258 @@
+"""A stranger takes the walkthrough, and then sends a step with the owner's values: one at a time, and all together."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.plan.config import FOLDER, RECORDED_SECRET
+from gauntlet.scanner import copies
+from gauntlet.scanner.differences import Changes, changes
+from gauntlet.scanner.model import Miss, shape_of
+from gauntlet.scanner.ownership import evidence
+from gauntlet.scanner.ownership.declarations import collection_of
+from gauntlet.scanner.ownership.parties import Parties
+from gauntlet.scanner.ownership.privacy import Privacies
+from gauntlet.scanner.runner import Run
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.walkthrough import Step
+from gauntlet.scanner.words import is_a_person, is_against_forgery, words
+from gauntlet.trace.credentials import is_secret_name
+from gauntlet.trace.response import Response
+
+_UNAVAILABLE, _SECONDS_BEFORE_A_RETRY = (429, 502, 503, 504), 1
+_MOST_HOMES, _MOST_READS, _MOST_SWAPS, _MOST_ROLES, _MOST_STRANGERS = 3, 5, 8, 4, 2
+_ADD_A_USER = f"add a user with the owner's role under `users` in {FOLDER}/config.yaml, or record a sign-up"
+
+
+@dataclass(eq=False)
+class Attempt:
+    """One request of a stranger's."""
+
+    # The owner's step, the stranger's copy of it, and the writes that had put something there.
+    step: Step
+    sent: Step
+    contents: list[Step]
+    run: Run
+    response: Response
+    # The owner's variables that it sends. Unless it `is_whole`, the others are the stranger's own.
+    swapped: list[str]
+    is_whole: bool = True
+    # For a read, the owner's own sending of it. For a write, the owner's reads before and after, with their changes.
+    owners: Step | None = None
+    changed: dict[tuple[Step, Step], Changes] = field(default_factory=dict)
+    # The header in which it also sends the owner's usual tenant.
+    tenant: str | None = None
+
+    @property
+    def is_served(self) -> bool:
+        return self.run.serves(self.sent)
+
+
+@dataclass(eq=False)
+class Attempts:
+    """All that strangers have sent of one step."""
+
+    step: Step
+    stranger: str = ANONYMOUS
+    made: list[Attempt] = field(default_factory=list)
+    # The stranger's own version if that is served, its names for the owner's variables, and its run.
+    own: Step | None = None
+    names: copies.Names = field(default_factory=dict)
+    own_run: Run = field(default_factory=Run)
+    # Whether the stranger is refused it on their own resources too, so that a refusal proves nothing.
+    lacks_the_role: bool = False
+    # What a user of each other role got, and why any attempt could not be made.
+    roles: dict[str, str] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+    def whole(self, user: str) -> Attempt | None:
+        return next((one for one in self.made if one.is_whole and one.sent.user == user), None)
+
+
+class Attempter:
+    """All its work raises Stop."""
+
+    def __init__(self, track: Track, parties: Parties, privacies: Privacies) -> None:
+        self._track, self._flow, self._parties, self._privacies = track, track.flow, parties, privacies
+        self.done: dict[Step, Attempts] = {}
+        # For each user who was seen to have rights that the owner lacks, how.
+        self.privileged: dict[str, str] = {}
+
+    async def at(self, step: Step) -> Attempts:
+        if step not in self.done:
+            self.done[step] = await self._at(step)
+        return self.done[step]
+
+    async def _at(self, step: Step) -> Attempts:
+        flow, parties, attempts = self._flow, self._parties, Attempts(step)
+        if parties.carries_a_token(step):
+            attempts.failures.append("it has its user's credential in its URL or its body")
+            return attempts
+        for maker in filter(None, map(parties.maker_of, flow.resources(step))):
+            await self._privacies.mark(maker)
+        contents, outsiders = await self._contents(step), parties.outsiders(step)
+        peers = [user for user in outsiders if parties.are_peers(step.user, user)]
+        for user in (peers or outsiders)[:_MOST_STRANGERS]:
+            attempts = await self._by_a_stranger(step, contents, user)
+            if not (attempts.lacks_the_role or user in self.privileged):
+                break
+        if not outsiders and len(flow.walkthrough.users.keys() - {ANONYMOUS}) > 1:
+            attempts.failures.append(f"every user has a part in it: {_ADD_A_USER}")
+        await self._attempt(attempts, contents, copies.as_user(flow, step, ANONYMOUS), flow.resources(step))
+        for user in [user for user in outsiders if user != attempts.stranger][:_MOST_ROLES]:
+            run = await self._track.replay.probe(step, [*contents, sent := copies.as_user(flow, step, user)])
+            attempts.roles |= {parties.role_of(user): str(answer.status) for answer in [run.response(sent)] if answer}
+        return attempts
+
+    async def own_version(self, step: Step, user: str) -> Attempts:
+        """The stranger takes the walkthrough up to that step, on resources of their own."""
+        flow, parties, attempts = self._flow, self._parties, Attempts(step, user)
+        earlier = flow.slice([step], guesses=True)
+        # An older resource that the stranger's own list gives is not the scan's to change.
+        older = [name for name in flow.resources(step) if parties.is_listed(name) and not flow.is_the_scans(name)]
+        shared = [] if step.only_reads or self._track.permits.rewinds else list(map(parties.source_of, older))
+        # One who is let in must be so to resources of their own, or they would be no stranger.
+        grants = parties.grants(step.user, flow.slice([step]))
+        anew = [one for one in earlier if not one.signs_in] if grants else []
+        if not all(any(map(parties.maker_of, flow.resources(grant))) for grant in grants):
+            return attempts
+        own = copies.remade(flow, step, anew, user, shared, names=attempts.names)
+        # Accounts are lent in turn, so without the owner's the stranger would be lent that very one.
+        own.needs = (*flow.users[step.user].steps, *own.needs)
+        run = attempts.own_run = await self._track.replay.probe(step, [own])
+        refused = [one for one, sent in run.exchanges.items() if one.user == user and sent.result in ("401", "403")]
+        if run.serves(own):
+            attempts.own = own
+        elif refused := [one for one in refused if not one.is_optional]:
+            attempts.lacks_the_role = True
+            got = f"their own {refused[0].operation} got {run.exchanges[refused[0]].result}"
+            attempts.failures.append(f"{parties.role_of(user)} lacks the owner's role, since {got}: {_ADD_A_USER}")
+        elif any(self._swaps(step, attempts.names)):
+            why = self._track.runner.why_not(run, own).reason
+            attempts.failures.append(f"the stranger's own version of it did not work: {why}")
+        return attempts
+
+    async def _by_a_stranger(self, step: Step, contents: list[Step], user: str) -> Attempts:
+        flow, attempts = self._flow, await self.own_version(step, user)
+        whole = await self._attempt(attempts, contents, copies.as_user(flow, step, user), flow.resources(step))
+        if (own := attempts.own) and whole and whole.is_served and not self._parties.are_peers(step.user, user):
+            await self._compare_rights(step, own)
+        if user in self.privileged:
+            return Attempts(step, user, attempts.made, failures=[self.privileged[user]])
+        for swapped, names in self._swaps(step, attempts.names) if own else ():
+            sent = copies.copy(flow, step, names, user, like=step, needs=own.needs if own else ())
+            attempt = await self._attempt(attempts, contents, sent, swapped, is_whole=False)
+            # A number may count only inside the resource around it, and then names the stranger's own.
+            values = attempt.run.values if attempt else {}
+            if attempt and any(values.get(name) == values.get(attempts.names[name]) for name in swapped[:1]):
+                attempts.made.remove(attempt)
+        for name, value in self.tenants(step, user).items():
+            sent = copies.as_user(flow, step, user)
+            sent.request["headers"] = sent.request.get("headers", {}) | {name: value}
+            if attempt := await self._attempt(attempts, contents, sent, flow.resources(step), is_whole=False):
+                attempt.tenant = name
+        return attempts
+
+    def tenants(self, step: Step, stranger: str) -> dict[str, str]:
+        """Gives the headers that its user always sends beside their credential, and that the stranger has otherwise."""
+        flow, given = self._flow, self._track.runner.sender.engine.headers
+        ours, theirs = ({**given.get(user, {}), **flow.users[user].headers} for user in (step.user, stranger))
+        sent, found = step.request.get("headers", {}), {}
+        for name in (name for name in ours if theirs.get(name, ours[name]) != ours[name] == sent.get(name, ours[name])):
+            if not (is_secret_name(name) or is_against_forgery(name) or is_a_person(name)) and any(
+                map(is_secret_name, ours)
+            ):
+                # The value is from the config, so it goes into a plan only as a variable.
+                variable = "_".join([RECORDED_SECRET, *words(f"{step.user} {name}")])
+                flow.walkthrough.secrets.update({variable: ours[name]} if name not in sent else {})
+                found[name] = sent.get(name, f"{{{variable}}}")
+        return found
+
+    async def _compare_rights(self, step: Step, own: Step) -> None:
+        """A missing check lets each user at the other's resources, and an administrator's rights go only one way."""
+        if set(self._flow.resources(own)).isdisjoint(self._flow.resources(step)):
+            back = copies.as_user(self._flow, own, step.user)
+            if evidence.is_refused(await self._track.replay.probe(step, [back]), back):
+                said = f"{own.user} is served {step.operation} on the things of {step.user}, and not the other way"
+                self.privileged[own.user] = f"{said}, as an administrator is: {_ADD_A_USER}"
+
+    def _swaps(self, step: Step, names: copies.Names) -> Iterator[tuple[list[str], copies.Names]]:
+        """Gives each value by itself, and with all that lies in it. With each come the names for the other values."""
+        flow, parties = self._flow, self._parties
+        ours = [name for name in flow.resources(step) if names.get(name, name) != name]
+        ways: list[list[str]] = []
+        for variable in (name for name in ours if not parties.is_for_others(step, name)):
+            source = parties.source_of(variable)
+            alone = [
+                name for name in ours if name == variable or (parties.source_of(name) is source and not source.signs_in)
+            ]
+            inside = [name for name in ours if source in flow.slice([parties.source_of(name)]) and not source.signs_in]
+            ways += (way for way in (alone, [*alone, *inside]) if way not in ways and len(way) < len(ours))
+        for way in ways[:_MOST_SWAPS]:
+            # A version or an ETag goes with its resource.
+            guards = (name for name in flow.uses(step) if name not in ours and not parties.source_of(name).signs_in)
+            with_them = [name for name in guards if self._is_about(name, way)]
+            yield way, {old: new for old, new in names.items() if old not in (*way, *with_them)}
+
+    def _is_about(self, guard: str, variables: list[str]) -> bool:
+        source = self._parties.source_of(guard)
+        return self._flow.subject(source) in variables or source in map(self._parties.source_of, variables)
+
+    async def _contents(self, step: Step) -> list[Step]:
+        """Gives a write that puts something there to be seen, or to be overwritten."""
+        flow, parties, writes = self._flow, self._parties, list[Step | None]()
+        if not step.only_reads:
+            sets = step.method == "PUT" and not step.creates and any(let.is_new for let in step.lets.values())
+            writes += [copies.again(flow, step)] if sets else []
+        elif not (step.is_graphql or step.path.rstrip("/").endswith("}")) or not any(
+            map(parties.maker_of, flow.resources(step))
+        ):
+            steps = (
+                one for one in flow.walkthrough.steps if one.method in ("POST", "PUT") and not one.answer.is_a_refusal
+            )
+            alike = [one for one in steps if collection_of(one.operation) == collection_of(step.operation)]
+            alike = [one for one in alike if not (one.signs_in or self._track.permits.refusal(one))]
+            for model in sorted(alike, key=lambda one: shape_of(one.path) != shape_of(step.path))[:2]:
+                is_inside = any(map(parties.maker_of, flow.resources(step)))
+                same = model if model.user == step.user else copies.remade(flow, model, user=step.user)
+                writes.append(copies.moved(flow, model, step, step.user) if is_inside else same)
+        for write in filter(None, writes):
+            is_apart = parties.involved(write) | parties.named_in(write) <= parties.involved(step)
+            if (is_apart or flow.is_own(step.user)) and (
+                await self._track.replay.probe(step, [write, copies.twice(step)])
+            ).serves(write):
+                return [write]
+        return []
+
+    async def _attempt(
+        self, attempts: Attempts, contents: list[Step], sent: Step, swapped: list[str], *, is_whole: bool = True
+    ) -> Attempt | None:
+        step, who = attempts.step, self._parties.name_of(sent.user).lower().removeprefix("the user ")
+        reads = [copies.twice(step)] if step.only_reads else await self._reads_around(step)
+        # The owner reads twice before a write, so that what changes by itself is known.
+        first, last = ([copies.twice(read) for read in reads if not step.only_reads] for _ in "ab")
+        for pause in (0, _SECONDS_BEFORE_A_RETRY):
+            await asyncio.sleep(pause)
+            run = await self._track.replay.probe(step, [*contents, *first, *reads, sent, *last])
+            if (response := run.response(sent)) is None or response.status not in _UNAVAILABLE:
+                break
+        if response is None or response.status in _UNAVAILABLE:
+            miss = Miss(f"got {response.status}") if response else self._track.runner.why_not(run, sent)
+            attempts.failures.append(f"{who} {miss.reason}" if response else f"the try by {who} failed: {miss.reason}")
+            return None
+        attempt = Attempt(step, sent, contents, run, response, swapped, is_whole, reads[0] if step.only_reads else None)
+        for earlier, read, later in zip(first, reads, last, strict=False):
+            if run.serves(read):
+                noise = frozenset(changes(run.response(earlier), run.response(read)))
+                attempt.changed[read, later] = changes(run.response(read), run.response(later), noise)
+        attempts.made.append(attempt)
+        return attempt
+
+    async def _reads_around(self, step: Step) -> list[Step]:
+        """Gives the reads of its resources, and those that show what it does when its owner sends it."""
+        witnesses = self._track.witnesses
+        seen = await witnesses.of(step, self._track.replay)
+        telling = [read for key, read in witnesses.candidates(step) if key in seen][:_MOST_READS]
+        reads = (*list(witnesses.homes(step).values())[:_MOST_HOMES], *telling)
+        return list({repr((read.user, self._flow.request_of(read))): read for read in reads}.values())

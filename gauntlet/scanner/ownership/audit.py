@@ -1,0 +1,191 @@
+"""Takes one walkthrough through all the tries for ownership, and keeps the table of who could do what."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
+
+from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.scanner.confirming import Confirmer
+from gauntlet.scanner.harm import is_undoing
+from gauntlet.scanner.ownership.assignment import Assignments
+from gauntlet.scanner.ownership.attempts import Attempt, Attempter, Attempts
+from gauntlet.scanner.ownership.judging import Judge
+from gauntlet.scanner.ownership.parties import Parties
+from gauntlet.scanner.ownership.privacy import Privacies
+from gauntlet.scanner.ownership.proving import Prover, Suspicion
+from gauntlet.scanner.ownership.revocation import Revocations
+from gauntlet.scanner.result import AccessRow
+from gauntlet.scanner.site import choices_of
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.walkthrough import Step
+
+_MOST_EXAMPLES, _MOST_CHOICES = 3, 4
+Task = Callable[[], Awaitable[None]]
+
+
+class Audit:
+    """All its work raises Stop, and goes on where it was stopped."""
+
+    def __init__(self, track: Track, confirmer: Confirmer, configured: list[str]) -> None:
+        self._track, self._flow, self._parties = track, track.flow, Parties(track.flow, configured)
+        self._privacies = Privacies(track, self._parties)
+        self._attempter = Attempter(track, self._parties, self._privacies)
+        self._judge, self.prover = (
+            Judge(track, self._parties, self._privacies, self._attempter),
+            Prover(track, confirmer),
+        )
+        self._assignments = Assignments(track, self._parties, self._privacies)
+        self._revocations = Revocations(track, self._parties)
+        self._examples: dict[str, list[Step]] = {}
+        # The work that is left, by its stage and its operation.
+        self._tasks: dict[tuple[int, str], Task] = {}
+        # For each operation on the owner's resources, what strangers have sent of it, and why they could not.
+        self._attempts: dict[str, list[Attempts]] = {}
+        self._failures: dict[str, str] = {}
+
+    def take_in(self, steps: list[Step], known: set[str]) -> None:
+        """`known` are the operations that another walkthrough has had tried."""
+        permits = self._track.permits
+        steps = [step for step in steps if not (step.signs_in or step.answer.is_a_refusal or permits.refusal(step))]
+        self._privacies.take_in(steps)
+        for step in steps:
+            operation, is_chosen = step.operation, permits.gate.policy.chooses(step.operation)
+            if operation in known or (step.user == ANONYMOUS and not self._parties.carries_a_token(step)):
+                continue
+            self._examples.setdefault(operation, []).append(step)
+            if is_chosen and self._is_due(step):
+                self._attempts.setdefault(operation, [])
+                self._tasks[not step.only_reads, operation] = partial(self._try, operation)
+            if step.creates and not step.spends_its_account:
+                self._tasks[2, operation] = partial(self._look_for_leaks, operation)
+            if is_chosen and not step.only_reads:
+                self._tasks[3, operation] = partial(self._try_rights, operation)
+
+    def _is_due(self, step: Step) -> bool:
+        is_by_its_name = step.only_reads and step.user in (
+            *step.path.split("/"),
+            *step.request.get("query", {}).values(),
+        )
+        has_an_id = any(not self._parties.is_for_others(step, name) for name in self._flow.resources(step))
+        has_a_tenant = any(self._attempter.tenants(step, user) for user in self._parties.outsiders(step)[:1])
+        return not step.spends_its_account and (has_an_id or is_by_its_name or has_a_tenant)
+
+    async def run(self) -> None:
+        while self._tasks:
+            key = min(self._tasks, key=lambda key: key[0])
+            await self._tasks[key]()
+            del self._tasks[key]
+
+    async def _reached(self, steps: list[Step]) -> AsyncIterator[Step]:
+        """Gives those whose state can be made again, the one with the fewest users first."""
+        for step in sorted(steps, key=lambda step: (len(self._parties.involved(step)), -len(step.gives))):
+            if not await self._track.replay.reach(step):
+                yield step
+
+    async def _try(self, operation: str) -> None:
+        """Tries each example that has an id in a new place."""
+        done, due = self._attempts[operation], list(filter(self._is_due, self._examples[operation]))
+        places = {step: {self._parties.place_of(step, name) for name in self._flow.resources(step)} for step in due}
+        forms = {frozenset(places[step]): [one for one in due if places[one] == places[step]] for step in due}
+        widest = [form for form in forms if not any(form < other for other in forms)]
+        for form in dict.fromkeys([min(forms, key=len), *widest[:_MOST_EXAMPLES]]):
+            if step := await anext(self._reached(forms[form][:_MOST_EXAMPLES]), None):
+                attempts = await self._attempter.at(step)
+                done += [attempts] if attempts not in done else []
+                for attempt in attempts.made:
+                    await self._weigh(attempt, attempts)
+        if not done:
+            miss = await self._track.replay.reach(due[0])
+            if miss and (
+                miss.left_alone or not any(site.step.operation == operation for site in self._track.open_sites)
+            ):
+                del self._attempts[operation]
+            else:
+                self._failures[operation] = f"its state could not be made again: {miss and miss.reason}"
+
+    async def _weigh(self, attempt: Attempt, attempts: Attempts) -> None:
+        if attempts.stranger not in self._attempter.privileged and not self.prover.is_known(attempt.step.operation):
+            await self._prove(self._judge.suspicions(attempt, attempts))
+
+    async def _prove(self, suspicions: AsyncIterator[Suspicion]) -> None:
+        async for suspicion in suspicions:
+            await self.prover.prove(suspicion)
+
+    async def _look_for_leaks(self, operation: str) -> None:
+        """Any read may show what that operation makes, also one that takes no id of it."""
+        if (maker := await anext(self._reached(self._examples[operation][:_MOST_EXAMPLES]), None)) is None:
+            return
+        for stranger in self._parties.outsiders(maker)[:1] or [ANONYMOUS] * (len(self._flow.walkthrough.users) <= 2):
+            exposure = await self._privacies.exposure(maker, stranger)
+            for view in (view for view in exposure.views if view.is_open):
+                response, swapped = exposure.run.response(view.strangers), self._flow.resources(view.owners)
+                tried = self._attempts.get(view.model.operation, [])
+                is_chosen = self._track.permits.gate.policy.chooses(view.model.operation)
+                if response and is_chosen and view.model.user != ANONYMOUS:
+                    anybodys = [one for attempts in tried if (one := attempts.whole(ANONYMOUS))]
+                    attempt = Attempt(view.owners, view.strangers, [exposure.source], exposure.run, response, swapped)
+                    await self._weigh(attempt, Attempts(view.owners, stranger, anybodys))
+
+    async def _try_rights(self, operation: str) -> None:
+        examples, assignments = self._examples[operation], self._assignments
+        step = await anext(self._reached(examples[:_MOST_EXAMPLES]), None)
+        if step is None or step.spends_its_account:
+            return
+        for stranger in self._parties.outsiders(step)[:1] if step.creates or operation in self._attempts else ():
+            attempts = self._attempter.done.get(step) or await self._attempter.own_version(step, stranger)
+            if not (attempts.stranger in self._attempter.privileged or self.prover.is_known(operation)):
+                await self._prove(assignments.of_an_owner(attempts))
+        await self._prove(assignments.of_an_own_role(step))
+        shared = list(filter(self._parties.membership_in, examples))
+        async for one in self._reached(list({choices_of(one): one for one in shared[::-1]}.values())[:_MOST_CHOICES]):
+            await self._prove(assignments.of_a_members_role(one))
+        if removal := await anext(self._reached(shared[:_MOST_EXAMPLES]), None):
+            await self._prove(self._revocations.suspicions(removal))
+
+    @property
+    def due(self) -> list[str]:
+        """Gives the operations that strangers should try."""
+        return list(self._attempts)
+
+    @property
+    def tried(self) -> set[str]:
+        waiting = {operation for _, operation in self._tasks}
+        return {name for name in self._attempts if name not in waiting and not self.failure(name)}
+
+    def failure(self, operation: str) -> str | None:
+        """Says why a try of it could not be made."""
+        failures = (failure for attempts in self._attempts.get(operation, ()) for failure in attempts.failures)
+        return self._failures.get(operation) or next(failures, None)
+
+    def rows(self) -> Iterator[AccessRow]:
+        for operation, every in self._attempts.items():
+            if not (every or self.failure(operation)):
+                continue
+            made = [(attempts, attempt) for attempts in every[::-1] for attempt in attempts.made]
+            whole = {one.sent.user == ANONYMOUS: str(one.response.status) for _, one in made if one.is_whole}
+            owners = self._track.runner.first_answers.get(operation) or self._examples[operation][0].answer
+            yield AccessRow(
+                operation=operation,
+                owner=str(owners.status or "2xx"),
+                other=whole.get(False),
+                anonymous=whole.get(True),
+                swaps={
+                    one.tenant
+                    or ", ".join(dict.fromkeys(self._parties.place_of(one.step, name) for name in one.swapped)): str(
+                        one.response.status
+                    )
+                    for _, one in made
+                    if not one.is_whole
+                },
+                roles={role: status for attempts in every for role, status in attempts.roles.items()},
+                untried=self.failure(operation),
+            )
+
+    def overwrites(self) -> list[str]:
+        """Gives the updates and deletes that a stranger was served, unless a read showed that they did nothing."""
+        made = (one for every in self._attempts.values() for attempts in every for one in attempts.made if one.is_whole)
+        served = (one.step for one in made if one.is_served and (any(one.changed.values()) or not one.changed))
+        return [
+            step.operation
+            for step in served
+            if step.method in ("PUT", "PATCH", "DELETE") or (not step.only_reads and is_undoing(step.operation))
+        ]

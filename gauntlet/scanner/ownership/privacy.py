@@ -1,0 +1,168 @@
+"""Learns whether a kind of resource is private, by reading one as its owner and as a stranger."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.scanner import copies
+from gauntlet.scanner.listings import rows_in
+from gauntlet.scanner.markers import PREFIX
+from gauntlet.scanner.ownership import evidence
+from gauntlet.scanner.ownership.declarations import collection_of, declared_kind
+from gauntlet.scanner.ownership.parties import Parties
+from gauntlet.scanner.runner import Run
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.walkthrough import Step
+from gauntlet.scanner.words import stems
+
+_MOST_READS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A read that shows a resource to its owner."""
+
+    # The walkthrough's example, and its copies on the resource.
+    model: Step
+    owners: Step
+    strangers: Step
+    # Whether it is the resource's own read, and whether it shows the resource to the stranger too.
+    is_its_home: bool
+    is_open: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    source: Step
+    run: Run
+    views: list[View] = field(default_factory=list)
+    # Whether its own read serves a request with no credentials, and whether a list of its kind is the same for both.
+    serves_anybody: bool = False
+    has_a_common_list: bool = False
+
+    @property
+    def home(self) -> View | None:
+        return next((view for view in self.views if view.is_its_home), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Privacy:
+    # What shows it, as the middle of a sentence about the stranger.
+    reason: str
+    # Whether its own read or the config says so. Otherwise a list or a parent does.
+    is_sure: bool = False
+    # Whether there is a sign that it is public all the same.
+    is_in_doubt: bool = False
+
+
+BY_THE_CONFIG = Privacy("has no right, by the config, to", is_sure=True)
+
+
+class Privacies:
+    """All its work raises Stop."""
+
+    def __init__(self, track: Track, parties: Parties) -> None:
+        self._track, self._flow, self._parties = track, track.flow, parties
+        self._exposures: dict[tuple[str, str], Exposure] = {}
+        # For each step, the variables by which others name what it has made or listed, and the first that does.
+        self._keys: dict[Step, dict[str, Step]] = defaultdict(dict)
+
+    def take_in(self, steps: list[Step]) -> None:
+        for step in steps:
+            for variable in self._flow.resources(step):
+                self._keys[self._parties.source_of(variable).root].setdefault(variable, step)
+        # New reads may show what none did before.
+        self._exposures = {key: known for key, known in self._exposures.items() if known.home or not steps}
+
+    def keys_of(self, source: Step) -> list[str]:
+        return list(self._keys.get(source, ()))
+
+    async def of(self, source: Step, stranger: str, route: str = "") -> Privacy | None:
+        """Gives None for what is public, or not known to be private. `route` is under test, and so shows nothing."""
+        declared = declared_kind(self._track.runner.sender.engine.config.scan, source.operation)
+        if declared is not None:
+            return BY_THE_CONFIG if declared else None
+        exposure = await self.exposure(source, stranger)
+        home, lists = exposure.home, [view for view in exposure.views if not view.is_its_home]
+        if home and not home.is_open:
+            return Privacy(f"is refused {home.model.operation} on", is_sure=True)
+        others = [view for view in lists if view.model.operation != route]
+        is_open = any(view.is_open for view in others) or exposure.has_a_common_list
+        is_open |= bool(home) and len(others) < len(lists)
+        if others and not is_open:
+            return Privacy(f"does not find in {others[0].model.operation}", is_in_doubt=exposure.serves_anybody)
+        if is_open and not all(self._flow.resources(view.owners) for view in lists if view.is_open):
+            return None
+        for variable in self._flow.holders(source)[:1] or self._flow.resources(source)[:1]:
+            if outer := await self.of(self._parties.source_of(variable), stranger, route):
+                is_in_doubt = is_open or bool(home and home.model.operation != route) or outer.is_in_doubt
+                return Privacy(outer.reason, is_in_doubt=is_in_doubt)
+        return None
+
+    async def exposure(self, source: Step, stranger: str) -> Exposure:
+        if (key := (source.operation, stranger)) not in self._exposures:
+            alike = (step for step in self._keys if step.operation == source.operation)
+            free = (step for step in alike if stranger not in self._parties.involved(step))
+            example = max(free, key=lambda step: len(self._keys[step]), default=source.root)
+            self._exposures[key] = await self._read(example, stranger)
+        return self._exposures[key]
+
+    async def _read(self, source: Step, stranger: str) -> Exposure:
+        flow, keys = self._flow, self.keys_of(source)
+        await self.mark(source)
+        ours = self._parties.around(source, *keys)
+        placed = ((model, self._parties.placed(model, ours, source.user)) for model in self._reads(source))
+        reads = dict([(read, model) for model, read in placed if read][:_MOST_READS])
+        theirs = {read: copies.as_user(flow, read, stranger) for read in reads}
+        home = next((read for read in reads if self._is_its_home(read, keys)), None)
+        anybodys = [copies.as_user(flow, home, ANONYMOUS)] if home else []
+        first = [] if source.signs_in or flow.givers_for(home or source).count(source) else [source]
+        run = await self._track.replay.probe(source, [*first, *reads, *theirs.values(), *anybodys])
+        exposure = Exposure(source, run, serves_anybody=bool(anybodys) and self._has_a_body(run, anybodys[0]))
+        for read, model in reads.items():
+            sent = theirs[read]
+            if read is home and self._has_a_body(run, read):
+                if self._has_a_body(run, sent) or run.serves(sent) or evidence.is_refused(run, sent):
+                    exposure.views.append(View(model, read, sent, True, self._has_a_body(run, sent)))
+            elif evidence.shown(flow, run, source, read):
+                if run.serves(sent) or evidence.is_refused(run, sent):
+                    exposure.views.append(View(model, read, sent, False, bool(evidence.shown(flow, run, source, sent))))
+            elif collection_of(read.operation) == collection_of(source.operation) and run.serves(read, sent):
+                # The new resource may lie on a later page of a public list.
+                rows = [rows_in(answer.body) for one in (read, sent) if (answer := run.response(one))]
+                exposure = replace(exposure, has_a_common_list=True) if rows[0] and rows[0] == rows[1] else exposure
+        return exposure
+
+    def _reads(self, source: Step) -> list[Step]:
+        """Gives an example of each read and of each set of its parameters, the likeliest to show that kind first."""
+        flow, witnesses, users = self._flow, self._track.witnesses, list(self._keys.get(source, {}).values())
+        steps = (step for step in flow.walkthrough.steps if step.only_reads and not step.answer.is_a_refusal)
+        allowed = (step for step in steps if not (step.signs_in or self._track.permits.refusal(step)))
+        derived = (read for step in (source, *users[:1]) if not step.signs_in for read in witnesses.derived(step))
+        forms = {(read.operation, *sorted(read.request.get("query", ()))): read for read in [*allowed, *derived][::-1]}
+        kinds, said = {*map(flow.kind_of, self.keys_of(source))}, set(stems(collection_of(source.operation)))
+
+        def distance(read: Step) -> tuple[bool, bool, int]:
+            is_on_it = not kinds.isdisjoint(map(flow.kind_of, flow.resources(read)))
+            return said.isdisjoint(stems(collection_of(read.operation))), not is_on_it, len(read.operation)
+
+        return sorted((read for read in forms.values() if not self._parties.carries_a_token(read)), key=distance)
+
+    def _is_its_home(self, read: Step, keys: list[str]) -> bool:
+        subject, path = self._flow.subject(read), str(self._flow.request_of(read)["path"]).rstrip("/")
+        is_its_own = subject is not None and self._flow.kind_of(subject) in map(self._flow.kind_of, keys)
+        return is_its_own and (read.is_graphql or path.endswith(f"{{{subject}}}"))
+
+    def _has_a_body(self, run: Run, read: Step) -> bool:
+        answer = run.response(read)
+        return run.serves(read) and answer is not None and bool(answer.body)
+
+    async def mark(self, maker: Step) -> None:
+        """A resource with only recorded text looks like the stranger's own, so its free text is made up from now on."""
+        flow, lets = self._flow, () if maker.signs_in else maker.lets.values()
+        if any(PREFIX in str(flow.option(maker, let)).lower() for let in lets):
+            return
+        for let in (let for let in lets if PREFIX in str(let.options[1:2])):
+            was, flow.choices = flow.choices, flow.choices | {(maker.operation, let.group): 1}
+            if not (await self._track.replay.probe(maker, [copy := copies.again(flow, maker)])).serves(copy):
+                flow.choices = was
