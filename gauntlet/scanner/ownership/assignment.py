@@ -46,7 +46,9 @@ class Assignments:
         for name, path in await self._fields_of_the_owner(attempts, maker, theirs) if views else ():
             names = copies.Names()
             source = copies.again(
-                flow, replace(maker, model=maker.root, like=maker, extract={"owners": path}), names=names
+                flow,
+                replace(maker, model=maker.root, like=maker, extract={**maker.extract, "owners": path}),
+                names=names,
             )
             sent = copies.again(flow, own, request=_with(own.request, name, f"{{{names['owners']}}}"))
             planted = [sent] if step.creates else [theirs, sent]
@@ -121,6 +123,8 @@ class Assignments:
         for name, (read, path, old) in fields.items():
             if (raised := self._raised(step, name, old)) is None:
                 continue
+            if proofs := self._track.replay.proofs:
+                proofs.allow(step, raised, old)
             sent, back = (
                 copies.again(flow, step, request=_with(step.request, name, value), spends_its_account=True)
                 for value in (raised, old)

@@ -171,7 +171,8 @@ class Attempter:
 
     async def _compare_rights(self, step: Step, own: Step) -> None:
         """A missing check lets each user at the other's resources, and an administrator's rights go only one way."""
-        if set(self._flow.resources(own)).isdisjoint(self._flow.resources(step)):
+        # One who may write to what they may not read is no administrator, so only reads count.
+        if step.only_reads and set(self._flow.resources(own)).isdisjoint(self._flow.resources(step)):
             back = copies.as_user(self._flow, own, step.user)
             if evidence.is_refused(await self._track.replay.probe(step, [back]), back):
                 said = f"{own.user} is served {step.operation} on the things of {step.user}, and not the other way"

@@ -81,7 +81,8 @@ class Parties:
         flow, place = self._flow, self.place_of(step, variable)
         for example in (one for one in flow.walkthrough.steps if one.operation == step.operation):
             theirs = (name for name in flow.resources(example) if self.source_of(name).user != example.user)
-            if not example.answer.is_a_refusal and any(self.place_of(example, name) == place for name in theirs):
+            is_telling = not (example.answer.is_a_refusal or self.carries_a_token(example))
+            if is_telling and any(self.place_of(example, name) == place for name in theirs):
                 earlier = [*flow.slice([example]), *flow.history(example)]
                 if all(grant.operation == step.operation for grant in self.grants(example.user, earlier)):
                     return True

@@ -68,6 +68,10 @@ class StepProofs:
             await self._check_that_ids_are_looked_up(step)
         return run
 
+    def allow(self, step: Step, *words: str) -> None:
+        """Lets it send words that are known to name no resource."""
+        self._screen(step).known_words.update(word for word in words if isinstance(word, str))
+
     def with_its_doubt(self, step: Step, miss: Miss) -> Miss:
         names = list(self._screen(step).withheld(self._flow.request_of(step)))[:4] if self._is_screened(step) else []
         if not names or miss.status is None:

@@ -131,9 +131,12 @@ class RolesAndNoOwners(Miniature):
 
 
 class Administrator(Letters):
-    """Bob may not read another's letter, but he may delete it."""
+    """Bob lists only his own letters, but he may read and delete anybody's."""
+
+    @route("GET /letters/{id}")
+    def letter(self, user, key):
+        return self.get("letters", key, None if self.get("users", user)["username"] == "bob" else user)
 
     @route("DELETE /letters/{id}")
     def burn(self, user, key):
-        is_an_administrator = self.get("users", user)["username"] == "bob"
-        return self.rows.pop(("letters", self.get("letters", key, None if is_an_administrator else user)["id"]))
+        return self.rows.pop(("letters", self.letter(user, key)["id"]))

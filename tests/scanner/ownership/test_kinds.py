@@ -71,7 +71,7 @@ async def test_the_refusal_of_another_role_proves_nothing(scan):
 
 async def test_an_administrator_is_no_stranger(scan):
     result = await scan(sound.Administrator())
-    assert (result.findings, result.untried_by_strangers) == ([], ["DELETE /letters/{id}"])
+    assert (result.findings, result.untried_by_strangers) == ([], ["GET /letters/{id}", "DELETE /letters/{id}"])
     assert "as an administrator is" in result.warnings[0]
 
 
