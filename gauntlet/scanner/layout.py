@@ -73,7 +73,11 @@ class Layout:
         self._named: set[str] = set()
         # For each step outside a race, all that the plan has for it.
         self.steps_of: dict[Step, list[Written]] = {}
-        phases: dict[Phase, Sequence[Stage]] = {"setup": script.setup, "steps": script.steps, "cleanup": script.cleanup}
+        phases: dict[Phase, Sequence[Stage]] = {
+            "setup": script.setup,
+            "steps": script.steps,
+            "cleanup": self._cleanup(),
+        }
         self._phases = {phase: self._lay_out(phase, stages) for phase, stages in phases.items() if stages}
         steps = [step for some in self._phases.values() for step in some]
         used = names_read(steps) | set(names_in(keys))
@@ -97,6 +101,16 @@ class Layout:
         shown = {name: value for name, value in sorted(self._constants.items()) if name not in hidden}
         body = {**self._phases, **substituted(self._keys, self.inlined)}
         return plan | ({"vars": shown} if shown else {}) | dict(renamed(body, hidden))
+
+    def _cleanup(self) -> list[Step]:
+        """Leaves out a step that needs a value which nothing in this plan gives."""
+        script, steps = self._script, list[Step]()
+        known = {name for stage in (*script.setup, *script.steps) for step in _lanes(stage) for name in step.gives}
+        for step in script.cleanup:
+            if all(name in known or name in self._start.values for name in self._flow.uses(step)):
+                steps.append(step)
+                known.update(step.gives)
+        return steps
 
     def _lay_out(self, phase: Phase, stages: Sequence[Stage]) -> list[Written]:
         written: list[Written] = []

@@ -20,6 +20,7 @@ OWNERS = _words("user owner author creator created")
 DIRECTIONS = _words("to with for")
 # These say what part a resource plays in a request, and not of which kind it is.
 PARTS = DIRECTIONS | _words("from source src destination dest dst target origin parent other base head subject")
+RECEIVING = _words("to destination dest dst target recipient receiver payee beneficiary")
 CAPABILITIES = _words("code token secret key link")
 VERSIONS = _words("version revision rev etag sha checksum")
 

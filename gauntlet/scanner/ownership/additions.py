@@ -28,7 +28,9 @@ class Additions:
             return None
         ours, views = parties.around(sent, *sent.gives), (await self._privacies.exposure(step, stranger)).views
         reads = {read: view for view in views if (read := parties.placed(view.model, ours, sent.user))}
-        writes = list(filter(None, (parties.placed(model, ours, sent.user) for model in self._changes_to(step))))[:1]
+        writes = list(
+            filter(None, (parties.placed(model, ours, sent.user) for model in self._privacies.changes_to(step)))
+        )[:1]
         run = await self._track.replay.probe(step, [sent, *reads, *writes])
         seen = [
             view
@@ -43,13 +45,6 @@ class Additions:
         if await self._names_its_sender(step, sent):
             return False if reads and not seen else None
         return not seen if reads or is_in_its_path else None
-
-    def _changes_to(self, maker: Step) -> list[Step]:
-        flow = self._flow
-        steps = (one for one in flow.walkthrough.steps if one.method in ("PATCH", "PUT", "DELETE"))
-        allowed = (one for one in steps if not (one.answer.is_a_refusal or self._track.permits.refusal(one)))
-        subjects = ((one, self._parties.source_of(name)) for one in allowed if (name := flow.subject(one)))
-        return [one for one, source in subjects if source.operation == maker.operation and source.user == one.user]
 
     async def _names_its_sender(self, step: Step, sent: Step) -> bool:
         """A field names the sender if it is the same in two of the owner's answers, and another in the stranger's."""

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
 
 from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.scanner import copies
 from gauntlet.scanner.confirming import Confirmer
 from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.ownership.assignment import Assignments
@@ -13,6 +14,7 @@ from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.privacy import Privacies
 from gauntlet.scanner.ownership.proving import Prover, Suspicion
 from gauntlet.scanner.ownership.revocation import Revocations
+from gauntlet.scanner.ownership.roles import Roles
 from gauntlet.scanner.result import AccessRow
 from gauntlet.scanner.site import choices_of
 from gauntlet.scanner.track import Track
@@ -34,7 +36,7 @@ class Audit:
             Prover(track, confirmer),
         )
         self._assignments = Assignments(track, self._parties, self._privacies)
-        self._revocations = Revocations(track, self._parties)
+        self._revocations, self._roles = Revocations(track, self._parties), Roles(track, self._parties)
         self._examples: dict[str, list[Step]] = {}
         # The work that is left, by its stage and its operation.
         self._tasks: dict[tuple[int, str], Task] = {}
@@ -89,7 +91,7 @@ class Audit:
         widest = [form for form in forms if not any(form < other for other in forms)]
         for form in dict.fromkeys([min(forms, key=len), *widest[:_MOST_EXAMPLES]]):
             if step := await anext(self._reached(forms[form][:_MOST_EXAMPLES]), None):
-                attempts = await self._attempter.at(step)
+                attempts = await self._attempter.at(await self._by_the_owner(step))
                 done += [attempts] if attempts not in done else []
                 for attempt in attempts.made:
                     await self._weigh(attempt, attempts)
@@ -101,6 +103,21 @@ class Audit:
                 del self._attempts[operation]
             else:
                 self._failures[operation] = f"its state could not be made again: {miss and miss.reason}"
+
+    async def _by_the_owner(self, step: Step) -> Step:
+        """A member's step is tried as the one who let them in would send it, so that it has only one user."""
+        flow, parties = self._flow, self._parties
+        grants, names = parties.grants(step.user, flow.slice([step])), copies.Names()
+        owner = next(
+            (one.user for one in flow.slice(grants[-1:]) + grants if one.user != step.user and not one.signs_in), None
+        )
+        if owner is None:
+            return step
+        names |= copies.account_names(flow, step.user, owner)
+        for earlier in (*flow.slice([step], learnt=False), step):
+            if earlier.user == step.user and not earlier.signs_in:
+                ours = copies.copy(flow, earlier, names, owner, needs=(), like=None)
+        return ours if (await self._track.replay.probe(step, [ours])).serves(ours) else step
 
     async def _weigh(self, attempt: Attempt, attempts: Attempts) -> None:
         if attempts.stranger not in self._attempter.privileged and not self.prover.is_known(attempt.step.operation):
@@ -126,18 +143,18 @@ class Audit:
                     await self._weigh(attempt, Attempts(view.owners, stranger, anybodys))
 
     async def _try_rights(self, operation: str) -> None:
-        examples, assignments = self._examples[operation], self._assignments
+        examples = self._examples[operation]
         step = await anext(self._reached(examples[:_MOST_EXAMPLES]), None)
         if step is None or step.spends_its_account:
             return
         for stranger in self._parties.outsiders(step)[:1] if step.creates or operation in self._attempts else ():
             attempts = self._attempter.done.get(step) or await self._attempter.own_version(step, stranger)
-            if not (attempts.stranger in self._attempter.privileged or self.prover.is_known(operation)):
-                await self._prove(assignments.of_an_owner(attempts))
-        await self._prove(assignments.of_an_own_role(step))
+            if attempts.stranger not in self._attempter.privileged:
+                await self._prove(self._assignments.suspicions(attempts))
+        await self._prove(self._roles.of_an_account(step))
         shared = list(filter(self._parties.membership_in, examples))
         async for one in self._reached(list({choices_of(one): one for one in shared[::-1]}.values())[:_MOST_CHOICES]):
-            await self._prove(assignments.of_a_members_role(one))
+            await self._prove(self._roles.of_a_member(one))
         if removal := await anext(self._reached(shared[:_MOST_EXAMPLES]), None):
             await self._prove(self._revocations.suspicions(removal))
 
@@ -154,7 +171,7 @@ class Audit:
     def failure(self, operation: str) -> str | None:
         """Says why a try of it could not be made."""
         failures = (failure for attempts in self._attempts.get(operation, ()) for failure in attempts.failures)
-        return self._failures.get(operation) or next(failures, None)
+        return None if self.prover.is_known(operation) else self._failures.get(operation) or next(failures, None)
 
     def rows(self) -> Iterator[AccessRow]:
         for operation, every in self._attempts.items():

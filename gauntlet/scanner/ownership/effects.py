@@ -21,6 +21,8 @@ from gauntlet.scanner.walkthrough import Step
 from gauntlet.trace.forms import UUID
 from gauntlet.trace.rows import net_changes
 
+USES_IT = "uses it"
+
 
 def only_adds(found: Evidence) -> bool:
     """Tells whether nothing but sums and lists has changed, and each has grown."""
@@ -80,8 +82,8 @@ class Effects:
                 return self._changed((read, later), lost, "overwrites or deletes what the owner put there")
         return None
 
-    async def changed_row(self, attempt: Attempt) -> Evidence | None:
-        """Sends it again, and names a row that the owner's steps had inserted and that it changes or deletes."""
+    async def changed_row(self, attempt: Attempt, source: Step) -> Evidence | None:
+        """Sends it again, and names a row that it changes or deletes, of that resource or of what lies in it."""
         replay, runner, sent = self._track.replay, self._track.runner, attempt.sent
         if (rewinder := runner.rewinder) is None or not attempt.is_served:
             return None
@@ -96,7 +98,7 @@ class Effects:
             for step in (*steps, sent):
                 run = await runner.watched(Script([step]), start)
                 rows, start = net_changes(run.statements or ()), start.after(run.values, run.cookies)
-                if step.user != sent.user and (not step.model or step in attempt.contents):
+                if step.user != sent.user and source in (step, *self._flow.slice([step], learnt=False)):
                     inserted.update(row.identity for row in rows if row.before is None)
         finally:
             await rewinder.rewind(mark)
@@ -130,4 +132,4 @@ class Effects:
         # The same number may name a resource of the stranger's own.
         source = self._parties.source_of(variable)
         is_another = any(run.serves(read) and not evidence.shown(self._flow, run, source, read) for read in reads)
-        return None if is_another or run.serves(blind) or not run.response(blind) else self.served(sent, "uses it")
+        return None if is_another or run.serves(blind) or not run.response(blind) else self.served(sent, USES_IT)

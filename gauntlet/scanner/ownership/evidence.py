@@ -93,7 +93,7 @@ def _rows(response: Response) -> list[tuple[str, dict[str, Any]]]:
     return [pair for pair in [(json_path(payload_in(body) or ""), unwrapped(body)), *rows] if isinstance(pair[1], dict)]
 
 
-def served(sent: Step, what: str, refusal: Written | None) -> Evidence:
+def served(sent: Step, what: str, refusal: Written | None, step_id: str = STRANGER) -> Evidence:
     """`refusal` is the condition by which the service refuses with a 200, if it does."""
     check: Written = {"expected": {"not": sent.answer.required[0]}}
     if sent.is_graphql and sent.answer.fields:
@@ -101,7 +101,7 @@ def served(sent: Step, what: str, refusal: Written | None) -> Evidence:
         check = {"kind": "body", "path": deepest, "expected": {"exists": False}}
     elif refusal:
         check = {"kind": "body"} | refusal
-    return Evidence(what, [{"step": STRANGER} | check])
+    return Evidence(what, [{"step": step_id} | check])
 
 
 def changed(before: Step, after: Step, fields: Changes, what: str, refusal: Written | None) -> Evidence:

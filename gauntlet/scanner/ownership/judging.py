@@ -9,13 +9,13 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.differences import changes, fields_of
 from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.harm import is_undoing
-from gauntlet.scanner.lexicon import IDS, INVITING, INVITING_TO_POST, NAMES, PARTS, PEOPLE
+from gauntlet.scanner.lexicon import IDS, INVITING, INVITING_TO_POST, NAMES, RECEIVING
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.additions import Additions
 from gauntlet.scanner.ownership.attempts import Attempt, Attempter, Attempts
 from gauntlet.scanner.ownership.declarations import declared_route
-from gauntlet.scanner.ownership.effects import Effects, only_adds
+from gauntlet.scanner.ownership.effects import USES_IT, Effects, only_adds
 from gauntlet.scanner.ownership.evidence import BEFORE, STRANGER, Evidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.privacy import BY_THE_CONFIG, Privacies, Privacy
@@ -71,9 +71,8 @@ class Judge:
         anybodys = attempts.whole(ANONYMOUS)
         for index, (source, found) in enumerate(seen):
             if privacy := await self._privacy(source, attempts):
-                body = unwrapped(attempt.response.body)
-                is_a_name_card = all(last_stem(path) in NAMES | IDS for path in fields_of(body))
-                is_a_name_card &= len(fields_of(body)) < len(source.answer.fields)
+                body = attempt.response.body
+                is_a_name_card = _has_only_names(body) and len(fields_of(body)) < len(source.answer.fields)
                 # What is public may well show the name of the private resource around it.
                 may_be_meant = (
                     index > 0
@@ -84,7 +83,7 @@ class Judge:
                 may_be_meant |= not privacy.is_sure and (
                     bool(anybodys and anybodys.is_served) or not (attempt.swapped or attempt.tenant)
                 )
-                return self._suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)
+                return await self._suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)
         owners = run.response(attempt.owners) if attempt.owners and run.serves(attempt.owners) else None
         if seen or not (ours and owners and attempt.owners) or changes(owners, attempt.response):
             return None
@@ -97,13 +96,13 @@ class Judge:
             return None
         theirs = attempts.own_run.response(attempts.own) if attempts.own else None
         is_telling = theirs is None or bool(texts - evidence.texts_in(theirs.body))
-        if not (privacy or (is_a_user and is_telling)):
+        if not is_telling or not (privacy or (is_a_user and not _has_only_names(owners.body))):
             return None
         check = {"kind": "expression", "expr": f"steps.{STRANGER} != steps.{BEFORE}"}
         keys: dict[Step, Written] = {attempt.owners: {"id": BEFORE, "require": "2xx"}}
         found = Evidence("answers as it does to the owner", [check], (attempt.owners,), keys=keys)
-        may_be_meant = not (privacy and is_telling) or (not privacy.is_sure and bool(anybodys and anybodys.is_served))
-        return self._suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)
+        may_be_meant = not privacy or (not privacy.is_sure and bool(anybodys and anybodys.is_served))
+        return await self._suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)
 
     async def _of_a_create_in_a_tenant(self, attempt: Attempt, attempts: Attempts) -> Suspicion | None:
         for _, read in attempt.changed:
@@ -111,7 +110,7 @@ class Judge:
             if found and (privacy := await self._privacy(attempt.step, attempts)):
                 keys = found.keys | {read: {"id": evidence.AFTER}}
                 found = replace(found, what=f"adds to the owner's {read.operation}", after=(read,), keys=keys)
-                return self._suspicion(attempt, "foreign_write", privacy, found, False, attempt.step)
+                return await self._suspicion(attempt, "foreign_write", privacy, found, False, attempt.step)
         return None
 
     async def _wants_only_a_login(self, source: Step, attempts: Attempts) -> bool:
@@ -127,7 +126,7 @@ class Judge:
         privacy = await self._privacy(source, attempts)
         if privacy and not privacy.is_in_doubt:
             found = change or (effects.loss(attempt, variable) if is_a_holder else None)
-            found = found or await effects.changed_row(attempt)
+            found = found or await effects.changed_row(attempt, source)
             would_show = any(variable in flow.resources(read) for read, _ in attempt.changed) and is_a_holder
             if (
                 found is None
@@ -138,8 +137,11 @@ class Judge:
                 found = await effects.use(attempt, variable)
             if found is None or (self._is_a_payment(step, variable) and only_adds(found) and not is_a_holder):
                 return None
-            is_a_gift = self._is_a_payment(step, variable) and (only_adds(found) or found.what == "uses it")
-            return self._suspicion(attempt, "foreign_write", privacy, found, is_a_gift, source)
+            is_an_offer = step.creates and not RECEIVING.isdisjoint(stems(self._parties.place_of(step, variable)))
+            is_a_gift = (is_an_offer or self._is_a_payment(step, variable)) and (
+                only_adds(found) or found.what == USES_IT
+            )
+            return await self._suspicion(attempt, "foreign_write", privacy, found, is_a_gift, source)
         found = effects.loss(attempt, variable) if is_a_holder and variable == flow.holders(step)[0] else None
         if (
             not found
@@ -147,16 +149,16 @@ class Judge:
             and self._parties.replaces(step, variable)
             and not step.creates
         ):
-            found = await effects.changed_row(attempt)
+            found = await effects.changed_row(attempt, source)
         if not (found or (step.creates and attempt.is_served and self._parties.maker_of(variable))):
             return None
         refused = await self._other_write(attempt, source)
         why = Privacy(f"is refused {refused.operation} on") if refused else None
         if found:
-            return self._suspicion(attempt, "foreign_write", why, found, not refused, source)
+            return await self._suspicion(attempt, "foreign_write", why, found, not refused, source)
         if why and (is_sure := await self._additions.is_foreign(attempt, attempts.stranger, is_a_holder)) is not None:
             found = change or effects.served(attempt.sent, "adds to it")
-            return self._suspicion(attempt, "foreign_write", why, found, not is_sure, source)
+            return await self._suspicion(attempt, "foreign_write", why, found, not is_sure, source)
         return None
 
     async def _is_seen(self, step: Step) -> bool:
@@ -166,7 +168,7 @@ class Judge:
         """Tells whether it has an amount, and names that resource as the one which may receive it."""
         flow, place = self._flow, stems(self._parties.place_of(step, variable))
         kinds = [flow.kind_of(name) for name in flow.resources(step)]
-        is_one_side = kinds.count(flow.kind_of(variable)) > 1 or not (PARTS | PEOPLE).isdisjoint(place)
+        is_one_side = kinds.count(flow.kind_of(variable)) > 1 or not RECEIVING.isdisjoint(place)
         has_an_amount = any(is_an_amount(value) for _, value in values_in(step.request))
         return has_an_amount and (is_one_side or (variable in flow.holders(step) and not step.creates))
 
@@ -193,7 +195,7 @@ class Judge:
                     return other
         return None
 
-    def _suspicion(
+    async def _suspicion(
         self, attempt: Attempt, anomaly: str, privacy: Privacy | None, found: Evidence, may_be_meant: bool, source: Step
     ) -> Suspicion:
         parties, step, sent = self._parties, attempt.step, attempt.sent
@@ -208,6 +210,11 @@ class Judge:
         first: dict[Step, Written] = {write: {} for write in attempt.contents} | self._refusal(attempt, privacy, source)
         is_a_replacement = any(parties.replaces(step, name) for name in attempt.swapped)
         is_excused = _is_inviting(step) and not is_a_replacement and not is_undoing(step.operation)
+        # What is booked or bought is the public one of its resources, and that excuses nothing for the others.
+        for name in self._flow.resources(step) if is_excused else ():
+            if (other := parties.maker_of(name)) and other is not source:
+                is_private = await self._privacies.of(other, sent.user, step.operation)
+                is_excused &= bool(is_private) and not parties.is_for_others(step, name)
         may_be_meant = privacy is not BY_THE_CONFIG and (
             may_be_meant or is_excused or bool(privacy and privacy.is_in_doubt)
         )
@@ -220,6 +227,10 @@ class Judge:
             if self._parties.source_of(variable) is source and privacy and home.operation in privacy.reason:
                 return {copies.as_user(self._flow, home, attempt.sent.user): {"id": "refused"}}
         return {}
+
+
+def _has_only_names(body: object) -> bool:
+    return all(last_stem(path) in NAMES | IDS for path in fields_of(unwrapped(body)))
 
 
 def _payload(body: object) -> object:

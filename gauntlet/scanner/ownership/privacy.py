@@ -77,6 +77,14 @@ class Privacies:
     def keys_of(self, source: Step) -> list[str]:
         return list(self._keys.get(source, ()))
 
+    def changes_to(self, maker: Step) -> list[Step]:
+        """Gives the steps by which a user updates or deletes what they have made with that operation."""
+        flow = self._flow
+        steps = (one for one in flow.walkthrough.steps if one.method in ("PATCH", "PUT", "DELETE"))
+        allowed = (one for one in steps if not (one.answer.is_a_refusal or self._track.permits.refusal(one)))
+        subjects = ((one, self._parties.source_of(name)) for one in allowed if (name := flow.subject(one)))
+        return [one for one, source in subjects if source.operation == maker.operation and source.user == one.user]
+
     async def of(self, source: Step, stranger: str, route: str = "") -> Privacy | None:
         """Gives None for what is public, or not known to be private. `route` is under test, and so shows nothing."""
         declared = declared_kind(self._track.runner.sender.engine.config.scan, source.operation)

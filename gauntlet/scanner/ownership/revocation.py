@@ -95,7 +95,6 @@ class Revocations:
             return False
         steps = [step for step in script.steps if isinstance(step, Step)]
         script.steps = [step for step in steps if step is not grant and set(grant.gives).isdisjoint(flow.uses(step))]
-        script.cleanup = self._track.replay.litter.cleanup([step for step in steps if step in script.steps])
         run = await self._track.runner.probe(script, Start())
         if run.serves(sent):
             is_seen = any(evidence.shown(flow, run, one, sent) for one in steps if one.user == owner and one.creates)

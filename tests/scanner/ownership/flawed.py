@@ -151,6 +151,30 @@ class WritableOwner(Letters):
         return letter
 
 
+class WritableOwnerOfAPublicThing(Stalls):
+    BUG = "foreign_write", "POST /stalls"
+
+    @route(BUG[1], 201, name=TEXT)
+    def open(self, user, name):
+        return self.add("stalls", user if self.is_fixed else self.sent.get("owner_id", user), name=name)
+
+
+class FilterThatNothingTellsOf(Letters):
+    BUG = "foreign_read", "GET /letters"
+
+    @route(BUG[1])
+    def letters(self, user):
+        return self.all("letters", owner_id=user if self.is_fixed else self.sent.get("owner_id", user))
+
+
+class PrivateThingInABookingOfAPublicOne(Stalls, Letters):
+    BUG = "foreign_write", "POST /bookings"
+
+    @route(BUG[1], 201, stall_id=NUMBER, letter_id=NUMBER)
+    def book(self, user, stall_id, letter_id):
+        return self.get("stalls", stall_id) and self.checked("letters", letter_id, user) and self.add("bookings", user)
+
+
 class WritableOwnRole(WithSignUps):
     BUG = "foreign_write", "PATCH /me"
 

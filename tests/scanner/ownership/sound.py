@@ -1,7 +1,7 @@
 """Correct services in which a stranger is served, and which could be taken for broken ones."""
 
 from tests.scanner.minefield import NUMBER, TEXT
-from tests.scanner.ownership.flawed import Letters, Stalls
+from tests.scanner.ownership.flawed import Binders, Letters, Stalls
 from tests.scanner.ownership.miniature import Miniature, require, route
 
 
@@ -48,6 +48,12 @@ class Transfers(Miniature):
         ):
             purse |= {"balance": purse["balance"] + step, "entries": [*purse["entries"], step]}
         return self.add("transfers", user, amount=amount)
+
+
+class Offers(Binders):
+    @route("POST /handovers", 201, letter_id=NUMBER, to_binder_id=NUMBER)
+    def hand_over(self, user, letter_id, to_binder_id):
+        return self.get("letters", letter_id, user) and self.get("binders", to_binder_id) and self.add("offers", user)
 
 
 class AnothersSlot(Miniature):

@@ -83,6 +83,9 @@ class Users:
         if is_secret_name(slot.name) or _NAMES_A_USER.fullmatch(slot.name):
             return True
         offer = self._offer_in(call, slot.name)
+        # A login may also give the id of a tenant, which then travels beside the token.
+        if offer and offer.about and offer.is_a_key and any(map(is_secret_name, call.headers)):
+            return False
         is_from_a_login = offer and offer.selector and not (offer.call.only_reads or self.credentials[offer.call])
         return bool(
             offer and is_from_a_login and is_unguessable(offer.value) and not slot.name.lower().startswith("if-")
