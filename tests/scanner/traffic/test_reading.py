@@ -7,6 +7,7 @@ import gauntlet
 from gauntlet.scanner.sources.traffic import har as reader
 from gauntlet.scanner.sources.traffic.calls import Upload
 from gauntlet.scanner.sources.traffic.links import Links
+from gauntlet.trace.rows import RowChange, Table
 from tests.scanner.traffic.entries import entry, har, note_session
 
 NOTES = ["POST /notes", "GET /notes/{id}", "PATCH /notes/{id}", "DELETE /notes/{id}"]
@@ -178,3 +179,21 @@ def test_a_users_id_is_not_taken_from_a_later_thing_with_the_same_number(tmp_pat
     calls, _ = reader.read_har(har(tmp_path / "a.har", entries))
     ((link,),) = Links(calls, {}).of[calls[-1]].values()
     assert (link.offers[0].call, link.is_sure) == (calls[0], True)
+
+
+def test_an_id_is_not_taken_for_another_kinds_that_a_write_stores_by_chance(tmp_path):
+    """On an empty database the first user and the first trip both have the id 1."""
+    trip = {"id": 1, "ownerId": 1, "title": "Spring break"}
+    entries = [
+        entry("POST", "/users", {"name": "Ann"}, {"id": 1}, 201),
+        entry("POST", "/trips", {"title": "Spring break"}, trip, 201),
+        entry("PATCH", "/trips/1", {"notes": ""}, trip),
+        entry("POST", "/trips/1/duplicate", None, trip | {"id": 2}, 201),
+    ]
+    calls, _ = reader.read_har(har(tmp_path / "a.har", entries))
+    for call, (table, key) in zip(calls, [("users", 1), ("trips", 1), ("log", 9), ("trips", 2)], strict=True):
+        call.rows = [RowChange(table, {"id": key}, None, {"id": key, "owner_id": 1})]
+    links = Links(calls, {"users": Table(["id"], {}), "trips": Table(["id"], {"owner_id": "users"})})
+    for call in calls[2:]:
+        ((link,),) = (links for place, links in links.of[call].items() if place[0] == "path")
+        assert [(offer.call, offer.name) for offer in link.offers] == [(calls[1], "id")]

@@ -16,7 +16,7 @@ from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.lexicon import IDS, KEYS, NAMES, QUANTITIES
 from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Call, Place, Slot
 from gauntlet.scanner.sources.traffic.offers import URL, Offer, is_unguessable, offers_of
-from gauntlet.scanner.words import is_a_version, is_against_forgery, last_stem, noun, stems, without_key
+from gauntlet.scanner.words import is_a_version, is_against_forgery, last_stem, noun, stems, tails, without_key
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.forms import EMAIL
 from gauntlet.trace.logins import is_a_password_name
@@ -169,6 +169,8 @@ class Links:
             versions = [offer for offer in offers if is_a_version(offer.name) or offer.name.lower() == "etag"]
             return (versions[:1], True) if versions else None
         tables = self._tables_named(call, slot)
+        # A write may only read what it names, and store the same number for another reason.
+        tables |= {name for name in self._tables if tables and noun(word) in tails(name)}
         scores = {offer: self._score(call, slot, word, offer, tables) for offer in offers if offer.is_a_key}
         ranked = sorted((offer for offer in scores if scores[offer] >= 0), key=lambda offer: -scores[offer])
         if not ranked:
@@ -186,7 +188,7 @@ class Links:
 
     def _score(self, call: Call, slot: Slot, word: str, offer: Offer, tables: set[str]) -> float:
         giver, nouns = offer.call, offer.nouns
-        is_named = bool(nouns & set(stems(word))) or giver.topic in self._aliases.get(word, ())
+        is_named = bool(nouns & set(stems(word))) or (not offer.about and giver.topic in self._aliases.get(word, ()))
         is_named |= (
             not slot.is_in_the_path
             and noun(offer.name) == noun(slot.name)
@@ -198,12 +200,12 @@ class Links:
         elif not (is_a_number or offer.is_part_of_a_url):
             # A word that the client made up, or that a write gave as a key, is hardly a part of the route too.
             is_named |= not giver.only_reads and offer.name != "name" and last_stem(offer.name) in KEYS | {"username"}
-        if not is_named and slot.is_in_the_path and _shows_the_same(call, offer):
+        if not (is_named or offer.about) and slot.is_in_the_path and _shows_the_same(call, offer):
             is_named = True
             self._aliases[word].add(giver.topic)
         # The call's own answer may say what it is, as `user_id` does of the last part of /members/7.
         answered = unwrapped(call.response.body) if slot.is_in_the_path and offer.about else None
-        is_named |= isinstance(answered, dict) and answered.get(offer.name) == offer.value
+        is_named |= isinstance(answered, dict) and answered.get(offer.name) == offer.value != answered.get("id")
         made = _inserted(giver, offer.value)
         by_rows = 0 if not (tables and made) else _BY_ROWS if tables & made else -_BY_ROWS
         is_repeated = any(str(slot.value) == str(offer.value) for slot in giver.slots if slot.is_in_the_path)
