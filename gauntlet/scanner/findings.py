@@ -27,8 +27,6 @@ _MENDS = {
     "no_answer": "Take locks in one order, and give them a timeout.",
     "missing_success": "If losers are meant to be refused, answer 409.",
     "server_error": "Catch the conflict or the missing row, and answer 409 or 404.",
-    "foreign_read": "Give this route the same check of ownership.",
-    "foreign_write": "Check ownership of every thing that this route names, before it writes.",
 }
 _FOR_KEYS = "Store the idempotency key under a unique constraint, in the transaction that does the work."
 _FOR_FIELDS = "Write only the fields that were sent, or lock the row from the read to the write."

@@ -181,6 +181,12 @@ class Drafts:
         elif (noun(name) in IDS and updates) or self._is_its_address(draft, name):
             found += map(Choice, draft.address.values[-1:])
         found += self._of_its_account(draft, name)
+        if (
+            is_a_person(name)
+            and schema.choices
+            and (other := await self._learner.other_than(draft.user)) in schema.choices
+        ):
+            found.append(Choice(other))
         if field and field.is_a_reference and not found:
             return await self._resources(sketch, place, schema, field)
         acts = bool(draft.address.values) and not (operation.only_reads or self._routes.looks_like_a_create(operation))

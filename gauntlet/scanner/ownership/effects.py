@@ -12,7 +12,7 @@ from gauntlet.scanner.markers import PREFIX, UNLIKELY_IDS
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.attempts import Attempt
-from gauntlet.scanner.ownership.evidence import REFUSALS, Evidence
+from gauntlet.scanner.ownership.evidence import AFTER, REFUSALS, Evidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.site import is_a_moment, is_an_amount
 from gauntlet.scanner.templating import substituted
@@ -22,6 +22,7 @@ from gauntlet.trace.forms import UUID
 from gauntlet.trace.rows import net_changes
 
 USES_IT = "uses it"
+_MOST_READS = 4
 
 
 def only_adds(found: Evidence) -> bool:
@@ -133,3 +134,20 @@ class Effects:
         source = self._parties.source_of(variable)
         is_another = any(run.serves(read) and not evidence.shown(self._flow, run, source, read) for read in reads)
         return None if is_another or run.serves(blind) or not run.response(blind) else self.served(sent, USES_IT)
+
+    async def disclosure(self, attempt: Attempt, source: Step) -> Evidence | None:
+        """The stranger's own resource may show the owner's, once it has that one's id."""
+        sent, ours = attempt.sent, self._parties.around(attempt.sent, *attempt.sent.gives * attempt.sent.creates)
+        placed = (self._parties.placed(model, ours, sent.user) for model in self._track.witnesses.reads)
+        theirs = {name for name in ours.values() if self._parties.source_of(name).user == sent.user}
+        reads = [read for read in placed if read and self._flow.subject(read) in theirs][:_MOST_READS]
+        if not (reads and attempt.is_served):
+            return None
+        run = await self._track.replay.probe(attempt.step, [sent, *reads])
+        for read in reads:
+            if found := evidence.shown(self._flow, run, source, read, AFTER):
+                what = f"has their own {read.operation} show it"
+                found = replace(found, what=what, after=(read,), keys=found.keys | {read: {"id": AFTER}})
+                # Once the create is refused, there is nothing to read.
+                return self.served(sent, what) if sent.creates else found
+        return None

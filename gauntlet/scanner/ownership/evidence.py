@@ -8,7 +8,7 @@ from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import STATUS, WHOLE, Changes, fields_of, json_path
 from gauntlet.scanner.envelopes import payload_in, unwrapped
 from gauntlet.scanner.lexicon import IDS
-from gauntlet.scanner.markers import is_marker, is_weak
+from gauntlet.scanner.markers import PREFIX, is_marker, is_weak
 from gauntlet.scanner.runner import Run
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import noun
@@ -40,8 +40,8 @@ def is_refused(run: Run, step: Step) -> bool:
 
 
 def shown(flow: Dataflow, run: Run, source: Step, sent: Step, step_id: str = STRANGER) -> Evidence | None:
-    """Looks in the answer to `sent` for what `source` has made: for a name that it made up, or else for its row."""
-    if not run.serves(sent) or (response := run.response(sent)) is None:
+    """Looks in any answer to `sent` for what `source` has made: for a name that it made up, or else for its row."""
+    if (response := run.response(sent)) is None:
         return None
     echo = f"{run.exchanges[sent].path} {run.exchanges[sent].request_body}"
     check: Written = {"kind": "body", "step": step_id}
@@ -62,11 +62,8 @@ def shown(flow: Dataflow, run: Run, source: Step, sent: Step, step_id: str = STR
     selector, key, row = own
     for path, other in _rows(response):
         shared = other.keys() & row.keys()
-        if (
-            key in shared
-            and len(shared) >= min(_LEAST_IN_A_ROW, len(row)) > 1
-            and all(other[one] == row[one] for one in shared)
-        ):
+        is_telling = len(shared) >= min(_LEAST_IN_A_ROW, len(row)) > 1 or any(PREFIX in str(row[one]) for one in shared)
+        if key in shared and is_telling and all(other[one] == row[one] for one in shared):
             check |= {"path": f"{path}['{key}']", "expected": {"not": "{its_id}"}}
             return Evidence("shows it", [check], keys={source: {"extract": {"its_id": selector}}})
     return None

@@ -47,11 +47,7 @@ class Judge:
                 yield found
         if attempt.tenant and step.creates and (found := await self._of_a_create_in_a_tenant(attempt, attempts)):
             yield found
-        if (
-            attempt.is_served
-            and (ours or not attempt.swapped)
-            and (found := await self._of_an_answer(attempt, attempts, ours))
-        ):
+        if (ours or not attempt.swapped) and (found := await self._of_an_answer(attempt, attempts, ours)):
             yield found
 
     async def _privacy(self, source: Step, attempts: Attempts) -> Privacy | None:
@@ -83,7 +79,12 @@ class Judge:
                 may_be_meant |= not privacy.is_sure and (
                     bool(anybodys and anybodys.is_served) or not (attempt.swapped or attempt.tenant)
                 )
-                return await self._suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)
+                made = run.response(source)
+                texts = evidence.texts_in(unwrapped(made and made.body))
+                is_whole = len(texts) > 1 and texts <= evidence.texts_in(attempt.response.body)
+                return await self._suspicion(
+                    attempt, "foreign_read", privacy, found, may_be_meant, source, is_whole=is_whole
+                )
         owners = run.response(attempt.owners) if attempt.owners and run.serves(attempt.owners) else None
         if seen or not (ours and owners and attempt.owners) or changes(owners, attempt.response):
             return None
@@ -135,6 +136,8 @@ class Judge:
                 and not (would_show and await self._is_seen(step))
             ):
                 found = await effects.use(attempt, variable)
+            if found is None and not is_a_holder and (shown := await effects.disclosure(attempt, source)):
+                return await self._suspicion(attempt, "foreign_read", privacy, shown, False, source)
             if found is None or (self._is_a_payment(step, variable) and only_adds(found) and not is_a_holder):
                 return None
             is_an_offer = step.creates and not RECEIVING.isdisjoint(stems(self._parties.place_of(step, variable)))
@@ -155,7 +158,12 @@ class Judge:
         refused = await self._other_write(attempt, source)
         why = Privacy(f"is refused {refused.operation} on") if refused else None
         if found:
-            return await self._suspicion(attempt, "foreign_write", why, found, not refused, source)
+            # Where only members can see a page, they may well all edit it, although only its author may delete it.
+            is_shared = (
+                refused is not None and refused.method == "DELETE" != step.method and attempt.sent.user != ANONYMOUS
+            )
+            is_shared = is_shared and not (await self._privacies.exposure(source, attempts.stranger)).serves_anybody
+            return await self._suspicion(attempt, "foreign_write", why, found, not refused or is_shared, source)
         if why and (is_sure := await self._additions.is_foreign(attempt, attempts.stranger, is_a_holder)) is not None:
             found = change or effects.served(attempt.sent, "adds to it")
             return await self._suspicion(attempt, "foreign_write", why, found, not is_sure, source)
@@ -196,8 +204,17 @@ class Judge:
         return None
 
     async def _suspicion(
-        self, attempt: Attempt, anomaly: str, privacy: Privacy | None, found: Evidence, may_be_meant: bool, source: Step
+        self,
+        attempt: Attempt,
+        anomaly: str,
+        privacy: Privacy | None,
+        found: Evidence,
+        may_be_meant: bool,
+        source: Step,
+        *,
+        is_whole: bool = False,
     ) -> Suspicion:
+        """`is_whole` says that all of the resource was shown, which an action on something else cannot excuse."""
         parties, step, sent = self._parties, attempt.step, attempt.sent
         who, places = parties.name_of(sent.user), dict.fromkeys(parties.place_of(step, one) for one in attempt.swapped)
         how = "" if attempt.is_whole else f", with only {' and '.join(places)} changed to the owner's,"
@@ -209,17 +226,20 @@ class Judge:
             story = f"{who} {privacy.reason} the owner's thing, yet their {step.operation}{how} {found.what}"
         first: dict[Step, Written] = {write: {} for write in attempt.contents} | self._refusal(attempt, privacy, source)
         is_a_replacement = any(parties.replaces(step, name) for name in attempt.swapped)
-        is_excused = _is_inviting(step) and not is_a_replacement and not is_undoing(step.operation)
+        is_a_replacement |= is_undoing(step.operation)
+        is_whole &= source not in map(parties.source_of, self._flow.holders(step)) and not step.only_reads
+        is_excused = _is_inviting(step) and attempt.is_served and not (is_a_replacement or is_whole)
         # What is booked or bought is the public one of its resources, and that excuses nothing for the others.
         for name in self._flow.resources(step) if is_excused else ():
             if (other := parties.maker_of(name)) and other is not source:
                 is_private = await self._privacies.of(other, sent.user, step.operation)
                 is_excused &= bool(is_private) and not parties.is_for_others(step, name)
-        may_be_meant = privacy is not BY_THE_CONFIG and (
-            may_be_meant or is_excused or bool(privacy and privacy.is_in_doubt)
-        )
+        is_in_doubt = privacy is not None and (privacy.is_in_doubt or (privacy.is_readable and not is_a_replacement))
+        may_be_meant = privacy is not BY_THE_CONFIG and (may_be_meant or is_excused or is_in_doubt)
         group = (anomaly, source.operation) if may_be_meant else None
-        return Suspicion(step, sent, anomaly, story, found, first, may_be_meant, group)
+        return Suspicion(
+            step, sent, anomaly, story, found, first, may_be_meant, group, is_sure=bool(privacy and privacy.is_sure)
+        )
 
     def _refusal(self, attempt: Attempt, privacy: Privacy | None, source: Step) -> dict[Step, Written]:
         """Gives the stranger's read that is refused, so that the plan shows both sides."""

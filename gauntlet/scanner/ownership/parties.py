@@ -48,6 +48,8 @@ class Parties:
     def named_in(self, step: Step) -> set[str]:
         """Gives the users whom it names, other than its sender."""
         named = {*step.names_users, *filter(None, map(self.user_named_by, self._flow.resources(step)))}
+        texts = {*step.path.split("/"), *(value for _, value in values_in(step.request) if isinstance(value, str))}
+        named.update(name for name in texts & self._flow.users.keys() if self._flow.users[name].role == "given")
         return named - {step.user, ANONYMOUS}
 
     def grants(self, user: str, steps: Iterable[Step]) -> list[Step]:

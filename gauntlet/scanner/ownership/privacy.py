@@ -4,16 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
+from gauntlet.scanner.lexicon import CHOICES
 from gauntlet.scanner.listings import rows_in
-from gauntlet.scanner.markers import PREFIX
+from gauntlet.scanner.markers import PREFIX, is_marker
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of, declared_kind
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.runner import Run
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.words import stems
+from gauntlet.scanner.words import last_stem, stems
 
 _MOST_READS = 16
 
@@ -53,6 +55,8 @@ class Privacy:
     is_sure: bool = False
     # Whether there is a sign that it is public all the same.
     is_in_doubt: bool = False
+    # Whether its own read serves the stranger. That is then the finding, and what else they may do follows from it.
+    is_readable: bool = False
 
 
 BY_THE_CONFIG = Privacy("has no right, by the config, to", is_sure=True)
@@ -98,13 +102,14 @@ class Privacies:
         is_open = any(view.is_open for view in others) or exposure.has_a_common_list
         is_open |= bool(home) and len(others) < len(lists)
         if others and not is_open:
-            return Privacy(f"does not find in {others[0].model.operation}", is_in_doubt=exposure.serves_anybody)
+            is_readable = home is not None and home.model.operation != route
+            return Privacy(f"does not find in {others[0].model.operation}", False, exposure.serves_anybody, is_readable)
         if is_open and not all(self._flow.resources(view.owners) for view in lists if view.is_open):
             return None
         for variable in self._flow.holders(source)[:1] or self._flow.resources(source)[:1]:
             if outer := await self.of(self._parties.source_of(variable), stranger, route):
                 is_in_doubt = is_open or bool(home and home.model.operation != route) or outer.is_in_doubt
-                return Privacy(outer.reason, is_in_doubt=is_in_doubt)
+                return Privacy(outer.reason, False, is_in_doubt, outer.is_readable)
         return None
 
     async def exposure(self, source: Step, stranger: str) -> Exposure:
@@ -121,6 +126,7 @@ class Privacies:
         ours = self._parties.around(source, *keys)
         placed = ((model, self._parties.placed(model, ours, source.user)) for model in self._reads(source))
         reads = dict([(read, model) for model, read in placed if read][:_MOST_READS])
+        reads |= {search: model for read, model in reads.items() if (search := self._search_for(source, read))}
         theirs = {read: copies.as_user(flow, read, stranger) for read in reads}
         home = next((read for read in reads if self._is_its_home(read, keys)), None)
         anybodys = [copies.as_user(flow, home, ANONYMOUS)] if home else []
@@ -155,6 +161,16 @@ class Privacies:
             return said.isdisjoint(stems(collection_of(read.operation))), not is_on_it, len(read.operation)
 
         return sorted((read for read in forms.values() if not self._parties.carries_a_token(read)), key=distance)
+
+    def _search_for(self, source: Step, read: Step) -> Step | None:
+        """Gives the read with the resource's made-up name as the text in its query, if it has any."""
+        flow, query = self._flow, read.request.get("query", {})
+        markers = [name for name, let in source.lets.items() if is_marker(flow.option(source, let))]
+        texts = [name for name, value in query.items() if isinstance(value, str) and last_stem(name) not in CHOICES]
+        texts = [name for name in texts if not query[name].isdecimal() and set(names_in(query[name])) <= set(read.lets)]
+        if not (markers and texts) or source.signs_in:
+            return None
+        return copies.again(flow, read, request=read.request | {"query": query | {texts[0]: f"{{{markers[0]}}}"}})
 
     def _is_its_home(self, read: Step, keys: list[str]) -> bool:
         subject, path = self._flow.subject(read), str(self._flow.request_of(read)["path"]).rstrip("/")

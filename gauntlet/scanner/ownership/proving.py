@@ -19,6 +19,11 @@ from gauntlet.scanner.walkthrough import Step
 
 MAY_BE_MEANT = "the service may mean to allow that"
 _TRIES = 2
+_MENDS = {
+    "foreign_read": "Give this route the same check of ownership.",
+    "foreign_write": "Check ownership of every thing that this route names, before it writes.",
+}
+_IF_IT_IS_MEANT = " If strangers are meant to do that, list the route under scan.public in the config."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +40,8 @@ class Suspicion:
     # Suspicions of one group have one cause. `mend` is for those that the usual advice does not fit.
     group: Hashable = None
     mend: str | None = None
+    # Whether more than a list or a parent shows that the resource is private.
+    is_sure: bool = True
     # What takes the request back, if it would outlast the scan's resources.
     undoing: tuple[Step, ...] = ()
 
@@ -68,7 +75,8 @@ class Prover:
                 lead.operations.remove(operation)
                 if not lead.operations:
                     self._confirmer.causes.remove(lead)
-            cause = self._groups[group] = Cause(symptom, [operation], suspicion.story, execution, mend=suspicion.mend)
+            mend = suspicion.mend or _MENDS[symptom.anomaly] + ("" if suspicion.is_sure else _IF_IT_IS_MEANT)
+            cause = self._groups[group] = Cause(symptom, [operation], suspicion.story, execution, mend=mend)
             self._confirmer.add(cause)
         return self.is_known(operation)
 

@@ -1,7 +1,7 @@
 """One small service for each kind of ownership bug. With `is_fixed`, each is its own correct twin."""
 
 from tests.scanner.minefield import NUMBER, TEXT
-from tests.scanner.ownership.miniature import Miniature, WithSignUps, require, route
+from tests.scanner.ownership.miniature import Miniature, Refused, WithSignUps, require, route
 
 
 class Letters(Miniature):
@@ -70,6 +70,54 @@ class ThingThatIsOnlyUsed(Letters):
     @route(BUG[1], 201, letter_id=NUMBER)
     def fax(self, user, letter_id):
         return self.add("faxes", user, letter_id=self.checked("letters", letter_id, user)["id"])
+
+
+class ThingThatAnOwnOneThenShows(Binders):
+    BUG = "foreign_read", "PATCH /binders/{id}"
+
+    @route(BUG[1], letter_id=NUMBER)
+    def pin(self, user, key, letter_id):
+        self.get("binders", key, user)["pinned"] = letter_id
+        return {}
+
+    @route("GET /binders/{id}")
+    def binder(self, user, key):
+        binder = self.get("binders", key, user)
+        return binder | {
+            "letters": self.all("letters", id=binder.get("pinned"), **{"owner_id": user} if self.is_fixed else {})
+        }
+
+
+class WholeThingInAReport(Letters):
+    BUG = "foreign_read", "POST /reports"
+
+    @route(BUG[1], 201, letter_id=NUMBER)
+    def report(self, user, letter_id):
+        return self.add("reports", user, letter=self.checked("letters", letter_id, user))
+
+
+class ThingInARefusal(Letters):
+    BUG = "foreign_read", "GET /letters/{id}/preview"
+
+    @route(BUG[1])
+    def preview(self, user, key):
+        if (letter := self.get("letters", key))["owner_id"] != user:
+            raise Refused(403, None if self.is_fixed else letter)
+        return letter
+
+
+class Search(Letters):
+    BUG = "foreign_read", "GET /search"
+
+    @route(BUG[1])
+    def search(self, user):
+        rows = self.all("letters", title=self.request.query.get("q"), **{"owner_id": user} if self.is_fixed else {})
+        return {"q": self.request.query.get("q"), "hits": [{"id": row["id"], "title": row["title"]} for row in rows]}
+
+    def document(self):
+        parameter = {"name": "q", "in": "query", "required": True, "schema": TEXT}
+        (document := super().document())["paths"]["/search"]["get"]["parameters"] = [parameter]
+        return document
 
 
 class InnerUnderAnotherOuter(Letters):

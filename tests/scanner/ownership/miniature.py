@@ -96,7 +96,7 @@ class Miniature:
                     return web.json_response(answer, status=status)
             raise Refused(404)
         except Refused as refusal:
-            return web.json_response({"detail": "No."}, status=refusal.args[0])
+            return web.json_response({"detail": refusal.args[1:] or "No."}, status=refusal.args[0])
 
 
 class WithSignUps(Miniature):

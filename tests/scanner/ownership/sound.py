@@ -146,3 +146,15 @@ class Administrator(Letters):
     @route("DELETE /letters/{id}")
     def burn(self, user, key):
         return self.rows.pop(("letters", self.letter(user, key)["id"]))
+
+
+class Wiki(RolesAndNoOwners):
+    """Every member may edit a record, and only its author delete it."""
+
+    @route("POST /records", 201, title=TEXT)
+    def enter(self, user, title):
+        return self.add("records", user, title=title)
+
+    @route("DELETE /records/{id}")
+    def strike(self, user, key):
+        return self.rows.pop(("records", self.get("records", key, user)["id"]))

@@ -51,6 +51,7 @@ async def test_a_bug_is_found_and_its_twin_is_cleared(scan, serve, execute, proj
         sound.CatalogueUnderAPrivateParent,
         sound.Transfers,
         sound.Offers,
+        sound.Wiki,
         sound.AnothersSlot,
         sound.InvitationLink,
         sound.CommentsAndStars,
