@@ -14,6 +14,12 @@ from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems
 
 
+def is_a_contribution(step: Step) -> bool:
+    """Tells whether its name says that it is for outsiders, as a comment or a vote is."""
+    said = stems(collection_of(step.operation))
+    return step.method in ("POST", "PUT") and not (CONTRIBUTIONS | INVITING | INVITING_TO_POST).isdisjoint(said)
+
+
 class Additions:
     """All its work raises Stop."""
 
@@ -23,8 +29,7 @@ class Additions:
     async def is_foreign(self, attempt: Attempt, stranger: str, is_in_its_path: bool) -> bool | None:
         """Gives True if the sender has no say in what they have added, False if that is unclear, and else None."""
         flow, parties, step, sent = self._flow, self._parties, attempt.step, attempt.sent
-        is_meant = not (CONTRIBUTIONS | INVITING | INVITING_TO_POST).isdisjoint(stems(collection_of(step.operation)))
-        if is_meant or (sent.user == ANONYMOUS and stranger != ANONYMOUS):
+        if is_a_contribution(step) or (sent.user == ANONYMOUS and stranger != ANONYMOUS):
             return None
         ours, views = parties.around(sent, *sent.gives), (await self._privacies.exposure(step, stranger)).views
         reads = {read: view for view in views if (read := parties.placed(view.model, ours, sent.user))}

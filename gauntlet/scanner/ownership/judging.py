@@ -12,7 +12,7 @@ from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.lexicon import IDS, INVITING, INVITING_TO_POST, NAMES, RECEIVING
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.ownership import evidence
-from gauntlet.scanner.ownership.additions import Additions
+from gauntlet.scanner.ownership.additions import Additions, is_a_contribution
 from gauntlet.scanner.ownership.attempts import Attempt, Attempter, Attempts
 from gauntlet.scanner.ownership.declarations import declared_route
 from gauntlet.scanner.ownership.effects import USES_IT, Effects, only_adds
@@ -97,13 +97,29 @@ class Judge:
             return None
         theirs = attempts.own_run.response(attempts.own) if attempts.own else None
         is_telling = theirs is None or bool(texts - evidence.texts_in(theirs.body))
-        if not is_telling or not (privacy or (is_a_user and not _has_only_names(owners.body))):
+        if not (privacy or (is_a_user and is_telling and not _has_only_names(owners.body))):
+            return None
+        # An answer that is just like the stranger's own may not depend on that id at all.
+        if not (is_telling or await self._effects.use(attempt, ours[0])):
             return None
         check = {"kind": "expression", "expr": f"steps.{STRANGER} != steps.{BEFORE}"}
         keys: dict[Step, Written] = {attempt.owners: {"id": BEFORE, "require": "2xx"}}
         found = Evidence("answers as it does to the owner", [check], (attempt.owners,), keys=keys)
         may_be_meant = not privacy or (not privacy.is_sure and bool(anybodys and anybodys.is_served))
+        may_be_meant |= not is_telling and isinstance(owners.body, dict | list)
         return await self._suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)
+
+    async def _takes_contributions(self, source: Step) -> bool:
+        """Tells whether strangers may comment or vote on that kind, or in it, and so are likely meant to see it."""
+        flow = self._flow
+        steps = (one for one in flow.walkthrough.steps if is_a_contribution(one) and not one.answer.is_a_refusal)
+        inside = (one for one in steps if source.operation in {it.operation for it in flow.slice([one], learnt=False)})
+        for step in list({one.operation: one for one in inside}.values())[:_MOST_OTHER_WRITES]:
+            if not await self._track.replay.reach(step):
+                attempts = await self._attempter.at(step)
+                if (theirs := attempts.whole(attempts.stranger)) and theirs.is_served:
+                    return True
+        return False
 
     async def _of_a_create_in_a_tenant(self, attempt: Attempt, attempts: Attempts) -> Suspicion | None:
         for _, read in attempt.changed:
@@ -235,6 +251,8 @@ class Judge:
                 is_private = await self._privacies.of(other, sent.user, step.operation)
                 is_excused &= bool(is_private) and not parties.is_for_others(step, name)
         is_in_doubt = privacy is not None and (privacy.is_in_doubt or (privacy.is_readable and not is_a_replacement))
+        if privacy and not (privacy.is_sure or is_in_doubt or may_be_meant) and step.only_reads:
+            is_in_doubt = await self._takes_contributions(source)
         may_be_meant = privacy is not BY_THE_CONFIG and (may_be_meant or is_excused or is_in_doubt)
         group = (anomaly, source.operation) if may_be_meant else None
         return Suspicion(

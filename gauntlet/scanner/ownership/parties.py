@@ -97,7 +97,9 @@ class Parties:
         return is_by_a_code and not self.replaces(step, variable)
 
     def replaces(self, step: Step, variable: str) -> bool:
-        return step.method in ("PUT", "PATCH", "DELETE") and variable in self._flow.holders(step)
+        """A PUT with no content only sets a flag or a link, as one does a star."""
+        is_empty = step.method == "PUT" and set(step.request) <= {"method", "path", "headers", "query"}
+        return step.method in ("PUT", "PATCH", "DELETE") and not is_empty and variable in self._flow.holders(step)
 
     def place_of(self, step: Step, variable: str) -> str:
         """Names the field, the header or the parameter of the path that takes it."""

@@ -158,3 +158,11 @@ class Wiki(RolesAndNoOwners):
     @route("DELETE /records/{id}")
     def strike(self, user, key):
         return self.rows.pop(("records", self.get("records", key, user)["id"]))
+
+
+class Storefronts(CommentsAndStars):
+    """The list has only the sender's own stalls, but they are all open to customers."""
+
+    @route("GET /stalls")
+    def mine(self, user):
+        return self.all("stalls", owner_id=user)
