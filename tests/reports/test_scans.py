@@ -151,6 +151,8 @@ async def test_the_page_opens_on_the_findings_and_hostile_text_stays_text(opened
         assert list(entry) == ["operations", "anomaly", "reason", "until"]
         assert (entry["operations"], entry["anomaly"]) == (scan.findings[0].operations, "wrong_state")
         assert (await page.inner_text(".access tr:has(.badge)")).split()[2:5] == ["foreign_write", "200", "200"]
+        table = " ".join((await page.inner_text(".access")).split())
+        assert "Not tried in full: bob got 503 200 403 200 401 … with only list_id the owner's 404" in table
         assert in_order(await page.locator(".reasons").first.inner_text(), "POST /orders", "no such sku", "{sku: ...}")
         assert await page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -45,7 +45,15 @@ async def scan_of_the_demo(url):
             OperationRow(operation="DELETE /tasks", reached=False, reason="It is a bulk write.", left_alone=True),
         ],
         access=[
-            AccessRow(operation="GET /tasks/{id}", owner="200", other="403", anonymous="401"),
+            AccessRow(
+                operation="GET /tasks/{id}",
+                owner="200",
+                other="403",
+                anonymous="401",
+                swaps={"list_id": "404"},
+                roles={"auditor": "200"},
+                untried="bob got 503",
+            ),
             AccessRow(operation="PUT /tasks/{id}", owner="200", other="200", anonymous=None),
         ],
         writes=WriteCounts(total=6, left_alone=1, reached=4, raced=3, out_of_time=1),
@@ -65,7 +73,17 @@ def hostile_scan(text):
         leads=[ScanFinding(**said)],
         accepted=[AcceptedFinding(**said, reason=text, until=text)],
         operations=[OperationRow(**row), OperationRow(**row, left_alone=True)],
-        access=[AccessRow(operation=text, owner=text, other=text, anonymous=text)],
+        access=[
+            AccessRow(
+                operation=text,
+                owner=text,
+                other=text,
+                anonymous=text,
+                swaps={text: text},
+                roles={text: text},
+                untried=text,
+            )
+        ],
         left_behind={text: 1},
         warnings=[text],
     )

@@ -1,4 +1,4 @@
-"""Takes one walkthrough through all the tries for ownership, and keeps the table of who could do what."""
+"""Takes one walkthrough through all the tries for ownership, and keeps track of what is left."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
@@ -15,6 +15,7 @@ from gauntlet.scanner.ownership.privacy import Privacies
 from gauntlet.scanner.ownership.proving import Prover, Suspicion
 from gauntlet.scanner.ownership.revocation import Revocations
 from gauntlet.scanner.ownership.roles import Roles
+from gauntlet.scanner.ownership.table import access_row
 from gauntlet.scanner.result import AccessRow
 from gauntlet.scanner.site import choices_of
 from gauntlet.scanner.track import Track
@@ -31,10 +32,8 @@ class Audit:
         self._track, self._flow, self._parties = track, track.flow, Parties(track.flow, configured)
         self._privacies = Privacies(track, self._parties)
         self._attempter = Attempter(track, self._parties, self._privacies)
-        self._judge, self.prover = (
-            Judge(track, self._parties, self._privacies, self._attempter),
-            Prover(track, confirmer),
-        )
+        self._judge = Judge(track, self._parties, self._privacies, self._attempter)
+        self.prover = Prover(track, confirmer)
         self._assignments = Assignments(track, self._parties, self._privacies)
         self._revocations, self._roles = Revocations(track, self._parties), Roles(track, self._parties)
         self._examples: dict[str, list[Step]] = {}
@@ -156,12 +155,17 @@ class Audit:
         async for one in self._reached(list({choices_of(one): one for one in shared[::-1]}.values())[:_MOST_CHOICES]):
             await self._prove(self._roles.of_a_member(one))
         if removal := await anext(self._reached(shared[:_MOST_EXAMPLES]), None):
-            await self._prove(self._revocations.suspicions(removal))
+            await self._prove(self._revocations.suspicions(removal, self._serves_strangers))
+
+    def _serves_strangers(self, operation: str) -> bool:
+        tries = (attempts.whole(attempts.stranger) for attempts in self._attempts.get(operation, ()))
+        return any(attempt and attempt.is_served for attempt in tries)
 
     @property
     def due(self) -> list[str]:
         """Gives the operations that strangers should try."""
-        return list(self._attempts)
+        waiting = (operation for _, operation in self._tasks if self._track.permits.gate.policy.chooses(operation))
+        return list(dict.fromkeys([*self._attempts, *waiting]))
 
     @property
     def tried(self) -> set[str]:
@@ -175,27 +179,9 @@ class Audit:
 
     def rows(self) -> Iterator[AccessRow]:
         for operation, every in self._attempts.items():
-            if not (every or self.failure(operation)):
-                continue
-            made = [(attempts, attempt) for attempts in every[::-1] for attempt in attempts.made]
-            whole = {one.sent.user == ANONYMOUS: str(one.response.status) for _, one in made if one.is_whole}
-            owners = self._track.runner.first_answers.get(operation) or self._examples[operation][0].answer
-            yield AccessRow(
-                operation=operation,
-                owner=str(owners.status or "2xx"),
-                other=whole.get(False),
-                anonymous=whole.get(True),
-                swaps={
-                    one.tenant
-                    or ", ".join(dict.fromkeys(self._parties.place_of(one.step, name) for name in one.swapped)): str(
-                        one.response.status
-                    )
-                    for _, one in made
-                    if not one.is_whole
-                },
-                roles={role: status for attempts in every for role, status in attempts.roles.items()},
-                untried=self.failure(operation),
-            )
+            if (failure := self.failure(operation)) or every:
+                owners = self._track.runner.first_answers.get(operation) or self._examples[operation][0].answer
+                yield access_row(self._parties, operation, str(owners.status or "2xx"), every, failure)
 
     def overwrites(self) -> list[str]:
         """Gives the updates and deletes that a stranger was served, unless a read showed that they did nothing."""

@@ -1,6 +1,6 @@
 """Rights that outlive a removed membership or share."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import replace
 
 from gauntlet.scanner import copies
@@ -26,7 +26,7 @@ class Revocations:
     def __init__(self, track: Track, parties: Parties) -> None:
         self._track, self._flow, self._parties = track, track.flow, parties
 
-    async def suspicions(self, removal: Step) -> AsyncIterator[Suspicion]:
+    async def suspicions(self, removal: Step, serves_strangers: Callable[[str], bool]) -> AsyncIterator[Suspicion]:
         is_a_removal = removal.method == "DELETE" or is_undoing(removal.operation)
         if not is_a_removal or (undone := self._parties.membership_in(removal)) is None:
             return
@@ -34,6 +34,9 @@ class Revocations:
         owner = next((one.user for one in flow.slice([grant]) if one.creates and one.user != member), grant.user)
         removal = removal if grant in flow.slice([removal]) else copies.again(flow, removal, needs=(grant,))
         for sent in self._requests(removal, grant, owner, member):
+            # A write that is served to anybody may do nothing, as a DELETE of what is not there does.
+            if not sent.only_reads and serves_strangers(sent.operation):
+                continue
             earlier = [copies.twice(sent)] if sent.only_reads else []
             run = await self._track.replay.probe(removal, [*earlier, removal, sent])
             found = self._evidence(run, sent, earlier, owner) if run.serves(removal, sent) else None
@@ -77,7 +80,7 @@ class Revocations:
         flow = self._flow
         if not sent.only_reads:
             served = evidence.served(sent, "is still served", self._track.runner.sender.envelopes.refusal)
-            # A DELETE may be served although it deletes nothing.
+            # A form leads on to a page whether it is served or not.
             return served if sent.answer.required == ["2xx"] else None
         for source in (one for one, _ in reversed(run.served) if one.user == owner and one.creates):
             if found := evidence.shown(flow, run, source, sent):

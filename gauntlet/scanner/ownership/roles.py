@@ -9,6 +9,7 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.lexicon import ONESELF, RIGHTS
 from gauntlet.scanner.literals import values_in
+from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.assignment import MEND, takes_fields, with_a_field
 from gauntlet.scanner.ownership.evidence import AFTER, Evidence
@@ -29,22 +30,19 @@ class Roles:
 
     async def of_an_account(self, step: Step) -> AsyncIterator[Suspicion]:
         """A new account sends the update of itself with a field that says what it may do."""
-        flow, parties, answer = self._flow, self._parties, self._track.runner.first_answers.get(step.operation)
+        flow, parties = self._flow, self._parties
         is_about_itself = all(parties.user_named_by(name) == step.user for name in flow.resources(step))
         if not (step.method in ("PUT", "PATCH") and is_about_itself and flow.is_own(step.user) and takes_fields(step)):
             return
         models = sorted(self._track.witnesses.reads, key=lambda read: (read.path != step.path, len(read.path)))
         placed = (parties.placed(read, {}, step.user) for read in models)
         reads = [read for read in placed if read and (read.path == step.path or ONESELF & {*read.path.split("/")})]
-        run = await self._track.replay.probe(step, reads) if answer else None
-        shown = (
-            (read, response.body) for read in reads if run and run.serves(read) and (response := run.response(read))
-        )
-        fields = {
-            path.rpartition(".")[2]: (read, path, old)
-            for read, body in list(shown)[::-1]
-            for path, old in fields_of(body).items()
-        }
+        # Only a new account shows the role that the service gives by itself.
+        firsts = {read: copies.again(flow, read, spends_its_account=True) for read in reads}
+        run, fields = await self._track.replay.probe(step, list(firsts.values())), dict[str, tuple[Step, str, Any]]()
+        for read, first in firsts.items():
+            for path, old in fields_of(answer.body if (answer := run.response(first)) else {}).items():
+                fields.setdefault(path.rpartition(".")[2], (read, path, old))
         for name, (read, path, old) in fields.items():
             if (raised := self._raised(step, name, old)) is None:
                 continue
@@ -64,7 +62,9 @@ class Roles:
     def _raised(self, step: Step, name: str, old: Any) -> Any:
         """Gives the value that would make an administrator, unless a sign-up may choose it too."""
         route = self._track.permits.gate.routes.get(step.operation)
-        if last_stem(name) not in RIGHTS or not (old is False or isinstance(old, str)):
+        # A role that starts empty, or that the user made up, is a job title.
+        is_given = old is False or (isinstance(old, str) and old != "" and PREFIX not in old.lower())
+        if last_stem(name) not in RIGHTS or not is_given:
             return None
         offered = (
             one for one in (route.choices.get(name, ()) if route else ()) if not RIGHTS.isdisjoint(stems(str(one)))

@@ -1,8 +1,10 @@
 """Correct services in which a stranger is served, and which could be taken for broken ones."""
 
+import contextlib
+
 from tests.scanner.minefield import NUMBER, TEXT
-from tests.scanner.ownership.flawed import Binders, Letters, Stalls
-from tests.scanner.ownership.miniature import Miniature, require, route
+from tests.scanner.ownership.flawed import Binders, Letters, Shares, Stalls
+from tests.scanner.ownership.miniature import Miniature, Refused, WithSignUps, require, route
 
 
 class CatalogueUnderAPrivateParent(Miniature):
@@ -166,3 +168,33 @@ class Storefronts(CommentsAndStars):
     @route("GET /stalls")
     def mine(self, user):
         return self.all("stalls", owner_id=user)
+
+
+class JobTitles(WithSignUps):
+    def sign_up(self, *sender, **fields):
+        user = super().sign_up(*sender, **fields)
+        self.get("users", user["id"])["role"] = ""
+        return user
+
+    @route("PATCH /me", role=TEXT)
+    def edit(self, user, role):
+        self.get("users", user)["role"] = role
+        return self.get("users", user)
+
+
+class DeletesThatDoNothing(Shares):
+    """A former reader's DELETE of their own remark is served, as anybody's is, and deletes nothing."""
+
+    @route("POST /letters/{id}/remarks", 201, text=TEXT)
+    def remark(self, user, key, text):
+        return self.add("remarks", user, letter_id=self.may(user, key, "reader", "editor")["id"], text=text)
+
+    @route("GET /remarks/{id}")
+    def read_a_remark(self, user, key):
+        return self.may(user, self.get("remarks", key)["letter_id"], "reader", "editor") and self.get("remarks", key)
+
+    @route("DELETE /remarks/{id}")
+    def withdraw(self, user, key):
+        with contextlib.suppress(Refused):
+            del self.rows["remarks", self.read_a_remark(user, self.get("remarks", key, user)["id"])["id"]]
+        return {}
