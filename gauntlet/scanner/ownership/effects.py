@@ -145,7 +145,7 @@ class Effects:
             return None
         run = await self._track.replay.probe(attempt.step, [sent, *reads])
         for read in reads:
-            if found := evidence.shown(self._flow, run, source, read, AFTER):
+            if found := evidence.shown(self._flow, run, source, read, AFTER, after=sent):
                 what = f"has their own {read.operation} show it"
                 found = replace(found, what=what, after=(read,), keys=found.keys | {read: {"id": AFTER}})
                 # Once the create is refused, there is nothing to read.

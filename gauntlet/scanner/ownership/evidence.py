@@ -39,11 +39,16 @@ def is_refused(run: Run, step: Step) -> bool:
     return response is not None and not run.serves(step) and (response.status in REFUSALS or response.status < 400)
 
 
-def shown(flow: Dataflow, run: Run, source: Step, sent: Step, step_id: str = STRANGER) -> Evidence | None:
-    """Looks in any answer to `sent` for what `source` has made: for a name that it made up, or else for its row."""
+def shown(
+    flow: Dataflow, run: Run, source: Step, sent: Step, step_id: str = STRANGER, after: Step | None = None
+) -> Evidence | None:
+    """Looks in any answer to `sent` for what `source` has made: for a name that it made up, or else for its row.
+
+    A name that was in that request, or in the write `after` which it came, shows nothing.
+    """
     if (response := run.response(sent)) is None:
         return None
-    echo = f"{run.exchanges[sent].path} {run.exchanges[sent].request_body}"
+    echo = " ".join(f"{one.path} {one.request_body}" for step, one in run.exchanges.items() if step in (sent, after))
     check: Written = {"kind": "body", "step": step_id}
     for name, let in source.lets.items() if not source.signs_in else ():
         marker, option = str(run.values.get(name)), flow.option(source, let)

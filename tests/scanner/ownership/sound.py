@@ -198,3 +198,17 @@ class DeletesThatDoNothing(Shares):
         with contextlib.suppress(Refused):
             del self.rows["remarks", self.read_a_remark(user, self.get("remarks", key, user)["id"])["id"]]
         return {}
+
+
+class Tags(Letters):
+    """A tag is only a word, so a stranger's letter may have the same."""
+
+    @route("POST /letters/{id}/tags", 201, name=TEXT)
+    def tag(self, user, key, name):
+        self.get("letters", key, user)["tags"] = [name]
+        return {"name": name}
+
+    @route("PUT /letters/{id}/tags", tags={"type": "array", "items": TEXT})
+    def retag(self, user, key, tags):
+        self.get("letters", key, user)["tags"] = tags
+        return {}

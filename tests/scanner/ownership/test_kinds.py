@@ -52,6 +52,7 @@ async def test_a_bug_is_found_and_its_twin_is_cleared(scan, serve, execute, proj
         sound.Transfers,
         sound.Offers,
         sound.Wiki,
+        sound.Tags,
         sound.JobTitles,
         sound.DeletesThatDoNothing,
         sound.Storefronts,
