@@ -79,6 +79,7 @@ async def test_a_command_that_sends_nothing_is_an_error_that_says_the_mend(proje
         await gauntlet.scan(await serve(tills.service("")), command=words)
 
 
+@pytest.mark.trial
 async def test_a_kept_walkthrough_is_raced_and_the_log_says_why(project, serve, tmp_path):
     tills.create(database := f"sqlite:///{tmp_path}/tills.db")
     (project / ".gauntlet/walkthroughs").mkdir(parents=True)

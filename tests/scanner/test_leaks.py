@@ -37,6 +37,7 @@ def needed_by(plan_file):
     return first_line.partition("config.yaml: ")[2].split(", ") if "`vars`" in first_line else []
 
 
+@pytest.mark.trial
 async def test_what_was_sent_under_any_name_becomes_a_variable(project, serve, execute, configure, tmp_path):
     fields = {"karte": CARD, "nummer": 4000056655665556, "geheimzahl": 48213, "losung": "Wolkenbruch"}
     service = notes.Notes("lost_update")
@@ -74,6 +75,7 @@ async def test_what_was_sent_under_any_name_becomes_a_variable(project, serve, e
 
 
 @pytest.mark.parametrize(("name", "signs_up"), [("contraseña", True), ("motDePasse", False)])
+@pytest.mark.trial
 async def test_a_password_is_known_by_what_it_does(project, serve, tmp_path, name, signs_up):
     service, password = notes.Notes("lost_update"), "un mot vraiment faux"
     accounts = {} if signs_up else {"anna": password}
@@ -132,6 +134,7 @@ async def test_paths_graphql_texts_and_cookies_keep_their_secrets(project, serve
     assert await leaks(project, result, secrets) == []
 
 
+@pytest.mark.trial
 async def test_a_given_secret_stays_in_the_config(project, serve, execute, configure, monkeypatch):
     service = notes.Notes("lost_update")
     fields = {name: {"type": "string"} for name in ("title", "body", "losung", "zugang", "currency")}

@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 
+import pytest
 from aiohttp import web
 
 from gauntlet.scanner.ownership.audit import Audit
@@ -9,6 +10,7 @@ from tests.scanner.ledgers import Ledgers, refusal
 from tests.scanner.notes import TOKENS, USERS, operation
 
 
+@pytest.mark.trial
 async def test_bugs_are_found_behind_envelopes_and_a_strict_pattern(scan, serve, execute, project):
     result = await scan(Depot("ships_twice", "open_delete"), only="/crates*")
     assert sorted((each.anomaly, each.operations[0]) for each in result.findings) == [

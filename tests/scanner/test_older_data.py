@@ -6,6 +6,7 @@ SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.trial) for seed in ra
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.trial
 async def test_no_older_row_ever_changes(scan, seed):
     service = Minefield(seed)
     before = service.older_data()
