@@ -9,7 +9,7 @@ from gauntlet.plan.steps import Written
 from gauntlet.scanner.dataflow import Dataflow, base_of
 from gauntlet.scanner.templating import renamed, retagged
 from gauntlet.scanner.walkthrough import Let, Step, User
-from gauntlet.scanner.words import is_against_forgery
+from gauntlet.scanner.words import is_a_person, is_against_forgery
 from gauntlet.trace.credentials import is_secret_name
 
 Names = dict[str, str]
@@ -64,14 +64,16 @@ def sent_by(request: Written, old: User, new: User) -> Written:
     for part, theirs, ours in (("headers", old.headers, new.headers | anonymous), ("query", old.query, new.query)):
         sent = request.pop(part, {})
         # A user has a usual tenant, and a request may name another.
-        chosen = {
-            name: sent[name]
-            for name in theirs
-            if sent.get(name, theirs[name]) != theirs[name] and not is_secret_name(name)
-        }
+        chosen = {name: sent[name] for name in tenants_in(theirs) if sent.get(name, theirs[name]) != theirs[name]}
         if values := {name: value for name, value in sent.items() if name not in theirs} | ours | chosen:
             request[part] = values
     return request
+
+
+def tenants_in(headers: Collection[str]) -> list[str]:
+    """Gives those of a user's usual headers that travel beside a credential. One that is alone is the credential."""
+    others = (name for name in headers if not (is_secret_name(name) or is_against_forgery(name) or is_a_person(name)))
+    return list(others) if any(map(is_secret_name, headers)) else []
 
 
 def remade(

@@ -125,6 +125,7 @@ class Ledger:
             f"Of {writes.total} writes: {writes.left_alone} left alone, {writes.reached} reached, "
             f"{writes.raced} raced, and {writes.out_of_time} left for lack of time",
             *([f"Operations that strangers did not try: {untried}"] if untried else []),
+            *(["With one user, it did not test ownership between users"] if result.has_one_user else []),
             f"It sent {count_of(result.requests or 0, 'request')}",
             *(f"{'It is incomplete' if result.findings else 'It is inconclusive'}: {doubt}" for doubt in doubts[:1]),
         ]

@@ -108,6 +108,11 @@ class Dataflow:
         in_its_path = (variable for variable in self.resources(step) if variable in names_in(step.path))
         return next(in_its_path, None) or next(iter(self.resources(step)), None)
 
+    def is_a_home(self, read: Step) -> bool:
+        """Tells whether it is the read of its subject itself, and not of something that lies in it."""
+        subject, path = self.subject(read), str(self.request_of(read)["path"]).rstrip("/")
+        return subject is not None and (read.is_graphql or path.endswith(f"{{{subject}}}"))
+
     def kind_of(self, variable: str) -> Hashable:
         """Is equal for variables that one operation gives, or that are sent in one place."""
         step = self._givers[variable]

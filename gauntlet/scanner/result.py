@@ -100,6 +100,10 @@ class ScanResult(_Output):
     seconds: float
     dry_run: bool = False
 
+    @property
+    def has_one_user(self) -> bool:
+        return self.other is None and not any(row.other for row in self.access)
+
 
 @dataclass(slots=True)
 class Exports:

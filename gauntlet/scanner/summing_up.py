@@ -30,7 +30,7 @@ def sum_up(survey: Survey, ledger: Ledger, accepted: list[Acceptance], result: S
         result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
     declared = unused(survey.sender.engine.config.scan, (row.operation for row in ledger.rows()))
     result.warnings += [f"{brief(entry)} under scan.public or scan.private fits no operation." for entry in declared]
-    if result.other is None and not any(row.other for row in result.access):
+    if result.has_one_user:
         result.warnings.append(
             f"With one user, only requests without credentials were tried as a stranger. "
             f"Add a second under `users` in {FOLDER}/config.yaml."

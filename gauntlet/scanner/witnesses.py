@@ -92,10 +92,7 @@ class Witnesses:
         """Gives the read of each resource that it names, the innermost first."""
         flow, found = self._flow, dict[str, Step]()
         for _, read in self.candidates(step):
-            subject = flow.subject(read)
-            if subject and (
-                read.is_graphql or str(flow.request_of(read)["path"]).rstrip("/").endswith(f"{{{subject}}}")
-            ):
+            if (subject := flow.subject(read)) and flow.is_a_home(read):
                 found.setdefault(subject, read)
         return {variable: found[variable] for variable in flow.surroundings(step) if variable in found}
 

@@ -16,13 +16,13 @@ from gauntlet.scanner.ownership.privacy import Privacies
 from gauntlet.scanner.runner import Run
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.words import is_a_person, is_against_forgery, words
-from gauntlet.trace.credentials import is_secret_name
+from gauntlet.scanner.words import words
 from gauntlet.trace.response import Response
 
 _UNAVAILABLE, _SECONDS_BEFORE_A_RETRY = (429, 502, 503, 504), 1
-_MOST_HOMES, _MOST_READS, _MOST_SWAPS, _MOST_ROLES, _MOST_STRANGERS = 3, 5, 8, 4, 2
+_MOST_HOMES, _MOST_READS, _MOST_STRANGERS = 3, 5, 2
 _ADD_A_USER = f"add a user with the owner's role under `users` in {FOLDER}/config.yaml, or record a sign-up"
+_LET_IN = "its values cannot be changed one at a time, since a stranger who had their own would be let in: write a plan"
 
 
 @dataclass(eq=False)
@@ -100,7 +100,7 @@ class Attempter:
         if not outsiders and len(flow.walkthrough.users.keys() - {ANONYMOUS}) > 1:
             attempts.failures.append(f"every user has a part in it: {_ADD_A_USER}")
         await self._attempt(attempts, contents, copies.as_user(flow, step, ANONYMOUS), flow.resources(step))
-        for user in [user for user in outsiders if user != attempts.stranger][:_MOST_ROLES]:
+        for user in (user for user in outsiders if user != attempts.stranger):
             run = await self._track.replay.probe(step, [*contents, sent := copies.as_user(flow, step, user)])
             attempts.roles |= {parties.role_of(user): str(answer.status) for answer in [run.response(sent)] if answer}
         return attempts
@@ -109,15 +109,13 @@ class Attempter:
         """The stranger takes the walkthrough up to that step, on resources of their own."""
         flow, parties, attempts = self._flow, self._parties, Attempts(step, user)
         earlier = flow.slice([step], guesses=True)
-        # An older resource that the stranger's own list gives is not the scan's to change.
-        older = [name for name in flow.resources(step) if parties.is_listed(name) and not flow.is_the_scans(name)]
-        shared = [] if step.only_reads or self._track.permits.rewinds else list(map(parties.source_of, older))
         # One who is let in must be so to resources of their own, or they would be no stranger.
         grants = parties.grants(step.user, flow.slice([step]))
         anew = [one for one in earlier if not one.signs_in] if grants else []
         if not all(any(map(parties.maker_of, flow.resources(grant))) for grant in grants):
+            attempts.failures += [_LET_IN] if len(flow.resources(step)) > 1 else []
             return attempts
-        own = copies.remade(flow, step, anew, user, shared, names=attempts.names)
+        own = copies.remade(flow, step, anew, user, names=attempts.names)
         # Accounts are lent in turn, so without the owner's the stranger would be lent that very one.
         own.needs = (*flow.users[step.user].steps, *own.needs)
         run = attempts.own_run = await self._track.replay.probe(step, [own])
@@ -129,8 +127,9 @@ class Attempter:
             got = f"their own {refused[0].operation} got {run.exchanges[refused[0]].result}"
             attempts.failures.append(f"{parties.role_of(user)} lacks the owner's role, since {got}: {_ADD_A_USER}")
         elif any(self._swaps(step, attempts.names)):
-            why = self._track.runner.why_not(run, own).reason
-            attempts.failures.append(f"the stranger's own version of it did not work: {why}")
+            miss = self._track.runner.why_not(run, own)
+            hint = f". What would help: {miss.hint}" if miss.hint else ""
+            attempts.failures.append(f"the stranger's own version of it did not work: {miss.reason}{hint}")
         return attempts
 
     async def _by_a_stranger(self, step: Step, contents: list[Step], user: str) -> Attempts:
@@ -147,27 +146,29 @@ class Attempter:
             values = attempt.run.values if attempt else {}
             if attempt and any(values.get(name) == values.get(attempts.names[name]) for name in swapped[:1]):
                 attempts.made.remove(attempt)
-        for name, value in self.tenants(step, user).items():
+        for name in self.tenants(step, user):
             sent = copies.as_user(flow, step, user)
-            sent.request["headers"] = sent.request.get("headers", {}) | {name: value}
+            sent.request["headers"] = sent.request.get("headers", {}) | {name: self._tenant_of(step, name)}
             if attempt := await self._attempt(attempts, contents, sent, flow.resources(step), is_whole=False):
                 attempt.tenant = name
         return attempts
 
-    def tenants(self, step: Step, stranger: str) -> dict[str, str]:
+    def tenants(self, step: Step, stranger: str) -> list[str]:
         """Gives the headers that its user always sends beside their credential, and that the stranger has otherwise."""
-        flow, given = self._flow, self._track.runner.sender.engine.headers
-        ours, theirs = ({**given.get(user, {}), **flow.users[user].headers} for user in (step.user, stranger))
-        sent, found = step.request.get("headers", {}), {}
-        for name in (name for name in ours if theirs.get(name, ours[name]) != ours[name] == sent.get(name, ours[name])):
-            if not (is_secret_name(name) or is_against_forgery(name) or is_a_person(name)) and any(
-                map(is_secret_name, ours)
-            ):
-                # The value is from the config, so it goes into a plan only as a variable.
-                variable = "_".join([RECORDED_SECRET, *words(f"{step.user} {name}")])
-                flow.walkthrough.secrets.update({variable: ours[name]} if name not in sent else {})
-                found[name] = sent.get(name, f"{{{variable}}}")
-        return found
+        ours, theirs, sent = self._headers_of(step.user), self._headers_of(stranger), step.request.get("headers", {})
+        usual = (name for name in copies.tenants_in(ours) if sent.get(name, ours[name]) == ours[name])
+        return [name for name in usual if theirs.get(name, ours[name]) != ours[name]]
+
+    def _headers_of(self, user: str) -> dict[str, str]:
+        return {**self._track.runner.sender.engine.headers.get(user, {}), **self._flow.users[user].headers}
+
+    def _tenant_of(self, step: Step, header: str) -> str:
+        """A value from the config goes into a plan only as a variable, which this defines."""
+        if header in step.request.get("headers", {}):
+            return str(step.request["headers"][header])
+        variable = "_".join([RECORDED_SECRET, *words(f"{step.user} {header}")])
+        self._flow.walkthrough.secrets[variable] = self._headers_of(step.user)[header]
+        return f"{{{variable}}}"
 
     async def _compare_rights(self, step: Step, own: Step) -> None:
         """A missing check lets each user at the other's resources, and an administrator's rights go only one way."""
@@ -190,7 +191,7 @@ class Attempter:
             ]
             inside = [name for name in ours if source in flow.slice([parties.source_of(name)]) and not source.signs_in]
             ways += (way for way in (alone, [*alone, *inside]) if way not in ways and len(way) < len(ours))
-        for way in ways[:_MOST_SWAPS]:
+        for way in ways:
             # A version or an ETag goes with its resource.
             guards = (name for name in flow.uses(step) if name not in ours and not parties.source_of(name).signs_in)
             with_them = [name for name in guards if self._is_about(name, way)]

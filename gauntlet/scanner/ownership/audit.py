@@ -13,9 +13,11 @@ from gauntlet.scanner.ownership.judging import Judge
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.privacy import Privacies
 from gauntlet.scanner.ownership.proving import Prover, Suspicion
+from gauntlet.scanner.ownership.reads import Reads
 from gauntlet.scanner.ownership.revocation import Revocations
 from gauntlet.scanner.ownership.roles import Roles
 from gauntlet.scanner.ownership.table import access_row
+from gauntlet.scanner.ownership.writes import Writes
 from gauntlet.scanner.result import AccessRow
 from gauntlet.scanner.site import choices_of
 from gauntlet.scanner.track import Track
@@ -32,7 +34,9 @@ class Audit:
         self._track, self._flow, self._parties = track, track.flow, Parties(track.flow, configured)
         self._privacies = Privacies(track, self._parties)
         self._attempter = Attempter(track, self._parties, self._privacies)
-        self._judge = Judge(track, self._parties, self._privacies, self._attempter)
+        judge = Judge(track, self._parties, self._privacies, self._attempter)
+        self._writes = Writes(track, self._parties, self._privacies, self._attempter, judge)
+        self._reads = Reads(track, self._parties, judge)
         self.prover = Prover(track, confirmer)
         self._assignments = Assignments(track, self._parties, self._privacies)
         self._revocations, self._roles = Revocations(track, self._parties), Roles(track, self._parties)
@@ -88,20 +92,19 @@ class Audit:
         places = {step: {self._parties.place_of(step, name) for name in self._flow.resources(step)} for step in due}
         forms = {frozenset(places[step]): [one for one in due if places[one] == places[step]] for step in due}
         widest = [form for form in forms if not any(form < other for other in forms)]
-        for form in dict.fromkeys([min(forms, key=len), *widest[:_MOST_EXAMPLES]]):
+        for form in dict.fromkeys([min(forms, key=len), *widest]):
             if step := await anext(self._reached(forms[form][:_MOST_EXAMPLES]), None):
                 attempts = await self._attempter.at(await self._by_the_owner(step))
                 done += [attempts] if attempts not in done else []
                 for attempt in attempts.made:
                     await self._weigh(attempt, attempts)
-        if not done:
-            miss = await self._track.replay.reach(due[0])
-            if miss and (
-                miss.left_alone or not any(site.step.operation == operation for site in self._track.open_sites)
-            ):
-                del self._attempts[operation]
-            else:
-                self._failures[operation] = f"its state could not be made again: {miss and miss.reason}"
+                continue
+            miss = await self._track.replay.reach(first := forms[form][0])
+            # A write that the gate leaves alone is not to be sent by anybody, and the ledger has its reason.
+            if miss and form in widest and (first.only_reads or not miss.left_alone):
+                self._failures[operation] = f"its state could not be made again: {miss.reason}"
+        if not (done or operation in self._failures):
+            del self._attempts[operation]
 
     async def _by_the_owner(self, step: Step) -> Step:
         """A member's step is tried as the one who let them in would send it, so that it has only one user."""
@@ -120,7 +123,8 @@ class Audit:
 
     async def _weigh(self, attempt: Attempt, attempts: Attempts) -> None:
         if attempts.stranger not in self._attempter.privileged and not self.prover.is_known(attempt.step.operation):
-            await self._prove(self._judge.suspicions(attempt, attempts))
+            await self._prove(self._writes.suspicions(attempt, attempts))
+            await self._prove(self._reads.suspicions(attempt, attempts))
 
     async def _prove(self, suspicions: AsyncIterator[Suspicion]) -> None:
         async for suspicion in suspicions:

@@ -21,7 +21,6 @@ from gauntlet.scanner.walkthrough import Step
 from gauntlet.trace.forms import UUID
 from gauntlet.trace.rows import net_changes
 
-USES_IT = "uses it"
 _MOST_READS = 4
 
 
@@ -68,7 +67,7 @@ class Effects:
         given = fields_of(body) if isinstance(body, dict) and step.method in ("PUT", "PATCH") else {}
         writes = [maker, *attempt.contents]
         for (read, later), fields in attempt.changed.items():
-            is_its_own = flow.subject(read) == variable and (read.is_graphql or read.path.rstrip("/").endswith("}"))
+            is_its_own = flow.subject(read) == variable and flow.is_a_home(read)
             values = (str(attempt.run.values.get(name)) for write in writes for name in write.lets)
             markers = [value for value in values if PREFIX in value.lower()]
             lost = {
@@ -133,7 +132,9 @@ class Effects:
         # The same number may name a resource of the stranger's own.
         source = self._parties.source_of(variable)
         is_another = any(run.serves(read) and not evidence.shown(self._flow, run, source, read) for read in reads)
-        return None if is_another or run.serves(blind) or not run.response(blind) else self.served(sent, USES_IT)
+        if is_another or run.serves(blind) or not run.response(blind):
+            return None
+        return replace(self.served(sent, "uses it"), is_a_use=True)
 
     async def disclosure(self, attempt: Attempt, source: Step) -> Evidence | None:
         """The stranger's own resource may show the owner's, once it has that one's id."""

@@ -31,6 +31,8 @@ class Evidence:
     keys: dict[Step, Written] = field(default_factory=dict)
     # The old and the new value of each field that changed.
     moves: tuple[tuple[Any, Any], ...] = ()
+    # Whether the resource was only seen to be used, and not to be changed.
+    is_a_use: bool = False
 
 
 def is_refused(run: Run, step: Step) -> bool:

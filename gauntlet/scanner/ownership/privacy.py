@@ -57,6 +57,8 @@ class Privacy:
     is_in_doubt: bool = False
     # Whether its own read serves the stranger. That is then the finding, and what else they may do follows from it.
     is_readable: bool = False
+    # The operation of its own read, if that refuses the stranger.
+    refused_read: str | None = None
 
 
 BY_THE_CONFIG = Privacy("has no right, by the config, to", is_sure=True)
@@ -97,7 +99,7 @@ class Privacies:
         exposure = await self.exposure(source, stranger)
         home, lists = exposure.home, [view for view in exposure.views if not view.is_its_home]
         if home and not home.is_open:
-            return Privacy(f"is refused {home.model.operation} on", is_sure=True)
+            return Privacy(f"is refused {home.model.operation} on", is_sure=True, refused_read=home.model.operation)
         others = [view for view in lists if view.model.operation != route]
         is_open = any(view.is_open for view in others) or exposure.has_a_common_list
         is_open |= bool(home) and len(others) < len(lists)
@@ -173,9 +175,8 @@ class Privacies:
         return copies.again(flow, read, request=read.request | {"query": query | {texts[0]: f"{{{markers[0]}}}"}})
 
     def _is_its_home(self, read: Step, keys: list[str]) -> bool:
-        subject, path = self._flow.subject(read), str(self._flow.request_of(read)["path"]).rstrip("/")
-        is_its_own = subject is not None and self._flow.kind_of(subject) in map(self._flow.kind_of, keys)
-        return is_its_own and (read.is_graphql or path.endswith(f"{{{subject}}}"))
+        flow, subject = self._flow, self._flow.subject(read)
+        return subject is not None and flow.is_a_home(read) and flow.kind_of(subject) in map(flow.kind_of, keys)
 
     def _has_a_body(self, run: Run, read: Step) -> bool:
         answer = run.response(read)

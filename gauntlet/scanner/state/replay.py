@@ -12,6 +12,7 @@ from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.permits import Permits
 from gauntlet.scanner.proofs.ids import IdProofs
+from gauntlet.scanner.proofs.other_users import OtherUsers
 from gauntlet.scanner.proofs.probes import Probes
 from gauntlet.scanner.proofs.steps import StepProofs
 from gauntlet.scanner.runner import Depth, Outcome, Race, Run, Runner
@@ -33,7 +34,7 @@ class Replay:
         self._runner, self._flow, self._permits, self._tell = runner, runner.flow, permits, tell
         self.accounts, self.litter = Accounts(runner), Litter(runner, permits)
         self.probes = Probes(runner, permits.gate, self._send)
-        self.ids = IdProofs(self.probes)
+        self.ids, self._other_users = IdProofs(self.probes), OtherUsers(self.probes)
         self.proofs = None if permits.may_refer else StepProofs(self.probes, self.ids, permits)
         self._learning = Learning(runner.flow, self._works, tell)
         self._misses: dict[Step, Miss | None] = {}
@@ -152,6 +153,8 @@ class Replay:
     async def _admit(self, step: Step) -> Miss | None:
         """Reaches a step, unless its operation is known to need nothing but its values, or it only reads."""
         root = step.root
+        if miss := await self._other_users.refusal(step):
+            return miss
         if root.only_reads and (step.model or root in self._flow.preconditions):
             return self._permits.refusal(root)
         is_plain = root.operation in self._plain and root not in self._misses and not self._flow.history(root)
