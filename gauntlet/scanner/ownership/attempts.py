@@ -8,7 +8,7 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.config import FOLDER, RECORDED_SECRET
 from gauntlet.scanner import copies
 from gauntlet.scanner.differences import Changes, changes
-from gauntlet.scanner.model import Miss, shape_of
+from gauntlet.scanner.model import shape_of
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of
 from gauntlet.scanner.ownership.parties import Parties
@@ -23,6 +23,16 @@ _UNAVAILABLE, _SECONDS_BEFORE_A_RETRY = (429, 502, 503, 504), 1
 _MOST_HOMES, _MOST_READS, _MOST_STRANGERS = 3, 5, 2
 _ADD_A_USER = f"add a user with the owner's role under `users` in {FOLDER}/config.yaml, or record a sign-up"
 _LET_IN = "its values cannot be changed one at a time, since a stranger who had their own would be let in: write a plan"
+
+
+@dataclass(frozen=True, slots=True)
+class _Try:
+    """An attempt that is yet to be sent."""
+
+    sent: Step
+    swapped: list[str]
+    is_whole: bool = True
+    tenant: str | None = None
 
 
 @dataclass(eq=False)
@@ -99,7 +109,8 @@ class Attempter:
                 break
         if not outsiders and len(flow.walkthrough.users.keys() - {ANONYMOUS}) > 1:
             attempts.failures.append(f"every user has a part in it: {_ADD_A_USER}")
-        await self._attempt(attempts, contents, copies.as_user(flow, step, ANONYMOUS), flow.resources(step))
+        if not outsiders:
+            await self._send(attempts, contents, [self._whole(step, ANONYMOUS)])
         for user in (user for user in outsiders if user != attempts.stranger):
             run = await self._track.replay.probe(step, [*contents, sent := copies.as_user(flow, step, user)])
             attempts.roles |= {parties.role_of(user): str(answer.status) for answer in [run.response(sent)] if answer}
@@ -134,24 +145,31 @@ class Attempter:
 
     async def _by_a_stranger(self, step: Step, contents: list[Step], user: str) -> Attempts:
         flow, attempts = self._flow, await self.own_version(step, user)
-        whole = await self._attempt(attempts, contents, copies.as_user(flow, step, user), flow.resources(step))
-        if (own := attempts.own) and whole and whole.is_served and not self._parties.are_peers(step.user, user):
-            await self._compare_rights(step, own)
-        if user in self.privileged:
-            return Attempts(step, user, attempts.made, failures=[self.privileged[user]])
-        for swapped, names in self._swaps(step, attempts.names) if own else ():
-            sent = copies.copy(flow, step, names, user, like=step, needs=own.needs if own else ())
-            attempt = await self._attempt(attempts, contents, sent, swapped, is_whole=False)
-            # A number may count only inside the resource around it, and then names the stranger's own.
-            values = attempt.run.values if attempt else {}
-            if attempt and any(values.get(name) == values.get(attempts.names[name]) for name in swapped[:1]):
-                attempts.made.remove(attempt)
+        tries = [self._whole(step, user), self._whole(step, ANONYMOUS)]
         for name in self.tenants(step, user):
             sent = copies.as_user(flow, step, user)
             sent.request["headers"] = sent.request.get("headers", {}) | {name: self._tenant_of(step, name)}
-            if attempt := await self._attempt(attempts, contents, sent, flow.resources(step), is_whole=False):
-                attempt.tenant = name
+            tries.append(_Try(sent, flow.resources(step), is_whole=False, tenant=name))
+        await self._send(attempts, contents, tries)
+        own, whole = attempts.own, attempts.whole(user)
+        if own and whole and whole.is_served and not self._parties.are_peers(step.user, user):
+            await self._compare_rights(step, own)
+        if user in self.privileged:
+            return Attempts(step, user, attempts.made, failures=[self.privileged[user]])
+        swaps = [
+            _Try(copies.copy(flow, step, names, user, like=step, needs=own.needs), swapped, is_whole=False)
+            for swapped, names in self._swaps(step, attempts.names)
+            if own
+        ]
+        for attempt in await self._send(attempts, contents, swaps):
+            # A number may count only inside the resource around it, and then names the stranger's own.
+            values, name = attempt.run.values, attempt.swapped[0]
+            if values.get(name) == values.get(attempts.names[name]):
+                attempts.made.remove(attempt)
         return attempts
+
+    def _whole(self, step: Step, user: str) -> _Try:
+        return _Try(copies.as_user(self._flow, step, user), self._flow.resources(step))
 
     def tenants(self, step: Step, stranger: str) -> list[str]:
         """Gives the headers that its user always sends beside their credential, and that the stranger has otherwise."""
@@ -227,29 +245,40 @@ class Attempter:
                 return [write]
         return []
 
-    async def _attempt(
-        self, attempts: Attempts, contents: list[Step], sent: Step, swapped: list[str], *, is_whole: bool = True
-    ) -> Attempt | None:
-        step, who = attempts.step, self._parties.name_of(sent.user).lower().removeprefix("the user ")
+    async def _send(self, attempts: Attempts, contents: list[Step], tries: list[_Try]) -> list[Attempt]:
+        """Most tries are refused and change nothing, so they share one set-up. If that is not so, each gets its own."""
+        if not tries:
+            return []
+        step, sent = attempts.step, [one.sent for one in tries]
         reads = [copies.twice(step)] if step.only_reads else await self._reads_around(step)
         # The owner reads twice before a write, so that what changes by itself is known.
         first, last = ([copies.twice(read) for read in reads if not step.only_reads] for _ in "ab")
         for pause in (0, _SECONDS_BEFORE_A_RETRY):
             await asyncio.sleep(pause)
-            run = await self._track.replay.probe(step, [*contents, *first, *reads, sent, *last])
-            if (response := run.response(sent)) is None or response.status not in _UNAVAILABLE:
+            run = await self._track.replay.probe(step, [*contents, *first, *reads, *sent, *last])
+            answers = [run.response(one) for one in sent]
+            if sent[1:] or answers[0] is None or answers[0].status not in _UNAVAILABLE:
                 break
-        if response is None or response.status in _UNAVAILABLE:
-            miss = Miss(f"got {response.status}") if response else self._track.runner.why_not(run, sent)
-            attempts.failures.append(f"{who} {miss.reason}" if response else f"the try by {who} failed: {miss.reason}")
-            return None
-        attempt = Attempt(step, sent, contents, run, response, swapped, is_whole, reads[0] if step.only_reads else None)
+        changed = {}
         for earlier, read, later in zip(first, reads, last, strict=False):
             if run.serves(read):
                 noise = frozenset(changes(run.response(earlier), run.response(read)))
-                attempt.changed[read, later] = changes(run.response(read), run.response(later), noise)
-        attempts.made.append(attempt)
-        return attempt
+                changed[read, later] = changes(run.response(read), run.response(later), noise)
+        owners = reads[0] if step.only_reads else None
+        made = [
+            Attempt(step, one.sent, contents, run, answer, one.swapped, one.is_whole, owners, changed, one.tenant)
+            for one, answer in zip(tries, answers, strict=True)
+            if answer and answer.status not in _UNAVAILABLE
+        ]
+        may_have_written = any(changed.values()) or any(one.is_served or one.response.status >= 500 for one in made)
+        if sent[1:] and (len(made) < len(sent) or (may_have_written and not step.only_reads)):
+            return [attempt for one in tries for attempt in await self._send(attempts, contents, [one])]
+        if not made:
+            who = self._parties.name_of(sent[0].user).lower().removeprefix("the user ")
+            failed = f"the try by {who} failed: {self._track.runner.why_not(run, sent[0]).reason}"
+            attempts.failures.append(f"{who} got {answers[0].status}" if answers[0] else failed)
+        attempts.made += made
+        return made
 
     async def _reads_around(self, step: Step) -> list[Step]:
         """Gives the reads of its resources, and those that show what it does when its owner sends it."""

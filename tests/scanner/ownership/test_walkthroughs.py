@@ -16,7 +16,7 @@ class Purses(Letters):
     def __init__(self):
         super().__init__()
         self.alices, self.bobs = (self.add("purses", user["id"], coins=1000) for user in self.all("users"))
-        self.tariff = self.add("tariffs", None)
+        self.tariff, self.with_a_motto = self.add("tariffs", None), set()
 
     @route("GET /purses")
     def purses(self, user):
@@ -29,6 +29,7 @@ class Purses(Letters):
     @route("PUT /motto", text=TEXT)
     def motto(self, user, text):
         self.all("purses", owner_id=user)[0]["motto"] = text
+        self.with_a_motto.add(self.get("users", user)["username"])
         return {}
 
     @route("POST /stamps", 201, purse_id_=NUMBER, tariff_id_=NUMBER)
@@ -84,9 +85,15 @@ async def test_an_older_thing_that_both_users_list_is_used_by_both(take):
 
 
 async def test_a_write_about_the_owners_account_is_not_sent_about_the_strangers(take):
+    class Formal(Purses):
+        @route("POST /stamps", 201, tariff_id=NUMBER)
+        def buy(self, user, **_):
+            require(self.all("purses", owner_id=user)[0].pop("motto", None), 409)
+            return self.add("stamps", user)
+
     motto = "request: {method: PUT, path: /motto, body: {text: Onward}}"
-    await take(service := Purses(), motto, *buying("tariff"), WRITE, POST)
-    assert ("motto" in service.alices, "motto" in service.bobs) == (True, False)
+    await take(service := Formal(), motto, *buying("tariff"), WRITE, POST)
+    assert service.with_a_motto == {"alice"}
 
 
 async def test_a_read_whose_state_cannot_be_made_again_counts_as_not_tried(take):
