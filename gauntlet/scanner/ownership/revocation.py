@@ -9,6 +9,7 @@ from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.layout import Start
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.ownership import evidence
+from gauntlet.scanner.ownership.declarations import collection_of
 from gauntlet.scanner.ownership.evidence import BEFORE, STRANGER, Evidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.proving import Suspicion
@@ -45,7 +46,13 @@ class Revocations:
                 story = f"A member {said}, although one who never was a member is refused"
                 anomaly = "foreign_read" if sent.only_reads else "foreign_write"
                 first = {one: found.keys.get(one, {}) for one in (*earlier, removal)}
-                yield Suspicion(removal, sent, anomaly, story, found, first, group=removal.operation, mend=_MEND)
+                may_be_meant = self._reads_the_record_of(grant, sent)
+                yield Suspicion(removal, sent, anomaly, story, found, first, may_be_meant, removal.operation, _MEND)
+
+    def _reads_the_record_of(self, grant: Step, sent: Step) -> bool:
+        """One to whom an offer or an invitation was made may well go on seeing it once it is withdrawn."""
+        is_of_its_kind = sent.only_reads and collection_of(sent.operation) == collection_of(grant.operation)
+        return is_of_its_kind and set(self._flow.resources(sent)) <= set(grant.gives)
 
     def _requests(self, removal: Step, grant: Step, owner: str, member: str) -> Iterator[Step]:
         """Gives each operation as the member sends it: on the owner's resources, and on one that they made in those."""

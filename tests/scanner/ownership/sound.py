@@ -212,3 +212,22 @@ class Tags(Letters):
     def retag(self, user, key, tags):
         self.get("letters", key, user)["tags"] = tags
         return {}
+
+
+class WithdrawnGifts(Letters, WithSignUps):
+    """A gift stays in the lists of both its parties after it is cancelled."""
+
+    @route("POST /gifts", 201, letter_id=NUMBER, user_id=NUMBER, note=TEXT)
+    def give(self, user, letter_id, user_id, note):
+        require(self.get("users", user_id)["id"] != user, 400)
+        title = self.get("letters", letter_id, user)["title"]
+        return self.add("gifts", user, user_id=user_id, title=title, note=note, status="open")
+
+    @route("GET /gifts")
+    def gifts(self, user):
+        return self.all("gifts", owner_id=user) + self.all("gifts", user_id=user)
+
+    @route("POST /gifts/{id}/cancel")
+    def cancel(self, user, key):
+        self.get("gifts", key, user)["status"] = "cancelled"
+        return self.get("gifts", key)

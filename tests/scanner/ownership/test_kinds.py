@@ -51,6 +51,7 @@ async def test_a_bug_is_found_and_its_twin_is_cleared(scan, serve, execute, proj
         sound.CatalogueUnderAPrivateParent,
         sound.Transfers,
         sound.Offers,
+        sound.WithdrawnGifts,
         sound.Wiki,
         sound.Tags,
         sound.JobTitles,
