@@ -52,13 +52,18 @@ class Effects:
         flow, run, source = self._flow, attempt.run, self._parties.source_of(variable)
         own, found = evidence.own_row(run, source), list[Evidence]()
         for reads, fields in (pair for pair in attempt.changed.items() if pair[1]):
-            if source in map(self._parties.source_of, flow.resources(reads[0])):
+            if self._is_of(reads[0], source):
                 found.append(self._changed(reads, fields, "changes it"))
             elif own and evidence.shown(flow, run, source, reads[0]):
                 old, new = (evidence.row_in(run.response(read), own[1], own[2][own[1]]) for read in reads)
                 if moves := changed_fields(old, new or dict.fromkeys(old or ())):
                     found.append(replace(self._changed(reads, fields, "changes it"), moves=tuple(moves.values())))
         return min(found, key=only_adds, default=None)
+
+    def _is_of(self, read: Step, source: Step) -> bool:
+        """A client may send its own tenant with every read, also with one of another user's resource."""
+        flow, sources = self._flow, list(map(self._parties.source_of, self._flow.resources(read)))
+        return source in sources and (source.user == sources[0].user or source in flow.slice(sources[:1]))
 
     def loss(self, attempt: Attempt, variable: str) -> Evidence | None:
         """Gives what shows that something which the owner put there is gone."""

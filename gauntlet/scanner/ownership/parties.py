@@ -86,9 +86,18 @@ class Parties:
             is_telling = not (example.answer.is_a_refusal or self.carries_a_token(example))
             if is_telling and any(self.place_of(example, name) == place for name in theirs):
                 earlier = [*flow.slice([example]), *flow.history(example)]
-                if all(grant.operation == step.operation for grant in self.grants(example.user, earlier)):
+                grants = (one for one in self.grants(example.user, earlier) if not self._is_open_to_all(one, example))
+                if all(grant.operation == step.operation for grant in grants):
                     return True
         return False
+
+    def _is_open_to_all(self, write: Step, later: Step) -> bool:
+        """A user's own write lets them in to nothing if it needs no more of another's than the later step has."""
+        known = {
+            name for one in (later, *self._flow.slice([later], learnt=False)) for name in self._flow.resources(one)
+        }
+        theirs = (name for name in self._flow.resources(write) if self.source_of(name).user != write.user)
+        return write.user == later.user and known.issuperset(theirs) and write not in self._flow.slice([later])
 
     def is_a_capability(self, step: Step, variable: str) -> bool:
         """Tells whether it names the resource only by a code or a token, which whoever has is meant to use."""

@@ -78,6 +78,8 @@ class Reads:
             return None
         theirs = attempts.own_run.response(attempts.own) if attempts.own else None
         is_telling = theirs is None or bool(texts - evidence.texts_in(theirs.body))
+        # Where it also names what is for others, the answer may be about that alone.
+        is_telling &= ours == attempt.swapped
         if not (privacy or (is_a_user and is_telling and not _has_only_names(owners.body))):
             return None
         # An answer that is just like the stranger's own may not depend on that id at all.

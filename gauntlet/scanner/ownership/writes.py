@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.plan.templates import names_in
 from gauntlet.scanner.lexicon import RECEIVING
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.ownership import evidence
@@ -85,8 +86,11 @@ class Writes:
             is_shared = is_shared and not (await self._privacies.exposure(source, attempts.stranger)).serves_anybody
             return await self._judge.suspicion(attempt, "foreign_write", why, found, not refused or is_shared, source)
         if why and (is_sure := await self._additions.is_foreign(attempt, attempts.stranger, is_a_holder)) is not None:
-            found = change or effects.served(attempt.sent, "adds to it")
-            return await self._judge.suspicion(attempt, "foreign_write", why, found, not is_sure, source)
+            # A route may take no notice of a tenant or of an outer id, and then adds nothing to that.
+            is_surely_read = not is_a_holder or (variable == flow.subject(step) and variable in names_in(step.path))
+            if change or is_surely_read or await effects.use(attempt, variable):
+                found = change or effects.served(attempt.sent, "adds to it")
+                return await self._judge.suspicion(attempt, "foreign_write", why, found, not is_sure, source)
         return None
 
     async def _of_a_create_in_a_tenant(self, attempt: Attempt, attempts: Attempts) -> Suspicion | None:

@@ -217,9 +217,9 @@ class Tags(Letters):
 class WithdrawnGifts(Letters, WithSignUps):
     """A gift stays in the lists of both its parties after it is cancelled."""
 
-    @route("POST /gifts", 201, letter_id=NUMBER, user_id=NUMBER, note=TEXT)
-    def give(self, user, letter_id, user_id, note):
-        require(self.get("users", user_id)["id"] != user, 400)
+    @route("POST /gifts", 201, letter_id=NUMBER, to_user_id=NUMBER, note=TEXT)
+    def give(self, user, letter_id, to_user_id, note):
+        require(self.get("users", user_id := to_user_id)["id"] != user, 400)
         title = self.get("letters", letter_id, user)["title"]
         return self.add("gifts", user, user_id=user_id, title=title, note=note, status="open")
 

@@ -58,6 +58,8 @@ class Links:
         self._aliases: dict[str, set[str]] = defaultdict(set)
         # The texts that the client has sent of its own accord, and that name nothing new.
         self._constants: set[str] = set()
+        # By a path and a value, the link of that value in the last write to that path.
+        self._added: dict[tuple[tuple[str, ...], str], Link] = {}
         self.of: dict[Call, dict[Place, list[Link]]] = {}
         self.made_up: dict[Call, dict[Place, Offer]] = {}
         for call in calls:
@@ -69,6 +71,8 @@ class Links:
         for slot in sorted(call.slots, key=lambda slot: not is_unguessable(slot.value)):
             if _is_text(slot) and (found := list(self._links_in(call, slot))):
                 links[slot.place] = found
+                if call.is_served and not (call.only_reads or slot.is_in_the_path) and any(call.segments):
+                    self._added[tuple(filter(None, call.segments)), str(slot.value)] = found[0]
         made_up = self.made_up[call] = {}
         for slot in call.slots if call.is_served and not call.only_reads else ():
             if slot.place not in links and self._names_something_new(call, slot):
@@ -173,6 +177,10 @@ class Links:
         tables |= {name for name in self._tables if tables and noun(word) in tails(name)}
         scores = {offer: self._score(call, slot, word, offer, tables) for offer in offers if offer.is_a_key}
         ranked = sorted((offer for offer in scores if scores[offer] >= 0), key=lambda offer: -scores[offer])
+        # What was added to a collection by its id may be addressed there by the same id, as a member is.
+        collection = tuple(filter(None, call.segments[: int(slot.place[1])])) if slot.is_in_the_path else ()
+        if (added := self._added.get((collection, text))) and max(scores.values(), default=0) < _BY_NAME:
+            return added.offers, added.is_sure
         if not ranked:
             return None
         if scores[ranked[0]] >= _BY_NAME:

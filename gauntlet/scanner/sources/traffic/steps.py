@@ -76,6 +76,7 @@ class Writer:
     def walkthrough(self, name: str, seeded_at: tuple[int, ...]) -> Walkthrough:
         dropped = {call for sender in self._replaced if sender for call in sender.sign_ins}
         steps = {call: self._step(call) for call in self._calls if call not in dropped}
+        self._take_the_same_from_each_sign_in({call: step for call, step in steps.items() if step.signs_in})
         steps = {call: self._finished(call, step) for call, step in steps.items()}
         users = {name: self._user(name, sender, steps) for sender, name in self._names.items()}
         users.setdefault(ANONYMOUS, User(ANONYMOUS))
@@ -89,6 +90,20 @@ class Writer:
             self._secrets.values,
             seeded_at=seeded_at,
         )
+
+    def _take_the_same_from_each_sign_in(self, steps: Mapping[Call, Step]) -> None:
+        """One user's step may be sent by another, who then needs their own id although they never sent it."""
+        wanted: dict[str, dict[str, str]] = {step.operation: {} for step in steps.values()}
+        for call, step in steps.items():
+            wanted[step.operation] |= {selector: name for name, selector in self._extract[call].items()}
+        for call, step in steps.items():
+            lacking = {
+                name: one for one, name in wanted[step.operation].items() if one not in self._extract[call].values()
+            }
+            for model, value in replace(step, extract=lacking).values_from(call.response).items():
+                name = self._new_name(model)
+                self._extract[call][name], self._recorded[name] = lacking[model], value
+                self._incidental.update([name] if model in self._incidental else [])
 
     def _name_the_users(
         self, stand_ins: list[str], taken: set[str]
