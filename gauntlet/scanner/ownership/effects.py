@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
 from gauntlet.scanner.differences import STATUS, Changes, changed_fields, fields_of
 from gauntlet.scanner.harm import is_undoing
@@ -126,7 +127,7 @@ class Effects:
     async def use(self, attempt: Attempt, variable: str) -> Evidence | None:
         """A request that is served with the owner's id, and refused with nobody's, has used the owner's resource."""
         value, sent = str(attempt.run.values.get(variable)), attempt.sent
-        if not attempt.is_served or attempt.response.status >= 300:
+        if not attempt.is_served or attempt.response.status >= 300 or self._may_be_a_quantity(attempt.step, variable):
             return None
         nobodys = UNLIKELY_IDS[0] if value.isdecimal() else "{$uuid}" if UUID.fullmatch(value) else f"{PREFIX}nobody"
         typed = nobodys if isinstance(attempt.run.values.get(variable), int) else str(nobodys)
@@ -140,6 +141,11 @@ class Effects:
         if is_another or run.serves(blind) or not run.response(blind):
             return None
         return replace(self.served(sent, "uses it"), is_a_use=True)
+
+    def _may_be_a_quantity(self, step: Step, variable: str) -> bool:
+        """A recorded number may equal an id by chance. Nobody's id is then refused only for being too large."""
+        options = (let.options for let in step.lets.values() if str(let.options[-1]).isdecimal())
+        return variable in names_in(list(map(list, options)))
 
     async def disclosure(self, attempt: Attempt, source: Step) -> Evidence | None:
         """The stranger's own resource may show the owner's, once it has that one's id."""

@@ -41,6 +41,11 @@ class Galleries(WithSignUps):
         self.may(user, key)["notes"] = []
         return {}
 
+    @route("POST /paintings/{id}/frames", 201, millimetres=NUMBER)
+    def frame(self, user, key, millimetres):
+        require(millimetres < 100_000, 422)
+        return self.may(user, key) and self.add("frames", user)
+
     @route("GET /hall/paintings/{id}")
     def view(self, _, key):
         require("notes" in self.get("paintings", key))
@@ -88,6 +93,8 @@ async def suite(url):
         (painter, _), (visitor, _), (keeper, keepers_id) = [await sign_up(name) for name in ("pia", "vic", "kai")]
         first, second = [(await call(painter, "POST", "/paintings", {"name": name}))["id"] for name in ("Sea", "Sky")]
         await call(painter, "GET", "/galleries")
+        # This length is the other painting's id by chance.
+        await call(painter, "POST", f"/paintings/{first}/frames", {"millimetres": second})
         await call(painter, "POST", f"/paintings/{first}/hang")
         await call(visitor, "POST", f"/hall/paintings/{first}/notes", {"text": "Lovely"})
         await call(visitor, "GET", f"/hall/paintings/{first}")
