@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gauntlet.engine.result import Result
-from gauntlet.scanner.request import DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE, ScanRequest
+from gauntlet.scanner.request import DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE, FailOn, ScanRequest
 from gauntlet.scanner.result import ScanResult
 from gauntlet.store.project import Aim, Project
 
@@ -79,6 +79,8 @@ async def scan(
     yes: bool = False,
     project: Folder | None = None,
     replicas: Sequence[str] | None = None,
+    fail_on: FailOn = "medium",
+    recheck: str | None = None,
 ) -> ScanResult:
     """Finds races and ownership bugs from your tests, a recording or an OpenAPI document, as `gauntlet scan` does.
 
@@ -111,6 +113,8 @@ async def scan(
         dry_run=dry_run,
         out=None if out is None else Path(out),
         yes=yes,
+        fail_on=fail_on,
+        recheck=recheck,
     )
     if request.out:
         check_writable(request.out, "plans")

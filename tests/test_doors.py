@@ -19,7 +19,7 @@ FILE = Path(__file__).parent / "doors" / "plans.yaml"
 PLANS = {plan["name"]: plan for plan in yaml.safe_load(FILE.read_text())}
 VERDICTS = {name: name.partition("_")[0] for name in PLANS}
 # They need local files, or give several results. tests/plan/test_loading.py has them.
-NOT_THROUGH_EVERY_DOOR = {"Request.file", "FilePart.file", "IncludeStep.include", "Plan.for_each"}
+NOT_THROUGH_EVERY_DOOR = {"Request.file", "FilePart.file", "IncludeStep.include", "UseStep.use", "Plan.for_each"}
 LONG_INTEGER = 2**64 + 1
 
 

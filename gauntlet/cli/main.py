@@ -91,7 +91,10 @@ class _WithACommand(TyperCommand):
 )
 def scan(
     context: typer.Context,
-    url: Urls,
+    url: Annotated[
+        list[str] | None,
+        typer.Option(help="The service's base URL, such as http://127.0.0.1:8000. Repeat it for replicas."),
+    ] = None,
     database: Annotated[
         str | None,
         typer.Option(metavar="URL", help="The service's own database. Orders are forced, and every row is put back."),
@@ -138,6 +141,16 @@ def scan(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    sarif: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write SARIF, for code scanning.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a summary for a pull request.")
+    ] = None,
+    fail_on: Annotated[
+        Literal["high", "medium"], typer.Option(help="The mildest severity for which it exits with 1.")
+    ] = "medium",
+    recheck: Annotated[
+        str | None, typer.Option(metavar="SCAN_ID", help="Run only that scan's findings, and say which are fixed.")
+    ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Log each decision, and why, to standard error.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Agree to write to a host that is not loopback.")] = False,
 ) -> None:
@@ -154,7 +167,9 @@ def scan(
             "pattern in quotes."
         )
     request = ScanRequest(
-        url,
+        url or (),
+        recheck=recheck,
+        fail_on=fail_on,
         openapi=openapi,
         har=har or (),
         har_origin=har_origin,
@@ -173,7 +188,21 @@ def scan(
         out=out,
         yes=yes,
     )
-    raise typer.Exit(scan_service(request, as_json, {"junit": junit, "html": html}, verbose))
+    raise typer.Exit(
+        scan_service(request, as_json, {"junit": junit, "html": html, "sarif": sarif, "markdown": markdown}, verbose)
+    )
+
+
+@app.command()
+def accept(
+    fingerprints: Annotated[list[str], typer.Argument(metavar="FINGERPRINT...", help="As a scan shows it.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it can wait.")],
+    until: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The last day on which it counts.")] = None,
+) -> None:
+    """List a scan's finding in .gauntlet/accepted.yaml. It is then still shown, and fails nothing."""
+    from gauntlet.cli.accept import accept_findings
+
+    accept_findings(fingerprints, reason, until)
 
 
 @app.command()
@@ -262,7 +291,9 @@ def replay(
 @app.command()
 def report(
     run_id: Annotated[str, typer.Argument(metavar="ID", help="The id of a run, a scan or an execution.")],
-    kind: Annotated[Literal["html", "junit", "plans"], typer.Option("--format", help="What to write.")] = "html",
+    kind: Annotated[
+        Literal["html", "junit", "plans", "sarif", "markdown"], typer.Option("--format", help="What to write.")
+    ] = "html",
     out: Annotated[
         Path | None, typer.Option(help="The file, or for plans the folder. Default: .gauntlet/exports/.")
     ] = None,

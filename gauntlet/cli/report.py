@@ -26,7 +26,7 @@ def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: 
         elif given_id.startswith(scans.ID_PREFIX):
             scan = stored_scan(project, given_id)
             paths = export_scan(project, scan, kind, to)
-            shown, verdict = scan.model_dump(), scan.verdict
+            shown, verdict = scan.model_dump(), scan.outcome
         else:
             run = Ledger(project).run(given_id)
             paths = exports.export_run(project, run.id, kind, to)
@@ -48,6 +48,7 @@ def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: 
 
 
 def write_results(project: Project, results: list[Result], kind: exports.Format, path: Path) -> Path:
+    exports.refuse_a_scans_format(kind)
     if kind == "plans":
         raise InputError("Plans are exported from findings. Give the id of a run or a scan, or another format.")
     if kind == "junit":

@@ -15,7 +15,7 @@ from gauntlet.plan.config import Config
 from gauntlet.plan.documents import typed
 from gauntlet.plan.fields import NAME
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.plan.loading import Loader, Overrides
+from gauntlet.plan.loading import Overrides
 from gauntlet.plan.program import Program
 from gauntlet.reports import terminal
 from gauntlet.reports.exports import Format
@@ -89,7 +89,7 @@ def _load(choice: Choice, variables: dict[str, Any], project: Project, config: C
     )
     config.credentials.extend(str(variables[name]) for name in private)
     overrides = Overrides(choice.rounds, variables, private) if variables or choice.rounds else None
-    programs = [each for plans in Loader(config, project.root, overrides).from_paths(choice.paths) for each in plans]
+    programs = [each for plans in project.loader(config, overrides).from_paths(choice.paths) for each in plans]
     if variables:
         text = str(
             [config.model_dump(include={"logins"}), *(each.plan.model_dump(exclude={"vars"}) for each in programs)]

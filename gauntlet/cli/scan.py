@@ -28,7 +28,9 @@ _SECONDS_BETWEEN_LINES = 10
 def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path | None], verbose: bool) -> int:
     wanted = {kind: path for kind, path in files.items() if path}
     if request.dry_run and wanted:
-        raise InputError("A dry run tests nothing, so it has no report. Leave out --html and --junit, or --dry-run.")
+        raise InputError(
+            f"A dry run tests nothing, so it has no report. Leave out --{next(iter(wanted))}, or --dry-run."
+        )
     for kind, path in wanted.items():
         check_writable(path, kind)
     if request.out:
@@ -37,7 +39,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
         scan = Scan(project, request, write_plans)
         try:
             result = runtime.run_until_stopped(watched(scan, verbose))
-            status = 0 if result.dry_run else output.exit_status([result.verdict])
+            status = 0 if result.dry_run else output.exit_status([result.outcome])
         except KeyboardInterrupt:
             if scan.result is None:
                 output.print_error("interrupted before the scan had a result.")
@@ -92,18 +94,26 @@ def _show(project: Project, request: ScanRequest, result: ScanResult, as_json: b
         print_scan(console, result)
         console.print()
         if plan := next((each.plan_file for each in result.findings if each.plan_file), None):
-            command = _command((project.root / plan).parent, request, result.owner)
-            console.print(safe(f"Run the findings again: {command}"), soft_wrap=True)
+            here, folder = Path.cwd(), (project.root / plan).parent
+            run = ["run", str(folder.relative_to(here) if folder.is_relative_to(here) else folder)]
+            console.print(safe(f"Run the findings again: {_command(run, request, result)}"), soft_wrap=True)
+        if result.scan_id and result.findings:
+            recheck = [
+                "scan",
+                "--recheck",
+                result.scan_id,
+                *["--disposable"] * request.disposable,
+                *["--yes"] * request.yes,
+            ]
+            console.print(safe(f"After a fix: {_command(recheck, request, result)}"), soft_wrap=True)
         if result.scan_id:
             console.print(safe(f"The whole report: gauntlet report {result.scan_id}"), soft_wrap=True)
 
 
-def _command(folder: Path, request: ScanRequest, owner: str) -> str:
+def _command(start: list[str], request: ScanRequest, result: ScanResult) -> str:
     """Without the headers' values, since terminals are logged."""
-    here = Path.cwd()
-    words = ["gauntlet", "run", str(folder.relative_to(here) if folder.is_relative_to(here) else folder)]
-    words += [word for url in request.urls for word in ("--url", url)]
+    words = ["gauntlet", *start, *(word for url in request.urls or [result.url] for word in ("--url", url))]
     words += ["--database", "..."] if request.database else []
     if request.owner_headers:
-        words += ["--as", owner, *(word for name in request.owner_headers for word in ("-H", f"{name}: ..."))]
+        words += ["--as", result.owner, *(word for name in request.owner_headers for word in ("-H", f"{name}: ..."))]
     return shlex.join(words)

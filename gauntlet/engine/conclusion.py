@@ -34,7 +34,6 @@ from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import Redactor
 from gauntlet.trace.view import view
 
-_MOST_ORDERS_LISTED = 5
 _SIDES = ("expected", "actual")
 # Gauntlet's own words, which must stay what they are even if a weak password is spelt the same.
 _OWN_WORDS = frozenset({"execution_id", "started_at", "verdict", "kind", "cause", "sync", "part"})
@@ -179,7 +178,7 @@ def _interleaving(program: Program, trace: Trace, judgement: Judgement) -> Inter
         orders_run=len(trace.rounds),
         orders_possible=min(block.possible_orders, 2**53),
         sampled=len(block.schedules) < block.possible_orders,
-        broken_orders=[program.spell(schedule) for schedule in broken[:_MOST_ORDERS_LISTED]],
+        broken_orders=[program.spell(schedule) for schedule in broken],
     )
 
 

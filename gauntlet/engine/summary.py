@@ -1,6 +1,7 @@
 """Says in a few sentences what an execution showed, and no more than it showed."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.judge.checks import class_for
@@ -67,6 +68,35 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+class HitRate(NamedTuple):
+    hits: int
+    tries: int
+    unit: str = "round"
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.hits:,} of {count_of(self.tries, self.unit)}"
+
+
+def hit_rate(result: Result) -> HitRate:
+    """Forced orders break far more often than bursts do, so the two are not added up."""
+    forced, rounds = result.forced, result.rounds
+    if forced and forced.violated:
+        return HitRate(forced.violated, forced.orders, "forced order")
+    if forced and forced.orders and rounds.violated:
+        return HitRate(rounds.violated, rounds.run - forced.rounds, "burst")
+    return HitRate(rounds.violated, rounds.run, "order" if result.interleaving else "round")
+
+
+def opening(result: Result) -> str:
+    """Gives the first sentence of a violated result's summary."""
+    rounds = HitRate(result.rounds.violated, result.rounds.run)
+    if not ((forced := result.forced) and forced.orders):
+        return f"Violated in {rounds.in_words}."
+    bursts = HitRate(rounds.hits - forced.rounds_violated, rounds.tries - forced.rounds, "burst")
+    return f"Violated in {HitRate(forced.violated, forced.orders, 'forced order').in_words}, and {bursts.in_words}."
+
+
 def describe(assertion: AssertionResult) -> str:
     detail = assertion.detail
     if assertion.verdict == "inconclusive":
@@ -91,13 +121,7 @@ def _server_errors(by_request: dict[str, int]) -> list[str]:
 def _violated(judgement: Judgement, result: Result) -> list[str]:
     broken = [assertion for assertion in result.assertions if assertion.verdict == "violated"]
     first = next((each for each in broken if each.detail.round == judgement.witness), broken[0])
-    share = f"{judgement.rounds.count('violated')} of {count_of(len(judgement.rounds), 'round')}"
-    if (forced := result.forced) and forced.orders:
-        hits, bursts = result.rounds.violated - forced.rounds_violated, result.rounds.run - forced.rounds
-        share = (
-            f"{forced.violated} of {count_of(forced.orders, 'forced order')}, and {hits} of {count_of(bursts, 'burst')}"
-        )
-    sentences = [f"Violated in {share}. In round {first.detail.round}, {mention(first)}."]
+    sentences, forced = [f"{opening(result)} In round {first.detail.round}, {mention(first)}."], result.forced
     if forced and forced.account and (diagnosis := forced.account.diagnosis):
         sentences += [diagnosis.cause, diagnosis.mend]
     if result.interleaving:

@@ -17,6 +17,7 @@ from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.model import Plan
 from gauntlet.plan.problems import Problem, Source, refusal
 from gauntlet.plan.program import Program
+from gauntlet.plan.recipes import Cookbook, expand
 from gauntlet.plan.steps import Written
 
 _MAY_NAME_A_FILE = re.compile("'include':|'file':")
@@ -51,6 +52,7 @@ class Loader:
     # The folder in which plans may name files. With none, they may not.
     root: Path | None = None
     overrides: Overrides | None = None
+    cookbook: Cookbook | None = None
     # The files that plans named, and those that have the look of a plan.
     _used: set[Path] = field(default_factory=set)
     _plan_files: set[Path] = field(default_factory=set)
@@ -58,12 +60,13 @@ class Loader:
     def from_value(self, written: Any, source: Source | None = None, what: str = "The plan") -> list[Program]:
         """One for each combination of its `for_each`."""
         limits = self.config.limits
+        written = unpacked(written, limits, f"{source.place() if source else ''}{what}")
         if self.root:
-            written = unpacked(written, limits, f"{source.place() if source else ''}{what}")
             if source and isinstance(written, dict) and {"name", "steps"} <= written.keys():
                 self._plan_files.add(Path(source.name))
             if _MAY_NAME_A_FILE.search(str(written)):
                 written, source = Inliner(self.root, limits, self._used).inline(written, source)
+        written, source = expand(written, source, self.cookbook)
         plan = read_plan(written, limits, source, what)
         if self.overrides:
             plan = read_plan(self.overrides.applied_to(plan.as_written()), limits, source, what)

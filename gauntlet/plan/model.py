@@ -1,6 +1,6 @@
 """The shape of a plan. The descriptions are the schema that models read."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
@@ -197,6 +197,10 @@ Lane = Annotated[
     Annotated[RequestLane, Tag("<request>")] | Annotated[StepsLane, Tag("<steps>")],
     _one_of("steps"),
 ]
+
+
+def parts_of(lane: Lane) -> Sequence[LanePart]:
+    return lane.steps if isinstance(lane, StepsLane) else [lane]
 
 
 _Offsets = Annotated[list[Milliseconds], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]

@@ -10,22 +10,37 @@ from typing import Literal
 
 from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.config import FOLDER
+from gauntlet.plan.steps import Written
 from gauntlet.reports.junit import junit
 from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.reports.run_junit import suites_of
 from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger, Run
-from gauntlet.runs.recording import bundle_of
+from gauntlet.runs.own_assertions import OwnAssertions
+from gauntlet.runs.records import RecordedFinding
 from gauntlet.store.project import Project
+from gauntlet.weapons.model import Weapon
 from gauntlet.weapons.shield import Shield
 
-Format = Literal["html", "junit", "plans"]
-_NAMES = {"html": "report.html", "junit": "junit.xml", "plans": "plans"}
+Format = Literal["html", "junit", "plans", "sarif", "markdown"]
+_NAMES = {
+    "html": "report.html",
+    "junit": "junit.xml",
+    "plans": "plans",
+    "sarif": "scan.sarif",
+    "markdown": "summary.md",
+}
+
+
+def refuse_a_scans_format(kind: Format) -> None:
+    if kind in ("sarif", "markdown"):
+        raise InputError(f"Only a scan can be written as {kind}. Give a scan's id, or choose html or junit.")
 
 
 def export_run(project: Project, run_id: str, kind: Format, to: Path | None = None) -> list[Path]:
     """`to` is a file, or for plans a folder."""
+    refuse_a_scans_format(kind)
     run = Ledger(project).run(run_id)
     path = to or default_path(project, run.id, kind)
     if kind == "plans":
@@ -83,13 +98,18 @@ def _is_written_in_place(path: Path) -> bool:
 
 def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:
     """Confirmed findings only: the plan of any other holds, bug or no bug."""
-    config, shield = project.config(), Shield(run.weapons.values())
     paths = []
     for weapon in run.weapons.values():
         for each in Ledger(project).findings(run, weapon):
             if each.confirmed:
-                plan, files = detached(bundle_of(project, each.finding) | {"goal": each.finding.issue})
-                name = re.sub(r"^\.", "_", f"{weapon.id}_{each.index}")  # `gauntlet run` skips hidden files
-                paths.append(write(folder / f"{name}.yaml", plan_file(shield.cover(plan), config, name)))
+                plan, name = plan_of_a_finding(project, run, weapon, each)
+                plan, files = detached(plan)
+                paths.append(write(folder / f"{name}.yaml", plan_file(plan, project.config(), name)))
                 paths += [write(folder / file, content) for file, content in files.items()]
     return list(dict.fromkeys(paths))
+
+
+def plan_of_a_finding(project: Project, run: Run, weapon: Weapon, recorded: RecordedFinding) -> tuple[Written, str]:
+    """Gives it without any blocker's wording, and the name of its file, which `gauntlet run` would skip if hidden."""
+    plan = OwnAssertions(project, recorded.finding).plan | {"goal": recorded.finding.issue}
+    return Shield(run.weapons.values()).cover(plan), re.sub(r"^\.", "_", f"{weapon.id}_{recorded.index}")

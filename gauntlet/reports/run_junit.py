@@ -1,10 +1,10 @@
 """A run as JUnit test cases. Blockers go by number, since CI logs are widely read."""
 
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.reports.finding_evidence import broken_assertions
 from gauntlet.reports.junit import Case, line_of
 from gauntlet.runs.assembly import Assessment, Outcome
 from gauntlet.runs.clearance import Clearance
+from gauntlet.runs.own_assertions import OwnAssertions
 from gauntlet.runs.records import RecordedFinding
 from gauntlet.runs.scan_findings import Carried
 from gauntlet.runs.standing import dismissals
@@ -47,7 +47,10 @@ def _of_a_finding(recorded: RecordedFinding, project: Project, shield: Shield) -
     finding = recorded.finding
     verdict: Verdict = "held" if finding.severity == "low" else "violated" if recorded.confirmed else "inconclusive"
     message = f"{finding.severity}, {'confirmed' if recorded.confirmed else 'unconfirmed'}: {finding.issue}"
-    lines = [*map(line_of, broken_assertions(project, finding) if verdict == "violated" else ()), finding.rationale]
+    lines = [
+        *map(line_of, OwnAssertions(project, finding).broken() if verdict == "violated" else ()),
+        finding.rationale,
+    ]
     lines += [f"Execution {finding.execution_id}"] if finding.execution_id else []
     return Case(f"finding {recorded.index}", verdict, message, "\n".join(shield.cover(lines)))
 

@@ -1,21 +1,23 @@
 """Writes a scan's plans and reports to files."""
 
-import copy
+import contextlib
 import itertools
 import os
 import re
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from gauntlet.errors import GauntletError
+from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.config import WALKTHROUGHS
 from gauntlet.plan.steps import Written
 from gauntlet.reports.exports import Format, default_path, write
 from gauntlet.reports.junit import junit
 from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.reports.scan_junit import suites_of
+from gauntlet.reports.scan_markdown import markdown_of
+from gauntlet.reports.scan_plans import is_signed, label_of, signed, with_its_rounds
 from gauntlet.reports.scan_rows import title_of
+from gauntlet.reports.scan_sarif import sarif_of
 from gauntlet.scanner.result import Exports, ScanResult
 from gauntlet.store.project import Project
 
@@ -28,6 +30,10 @@ def write_plans(
     """Sets each `plan_file` and each `stub`. What cannot be written becomes a warning."""
     result.warnings += _write_plans(project, result, folder, plan_of)[1]
     try:
+        kept: list[Path] = []
+        for plan in exports.examples:
+            kept.append(_write_plan(project, plan["name"], plan, project.root / WALKTHROUGHS, kept))
+            result.kept_examples.append(str(kept[-1].relative_to(project.root)))
         _write_walkthroughs(project, result, exports)
     except (GauntletError, OSError) as error:
         result.warnings.append(f"The walkthroughs were not written. {error}")
@@ -62,9 +68,24 @@ def export_scan(project: Project, result: ScanResult, kind: Format, to: Path | N
     path = to or default_path(project, str(result.scan_id), kind)
     if kind == "junit":
         return [write(path, junit(suites_of(result)))]
+    if kind == "markdown":
+        return [write(path, markdown_of(result))]
+    if kind == "sarif":
+        return [write(path, sarif_of(result, _lasting_places(project, result)))]
     from gauntlet.reports.html import scan_page
 
     return [write(path, scan_page(project, result))]
+
+
+def _lasting_places(project: Project, result: ScanResult) -> dict[str, str]:
+    """GitHub knows an alert by its file, so each finding's plan is copied to one whose name lasts from scan to scan."""
+    places, folder = {}, default_path(project, "findings", "plans").parent
+    for finding in (*result.findings, *result.leads, *result.accepted):
+        path = folder / f"{finding.fingerprint}.yaml"
+        places[finding.fingerprint] = path.relative_to(project.root).as_posix()
+        with contextlib.suppress(InputError):  # An execution that could not be stored must not cost the whole report.
+            _write_at(project, with_its_rounds(finding, project.executions.plan), path, label_of(finding, finding))
+    return places
 
 
 def _write_plans(
@@ -74,17 +95,17 @@ def _write_plans(
     paths: list[Path] = []
     problems = []
     for kind, findings in (("plans", result.findings), ("leads", result.leads), ("accepted", result.accepted)):
-        for finding in findings:
+        plans = ((one, plan) for one in findings for plan in one.plans if plan is one or plan.stands_alone)
+        for finding, plan in plans:
             try:
                 chosen = folder if kind == "plans" else None
                 chosen = chosen or default_path(project, str(result.scan_id), "plans").with_name(kind)
-                plan = plan_of(finding.execution_id) | ({"rounds": finding.rounds} if finding.rounds else {})
-                path = _write_plan(project, title_of(finding), plan, chosen.resolve(), paths)
+                path = _write_plan(project, title_of(finding), with_its_rounds(plan, plan_of), chosen.resolve(), paths)
             except (GauntletError, OSError) as error:
                 problems.append(f"The plan for {title_of(finding)} was not written. {error}")
                 continue
             root = project.root.resolve()
-            finding.plan_file = str(path.relative_to(root) if path.is_relative_to(root) else path)
+            plan.plan_file = str(path.relative_to(root) if path.is_relative_to(root) else path)
             paths.append(path)
     return paths, problems
 
@@ -93,11 +114,14 @@ def _write_plan(project: Project, title: str, source: Written, folder: Path, wri
     name = "_".join(re.findall(r"[a-z0-9]+", title.lower()))[:_LONGEST_NAME] or "finding"
     names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
     path = next(each for stem in names if (each := folder / f"{stem}.yaml") not in written and _is_free(each))
-    plan, files = detached(copy.deepcopy(source))
-    for file, content in files.items():  # named by their content, so they replace only themselves
-        write(folder / file, content)
-    text = plan_file(plan, project.config(), path.stem).encode()
-    return write(path, text + _signature(text))
+    return _write_at(project, source, path, path.stem)
+
+
+def _write_at(project: Project, source: Written, path: Path, label: str) -> Path:
+    plan, files = detached(source)
+    for file, content in files.items():  # They are named by their content, so they replace only themselves.
+        write(path.parent / file, content)
+    return write(path, signed(plan_file(plan, project.config(), label)))
 
 
 def _is_free(path: Path) -> bool:
@@ -107,8 +131,4 @@ def _is_free(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     content = path.read_bytes()
-    return content.endswith(_signature(content[: -len(_signature(b""))]))
-
-
-def _signature(text: bytes) -> bytes:
-    return b"# Written by gauntlet scan (%08x). A later scan may replace it, unless it is edited.\n" % zlib.crc32(text)
+    return is_signed(content)

@@ -10,8 +10,16 @@ def suites_of(scan: ScanResult) -> dict[str, list[Case]]:
     """The verdict has a case of its own, or a scan that reached nothing would look green."""
     detail = "\n".join([*scan.harm, *scan.warnings, *([f"Scan {scan.scan_id}"] if scan.scan_id else [])])
     suites = {
-        "scan": [Case("verdict", scan.verdict, scan.summary, detail)],
-        "findings": [_case(each, "violated") for each in scan.findings],
+        "scan": [Case("verdict", scan.outcome, scan.summary, detail)],
+        "findings": [
+            _case(each, "violated") if each.fails(scan.fail_on) else _case(each, "held", "Milder than --fail-on: ")
+            for each in scan.findings
+        ],
+        "rechecks": [
+            Case(title_of(each), "held" if each.status == "fixed" else "inconclusive", each.summary)
+            for each in scan.rechecks
+            if each.status != "still_there"
+        ],
         "leads": [_case(each, "held", "A lead: ") for each in scan.leads],
         "accepted": [_case(each, "held", f"Accepted ({each.reason}): ") for each in scan.accepted],
     }
@@ -20,6 +28,9 @@ def suites_of(scan: ScanResult) -> dict[str, list[Case]]:
 
 def _case(finding: ScanFinding, verdict: Verdict, prefix: str = "") -> Case:
     lines = [f"Operations: {', '.join(finding.operations)}"]
-    lines += [f"Plan: {finding.plan_file}"] if finding.plan_file else []
+    lines += [
+        *(f"Plan: {plan.plan_file}" for plan in finding.plans if plan.plan_file),
+        f"Fingerprint: {finding.fingerprint}",
+    ]
     detail = "\n".join([*lines, f"Execution {finding.execution_id}"])
     return Case(title_of(finding), verdict, prefix + finding.summary, detail)

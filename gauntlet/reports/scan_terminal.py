@@ -31,7 +31,10 @@ def print_scan(console: Console, result: ScanResult) -> None:
     for each in result.accepted:
         console.print(headline("accepted", "dim", scan_rows.title_of(each)))
         _indented(console, safe(each.reason + (f" (until {each.until})" if each.until else ""), "dim"))
-    if result.leads or result.accepted:
+    for row in (row for row in result.rechecks if row.status != "still_there"):
+        console.print(headline(row.status, "green" if row.status == "fixed" else "yellow", scan_rows.title_of(row)))
+        _indented(console, safe(shorten(row.summary, _LONGEST_ASIDE), "dim"))
+    if result.leads or result.accepted or result.rechecks:
         console.print()
     _print_verdict(console, result)
     _print_not_reached(console, scan_rows.not_reached(result, writes=True))
@@ -61,8 +64,9 @@ def _print_finding(console: Console, finding: ScanFinding) -> None:
     if others := finding.operations[1:]:
         more = f" and {hidden} more" if (hidden := len(others[_MOST_OPERATIONS:])) else ""
         _indented(console, safe(f"With: {', '.join(others[:_MOST_OPERATIONS])}{more}", "dim"))
-    if finding.plan_file:
-        console.print(safe(f"  Plan: {finding.plan_file}", "cyan"), soft_wrap=True)
+    for file in filter(None, (plan.plan_file for plan in finding.plans)):
+        console.print(safe(f"  Plan: {file}", "cyan"), soft_wrap=True)
+    _indented(console, safe(f"Fingerprint: {finding.fingerprint}", "dim"))
     console.print()
 
 
@@ -73,6 +77,10 @@ def _print_verdict(console: Console, result: ScanResult) -> None:
         console.print(safe(f"Left behind: {made}.", "yellow"))
     console.print(headline(result.verdict, STYLES[result.verdict], result.url))
     _indented(console, safe(result.summary))
+    if result.outcome != result.verdict:
+        _indented(
+            console, safe(f"No finding is of high severity, so with --fail-on high it counts as {result.outcome}.")
+        )
 
 
 def _print_warnings(console: Console, result: ScanResult) -> None:

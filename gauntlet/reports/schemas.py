@@ -7,6 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gauntlet.plan.config import Config
 from gauntlet.plan.model import Plan
+from gauntlet.plan.recipes import with_use
 from gauntlet.weapons.model import WrittenWeapon
 
 Kind = Literal["plan", "weapon", "config"]
@@ -28,6 +29,7 @@ class _AsWritten(GenerateJsonSchema):
 
 def schema_of(kind: Kind) -> dict[str, Any]:
     schema = _MODELS[kind].model_json_schema(schema_generator=_AsWritten)
+    schema = with_use(schema) if kind == "plan" else schema
     if kind == "config":  # the file, or any section, may be all comments
         schema["type"] = ["object", "null"]
         schema["properties"] = {

@@ -106,7 +106,7 @@ class Ledger:
         ):
             record = self._database.unseal(sealed)
             findings = [
-                RecordedFinding(index, Finding.model_validate(each["finding"]), each["hits"])
+                RecordedFinding(index, Finding.model_validate(each["finding"]), each["hits"], each.get("route"))
                 for index, each in enumerate(record["findings"], count)
             ]
             count += len(findings)

@@ -1,13 +1,10 @@
 """Takes in the roles' records. Each is checked against the store, and kept whole or not at all."""
 
-import time
 from typing import Any, NamedTuple
 
-from gauntlet.engine.judging import judge_until
 from gauntlet.errors import InputError
-from gauntlet.plan.compiler import compile_plan
-from gauntlet.plan.loading import Loader
 from gauntlet.runs.ledger import Ledger, Run
+from gauntlet.runs.own_assertions import MIXED_UP, OwnAssertions, is_mixed_up
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord
 from gauntlet.runs.standing import blocker_states, misfits, verdict_of
 from gauntlet.store.database import seal
@@ -40,7 +37,7 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
     findings = [
         {
             "finding": finding.model_dump(exclude={"traces", "replay_bundle"}, exclude_defaults=True),
-            "hits": _hits(project, finding, f"findings[{index}]", warnings),
+            **_evidence(project, finding, f"findings[{index}]", warnings),
         }
         for index, finding in enumerate(record.findings)
     ]
@@ -53,7 +50,12 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
             row = run.id, weapon.id, project.executions.number(execution_id)
             connection.execute("INSERT OR IGNORE INTO attacks VALUES (?, ?, ?)", row)
         connection.execute("INSERT INTO iterations VALUES (NULL, ?, ?, ?)", (run.id, weapon.id, sealed))
-    found = {each.finding.execution_id for each in Ledger(project).findings(run, weapon)} if dismissed else set()
+    recorded = Ledger(project).findings(run, weapon) if dismissed or findings else []
+    found = {each.finding.execution_id for each in recorded}
+    mixed = [
+        each.index for each in recorded if each.finding in record.findings and is_mixed_up(project, each, recorded)
+    ]
+    warnings += [f"Finding {index} {MIXED_UP}" for index in mixed]
     return warnings + [
         f"A finding cites {each.execution_id}, and a dismissal does not take that back."
         for each in record.dismissed
@@ -108,14 +110,6 @@ def _exempt(project: Project, run: Run, weapon: Weapon, blocker: int, reason: st
     return Receipt(True, ["No blocker of this weapon applies, so it cannot pass."] if is_empty else [])
 
 
-def bundle_of(project: Project, finding: Finding) -> dict[str, Any]:
-    """The finding's plan with its templates, so that a replay builds fresh state."""
-    if finding.execution_id is None:
-        raise InputError("The finding cites no execution, so it has no plan.")
-    plan = project.executions.plan(finding.execution_id)
-    return plan | {"assertions": plan.get("assertions", []) + finding.assertions}
-
-
 def _id_of(result: dict[str, Any], where: str) -> str:
     if not isinstance(result.get("execution_id"), str):
         raise InputError(f"{where} has no execution_id. Only what execute_plan ran is evidence: cite the id it gave.")
@@ -133,26 +127,23 @@ def _check_attack(project: Project, run: Run, execution_id: str) -> None:
         raise InputError(f"{execution_id} is a holdout, and one execution cannot serve both sides. Cite your own.")
 
 
-def _hits(project: Project, finding: Finding, name: str, warnings: list[str]) -> int:
+def _evidence(project: Project, finding: Finding, name: str, warnings: list[str]) -> dict[str, Any]:
     if finding.execution_id is None:
         warnings.append(f"{name} is unconfirmed: it cites no execution.")
-        return 0
-    digest = project.executions.digest(finding.execution_id)
-    hits, cause = digest.rounds_violated, f"the execution is {digest.verdict}. Add `assertions` that its trace breaks"
+        return {"hits": 0}
+    own, verdict = OwnAssertions(project, finding, name), project.executions.digest(finding.execution_id).verdict
+    cause = f"the execution is {verdict}. Add `assertions` that its trace breaks"
+    cause = "the assertions in `broke` did not break" if finding.broke else cause
     if finding.assertions:
-        plan = project.executions.plan(digest.id) | {"assertions": finding.assertions}
-        config = project.config()
-        program, trace = compile_plan(plan, config, what=name), project.executions.trace(digest.id)
-        judgement = judge_until(program, trace, time.monotonic() + config.limits.max_seconds, redacted=True)
-        hits = max(hits, judgement.rounds.count("violated"))
+        judgement = own.judged[1]
         cause = "its assertions hold on the trace" if judgement.verdict == "held" else judgement.doubt or cause
-    if not hits:
+    if not own.hits:
         warnings.append(f"{name} is unconfirmed: {cause[:400]}.")
-    return hits
+    return {"hits": own.hits, "route": own.route()}
 
 
 def _valid_plans(project: Project, plans: list[dict[str, Any]], warnings: list[str]) -> list[dict[str, Any]]:
-    valid, loader = [], Loader(project.config())
+    valid, loader = [], project.loader(project.config(), local=False)
     for index, plan in enumerate(plans):
         try:
             valid += [each.plan.as_written() for each in loader.from_value(plan, what=f"plans[{index}]")]

@@ -23,6 +23,9 @@ class Finding(Strict):
     assertions: list[dict[str, Any]] = Field(
         [], max_length=20, description="Assertions, as in a plan, for what the plan's own missed. Judged on its trace."
     )
+    broke: list[int | str] = Field(
+        [], max_length=20, description="If findings share an execution: this one's assertions in its plan, by name."
+    )
     evidence: list[Any] | str = Field([], description="What was seen.")
     reproduction_steps: list[str] = Field([], description="How a person would see it.")
     next_targets: list[str] = Field([], description="Routes worth attacking next, such as DELETE /tasks/{id}.")
@@ -69,8 +72,10 @@ class RecordedFinding:
 
     index: int
     finding: Finding
-    # Rounds of the cited trace that violate the plan's assertions or the finding's own.
+    # Rounds of the cited trace that violate the finding's own assertions.
     hits: int
+    # The route to blame, where that is known better than by the plan's last write.
+    route: str | None = None
 
     @property
     def confirmed(self) -> bool:

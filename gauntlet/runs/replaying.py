@@ -1,7 +1,7 @@
 """Replays a run's findings, at once and on fresh state. A replay is stored, but is no evidence in the run."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gauntlet.drone.budget import Progress
@@ -14,7 +14,7 @@ from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.program import Program
 from gauntlet.runs.ledger import Ledger
-from gauntlet.runs.recording import bundle_of
+from gauntlet.runs.own_assertions import MIXED_UP, OwnAssertions, is_mixed_up
 from gauntlet.runs.records import Finding, RecordedFinding
 from gauntlet.store.project import Aim, Project
 
@@ -24,6 +24,8 @@ class Replayed:
     # None for an execution that is replayed by itself.
     weapon_id: str | None
     finding: RecordedFinding
+    # If it is not known which of the assertions that broke are its own: their places in the plan.
+    in_doubt: list[int] = field(default_factory=list)
     replay: Replay = "inconclusive"
     note: str | None = None
     result: Result | None = None
@@ -51,9 +53,12 @@ class Replayed:
 
 def findings_of(project: Project, run_id: str, weapon_ids: list[str] | None = None) -> list[Replayed]:
     run = Ledger(project).run(run_id)
-    return [
-        Replayed(each.id, finding) for each in run.choose(weapon_ids) for finding in Ledger(project).findings(run, each)
-    ]
+    replayed = []
+    for weapon in run.choose(weapon_ids):
+        for each in (findings := Ledger(project).findings(run, weapon)):
+            in_doubt = OwnAssertions(project, each.finding).of_the_plan if is_mixed_up(project, each, findings) else []
+            replayed.append(Replayed(weapon.id, each, in_doubt))
+    return replayed
 
 
 def of_an_execution(project: Project, execution_id: str) -> Replayed:
@@ -87,6 +92,8 @@ async def replay(
     async def keep(execution: Execution) -> None:
         each, original = by_program[id(execution.program)]
         each.replay, doubt = outcome_of(execution, original)
+        if each.replay == "reproduced" and any(execution.result.assertions[index].passed for index in each.in_doubt):
+            each.replay, doubt = "inconclusive", f"Only some of what broke still does. The finding {MIXED_UP}"
         each.note = doubt or (each.note if each.replay == "not_reproduced" else None)
         each.result = execution.result
         await project.keep(execution)
@@ -106,7 +113,7 @@ def plan_all(
     for each in findings:
         finding = each.finding.finding
         try:
-            program = compile_plan(bundle_of(project, finding), config, what="The finding's plan")
+            program = compile_plan(OwnAssertions(project, finding).plan, config, what="The finding's plan")
         except InputError as error:
             each.note = " ".join(str(error).split())
             if "is not declared" in each.note:

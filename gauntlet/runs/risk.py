@@ -86,7 +86,7 @@ def _clusters(dossier: Dossier) -> list[dict[str, Any]]:
     clusters: dict[str | None, list[Any]] = {}
     for each in dossier.findings:
         if each.confirmed:
-            clusters.setdefault(focus.get(each.finding.execution_id or ""), []).append(each)
+            clusters.setdefault(each.route or focus.get(each.finding.execution_id or ""), []).append(each)
     return [
         {
             "route": route,

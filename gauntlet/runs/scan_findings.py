@@ -25,7 +25,9 @@ class Carried:
         return f"{self.finding.anomaly}: {self.finding.operations[0]}"
 
     def row(self) -> dict[str, Any]:
-        shown = self.finding.model_dump(include={"anomaly", "operations", "summary", "execution_id", "plan_file"})
+        shown = self.finding.model_dump(
+            include={"fingerprint", "anomaly", "operations", "summary", "execution_id", "plan_file"}
+        )
         return {"scan_id": self.scan_id, **shown} | ({"accepted": self.accepted} if self.accepted else {})
 
 
@@ -37,12 +39,12 @@ def scans_of(project: Project, urls: Collection[str]) -> list[dict[str, Any]]:
 
 def take_in(project: Project, run: Run, urls: Collection[str]) -> None:
     """A finding stands until a later scan tries its operation again. In a run the code is one, so there all stand."""
-    standing: dict[tuple[str, str], tuple[str, ScanFinding]] = {}
+    standing: dict[str, tuple[str, ScanFinding]] = {}
     for scan in map(ScanResult.model_validate, scans_of(project, urls)):
         if scan.started_at < run.started_at:
             standing = {key: each for key, each in standing.items() if not _clears(scan, each[1])}
         for finding in (*scan.findings, *scan.accepted):
-            standing[finding.anomaly, finding.operations[0]] = str(scan.scan_id), finding
+            standing[finding.fingerprint] = str(scan.scan_id), finding
     if rows := [(run.id, scan_id, finding.id) for scan_id, finding in standing.values()]:
         with project.database.writing() as connection:
             connection.executemany("INSERT OR IGNORE INTO run_scan_findings VALUES (?, ?, ?)", rows)
@@ -62,7 +64,7 @@ def carried_by(project: Project, run: Run) -> list[Carried]:
         scan = scans[scan_id]
         finding = next(each for each in (*scan.findings, *scan.accepted) if each.id == finding_id)
         one = Carried(scan_id, finding, next((each.reason for each in entries if each.covers(finding)), None))
-        carried[one.title] = one
+        carried[finding.fingerprint] = one
     return list(carried.values())
 
 
@@ -78,6 +80,8 @@ def reason_of(carried: list[Carried]) -> Reason | None:
 
 def _clears(scan: ScanResult, finding: ScanFinding) -> bool:
     operation = finding.operations[0]
+    if scan.recheck_of:
+        return any(each.fingerprint == finding.fingerprint and each.status == "fixed" for each in scan.rechecks)
     if any(operation == each.operations[0] and each.anomaly == finding.anomaly for each in scan.leads):
         return False
     if finding.anomaly.startswith("foreign_"):

@@ -8,6 +8,7 @@ from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.replay import outcome_of
 from gauntlet.errors import InputError
 from gauntlet.plan.program import Program
+from gauntlet.runs.own_assertions import MIXED_UP
 from gauntlet.runs.replaying import Replayed, plan_all
 from gauntlet.store.project import Aim, Project
 
@@ -15,6 +16,8 @@ from gauntlet.store.project import Aim, Project
 async def shrink_finding(project: Project, finding: Replayed, aim: Aim, progress: Progress) -> dict[str, Any]:
     from gauntlet.engine.shrink import shrink  # it imports aiohttp
 
+    if finding.in_doubt:
+        raise InputError(f"The finding {MIXED_UP}")
     config = project.config()
     engine = await project.aim(aim, config, progress)
     planned = await asyncio.to_thread(plan_all, project, [finding], config, None, bool(engine.invitation))

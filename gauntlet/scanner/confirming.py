@@ -10,8 +10,18 @@ from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.events import Decided, Found, Tell
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.runner import Depth, Outcome, Race
+from gauntlet.scanner.site import choices_of
 from gauntlet.scanner.state.protocol import read_name
-from gauntlet.scanner.triage import ONLY_ROWS, Cause, Symptom, cause_for, culprit_of, differences_of, symptom_of
+from gauntlet.scanner.triage import (
+    ONLY_ROWS,
+    Cause,
+    Sighting,
+    Symptom,
+    cause_for,
+    culprit_of,
+    differences_of,
+    symptom_of,
+)
 from gauntlet.scanner.trials import SECONDS_FOR_A_RACE, Trial
 from gauntlet.scanner.walkthrough import Scenario
 
@@ -53,7 +63,7 @@ class Confirmer:
         # A race that was judged by its rows alone may show more to a read.
         is_unread = trial.is_rewound and any(one.part == "rows" for one in differences_of(first))
         feared = Symptom("wrong_state") if is_unread else symptom
-        if await self._joins_a_cause(trial, feared, first):
+        if await self._joins_a_cause(trial, feared, Sighting(trial.scenario.story, first, trial, found_at, False)):
             return
         if feared.excuse:
             self.add(self._cause(trial, symptom, first))
@@ -77,7 +87,8 @@ class Confirmer:
             )
         else:
             cause = again
-        if not await self._joins_a_cause(trial, cause.symptom, cause.evidence):
+        sighting = Sighting(cause.story, cause.evidence, trial, None, cause.stands_alone)
+        if not await self._joins_a_cause(trial, cause.symptom, sighting):
             cause.transitions = await self._transitions(trial, cause.evidence)
             if not cause.is_a_lead:
                 self.causes = [
@@ -92,10 +103,11 @@ class Confirmer:
                 ]
             self.add(cause)
 
-    async def _joins_a_cause(self, trial: Trial, symptom: Symptom, execution: Execution) -> bool:
-        if cause := cause_for(trial, symptom, await self._transitions(trial, execution), self.causes):
+    async def _joins_a_cause(self, trial: Trial, symptom: Symptom, sighting: Sighting) -> bool:
+        if cause := cause_for(trial, symptom, await self._transitions(trial, sighting.evidence), self.causes):
             if cause.is_a_lead == bool(symptom.excuse):
                 cause.add(trial.scenario.operations)
+                cause.others += [] if _likeness(trial) in map(_likeness, cause.trials) else [sighting]
             self._tell(Decided(f"That has the same cause as the {cause.symptom.anomaly} in {cause.culprit}"))
         return cause is not None
 
@@ -108,11 +120,7 @@ class Confirmer:
     ) -> Cause | Miss | None:
         """Gives None if it held, and a Miss if it came to no verdict."""
         race, best = await trial.race(with_reads=True), None
-        patience = 3 * trial.bursts // max(trial.hits, 1) if trial.hits else 0
-        bursts = min(max(patience, _FEWEST_BURSTS), _MOST_BURSTS)
-        depth = Depth(bursts, SECONDS_FOR_A_RACE, is_brief=trial.is_rewound)
-        was_forced = bool(first.result.forced and first.result.forced.violated)
-        depth = replace(depth, bursts=1 if was_forced else bursts, last_write=found_at.last_write if was_forced else 0)
+        depth = _depth_to_show_again(trial, first, found_at)
         verdicts = []
         for stands_alone, how in ((True, depth), (False, replace(depth, bursts=min(3 * depth.bursts, _MOST_BURSTS)))):
             stands_alone |= not trial.is_rewound
@@ -135,6 +143,23 @@ class Confirmer:
             else:
                 feared = cause.symptom
         return best or (None if set(verdicts) - {"inconclusive"} else Miss(_UNSETTLED))
+
+    async def run_the_other_races_alone(self) -> None:
+        """Gives each further race of a finding a plan that needs nothing else, so that a fix can be checked by it."""
+        for sighting in (one for cause in self.causes if not cause.is_a_lead for one in cause.others):
+            if (trial := sighting.trial) is None or sighting.found_at is None:
+                continue
+            depth = _depth_to_show_again(trial, sighting.evidence, sighting.found_at)
+            outcome = await trial.track.replay.alone(await trial.race(with_reads=True), depth)
+            sighting.found_at = None
+            if isinstance(outcome, Miss):
+                continue
+            trial.count(outcome.execution)
+            verdict = outcome.execution.result.verdict
+            sighting.is_excused = verdict == "violated" and symptom_of(trial, outcome.execution).excuse is not None
+            # A race that got its state by replay has had the same steps before, so only chance made it hold now.
+            if verdict == "violated" or (verdict == "held" and not trial.is_rewound):
+                sighting.evidence, sighting.stands_alone = outcome.execution, True
 
     async def _transitions(self, trial: Trial, execution: Execution) -> frozenset[Hashable]:
         """Two actions that are both served too often, and set one field of one resource, lack one lock."""
@@ -194,6 +219,17 @@ class Confirmer:
         if isinstance(outcome, Outcome) and outcome.settled_late:
             self._tell(Decided(f"The state after {cause.culprit} comes right within {SECONDS_TO_SETTLE:g} s"))
             self.causes.remove(cause)
+
+
+def _likeness(trial: Trial) -> Hashable:
+    return trial.scenario.shape, frozenset((lane.operation, choices_of(lane)) for lane in trial.scenario.lanes)
+
+
+def _depth_to_show_again(trial: Trial, first: Execution, found_at: Depth) -> Depth:
+    if first.result.forced and first.result.forced.violated:
+        return Depth(1, SECONDS_FOR_A_RACE, trial.is_rewound, found_at.last_write)
+    patience = 3 * trial.bursts // trial.hits if trial.hits else 0
+    return Depth(min(max(patience, _FEWEST_BURSTS), _MOST_BURSTS), SECONDS_FOR_A_RACE, trial.is_rewound, 0)
 
 
 def _is_in_the_rows(cause: Cause) -> bool:

@@ -7,10 +7,10 @@ answers could show what it did. Whoever decides what becomes of an operation say
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gauntlet.engine.summary import count_of
-from gauntlet.scanner.events import Event, NotReached, NotTested, Reached, Tested
+from gauntlet.scanner.events import Event, NotReached, NotTested, Raced, Reached, Tested
 from gauntlet.scanner.harm import NOT_CHOSEN
 from gauntlet.scanner.model import Miss, is_a_read
 from gauntlet.scanner.result import OperationRow, ScanResult, WriteCounts
@@ -28,6 +28,11 @@ class _Entry:
     miss: Miss | None
     is_reached: bool = False
     is_tested: bool = False
+    # What its races were, as far as they came to a verdict.
+    shapes: dict[str, None] = field(default_factory=dict)
+    rivals: dict[str, None] = field(default_factory=dict)
+    forced_orders: int = 0
+    bursts: int = 0
 
     @property
     def is_left_alone(self) -> bool:
@@ -58,6 +63,8 @@ class Ledger:
         return operation in self._entries and self._entries[operation].is_tested
 
     def hear(self, event: Event) -> None:
+        if isinstance(event, Raced) and event.result.verdict != "inconclusive":
+            self._count(event)
         if not isinstance(event, Reached | NotReached | Tested | NotTested) or event.operation not in self._entries:
             return
         entry = self._entries[event.operation]
@@ -71,6 +78,15 @@ class Ledger:
                 entry.miss = miss
             case NotTested(_, miss) if entry.is_chosen and not entry.is_tested:
                 entry.miss = miss
+
+    def _count(self, race: Raced) -> None:
+        operations, forced = race.scenario.operations, race.result.forced
+        for name in (name for name in operations if name in self._entries):
+            entry = self._entries[name]
+            entry.shapes[race.scenario.shape] = None
+            entry.rivals |= dict.fromkeys(other for other in operations if other != name)
+            entry.forced_orders += forced.orders if forced else 0
+            entry.bursts += race.result.rounds.run - (forced.rounds if forced else 0)
 
     def close(self, why: Miss) -> None:
         """`why` says how the scan ended, and so why whatever was still waiting did not get its turn."""
@@ -87,6 +103,11 @@ class Ledger:
                 left_alone=entry.is_left_alone,
                 reason=entry.miss and entry.miss.reason,
                 hint=entry.miss and entry.miss.hint,
+                chosen=entry.is_chosen,
+                shapes=list(entry.shapes),
+                rivals=list(entry.rivals),
+                forced_orders=entry.forced_orders,
+                bursts=entry.bursts,
             )
             for name, entry in self._entries.items()
         ]
@@ -114,7 +135,7 @@ class Ledger:
         result.operations, writes = self.rows(), self._counts()
         doubts = [*self.doubts, *filter(None, [self._shortfall(min_coverage)])]
         result.writes = writes
-        result.verdict = "violated" if result.findings else "inconclusive" if doubts else "held"
+        result.decide(is_in_doubt=bool(doubts))
         counts = {"finding": len(result.findings), "lead": len(result.leads)}
         found = [f"{count or 'no'} {name}{'' if count == 1 else 's'}" for name, count in counts.items()]
         found += [f"{len(result.accepted)} accepted"] if result.accepted else []
@@ -122,14 +143,25 @@ class Ledger:
         sentences = [
             *result.harm[:1],
             ", ".join(found).capitalize(),
-            f"Of {writes.total} writes: {writes.left_alone} left alone, {writes.reached} reached, "
-            f"{writes.raced} raced, and {writes.out_of_time} left for lack of time",
+            self._in_words(is_narrowed=bool(result.only)),
+            *([f"The time ran out for {writes.out_of_time}"] if writes.out_of_time else []),
             *([f"Operations that strangers did not try: {untried}"] if untried else []),
             *(["With one user, it did not test ownership between users"] if result.has_one_user else []),
             f"It sent {count_of(result.requests or 0, 'request')}",
             *(f"{'It is incomplete' if result.findings else 'It is inconclusive'}: {doubt}" for doubt in doubts[:1]),
         ]
         result.summary = " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
+
+    def _in_words(self, *, is_narrowed: bool) -> str:
+        """Counts each write once."""
+        writes = [entry for entry in self._writes.values() if entry.is_chosen or not is_narrowed]
+        allowed = [entry for entry in writes if not entry.is_left_alone]
+        raced, reached = sum(entry.is_tested for entry in allowed), sum(entry.is_reached for entry in allowed)
+        return (
+            f"Of {count_of(len(writes), 'chosen write' if is_narrowed else 'write')}: {raced} raced, "
+            f"{reached - raced} reached but not raced, {len(allowed) - reached} not reached, "
+            f"and {len(writes) - len(allowed)} left alone"
+        )
 
     @property
     def _writes(self) -> dict[str, _Entry]:

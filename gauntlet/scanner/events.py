@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gauntlet.judge.verdicts import Verdict
+from gauntlet.engine.result import Result
 from gauntlet.scanner.model import Miss
+from gauntlet.scanner.walkthrough import Scenario
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +26,8 @@ class NotReached:
 
 @dataclass(frozen=True, slots=True)
 class Raced:
-    story: str
-    verdict: Verdict
-    summary: str
+    scenario: Scenario
+    result: Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +67,8 @@ def line_for(event: Event) -> str:
             return f"Reached {operation}"
         case NotReached(operation, miss):
             return f"Not reached: {operation}, since {miss.reason.removeprefix('left alone: ')}"
-        case Raced(story, verdict, summary):
-            return f"{story}: {verdict}. {summary}"
+        case Raced(scenario, result):
+            return f"{scenario.story}: {result.verdict}. {result.summary}"
         case Tested(operation):
             return f"Tested {operation}"
         case NotTested(operation, miss):

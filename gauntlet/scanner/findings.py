@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from gauntlet.engine.result import Difference
+from gauntlet.engine.summary import hit_rate
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import PREFIX, is_marker
-from gauntlet.scanner.result import ScanFinding
+from gauntlet.scanner.result import ScanFinding, ScanPlan
 from gauntlet.scanner.state.protocol import lane_name, read_name
-from gauntlet.scanner.triage import Cause, differences_of
+from gauntlet.scanner.triage import Cause, Sighting, differences_of
 from gauntlet.scanner.trials import Trial
 
 _OUTCOMES = {
@@ -39,13 +40,20 @@ def finding_of(cause: Cause) -> ScanFinding:
     sentences = [_what_happened(cause, trial) if trial else cause.story, *_reservations(cause)]
     return ScanFinding(
         id="",
+        fingerprint=cause.fingerprint,
         anomaly=symptom.anomaly,
         severity=symptom.severity,
         operations=cause.operations,
         summary=" ".join([*(f"{sentence}." for sentence in sentences), _mend(cause)]),
-        execution_id=cause.evidence.result.execution_id,
-        rounds=trial.rounds_needed if trial else 1,
+        mend=_mend(cause),
+        other_plans=[_plan_of(one) for one in cause.others if not (one.is_excused or cause.is_a_lead)],
+        **_plan_of(cause).model_dump(),
     )
+
+
+def _plan_of(seen: Cause | Sighting) -> ScanPlan:
+    rounds, execution_id = seen.trial.rounds_needed if seen.trial else 1, seen.evidence.result.execution_id
+    return ScanPlan(story=seen.story, execution_id=execution_id, rounds=rounds, stands_alone=seen.stands_alone)
 
 
 def _mend(cause: Cause) -> str:
@@ -68,12 +76,7 @@ def _what_happened(cause: Cause, trial: Trial) -> str:
         differences_of(cause.evidence), key=lambda one: (one.part == "rows", "<generated" in str(one.actual)[:14])
     )
     fields = "; ".join(list(dict.fromkeys(_told(one, names) for one in differences))[:_MOST_FIELDS])
-    often = (
-        f"{trial.hits} of {trial.bursts} bursts"
-        if trial.hits
-        else f"{result.rounds.violated} of {result.rounds.run} rounds"
-    )
-    often = "a forced order" if result.forced and result.forced.violated else often
+    often = hit_rate(result).in_words
     return f"{cause.story}, and in {often} {_OUTCOMES[cause.symptom.anomaly]}{f': {fields}' if fields else ''}"
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.config import FOLDER
+from gauntlet.plan.steps import Written
 from gauntlet.scanner import copies
+from gauntlet.scanner.handout import plan_for
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.sender import Sender, Stop
 from gauntlet.scanner.track import Track
@@ -29,6 +31,14 @@ class Health:
     @property
     def doubts(self) -> list[str]:
         return [_doubt(user, *refusal) for user, refusal in self._refused.items()]
+
+    def plans(self) -> dict[str, Written]:
+        """Gives, for each given user, a plan that only reads and that holds while their session is good."""
+        return {
+            step.user: plan_for(track, step, (), "It shows that the user's credentials are good.")
+            for track, step in self._canaries.values()
+            if step.only_reads and track.flow.users[step.user].role == "given"
+        }
 
     async def find_canaries(self, track: Track) -> None:
         """Finds a request for each user that is served only while their session is good, as far as there is one."""

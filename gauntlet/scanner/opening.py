@@ -10,21 +10,21 @@ from pathlib import Path
 from gauntlet.database.rewinding import Rewinder
 from gauntlet.engine.runner import ANONYMOUS, Engine
 from gauntlet.errors import InputError
-from gauntlet.plan.config import WALKTHROUGHS
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.steps import Written
 from gauntlet.scanner.events import Began, Tell
 from gauntlet.scanner.given import Given
 from gauntlet.scanner.request import ScanRequest
 from gauntlet.scanner.sources.command import record_command
-from gauntlet.scanner.sources.examples import read_examples
+from gauntlet.scanner.sources.examples import walkthrough_of
 from gauntlet.scanner.sources.openapi.document import Document
 from gauntlet.scanner.sources.openapi.fetching import find_document
 from gauntlet.scanner.sources.openapi.source import OpenApiSource
 from gauntlet.scanner.sources.traffic.operations import Namer
 from gauntlet.scanner.sources.traffic.recording import Reader, Recording, Tape
 from gauntlet.scanner.walkthrough import User, Walkthrough
-
-_PLANS = (".yaml", ".yml", ".json")
+from gauntlet.store.cookbook import kept_walkthroughs
+from gauntlet.store.project import Project
 
 
 @dataclass(slots=True)
@@ -35,6 +35,8 @@ class Sources:
     given: Given
     document: OpenApiSource | None = None
     walkthroughs: list[Walkthrough] = field(default_factory=list)
+    # The examples that came as values, with each `use` written out.
+    plans: list[Written] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # The users whose credentials the user has given. They stand in for those that a recording did not sign up.
     stand_ins: list[str] = field(default_factory=list)
@@ -64,24 +66,26 @@ class Sources:
         self.walkthroughs.append(replace(walkthrough, users=users))
 
 
-async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: str | None, project: Path) -> Sources:
+async def open_sources(
+    request: ScanRequest, engine: Engine, owner: str, other: str | None, project: Project
+) -> Sources:
     """Reads all but the command, which may need the database. Raises InputError."""
-    inside = None if request.local else project
+    inside = None if request.local else project.root
     recordings, examples = ([_file(name, inside) for name in names] for names in (request.har, request.examples))
     if request.har_origin and not recordings:
         raise InputError("--har-origin chooses among the origins of a recording. Give the recording with --har.")
     if request.command and request.dry_run:
         raise InputError("A dry run sends nothing, so it runs no command. Use `gauntlet record`, and then --har.")
-    kept = sorted(path for path in (project / WALKTHROUGHS).glob("*") if path.suffix in _PLANS)
+    kept = kept_walkthroughs(project.root)
     sources = Sources(engine, owner, other, Given(engine.config))
     sources.configured = [name for name in engine.headers if name != ANONYMOUS]
     sources.stand_ins = [name for name in (owner, other) if name and name in engine.headers]
     if request.openapi or not (recordings or examples or request.command):
         reader = None if request.dry_run and owner in engine.config.logins else owner
         try:
-            document = await find_document(engine, request.openapi, reader, project, request.local)
+            document = await find_document(engine, request.openapi, reader, project.root, request.local)
         except InputError:
-            if request.openapi or not kept:
+            if request.openapi or not (kept or request.plans):
                 raise
         else:
             sources.document = await asyncio.to_thread(OpenApiSource, document, sources.given)
@@ -90,10 +94,24 @@ async def open_sources(request: ScanRequest, engine: Engine, owner: str, other: 
     for file in recordings:
         taken = {*sources.engine.headers, ANONYMOUS}
         sources.take(await asyncio.to_thread(sources.reader(request).read, file, str(file), sources.stand_ins, taken))
+    for label, plan in [
+        pair for index, one in enumerate(request.plans) for pair in _plans_in(one, index, project, engine)
+    ]:
+        sources.plans.append(plan)
+        sources.add(walkthrough_of(plan, label, sources.namer))
     for file in {path.resolve(): path for path in (*examples, *kept)}.values():
-        for walkthrough in await asyncio.to_thread(read_examples, file, engine.config, project, sources.namer):
-            sources.add(walkthrough)
+        found = await asyncio.to_thread(project.loader(engine.config).from_paths, [file])
+        for program in (program for programs in found for program in programs):
+            sources.add(walkthrough_of(program.written, str(file), sources.namer))
     return sources
+
+
+def _plans_in(given: Written | str, index: int, project: Project, engine: Engine) -> list[tuple[str, Written]]:
+    """Gives each with its name in an error."""
+    if isinstance(given, str) and project.executions.is_holdout(given):
+        raise InputError(f"{given} is a holdout, and the Attacker would be handed its steps. Give another execution.")
+    label, plan = (given, project.executions.plan(given)) if isinstance(given, str) else (f"examples[{index}]", given)
+    return [(label, each.written) for each in project.loader(engine.config, local=False).from_value(plan, what=label)]
 
 
 async def run_the_command(request: ScanRequest, sources: Sources, rewinder: Rewinder | None, tell: Tell) -> None:

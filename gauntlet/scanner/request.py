@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE = 300.0, 80.0
+FailOn = Literal["high", "medium"]
 
 
 @dataclass(frozen=True, slots=True)
 class ScanRequest:
     """It is not checked yet."""
 
-    # The first, and its replicas.
+    # The first, and its replicas. A recheck may have none, and then takes the earlier scan's.
     urls: Sequence[str]
     # A file, or a path or URL on the service. None tries the usual paths.
     openapi: str | None = None
@@ -21,6 +23,12 @@ class ScanRequest:
     # Plans without a race, and the user's own tests with {url} for the service's address.
     examples: Sequence[str] = ()
     command: Sequence[str] = ()
+    # Further examples, each a plan itself or the id of an execution, and whether to keep those in the project.
+    plans: Sequence[dict[str, Any] | str] = ()
+    keep_plans: bool = False
+    # The id of a scan whose findings are run again, in the place of all else.
+    recheck: str | None = None
+    fail_on: FailOn = "medium"
     # The URL of the service's database, which is then rewound. The config's is used without it.
     database: str | None = None
     owner: str | None = None

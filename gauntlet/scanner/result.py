@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.steps import Written
+from gauntlet.scanner.fingerprints import fingerprint_of
+from gauntlet.scanner.request import FailOn
 
 Severity = Literal["high", "medium", "lead"]
 
@@ -16,21 +18,56 @@ class _Output(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class ScanFinding(_Output):
-    """A finding or a lead."""
+class ScanPlan(_Output):
+    """One race or try that showed a finding."""
+
+    # What it does, as the start of a sentence.
+    story: str = ""
+    execution_id: str
+    # How many it needs to show the finding again.
+    rounds: int | None = None
+    # From the project folder, if it lies inside.
+    plan_file: str | None = None
+    # Otherwise it was seen to break only in state that it cannot make by itself.
+    stands_alone: bool = True
+
+
+class ScanFinding(ScanPlan):
+    """A finding or a lead, with the first plan that showed it."""
 
     id: str
+    fingerprint: str = ""
     anomaly: str
     # A scan that 0.2.0 stored has none.
     severity: Severity | None = None
     # The likeliest culprit comes first.
     operations: list[str]
+    # It ends with the mend.
     summary: str
-    execution_id: str
-    # How many its plan needs to show it again.
-    rounds: int | None = None
-    # From the project folder, if it lies inside.
-    plan_file: str | None = None
+    mend: str | None = None
+    other_plans: list[ScanPlan] = []
+
+    @model_validator(mode="after")
+    def _with_a_fingerprint(self) -> Self:
+        self.fingerprint = self.fingerprint or fingerprint_of(self.anomaly, [self.operations[:1]])
+        return self
+
+    @property
+    def plans(self) -> list[ScanPlan]:
+        return [self, *self.other_plans]
+
+    def fails(self, fail_on: FailOn) -> bool:
+        return fail_on == "medium" or self.severity != "medium"
+
+
+class Recheck(_Output):
+    """What has become of a finding of an earlier scan."""
+
+    fingerprint: str
+    anomaly: str
+    operations: list[str]
+    status: Literal["fixed", "still_there", "inconclusive"]
+    summary: str
 
 
 class AcceptedFinding(ScanFinding):
@@ -49,6 +86,13 @@ class OperationRow(_Output):
     stub: str | None = None
     raced: bool = False
     left_alone: bool = False
+    # Whether it fits --only and does not fit --skip.
+    chosen: bool = True
+    # Of the races that it was in and that came to a verdict: their shapes, its rivals, and how often they ran.
+    shapes: list[str] = []
+    rivals: list[str] = []
+    forced_orders: int = 0
+    bursts: int = 0
 
 
 class AccessRow(_Output):
@@ -77,17 +121,25 @@ class ScanResult(_Output):
     # None for a dry run, and for a scan that could not be stored.
     scan_id: str | None
     verdict: Verdict
+    # The verdict without the findings that are milder than `fail_on`. The exit status follows it.
+    gate: Verdict | None = None
+    fail_on: FailOn = "medium"
     summary: str
     # What the scan saw happen to older data after one of its writes.
     harm: list[str] = []
     findings: list[ScanFinding] = []
     leads: list[ScanFinding] = []
     accepted: list[AcceptedFinding] = []
+    # In a recheck: the earlier scan, and each of its findings.
+    recheck_of: str | None = None
+    rechecks: list[Recheck] = []
     operations: list[OperationRow] = []
     access: list[AccessRow] = []
     writes: WriteCounts = WriteCounts()
     # Reached, but a try on the owner's things could not be made. `access` says why, unless the time was up.
     untried_by_strangers: list[str] = []
+    # The files in which it has kept the examples that a tool call gave.
+    kept_examples: list[str] = []
     # How many things could not be deleted, by the operation that made them.
     left_behind: dict[str, int] = {}
     # A scan that 0.2.0 stored has no count.
@@ -99,6 +151,19 @@ class ScanResult(_Output):
     started_at: str
     seconds: float
     dry_run: bool = False
+    only: list[str] = []
+    # Whether it had the service's database, and whether older data was its to use.
+    with_database: bool = False
+    may_use_older_data: bool = False
+
+    @property
+    def outcome(self) -> Verdict:
+        return self.gate or self.verdict
+
+    def decide(self, *, is_in_doubt: bool) -> None:
+        otherwise: Verdict = "inconclusive" if is_in_doubt else "held"
+        self.verdict = "violated" if self.findings else otherwise
+        self.gate = "violated" if any(finding.fails(self.fail_on) for finding in self.findings) else otherwise
 
     @property
     def has_one_user(self) -> bool:
@@ -112,5 +177,7 @@ class Exports:
     # By operation, a plan that gets it to work, or one that got furthest.
     walkthroughs: dict[str, Written] = field(default_factory=dict)
     stubs: dict[str, Written] = field(default_factory=dict)
+    # The examples that were given as values, if they are to be kept in the project.
+    examples: list[Written] = field(default_factory=list)
     # The file from which the next scan recalls the steps, and its text.
     memory: tuple[Path, str] | None = None

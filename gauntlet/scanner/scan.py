@@ -9,11 +9,12 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from gauntlet.database.rewinding import Rewinder, rewinding
 from gauntlet.drone.target import is_loopback
 from gauntlet.engine import floor
+from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.guest import visiting
 from gauntlet.engine.runner import ANONYMOUS, Engine
 from gauntlet.errors import DatabaseError, InputError, StoreError
@@ -22,22 +23,23 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import harmful
-from gauntlet.scanner.accepted import load_accepted
+from gauntlet.scanner.accepted import Acceptance, load_accepted
 from gauntlet.scanner.coverage import Ledger
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.events import Began, Event, Found, Tell
 from gauntlet.scanner.explorer.accounts import ways_in
+from gauntlet.scanner.given import Given
 from gauntlet.scanner.handout import handout_of
 from gauntlet.scanner.harm import Policy, matches
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.opening import Sources, open_sources, run_the_command
 from gauntlet.scanner.permits import Permits
-from gauntlet.scanner.request import ScanProgress, ScanRequest
+from gauntlet.scanner.recheck import Rechecker
+from gauntlet.scanner.request import FailOn, ScanProgress, ScanRequest
 from gauntlet.scanner.result import Exports, ScanResult
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.summing_up import some_of, sum_up
 from gauntlet.scanner.survey import Survey
-from gauntlet.scanner.triage import Cause
 from gauntlet.store.project import Aim, Project
 from gauntlet.store.scans import ID_PREFIX
 
@@ -52,7 +54,7 @@ class Scan:
         self.progress = ScanProgress(total=request.budget)
         self.listeners: list[Tell] = [self._show]
         self.result: ScanResult | None = None
-        self._survey: Survey | None = None
+        self._at_work: Survey | Rechecker | None = None
         self._started = self._budget_started = time.monotonic()
         self._stage, self._findings = self.progress.doing, 0
 
@@ -62,8 +64,8 @@ class Scan:
         try:
             return await asyncio.shield(work)
         except asyncio.CancelledError:
-            if self._survey:
-                self._survey.interrupt()
+            if self._at_work:
+                self._at_work.interrupt()
             else:
                 work.cancel()
             await work
@@ -76,13 +78,21 @@ class Scan:
         config, accepted = _with_budget(project.config(), request.budget), load_accepted(project.root)
         if not 0 <= request.min_coverage <= 100:
             raise InputError(f"The least coverage is {request.min_coverage:g}. Give a percentage from 0 to 100.")
-        owner, other = _users(request, config)
-        aim = Aim(request.urls[0], _headers(request, owner), list(request.urls[1:]), request.database, request.yes)
-        engine = await project.aim(aim, config)
+        if request.fail_on not in get_args(FailOn):
+            raise InputError(f"--fail-on is {brief(request.fail_on)}. Give high or medium.")
+        stored = await asyncio.to_thread(project.scans.get, request.recheck) if request.recheck else None
+        if not (urls := list(request.urls) or ([stored["url"]] if stored else [])):
+            raise InputError("Give the service's base URL with --url, such as http://127.0.0.1:8000.")
+        owner, other = _users(request, config, stored["owner"] if stored and request.owner_headers else None)
+        engine = await project.aim(
+            Aim(urls[0], _headers(request, owner), urls[1:], request.database, request.yes), config
+        )
         if not request.dry_run:
             _check_consent(engine, request)
-        sources = await open_sources(request, engine, owner, other, project.root)
         may_rewind = request.database is not None or bool(config.database and config.database.exclusive)
+        if stored:
+            return await self._recheck(stored, Sources(engine, owner, other, Given(config)), may_rewind, accepted, now)
+        sources = await open_sources(request, engine, owner, other, project)
         if request.dry_run:
             result, gate, ledger = self._open_the_books(sources, now, may_rewind)
             ledger.foresee(result, may_rewind or gate.disposable)
@@ -97,7 +107,7 @@ class Scan:
                 engine.budget.deadline = asyncio.get_running_loop().time() + request.budget
             result, gate, ledger = self._open_the_books(sources, now, rewinder is not None)
             self.listeners.append(ledger.hear)
-            survey = self._survey = Survey(sources.engine, gate, ledger, rewinder, self._tell)
+            survey = self._at_work = Survey(sources.engine, gate, ledger, rewinder, self._tell)
             try:
                 await survey.run(sources, project.root)
             finally:
@@ -111,10 +121,31 @@ class Scan:
         if survey.explorer and survey.explorer.owner != sources.owner:
             result.owner, result.other = survey.explorer.owner, "a new account"
         sum_up(survey, ledger, accepted, result, request.min_coverage)
-        result.scan_id, result.seconds = ID_PREFIX + secrets.token_hex(8), self._seconds
         exports = survey.explorer.exports() if survey.explorer else Exports()
-        await asyncio.to_thread(self._store, result, survey.confirmer.causes, handout_of(survey.tracks), exports)
-        self.result = result
+        exports.examples = sources.plans if request.keep_plans else []
+        kept = {"handout": handout_of(survey.tracks, sources.document), "canaries": survey.health.plans()}
+        executions = [execution for cause in survey.confirmer.causes for execution in cause.executions]
+        await asyncio.to_thread(self._store, result, executions, kept, exports)
+        return result
+
+    async def _recheck(
+        self, stored: dict[str, Any], sources: Sources, may_rewind: bool, accepted: list[Acceptance], now: str
+    ) -> ScanResult:
+        request, engine, earlier = self._request, sources.engine, ScanResult.model_validate(stored)
+        if request.dry_run or request.only or request.skip:
+            raise InputError("A recheck runs all of a scan's findings. Leave out --dry-run, --only and --skip.")
+        canaries = stored.get("canaries", {})
+        rechecker = Rechecker(self._project, earlier, canaries, self._tell)
+        async with self._with_the_database(sources, may_rewind) as rewinder:
+            rechecker.check(rewinder is not None or request.disposable or engine.config.scan.disposable)
+            self._at_work = rechecker
+            await rechecker.run(sources.engine, rewinder)
+        result = self._empty_result(sources, now, earlier.may_use_older_data)
+        result.owner, result.other, result.recheck_of = earlier.owner, earlier.other, earlier.scan_id
+        result.requests = engine.budget.limits.max_requests - engine.budget.requests_left
+        result.warnings += sources.warnings
+        rechecker.sum_up(accepted, result)
+        await asyncio.to_thread(self._store, result, rechecker.executions, {"canaries": canaries}, Exports())
         return result
 
     @contextlib.asynccontextmanager
@@ -140,19 +171,26 @@ class Scan:
         if rewinder and rewinder.has_saved_strays:
             sources.warnings.append(f"Rows that no request had written were rewound too. They are saved in {strays}.")
 
-    def _open_the_books(self, sources: Sources, now: str, rewinds: bool) -> tuple[ScanResult, Gate, Ledger]:
-        """Raises InputError."""
-        request, engine = self._request, sources.engine
-        result = ScanResult(
+    def _empty_result(self, sources: Sources, now: str, may_use_older_data: bool) -> ScanResult:
+        target = sources.engine.target
+        return ScanResult(
             scan_id=None,
             verdict="inconclusive",
+            fail_on=self._request.fail_on,
             summary="",
-            url=engine.target.origin + engine.target.base_path,
+            url=target.origin + target.base_path,
             owner=sources.owner,
             other=sources.other,
             started_at=now,
             seconds=0,
+            only=list(self._request.only),
+            with_database=sources.engine.guest is not None,
+            may_use_older_data=may_use_older_data,
         )
+
+    def _open_the_books(self, sources: Sources, now: str, rewinds: bool) -> tuple[ScanResult, Gate, Ledger]:
+        """Raises InputError."""
+        request, engine = self._request, sources.engine
         document, policy = sources.document, Policy(request.only, request.skip)
         gate = Gate(
             document.described if document else (),
@@ -171,6 +209,7 @@ class Scan:
                     recorded.setdefault(step.operation, _NEVER_SERVED)
                 elif recorded.get(step.operation, _NEVER_SERVED):
                     recorded[step.operation] = permits.reason_not_to_race(step)
+        result = self._empty_result(sources, now, rewinds or gate.disposable)
         result.warnings = _check_patterns(request, gate, list(recorded))
         return result, gate, Ledger(gate, recorded)
 
@@ -188,31 +227,42 @@ class Scan:
 
     async def _watch(self) -> None:
         while True:
-            schedule = self._survey.schedule if self._survey and self._stage == "Racing" else None
+            work = self._at_work
+            schedule = work.schedule if isinstance(work, Survey) and self._stage == "Racing" else None
             detail = f": {schedule.done} of {schedule.wanted}, findings: {self._findings}" if schedule else ""
-            spent = time.monotonic() - self._budget_started if self._survey else 0
+            spent = time.monotonic() - self._budget_started if work else 0
             self.progress.doing, self.progress.done = self._stage + detail, min(spent, self._request.budget)
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
 
-    def _store(self, result: ScanResult, causes: list[Cause], handout: dict[str, Any], exports: Exports) -> None:
+    def _store(self, result: ScanResult, executions: list[Execution], kept: dict[str, Any], exports: Exports) -> None:
         """Gives whatever cannot be stored a warning, since the scan cannot be taken back."""
+        result.scan_id, result.seconds = ID_PREFIX + secrets.token_hex(8), self._seconds
         project, lost = self._project, []
-        for cause in causes:
+        findings = (*result.findings, *result.leads, *result.accepted)
+        culprits = {plan.execution_id: finding.operations[0] for finding in findings for plan in finding.plans}
+        cited = {one.result.execution_id: one for one in executions if one.result.execution_id in culprits}
+        for execution_id, execution in cited.items():
             try:
-                project.executions.save(cause.evidence)
+                project.executions.save(execution)
             except StoreError as error:
-                lost.append((cause.culprit, error))
+                lost.append((culprits[execution_id], error))
         if lost:
             result.warnings.append(
                 f"The evidence for {some_of([name for name, _ in lost])} was not stored. {lost[0][1]}"
             )
-        plans = {cause.evidence.result.execution_id: cause.evidence.program.written for cause in causes}
-        self._write_plans(project, result, self._request.out, plans.__getitem__, exports)
+
+        def plan_of(execution_id: str) -> Written:
+            return (
+                cited[execution_id].program.written if execution_id in cited else project.executions.plan(execution_id)
+            )
+
+        self._write_plans(project, result, self._request.out, plan_of, exports)
         try:
-            project.scans.save(result.model_dump() | {"handout": handout})
+            project.scans.save(result.model_dump() | kept)
         except StoreError as error:
             result.scan_id = None
             result.warnings.append(f"This scan was not stored. {error}")
+        self.result = result
 
 
 def _with_budget(config: Config, seconds: float) -> Config:
@@ -221,10 +271,10 @@ def _with_budget(config: Config, seconds: float) -> Config:
     return config.model_copy(update={"limits": config.limits.model_copy(update={"max_seconds": seconds})})
 
 
-def _users(request: ScanRequest, config: Config) -> tuple[str, str | None]:
+def _users(request: ScanRequest, config: Config, earlier_owner: str | None) -> tuple[str, str | None]:
     """With no credentials at all, each is sent as X-User, so any two names will do."""
     known = [each for each in dict.fromkeys([*config.headers, *request.user_headers]) if each != ANONYMOUS]
-    owner = request.owner or next((each for each in known if each != request.other), "alice")
+    owner = request.owner or earlier_owner or next((each for each in known if each != request.other), "alice")
     has_credentials = bool(known or request.owner_headers)
     others = known if has_credentials else ["bob", "alice"]
     other = request.other or next((each for each in others if each != owner), None)

@@ -104,7 +104,7 @@ class Schedule:
             )
             return False
         result = outcome.execution.result
-        self._tell(Raced(trial.scenario.story, result.verdict, result.summary))
+        self._tell(Raced(trial.scenario, result))
         if result.verdict == "inconclusive" and (drifting := _drifting_columns(result.serial, trial)):
             trial.ignored += drifting
             return await self._run(trial, depth)

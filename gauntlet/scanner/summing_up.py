@@ -2,11 +2,11 @@
 
 from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.scanner.accepted import Acceptance
+from gauntlet.scanner.accepted import Acceptance, sort_out
 from gauntlet.scanner.coverage import Ledger
 from gauntlet.scanner.findings import finding_of
 from gauntlet.scanner.ownership.declarations import declared_route, unused
-from gauntlet.scanner.result import AcceptedFinding, ScanResult
+from gauntlet.scanner.result import ScanResult
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import Cause
 
@@ -25,7 +25,7 @@ def sum_up(survey: Survey, ledger: Ledger, accepted: list[Acceptance], result: S
     tried = {name for audit in audits for name in audit.tried}
     due = dict.fromkeys(name for audit in audits for name in audit.due)
     result.untried_by_strangers = untried = [name for name in due if name not in tried]
-    _sort_findings(causes, accepted, result)
+    sort_out([finding_of(cause) for cause in _merged(causes)], accepted, result)
     if untried:
         result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
     declared = unused(survey.sender.engine.config.scan, (row.operation for row in ledger.rows()))
@@ -52,22 +52,13 @@ def some_of(operations: list[str]) -> str:
     return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _sort_findings(causes: list[Cause], accepted: list[Acceptance], result: ScanResult) -> None:
+def _merged(causes: list[Cause]) -> list[Cause]:
+    """No two findings may have one fingerprint, or to accept one would accept the other."""
+    found: dict[str, Cause] = {}
     for cause in causes:
-        finding = finding_of(cause)
-        entries = [entry for entry in accepted if entry.covers(finding)]
-        if entry := next((entry for entry in entries if not entry.has_lapsed), None):
-            said = {
-                "id": f"A{len(result.accepted) + 1}",
-                "reason": entry.reason,
-                "until": entry.until and str(entry.until),
-            }
-            result.accepted.append(AcceptedFinding(**finding.model_dump() | said))
-            continue
-        result.warnings += [f"{cause.culprit} was accepted only until {entry.until}." for entry in entries[:1]]
-        kind, listed = ("L", result.leads) if cause.is_a_lead else ("F", result.findings)
-        finding.id = f"{kind}{len(listed) + 1}"
-        listed.append(finding)
+        if (first := found.setdefault(cause.fingerprint, cause)) is not cause:
+            first.absorb(cause)
+    return causes if len(found) == len(causes) else _merged(list(found.values()))
 
 
 def _why_untried(survey: Survey, untried: list[str]) -> str:

@@ -33,7 +33,7 @@ _CLEANING = "Cleaning up"
 class Survey:
     def __init__(self, engine: Engine, gate: Gate, ledger: Ledger, rewinder: Rewinder | None, tell: Tell) -> None:
         self.sender, self._gate, self._ledger, self._rewinder, self._tell = Sender(engine), gate, ledger, rewinder, tell
-        self.confirmer, self._health = Confirmer(tell), Health(self.sender)
+        self.confirmer, self.health = Confirmer(tell), Health(self.sender)
         self.schedule = Schedule(self.sender, self.confirmer, tell)
         self.tracks: list[Track] = []
         self.audits: dict[Track, Audit] = {}
@@ -73,6 +73,8 @@ class Survey:
                 sender.reopen(_MOST_SECONDS_TO_SETTLE)
                 with sender.for_at_most(sender.seconds_left):
                     await self.confirmer.let_settle()
+                with sender.for_at_most(max(_TO_CLEAN * self._seconds, _LEAST_SECONDS_TO_CLEAN)):
+                    await self.confirmer.run_the_other_races_alone()
         except DatabaseError as error:
             sender.end(str(error).rstrip("."))
 
@@ -83,7 +85,7 @@ class Survey:
             if self.explorer and may_explore:
                 is_learnt = await self._explore(self.explorer)
             for track in self.tracks:
-                await self._health.find_canaries(track)
+                await self.health.find_canaries(track)
             self._begin("Racing")
             with sender.for_at_most(_FOR_THE_FIRST_RACES * self._seconds):
                 await self.schedule.run(_AFTER_THE_DUPLICATES)
@@ -96,6 +98,8 @@ class Survey:
                 break
             may_explore = True
         self._ran_out_of_time = not is_learnt
+        self._begin("Confirming")
+        await self.confirmer.run_the_other_races_alone()
         self._begin("Racing for longer")
         await self.schedule.deepen()
 
@@ -149,7 +153,7 @@ class Survey:
         if not self._rewinder:
             await self._clean_up()
         self._ledger.doubts += [f"it stopped early, since {stopped}"] if stopped else []
-        self._ledger.doubts += self._health.doubts
+        self._ledger.doubts += self.health.doubts
         if stopped:
             self._ledger.close(Miss(f"the scan stopped before its turn, since {stopped}"))
         else:
@@ -159,7 +163,7 @@ class Survey:
         sender = self.sender
         sender.reopen(_LEAST_SECONDS_TO_CLEAN + min(sender.backoff.seconds_left, LONGEST_REST_SECONDS))
         with sender.for_at_most(sender.seconds_left):
-            await self._health.check()
+            await self.health.check()
             return sender.ended
         return sender.ended or "the service did not answer a request that it had served at first"
 

@@ -1,28 +1,18 @@
 """Says how grave a violation is, and which cause it belongs to, since one bug breaks many races."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.result import Difference
 from gauntlet.judge.serial.outcome import statuses_in
 from gauntlet.plan.templates import names_in
+from gauntlet.scanner.fingerprints import KINDS, Kind, fingerprint_of
 from gauntlet.scanner.result import Severity
+from gauntlet.scanner.runner import Depth
 from gauntlet.scanner.trials import Trial
 from gauntlet.scanner.walkthrough import Step
 
-Kind = Literal["access", "damage", "failure", "refusal"]
-_KINDS: dict[str, Kind] = {
-    "foreign_write": "access",
-    "foreign_read": "access",
-    "wrong_state": "damage",
-    "extra_success": "damage",
-    "wrong_read": "damage",
-    "no_answer": "failure",
-    "server_error": "failure",
-    "missing_success": "refusal",
-}
 ONLY_ROWS = "no read shows the rows that came out wrong"
 _STATE_IS_RIGHT = "the state was right afterwards"
 
@@ -35,7 +25,7 @@ class Symptom:
 
     @property
     def kind(self) -> Kind:
-        return _KINDS[self.anomaly]
+        return KINDS[self.anomaly]
 
     @property
     def severity(self) -> Severity:
@@ -45,7 +35,21 @@ class Symptom:
 
     @property
     def rank(self) -> tuple[bool, int]:
-        return self.excuse is not None, list(_KINDS).index(self.anomaly)
+        return self.excuse is not None, list(KINDS).index(self.anomaly)
+
+
+@dataclass(eq=False)
+class Sighting:
+    """A further race or try that a cause breaks."""
+
+    story: str
+    evidence: Execution
+    trial: Trial | None = None
+    # The depth at which a race broke, until it has been run as a plan that needs nothing else.
+    found_at: Depth | None = None
+    stands_alone: bool = True
+    # Whether it then showed no more than a lead does.
+    is_excused: bool = False
 
 
 @dataclass(eq=False)
@@ -66,6 +70,27 @@ class Cause:
     mend: str | None = None
     # The resource's kind with each field of it that the culprit sets to a fixed value.
     transitions: frozenset[Hashable] = frozenset()
+    others: list[Sighting] = field(default_factory=list)
+    # The operation by which it is known, where that is not one of its own.
+    known_by: str | None = None
+
+    @property
+    def trials(self) -> list[Trial]:
+        return list(filter(None, [self.trial, *(one.trial for one in self.others)]))
+
+    @property
+    def fingerprint(self) -> str:
+        races = [trial.scenario.operations for trial in self.trials]
+        anomaly = f"{self.symptom.kind} lead" if self.is_a_lead else self.symptom.anomaly
+        return fingerprint_of(anomaly, races or [[self.known_by or self.culprit]])
+
+    @property
+    def executions(self) -> list[Execution]:
+        return [self.evidence, *(one.evidence for one in self.others)]
+
+    def absorb(self, other: "Cause") -> None:
+        self.add(other.operations)
+        self.others += [Sighting(other.story, other.evidence, other.trial, None, other.stands_alone), *other.others]
 
     @property
     def culprit(self) -> str:

@@ -7,6 +7,7 @@ from gauntlet.engine.result import AssertionResult, Result
 from gauntlet.engine.summary import describe, mention
 from gauntlet.judge.forcing.account import Account
 from gauntlet.reports.shortening import clip, plain, shorten, shorten_exchange, size
+from gauntlet.server.brief_view import Line
 
 # Clients move an answer of about 50,000 characters to a file, which an agent without Read cannot open.
 MAX_ANSWER = 36_000
@@ -68,7 +69,7 @@ def result_answer(result: Result, **extra: Any) -> dict[str, Any]:
     return answer | ({"omitted": " ".join(omitted)} if omitted else {})
 
 
-def brief_answer(result: Result, lines: list[str]) -> dict[str, Any]:
+def brief_answer(result: Result, lines: list[Line]) -> dict[str, Any]:
     """The summary tells of the first assertion that did not hold."""
     answer: dict[str, Any] = result.model_dump(include={"execution_id", "plan_name", "verdict", "witness_round"})
     answer["summary"] = shorten(result.summary, 3_000)
@@ -77,14 +78,17 @@ def brief_answer(result: Result, lines: list[str]) -> dict[str, Any]:
     others = (shorten(f"{each.verdict}{_in_round(each.detail.round)}: {mention(each)}", 600) for each in untold)
     answer |= {"other_assertions": rows} if (rows := fit_rows(others, MAX_ANSWER // 4)) else {}
     if result.forced and result.forced.account:
-        answer["forced_order"] = fit_rows(_in_lines(result.forced.account), MAX_ANSWER // 4)
-    answer["steps"] = fit_rows(lines, MAX_ANSWER - size(answer) - 300)
-    if left_out := len(lines) - len(answer["steps"]):
-        answer["omitted"] = f"{left_out} of {len(lines)} exchanges: call read_trace with round={result.witness_round}."
+        answer["forced_order"] = fit_rows(forced_lines(result.forced.account), MAX_ANSWER // 4)
+    # What broke gets its room first, and then what else the assertions read.
+    ranked = sorted(range(len(lines)), key=lambda index: (not lines[index].broke, not lines[index].is_judged))
+    kept = sorted(ranked[: len(fit_rows((lines[index].text for index in ranked), MAX_ANSWER - size(answer) - 300))])
+    answer["steps"], total = [lines[index].text for index in kept], sum(line.exchanges for line in lines)
+    if left_out := total - sum(lines[index].exchanges for index in kept):
+        answer["omitted"] = f"{left_out} of {total} exchanges: call read_trace with round={result.witness_round}."
     return answer
 
 
-def _in_lines(account: Account) -> Iterator[str]:
+def forced_lines(account: Account) -> Iterator[str]:
     yield shorten(f"In round {account.round}, A is {account.held}, and B is {account.rival}.", 400)
     for event in account.events:
         rows = f" [{'; '.join(event.rows)}]" if event.rows else ""

@@ -3,10 +3,14 @@
 import contextlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from gauntlet.engine.digest import route_of
+from gauntlet.engine.result import AssertionResult, Result
+from gauntlet.engine.summary import describe
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.steps import Written, walk
@@ -16,6 +20,7 @@ from gauntlet.trace.response import Response
 
 Shown = dict[str, Any]
 _SENT, _VALUE, _BODY, _JUDGED_BODY, _MOST_CHANGES = 160, 120, 200, 400, 6
+_FEWEST_TO_FOLD, _OF_ONE_ANSWER = 3, ("status_code", "body", "header", "distinct")
 _READ = re.compile(
     r"\bsteps\.(\w+)(?:\[\d+\])?\.(?:body((?:\.\w+\b(?!\()|\[\d+\])*)|headers(?:\[['\"]([\w-]+)['\"]\]|\.(\w+)))?"
 )
@@ -23,11 +28,23 @@ _BLOCK = re.compile(r"\bsteps\.(\w+)\.\w+\(\s*(\w+)\s*,")
 _MARKS = {"serial_control": "serial control", "look": "read again", "set_aside": "set aside", "body_cut": "body cut"}
 
 
+class Line(NamedTuple):
+    text: str
+    # Whether an assertion reads its exchange, and whether one broke on it.
+    is_judged: bool = False
+    broke: bool = False
+    exchanges: int = 1
+
+
 class Lines:
     """Give it the exchanges of one answer, in order: a line may refer to one before it."""
 
-    def __init__(self, plan: Written) -> None:
-        self._reads = list(_reads_of(plan))
+    def __init__(self, plan: Written, result: Result) -> None:
+        self._reads, assertions = list(_reads_of(plan)), plan.get("assertions", [])
+        self._judged = [step for each in assertions for step in _steps_of(each, plan)]
+        ruled = zip(assertions, result.assertions, strict=False)
+        self._broken = [(_steps_of(each, plan), its) for each, its in ruled if its.verdict == "violated"]
+        self._required = {index for index, step in enumerate(plan["steps"], 1) if "require" in step}
         self._lanes = {
             step["id"]: (int(address[0]) + 1, address[2] if len(address) == 3 else None)
             for address, step in walk(plan["steps"])
@@ -41,13 +58,58 @@ class Lines:
                 known |= dict.fromkeys(name for name in names if name not in HARMLESS_HEADERS)
         self._earlier: dict[Any, tuple[int, Any]] = {}
         self._start: dict[int, int] = {}
+        self._told: set[int] = set()
 
-    def of(self, exchanges: list[Shown], first: int = 0, nearby: Iterable[Shown] = ()) -> list[str]:
+    def of(self, exchanges: list[Shown], first: int = 0, nearby: Iterable[Shown] = ()) -> list[Line]:
         """`nearby` has exchanges from outside the page, with which its rounds may have begun."""
         for each in (*nearby, *exchanges):
             sent = int(each["sent_ns"])
             self._start[each["round"]] = min(self._start.get(each["round"], sent), sent)
-        return [self._line(number, each) for number, each in enumerate(plain(exchanges), first)]
+        lines: list[Line] = []
+        for (_, prepares), run in groupby(
+            enumerate(plain(exchanges), first), lambda pair: (pair[1]["round"], self._prepares(pair[1]))
+        ):
+            numbered = list(run)
+            if prepares and len(numbered) >= _FEWEST_TO_FOLD:
+                lines.append(_folded(numbered))
+            else:
+                lines += (self._judged_line(number, each) for number, each in numbered)
+        return lines
+
+    def _prepares(self, each: Shown) -> bool:
+        """Tells whether it only made state, and was served."""
+        is_set_up = each.get("phase") in ("setup", "login") or (
+            "phase" not in each and each["step_index"] in self._required
+        )
+        is_served = bool(each["response"]) and each["response"]["status_code"] < 400 and "note" not in each
+        return is_set_up and is_served and not any(self._is_at(step, each) for step in self._judged)
+
+    def _judged_line(self, number: int, each: Shown) -> Line:
+        """A body is cut, so the line also says what broke, which is cut around the place that matters."""
+        label, reasons = f"{each['request']['method']} {each['request']['path']}", []
+        for steps, ruled in self._broken:
+            is_there = ruled.detail.round == each["round"] and any(self._is_at(step, each) for step in steps)
+            # What several answers break together is in the summary, and no one line is to blame for it.
+            if (
+                is_there
+                and ruled.kind in _OF_ONE_ANSWER
+                and (ruled.detail.request or label).endswith(label)
+                and id(ruled) not in self._told
+                and self._may_be(ruled, each)
+            ):
+                self._told.add(id(ruled))
+                reasons.append(f" [broke: {_text(describe(ruled))[1:-1]}]")
+        is_judged = any(self._is_at(step, each) for step in self._judged)
+        return Line(self._line(number, each) + "".join(reasons), is_judged, bool(reasons))
+
+    def _may_be(self, ruled: AssertionResult, each: Shown) -> bool:
+        """Of racers that are sent alike, only one with the value that broke it is marked."""
+        if ruled.kind == "status_code":
+            return bool(each["response"] and each["response"]["status_code"] == ruled.detail.actual)
+        selectors = [selector for step, selector in self._reads if selector and self._is_at(step, each)]
+        wanted = f"={_outline(ruled.detail.actual, _VALUE, quoted=True)}"
+        is_by_a_value = selectors and ruled.detail.actual is not None
+        return not is_by_a_value or any((_selected(selector, each) or "").endswith(wanted) for selector in selectors)
 
     def _line(self, number: int, each: Shown) -> str:
         request, response = each["request"], each["response"]
@@ -101,6 +163,28 @@ class Lines:
             return True
         index, lane = (step, None) if isinstance(step, int) else self._lanes.get(step, (0, None))
         return "phase" not in each and index == each["step_index"] and lane in (None, each["lane"])
+
+
+def _folded(numbered: list[tuple[int, Shown]]) -> Line:
+    routes = Counter(
+        f"{each['user']} {route_of(each['request']['method'], each['request']['path'])}" for _, each in numbered
+    )
+    sent = ", ".join(route + (f" x{times}" if times > 1 else "") for route, times in routes.items())
+    values = {name: value for _, each in numbered for name, value in each.get("extracted", {}).items()}
+    (first, start), (last, _) = numbered[0], numbered[-1]
+    text = f"#{first}-{last} round {start['round']} set-up, all served: {_text(sent, _JUDGED_BODY)}"
+    return Line(text + (f" [extracted {_text(values, _JUDGED_BODY)}]" if values else ""), exchanges=len(numbered))
+
+
+def _steps_of(assertion: Written, plan: Written) -> list[str | int]:
+    """Gives the steps that it reads."""
+    if assertion.get("kind") == "serializable":
+        return [step for step, _ in _reads_of(plan | {"assertions": [assertion]})] + [
+            number for number, step in enumerate(plan["steps"], 1) if "race" in step
+        ]
+    if "expr" in assertion:
+        return [found[1] for found in re.finditer(r"\bsteps\.(\w+)", assertion["expr"])]
+    return [assertion.get("step") or assertion.get("step_index") or 1]
 
 
 def _reads_of(plan: Written) -> Iterator[tuple[str | int, str | None]]:

@@ -16,7 +16,7 @@ from gauntlet.runs.attacks import attack
 from gauntlet.runs.ledger import Ledger
 from gauntlet.server import answers
 from gauntlet.server.arguments import Aimed, Concurrency, MaybeText, Offset
-from gauntlet.server.brief_view import Lines, Shown
+from gauntlet.server.brief_view import Line, Lines, Shown
 from gauntlet.server.tool import Context, Tool
 from gauntlet.trace.view import view
 
@@ -66,7 +66,7 @@ async def execute_plan(arguments: ExecutePlanArguments, context: Context) -> dic
     if arguments.view == "full":
         return await asyncio.to_thread(answers.result_answer, result)
     (program,) = await context.project.compile([arguments.plan], context.project.config())
-    lines = await asyncio.to_thread(_lines, context, program.written, result.steps, 0)
+    lines = await asyncio.to_thread(_lines, context, program.written, result, result.steps, 0)
     return answers.brief_answer(result, lines)
 
 
@@ -113,15 +113,18 @@ def read_trace(arguments: ReadTraceArguments, context: Context) -> dict[str, Any
     store = context.project.executions
     edges = {each.round for each in exchanges[:1] + exchanges[-1:]} if len(exchanges) < total else set()
     nearby = [view(each) for edge in edges for each in store.page(arguments.execution_id, edge, 0, _ROUND_START)[0]]
-    lines = _lines(context, store.plan(arguments.execution_id), shown, arguments.offset, nearby)
-    return answers.page_of(answers.fit_rows(lines, answers.MAX_ANSWER - 400), arguments.offset, total)
+    result = Result.model_validate(store.result(arguments.execution_id))
+    lines = _lines(context, store.plan(arguments.execution_id), result, shown, arguments.offset, nearby)
+    texts = answers.fit_rows((line.text for line in lines), answers.MAX_ANSWER - 400)
+    end = arguments.offset + sum(line.exchanges for line in lines[: len(texts)])
+    return answers.page_of(texts, arguments.offset, total) | {"next_offset": end if end < total else None}
 
 
 def _lines(
-    context: Context, plan: Written, exchanges: list[Shown], first: int, nearby: Sequence[Shown] = ()
-) -> list[str]:
+    context: Context, plan: Written, result: Result, exchanges: list[Shown], first: int, nearby: Sequence[Shown] = ()
+) -> list[Line]:
     """Shielded before they are cut, since the start of a blocker is too short for the shield to know."""
-    return Lines(plan).of(Ledger(context.project).shield().cover(exchanges), first, nearby)
+    return Lines(plan, result).of(Ledger(context.project).shield().cover(exchanges), first, nearby)
 
 
 TOOLS = (Tool(execute_plan), Tool(execute_plans), Tool(read_trace, read_only=True))

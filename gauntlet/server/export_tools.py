@@ -14,7 +14,9 @@ from gauntlet.store import scans
 class ExportArguments(Strict):
     run_id: str = Field(description="From start_run, or the scan_id of a scan.")
     format: exports.Format = Field(
-        "html", description="html: one page for people. junit: for CI. plans: a regression test for each finding."
+        "html",
+        description="html: one page for people. junit: for CI. plans: a regression test for each finding. "
+        "For a scan also sarif, and markdown for a pull request.",
     )
 
 

@@ -5,6 +5,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from gauntlet.plan.recipes import with_use
+
 Schema = dict[str, Any]
 # A bound past this only keeps out absurd values, and the error for one names it.
 _NOTABLE_BOUND = 1_000
@@ -42,7 +44,7 @@ class _Compact(GenerateJsonSchema):
 
 
 def schema_of(model: type[BaseModel]) -> Schema:
-    schema = model.model_json_schema(schema_generator=_Compact)
+    schema = with_use(model.model_json_schema(schema_generator=_Compact))
     shared = schema.get("$defs", {})
     shared.pop("IncludeStep", None)
     for name in shared.keys() & _FOLDED.keys():

@@ -16,9 +16,10 @@ from gauntlet.engine.result import Result
 from gauntlet.errors import InputError, StoreError
 from gauntlet.plan.config import FOLDER, Config, load_config
 from gauntlet.plan.fields import UserHeaders
-from gauntlet.plan.loading import Loader
+from gauntlet.plan.loading import Loader, Overrides
 from gauntlet.plan.problems import Strict, validate
 from gauntlet.plan.program import Program
+from gauntlet.store.cookbook import ProjectCookbook
 from gauntlet.store.database import Database
 from gauntlet.store.executions import Executions
 from gauntlet.store.migrations import MIGRATIONS
@@ -72,13 +73,18 @@ class Project:
     def weapons(self, weapons_path: str | None = None) -> Arsenal:
         return load_weapons(self.root, weapons_path)
 
+    def loader(self, config: Config, overrides: Overrides | None = None, *, local: bool = True) -> Loader:
+        return Loader(
+            config, self.root if local else None, overrides, ProjectCookbook(self.root, self.database, config)
+        )
+
     async def compile(
         self, plans: Sequence[Any], config: Config, *, single: bool = False, local: bool = False
     ) -> list[Program]:
         """Only `local` plans may name files: over MCP, an Attacker could read the blockers that way."""
         if not plans:
             raise InputError("There are no plans. Give at least one.")
-        programs, loader = [], Loader(config, self.root if local else None)
+        programs, loader = [], self.loader(config, local=local)
         for index, plan in enumerate(plans):
             if index % _COMPILED_IN_A_TURN == 1:
                 await asyncio.sleep(0)  # other calls go on meanwhile

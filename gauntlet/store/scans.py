@@ -16,7 +16,8 @@ class Scans:
     def save(self, scan: dict[str, Any]) -> None:
         """Store the executions that it cites first. One that could not be stored is passed over."""
         scan_id = scan["scan_id"]
-        cited = {each["execution_id"] for kind in ("findings", "leads", "accepted") for each in scan[kind]}
+        findings = (each for kind in ("findings", "leads", "accepted") for each in scan[kind])
+        cited = {plan["execution_id"] for each in findings for plan in (each, *each.get("other_plans", ()))}
         with self._database.writing() as connection:
             connection.execute("INSERT INTO scans VALUES (?, ?, ?)", (scan_id, scan["started_at"], seal(scan)))
             connection.executemany(

@@ -51,6 +51,8 @@ KINDS = {
     # tests/chaos/frameworks runs these two.
     "agent": ("python", r"\A# agent\.py"),
     "workflow": ("yaml", r"\A# \.github/workflows/agent\.yml"),
+    # tests/scanner/test_gating.py runs this.
+    "scan workflow": ("yaml", r"\A# \.github/workflows/scan\.yml"),
     "python": ("python", ""),
     "gateway config": ("json", r'^  "gauntlet": \{'),
     "json": ("json", ""),

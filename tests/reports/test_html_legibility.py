@@ -1,5 +1,8 @@
 """Nothing that a reader needs is cut or hidden, on a phone or on paper."""
 
+import itertools
+import re
+
 import pypdfium2
 import pytest
 from aiohttp import web
@@ -7,7 +10,7 @@ from aiohttp import web
 from gauntlet.demo import PLANS, WEAPONS
 from gauntlet.engine.summary import describe
 from gauntlet.reports.html import executions_page, run_page, scan_page
-from gauntlet.reports.html.excerpts import excerpt, in_full
+from gauntlet.reports.html.excerpts import contrast, excerpt, in_full
 from gauntlet.runs import attacks
 from gauntlet.runs.ledger import Ledger
 from gauntlet.store.project import Aim, Project
@@ -135,3 +138,38 @@ def test_a_long_value_shows_where_it_differs_and_counts_the_rest():
     assert excerpt(ours, [], 8) == "aaaaaaaa [193 characters left out]"
     assert excerpt({"a": 1}, [{"a": 2}], 8) == '{"a": 1}'
     assert in_full("<" + "a" * 10_005 + ">") == f"<{'a' * 4999} [7 characters left out] {'a' * 4999}>"
+
+
+def test_only_the_parts_that_differ_are_marked_and_the_rest_is_cut_around_them():
+    ours, theirs = (
+        {"a": PADDING, "left": left, "name": "same", "state": state, "z": PADDING}
+        for left, state in ((140, "open"), (100, "shut"))
+    )
+    parts = contrast(ours, theirs, 200)
+    assert [text for text, differs in parts if differs] == ["140", "open"]
+    assert (parts[0][0].count("left out"), parts[-1][0].count("left out")) == (1, 1)
+    assert len("".join(text for text, _ in parts)) < 300
+
+
+async def test_a_page_of_plans_has_its_date_each_broken_order_and_the_answer_that_broke_a_load(execute, serve):
+    count = itertools.count()
+
+    async def handler(request):
+        return web.json_response({"owner": "mallory" if request.path == "/load" and next(count) == 150 else "alice"})
+
+    load = {"id": "load", "stress": {"iterations": 300, "steps": [step(path="/load")]}}
+    check = {"kind": "body", "step": "load", "path": "owner", "expected": {"not": {"contains": "mallory"}}}
+    lanes = [{"steps": [step(path=f"/{name}")] * 2} for name in "ab"]
+    plans = [plan(load, assertions=[check]), plan({"interleave": lanes}, expect={"min": 400})]
+    url = await serve(handler)
+    ids = [(await execute(url, one)).execution_id for one in plans]
+    with Project() as opened:
+        html = executions_page(opened, ids)
+    async with browser_page(viewport={"width": 390, "height": 800}) as page:
+        await page.set_content(html)
+        assert '"owner": "mallory"' in await page.inner_text(".culprit")
+        assert await page.locator(".orders li:visible").count() == 6
+        accounts = " ".join(await page.locator(".account").all_inner_texts())
+        assert re.search(r'expected nothing that contains "mallory".*expected at least 400, got 200', accounts)
+        assert re.search(rf"\d{{4}}-\d\d-\d\d .* UTC · {url}", await page.inner_text("header"))
+        assert "keep it from" not in await page.inner_text("footer")

@@ -3,8 +3,10 @@
 import io
 from xml.etree import ElementTree
 
+import pypdfium2
 import pytest
 import yaml
+from markdown_it import MarkdownIt
 from rich.console import Console
 
 from gauntlet import GauntletError, InputError
@@ -14,10 +16,12 @@ from gauntlet.reports.html import scan_page
 from gauntlet.reports.junit import junit
 from gauntlet.reports.scan_files import export_scan, write_plans
 from gauntlet.reports.scan_junit import suites_of
+from gauntlet.reports.scan_markdown import markdown_of
 from gauntlet.reports.scan_terminal import print_dry_run, print_scan
-from gauntlet.scanner.result import Exports
+from gauntlet.scanner.result import AccessRow, Exports, OperationRow
 from gauntlet.store.project import Project
 from tests.support.browser import browser_page
+from tests.support.sarif import valid_sarif
 from tests.support.scans import hostile_scan, scan_of_the_demo, scan_result
 
 HOSTILE = "../]]></pre><script>alert(1)</script><img src=x onerror=alert(1)>[bold]\"'\x1b[2J\u202e"
@@ -138,18 +142,18 @@ async def test_the_page_opens_on_the_findings_and_hostile_text_stays_text(opened
     write_plans(opened, scan, None, opened.executions.plan, Exports())
     async with browser_page(java_script_enabled=False, viewport={"width": 390, "height": 800}) as page:
         await page.set_content(scan_page(opened, scan))
-        sections = ["findings", "leads", "accepted", "access", "not-reached", "left-alone", "left-behind"]
+        sections = ["findings", "access", "evidence", "leads", "accepted", "tested", "not-looked-for", "not-reached"]
+        sections += ["left-alone", "left-behind"]
         assert [await each.get_attribute("id") for each in await page.locator("h2").all()] == sections
-        assert [await each.get_attribute("href") for each in await page.locator("nav a").all()] == [
-            f"#{each}" for each in sections
-        ]
+        for link in await page.locator("nav a").all():
+            assert await page.locator(await link.get_attribute("href")).count() == 1
+        assert (await page.locator(".index li").last.bounding_box())["y"] < 800
         finding = page.locator("#finding-1")
         assert scan.findings[0].plan_file in await finding.inner_text()
         assert await finding.locator(".timeline").is_visible()
         await finding.locator(".accept summary").press("Enter")
         (entry,) = yaml.safe_load(await finding.locator(".accept pre").inner_text())
-        assert list(entry) == ["operations", "anomaly", "reason", "until"]
-        assert (entry["operations"], entry["anomaly"]) == (scan.findings[0].operations, "wrong_state")
+        assert (list(entry), entry["fingerprint"]) == (["fingerprint", "reason", "until"], scan.findings[0].fingerprint)
         assert (await page.inner_text(".access tr:has(.badge)")).split()[2:5] == ["foreign_write", "200", "200"]
         table = " ".join((await page.inner_text(".access")).split())
         assert "Not tried in full: bob got 503 200 403 200 401 … with only list_id the owner's 404" in table
@@ -164,3 +168,53 @@ async def test_the_page_opens_on_the_findings_and_hostile_text_stays_text(opened
 
 def test_a_page_without_evidence_is_no_pass(opened):
     assert "This is not a pass" in scan_page(opened, scan_result(verdict="inconclusive"))
+
+
+async def test_a_page_that_held_says_what_that_is_worth_on_a_phone_and_on_its_first_sheet(opened):
+    met = {"reached": True, "raced": True, "shapes": ["duplicate", "pair"], "forced_orders": 7, "bursts": 23}
+    rows = [
+        OperationRow(operation="POST /orders/{id}/pay", rivals=["DELETE /orders/{id}"], **met),
+        OperationRow(operation="POST /orders/{id}/ship", reached=False, reason="It got 422."),
+        OperationRow(operation="POST /elsewhere", reached=True, left_alone=True, chosen=False),
+    ]
+    access = [AccessRow(operation=rows[0].operation, owner="200", other="403", anonymous="401")]
+    async with browser_page(viewport={"width": 390, "height": 800}) as page:
+        await page.set_content(scan_page(opened, scan_result(operations=rows, access=access, only=["/orders*"])))
+        assert "in part: 1 of 2 writes raced" in await page.inner_text("header.partial h1")
+        assert "/elsewhere" not in await page.inner_text("main")
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 390
+        with pypdfium2.PdfDocument(await page.pdf()) as document:
+            sheet = " ".join(document[0].get_textpage().get_text_range().split())
+    assert in_order(sheet, "duplicate, pair", "DELETE /orders/{id}", "7 23", "403", "1 write that it did not race")
+
+
+async def test_on_paper_the_findings_and_who_could_do_what_come_first(opened, scan):
+    scan.findings[0].severity, scan.findings[1].severity = "medium", "high"
+    async with browser_page() as page:
+        await page.set_content(scan_page(opened, scan))
+        with pypdfium2.PdfDocument(await page.pdf()) as document:
+            sheet = " ".join(document[0].get_textpage().get_text_range().split())
+    assert in_order(sheet, "high PUT /tasks/{id}", "medium PATCH /tasks/{id}", "alice (owner)")
+
+
+async def test_sarif_is_valid_and_an_alert_keeps_its_file_from_scan_to_scan(project, opened, scan):
+    scan.findings[0].severity, scan.leads[0].severity = "medium", "lead"
+    later = scan.model_copy(update={"scan_id": "sc_1"})
+    first, second = (valid_sarif(export_scan(opened, one, "sarif")[0].read_text()) for one in (scan, later))
+    assert first["results"] == second["results"]
+    levels = [(one["level"], "suppressions" in one) for one in first["results"]]
+    assert levels == [("warning", False), ("error", False), ("error", True), ("note", False)]
+    assert (project / first["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]).is_file()
+    for odd in (hostile_scan(f"{HOSTILE}[a](http://b)\ud800"), scan_result(verdict="inconclusive")):
+        run = valid_sarif(export_scan(opened, odd, "sarif")[0].read_text())
+        assert run["invocations"][0]["executionSuccessful"] == (odd.verdict != "inconclusive")
+        assert all("](" not in one["message"]["text"] for one in run["results"])
+
+
+def test_in_markdown_a_services_text_is_only_ever_code_and_a_huge_scan_fits_a_comment():
+    scan = hostile_scan(f"EVIL `` | \\| ```\n\n# EVIL @everyone [EVIL](http://b) {HOSTILE} EVIL")
+    tokens = MarkdownIt("commonmark").enable("table").parse(markdown_of(scan))
+    parts = [part for token in tokens for part in token.children or [token]]
+    assert {part.type for part in parts if "EVIL" in part.content} == {"fence", "code_inline"}
+    scan.findings *= 2_000
+    assert len(markdown_of(scan)) < 65_536

@@ -1,6 +1,7 @@
 """A service of tills on either database, whose deposit loses updates, and its test suite.
 
-The suite is run as `python -m tests.scanner.tills MANNER URL DATABASE_URL`.
+The suite is run as `python -m tests.scanner.tills MANNER URL DATABASE_URL`. With `serve PORT DATABASE_URL`, that
+runs the service.
 """
 
 import asyncio
@@ -85,5 +86,12 @@ def suite(manner, url, database):
     sys.exit("One test has failed." if manner == "failing" else 0)
 
 
+def serve(port, database):
+    from aiohttp import web
+
+    (application := web.Application()).router.add_route("*", "/{path:.*}", service(database))
+    web.run_app(application, host="127.0.0.1", port=int(port))
+
+
 if __name__ == "__main__":
-    suite(*sys.argv[1:])
+    serve(*sys.argv[2:]) if sys.argv[1] == "serve" else suite(*sys.argv[1:])

@@ -4,6 +4,7 @@ import re
 from aiohttp import web
 
 from tests.support.loop import BLOCKERS, TOKEN, playing
+from tests.support.mcp_client import in_memory
 from tests.support.plans import plan, step
 
 
@@ -105,3 +106,18 @@ async def test_texts_that_look_alike_are_told_apart(project):
         written = plan(step("POST", text="a\u00a0b e\u0301"), assertions=checks)
         answer = await loop.host.execute_plan(url=loop.url, plan=written, view="brief")
     assert 'expected "a b \u00e9", got "a\\u00a0b e\\u0301"' in answer["summary"]
+
+
+async def test_the_set_up_is_folded_and_what_broke_is_never_cut(project, serve):
+    async def handler(_):
+        return web.json_response({"rows": [{"id": n, "owner": "mallory" if n == 70 else "alice"} for n in range(99)]})
+
+    check = {"kind": "body", "step": "last", "path": "rows", "expected": {"not": {"contains": "mallory"}}}
+    noise = {"race": [step(path=f"/{'x' * 190}", copies=200)]}
+    written = plan(*[step("POST", "/rows", require=200)] * 5, noise, step(id="last"), rounds=1, assertions=[check])
+    async with in_memory(project) as host:
+        answer = await host.execute_plan(url=await serve(handler), plan=written, view="brief")
+        page = await host.read_trace(execution_id=answer["execution_id"], round=0, limit=7, view="brief")
+    assert answer["steps"][0] == '#0-4 round 0 set-up, all served: "alice POST /rows x5"'
+    assert ("omitted" in answer, '"id\\": 70' in answer["steps"][-1]) == (True, True)
+    assert (len(page["exchanges"]), page["next_offset"]) == (3, 7)

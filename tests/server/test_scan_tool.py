@@ -13,8 +13,8 @@ from tests.support.scans import hostile_scan, scan_of_the_demo
 
 async def test_the_answer_is_small_and_export_run_has_the_rest(project, buggy):
     scan = await scan_of_the_demo(buggy)
-    answer = scan_answer(scan)
-    assert size(answer) < 1_500
+    answer = scan_answer(scan, Project())
+    assert size(answer) < 2_000
     assert [each["anomaly"] for each in answer["findings"]] == ["wrong_state", "foreign_write"]
     assert answer["not_reached"] == [
         {"operation": "POST /orders", "reason": "422: no such sku", "hint": "values: {sku: ...}"}
@@ -30,14 +30,14 @@ async def test_the_answer_is_small_and_export_run_has_the_rest(project, buggy):
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
-def test_a_huge_scan_fits_and_says_what_is_missing(dry_run):
+def test_a_huge_scan_fits_and_says_what_is_missing(project, dry_run):
     scan = hostile_scan("é\ud800" * 500)
     scan.findings, scan.leads, scan.warnings = scan.findings * 200, scan.leads * 200, scan.warnings * 200
     scan.operations = [
         OperationRow(operation=f"POST /{'x' * 50}/{n}", reached=False, reason=f"{n % 300}" * 50, left_alone=n % 2)
         for n in range(3_000)
     ]
-    answer = scan_answer(scan.model_copy(update={"dry_run": dry_run}))
+    answer = scan_answer(scan.model_copy(update={"dry_run": dry_run}), Project())
     assert size(answer) < MAX_ANSWER
     assert answer["omitted"]
     assert answer["would_try" if dry_run else "findings"]

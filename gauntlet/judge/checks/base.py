@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from gauntlet.judge.evidence import Case, Evidence
 from gauntlet.judge.explaining.excerpts import Seen
+from gauntlet.judge.explaining.wording import in_words
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.assertions import Assertion
@@ -105,4 +106,4 @@ class Check(ABC, Generic[A]):
     @classmethod
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
         """A decisive ruling, for a person."""
-        return f"expected {brief(expected, 160)}, got {brief(actual, 160)}{because(reason)}"
+        return f"expected {in_words(Seen(expected, expected))}, got {brief(actual, 160)}{because(reason)}"

@@ -1,14 +1,15 @@
 """Why a value did not match."""
 
 from gauntlet.judge.explaining.excerpts import Seen, contrast
+from gauntlet.judge.explaining.wording import in_words
 from gauntlet.plan.matcher_blame import Fault
-from gauntlet.plan.spots import Spot, children
+from gauntlet.plan.spots import Spot
 
 _ROOM = 150
 
 
 def explain_fault(fault: Fault, expected: Seen, actual: Seen) -> str:
-    matcher = _broken_part(expected, fault.part)
+    matcher = in_words(expected, fault.part)
     path = () if fault.node is None else (fault.node,)
     value, spot = actual.at(path), fault.spot or Spot()
     if fault.kind == "found":
@@ -29,14 +30,6 @@ def explain_fault(fault: Fault, expected: Seen, actual: Seen) -> str:
         one, other, place = contrast(wanted, value)
         return f"expected {one}, got {other}{f' at {place}' if place else ''}{_of(actual, path)}"
     return f"expected {matcher}, got {value.show(room=_ROOM)}{_at(actual, path)}"
-
-
-def _broken_part(expected: Seen, part: Spot) -> str:
-    """Of several operators, only the one that broke."""
-    if not isinstance(expected.public, dict) or not part.path or len(children(expected.raw)) != len(expected.public):
-        return expected.show(part, _ROOM)
-    raw, public = (dict([list(each.items())[part.path[0]]]) for each in (expected.raw, expected.public))
-    return Seen(raw, public).show(Spot((0, *part.path[1:])), _ROOM)
 
 
 def _at(value: Seen, path: tuple[int, ...]) -> str:

@@ -72,6 +72,14 @@ def account_of(record: Round, program: Program, trace: Trace) -> Account:
     return Account(record.number, _label(held, record), _label(rivals[0], record) + times, write, events, diagnosis)
 
 
+def order_in_words(record: Round) -> str:
+    assert record.forced
+    held, rivals, write = record.forced.order
+    others = " and ".join(dict.fromkeys(_label(rival, record) for rival in rivals))
+    racer = f"{_label(held, record)} (lane {held.lane + 1})"
+    return f"Round {record.number}: {racer} is held before its write {write}, and waits for {others}"
+
+
 def _wait(forced: Forced) -> str:
     if forced.rival == "waited":
         return "waits for something outside the database"

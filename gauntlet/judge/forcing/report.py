@@ -1,9 +1,9 @@
 """How an execution's forced orders came out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from gauntlet.judge.forcing.account import Account, account_of
+from gauntlet.judge.forcing.account import Account, account_of, order_in_words
 from gauntlet.judge.verdicts import Verdict, worst
 from gauntlet.plan.experiments import Order
 from gauntlet.plan.program import Program
@@ -25,6 +25,7 @@ class ForcedReport:
     # Why orders were left out.
     notes: list[str]
     account: Account | None
+    broken_orders: list[str] = field(default_factory=list)
 
 
 def report_forcing(program: Program, trace: Trace, verdicts: Sequence[Verdict], witness: int) -> ForcedReport | None:
@@ -52,4 +53,5 @@ def report_forcing(program: Program, trace: Trace, verdicts: Sequence[Verdict], 
         waited=len(by_order.keys() - ran),
         notes=trace.visit.notes,
         account=account_of(shown, program, trace) if shown else None,
+        broken_orders=list({one.forced.order: order_in_words(one) for one in broken if one.forced}.values()),
     )

@@ -43,10 +43,6 @@ def renewal(steps: Sequence[model.Step]) -> list[str]:
     return [] if set(UNIQUE_FORMS).isdisjoint(names_in(list(map(_written, steps)))) else ["renew_unique"]
 
 
-def parts_of(lane: model.Lane) -> Sequence[model.LanePart]:
-    return lane.steps if isinstance(lane, model.StepsLane) else [lane]
-
-
 def _written(step: model.Step | model.Lane) -> dict[str, object]:
     return step.model_dump(exclude_unset=True)
 
@@ -64,11 +60,11 @@ def _moves(parts: Sequence[object], lane: Place) -> list[Move]:
 def _race(step: model.RaceStep, place: Place, writer: StepWriter, variables: Variables, read: set[str]) -> list[str]:
     lines, racers, forks = [], [], [variables.fork() for _ in step.race]
     for index, (lane, own) in enumerate(zip(step.race, forks, strict=True)):
-        requests = [each for each in parts_of(lane) if isinstance(each, model.LaneStep)]
+        requests = [each for each in model.parts_of(lane) if isinstance(each, model.LaneStep)]
         held = next((each for each in requests if each.barrier), requests[0])
         kept = [variables.target(name) for name in names_set([_written(lane)]) if name in read]
         body = [f'trap "hand_over {" ".join(kept)}" EXIT'] if kept else []
-        for move in _moves(parts_of(lane), place._replace(lane=index)):
+        for move in _moves(model.parts_of(lane), place._replace(lane=index)):
             body += [line for part, at in move for line in writer.lines(part, at, own, part is held)]
         name, copies = f"lane_{index + 1}", lane.copies or 1
         lines += function(name, body)
@@ -88,7 +84,7 @@ def _delays(step: model.RaceStep, place: Place, record: Round) -> list[float]:
     if has_offsets and not offsets and not any(lane.delay_ms for lane in step.race):  # Gauntlet chose them
         starts = {}
         for each in filter(place.covers, record.exchanges):
-            requests = [part for part in parts_of(step.race[each.lane]) if isinstance(part, model.LaneStep)]
+            requests = [part for part in model.parts_of(step.race[each.lane]) if isinstance(part, model.LaneStep)]
             if not each.lane_step or requests[each.lane_step].barrier:
                 starts[each.lane, each.copy] = each.first_flight[0] if each.first_flight else each.sent_ns
         first = min(starts.values(), default=0)
@@ -99,7 +95,7 @@ def _delays(step: model.RaceStep, place: Place, record: Round) -> list[float]:
 
 def _interleaving(step: model.InterleaveStep, place: Place, writer: StepWriter, variables: Variables) -> list[str]:
     lanes = step.interleave
-    moves = [_moves(parts_of(lane), place._replace(lane=index)) for index, lane in enumerate(lanes)]
+    moves = [_moves(model.parts_of(lane), place._replace(lane=index)) for index, lane in enumerate(lanes)]
     strands = [(index, copy) for index, lane in enumerate(lanes) for copy in range(lane.copies or 1)]
     forks = {(index, copy): variables.fork(**{"$copy": copy}) for index, copy in strands}
     sets = [(strand, name) for strand in strands for name in names_set([_written(lanes[strand[0]])])]

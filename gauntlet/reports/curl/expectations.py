@@ -9,7 +9,6 @@ from gauntlet.plan import model
 from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.cel import compile_expression
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.reports.curl.blocks import parts_of
 from gauntlet.reports.curl.shell import comment
 
 _LONGEST = 300
@@ -42,7 +41,7 @@ def _requests(step: model.Step) -> Iterator[tuple[model.RequestStep, set[str | N
     elif isinstance(step, model.RaceStep | model.InterleaveStep):
         for lane in step.race if isinstance(step, model.RaceStep) else step.interleave:
             yield from (
-                (each, {step.id, lane.id, each.id}) for each in parts_of(lane) if isinstance(each, model.LaneStep)
+                (each, {step.id, lane.id, each.id}) for each in model.parts_of(lane) if isinstance(each, model.LaneStep)
             )
 
 

@@ -4,6 +4,7 @@ import graphlib
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gauntlet.engine.given_headers import may_have_cookies, sent_steps
 from gauntlet.engine.result import Result
 from gauntlet.plan.config import Config
 from gauntlet.plan.logins import LoginNames
@@ -13,7 +14,7 @@ from gauntlet.plan.templates import names_in
 from gauntlet.reports.curl.blocks import lines_of, renewal
 from gauntlet.reports.curl.expectations import expectations, shown_steps
 from gauntlet.reports.curl.hiding import open_login, open_plan
-from gauntlet.reports.curl.recorded import base_path_of, header_lines, may_have_cookies, sent_steps
+from gauntlet.reports.curl.recorded import base_path_of, header_lines
 from gauntlet.reports.curl.shell import comment, function, helpers_for, note, quote
 from gauntlet.reports.curl.steps import StepWriter
 from gauntlet.reports.curl.variables import Names, Variables

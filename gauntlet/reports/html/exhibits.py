@@ -1,18 +1,25 @@
 """What a page shows of one execution."""
 
-import shlex
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.engine.result import Result
-from gauntlet.engine.summary import mention
+from gauntlet.engine.summary import HitRate, hit_rate, mention, opening
+from gauntlet.errors import InputError
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.model import Plan
 from gauntlet.reports.curl import curl_script
+from gauntlet.reports.html.commands import Aiming, aiming_of
 from gauntlet.reports.html.comparison import Comparison, compare
+from gauntlet.reports.html.culprits import culprits_of
 from gauntlet.reports.html.loads import RoundLoad, loads_of
 from gauntlet.reports.html.racers import Racers, races_of
 from gauntlet.reports.html.timeline import Timeline, timeline_of
 from gauntlet.reports.html.transcript import Transcript, transcripts_of
 from gauntlet.reports.plan_files import detached, plan_file
+from gauntlet.reports.scan_plans import label_of, signed, with_its_rounds
+from gauntlet.scanner.result import ScanFinding, ScanPlan
 from gauntlet.store.project import Project
 from gauntlet.trace.model import Exchange
 
@@ -24,10 +31,8 @@ _LONGEST_SCRIPT = 50_000
 @dataclass(slots=True)
 class Exhibit:
     result: Result
-    origin: str
-    # The flags that aim a command at the same service.
-    urls: list[str]
-    hits: int
+    aiming: Aiming
+    rate: HitRate
     races: list[list[Racers]]
     exchanges: list[Transcript]
     left_out: int
@@ -35,15 +40,21 @@ class Exhibit:
     comparison: Comparison | None
     # By the stress block's step index.
     loads: dict[int, RoundLoad]
+    # The answers under load that broke an assertion, each with its name.
+    culprits: list[tuple[str, Transcript]]
     plan: str
-    command: str
     curl: str | None
     replay: str | None = None
 
     @property
+    def broken_orders(self) -> list[str]:
+        blocks = (self.result.interleaving, self.result.forced)
+        return [order for block in blocks if block for order in block.broken_orders]
+
+    @property
     def summary(self) -> str:
-        """Without the account of a broken assertion, which the page gives right below it."""
-        summary = self.result.summary
+        """Without the hit rate and the account of a broken assertion, which the page gives beside it."""
+        summary = self.result.summary.removeprefix(f"{opening(self.result)} ")
         for each in self.result.assertions:
             if each.verdict == "violated":
                 summary = summary.replace(mention(each), f"“{each.name}” broke")
@@ -60,33 +71,56 @@ class Entry:
     exhibit: Exhibit | None
 
 
-def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None = None) -> Exhibit:
-    result = Result.model_validate(project.executions.result(execution_id))
+def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None = None, label: str = "") -> Exhibit:
+    """`plan` stands in for the execution's own, and `label` is the name of its file."""
+    own = project.executions.plan(execution_id)
+    result = _for_the_plan(Result.model_validate(project.executions.result(execution_id)), own, plan or own)
     trace = project.executions.trace(execution_id)
     witness = next((each for each in trace.rounds if each.number == result.witness_round), trace.setup)
     if not witness.exchanges and trace.asides:
         witness = trace.asides[-1]  # the login that failed
     shown = _sample(witness.exchanges, {block.step_index for block in result.stress})
-    script = curl_script(plan or project.executions.plan(execution_id), trace, result, project.config())
-    urls = [word for origin in (trace.origin, *trace.replicas) for word in ("--url", origin)]
-    database = ["--database", "DATABASE_URL"] if result.forced else []
-    written, _ = detached(plan or project.executions.plan(execution_id))
-    loads = loads_of(result.stress, witness)
+    config = project.config()
+    script, loads = curl_script(plan or own, trace, result, config), loads_of(result.stress, witness)
+    culprits: list[tuple[str, Exchange]] = []
+    with contextlib.suppress(InputError):  # The config may no longer have what the plan needs.
+        culprits += culprits_of(compile_plan(plan or own, config), trace, result) if result.stress else ()
     return Exhibit(
         result,
-        trace.origin,
-        urls,
-        hits=result.rounds.violated,
+        aiming_of(result, trace, Plan.model_validate(own), config),
+        hit_rate(result),
         races=races_of(result, witness),
         exchanges=transcripts_of(shown),
         left_out=len(witness.exchanges) - len(shown),
         timeline=timeline_of(witness, shown, loads.values()),
         comparison=compare(result, witness, trace.controls),
         loads=loads,
-        plan=plan_file(written, project.config(), result.plan_name),
-        command=shlex.join(["gauntlet", "run", "plan.yaml", *urls, *database]),
+        culprits=[(name, transcripts_of([exchange])[0]) for name, exchange in culprits],
+        plan=plan_file(detached(plan or own)[0], config, label or result.plan_name),
         curl=script if len(script) <= _LONGEST_SCRIPT else None,
     )
+
+
+def _for_the_plan(result: Result, own: dict[str, Any], plan: dict[str, Any]) -> Result:
+    """Leaves out the assertions that a finding's plan lacks, since they are another finding's."""
+    pairs = list(zip(own.get("assertions", []), result.assertions, strict=True))
+    others = [ruled for written, ruled in pairs if written not in plan.get("assertions", [])]
+    if not others:
+        return result
+    summary = "Other assertions of this execution broke too, and belong to another finding."
+    kept = [ruled for _, ruled in pairs if ruled not in others]
+    return result.model_copy(update={"assertions": kept, "summary": summary})
+
+
+def exhibit_of_a_scan(project: Project, finding: ScanFinding, plan: ScanPlan) -> Exhibit | None:
+    """An execution that could not be stored must not cost the whole page."""
+    try:
+        written = with_its_rounds(plan, project.executions.plan)
+        exhibit = exhibit_of(project, plan.execution_id, written, label_of(finding, plan))
+    except InputError:
+        return None
+    exhibit.plan = signed(exhibit.plan)
+    return exhibit
 
 
 def _sample(exchanges: list[Exchange], loads: set[int]) -> list[Exchange]:

@@ -1,17 +1,15 @@
 """Chooses what a page shows."""
 
-import contextlib
-import shlex
 from collections import Counter
 
-from gauntlet.errors import InputError
+from gauntlet.engine.summary import HitRate
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.reports.html.exhibits import Entry, exhibit_of
+from gauntlet.reports.exports import plan_of_a_finding
+from gauntlet.reports.html.exhibits import Entry, exhibit_of, exhibit_of_a_scan
 from gauntlet.reports.html.rendering import render
 from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD, RECOMMENDATIONS
 from gauntlet.runs.ledger import Dossier, Run
-from gauntlet.runs.recording import bundle_of
 from gauntlet.runs.scan_findings import Carried
 from gauntlet.runs.standing import dismissals, misfits, unexplained
 from gauntlet.store.project import Project
@@ -48,6 +46,8 @@ def executions_page(project: Project, execution_ids: list[str]) -> str:
         "executions.html",
         project.config(),
         word=order[0] if order else "inconclusive",
+        started_at=min((each.result.started_at for each in exhibits), default=""),
+        urls=list(dict.fromkeys(url for each in exhibits for url in each.aiming.urls)),
         totals=", ".join(f"{counts[each]} {each}" for each in order),
         entries=[
             Entry("Plan", each.result.plan_name, each.result.verdict, each.result.goal, each) for each in exhibits
@@ -60,10 +60,12 @@ def _entries(project: Project, run: Run, dossier: Dossier) -> list[Entry]:
     for each in dossier.findings:
         finding, exhibit = each.finding, None
         if finding.execution_id:
-            exhibit = exhibit_of(project, finding.execution_id, bundle_of(project, finding))
-            exhibit.hits = each.hits
-            words = ["gauntlet", "replay", run.id, "--weapon", dossier.weapon.id, *exhibit.urls]
-            exhibit.replay = shlex.join(words)
+            exhibit = exhibit_of(project, finding.execution_id, *plan_of_a_finding(project, run, dossier.weapon, each))
+            if each.hits != exhibit.result.rounds.violated:
+                exhibit.rate = HitRate(each.hits, exhibit.result.rounds.run)
+            exhibit.replay = exhibit.aiming.command(
+                "replay", run.id, "--weapon", dossier.weapon.id, takes_headers=False
+            )
         state = finding.severity if each.confirmed else "unconfirmed"
         entries.append(Entry(f"Finding {each.index}", finding.issue, state, finding.rationale, exhibit))
     for index, holdout in dossier.holdouts:
@@ -86,8 +88,6 @@ def _uncounted(dossier: Dossier) -> list[str]:
 
 
 def _of_a_scan(project: Project, carried: Carried) -> Entry:
-    exhibit, finding = None, carried.finding
-    with contextlib.suppress(InputError):  # an execution that could not be stored must not cost the whole page
-        exhibit = exhibit_of(project, finding.execution_id)
+    exhibit, finding = exhibit_of_a_scan(project, carried.finding, carried.finding), carried.finding
     note = f"{finding.summary} Accepted: {carried.accepted}" if carried.accepted else finding.summary
     return Entry(f"Scan {carried.scan_id}", carried.title, "accepted" if carried.accepted else "finding", note, exhibit)

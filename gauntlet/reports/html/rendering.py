@@ -9,7 +9,7 @@ from markupsafe import Markup
 from gauntlet.engine.summary import count_of, describe
 from gauntlet.plan.config import Config
 from gauntlet.reports.html.charts import duration
-from gauntlet.reports.html.excerpts import excerpt, in_full
+from gauntlet.reports.html.excerpts import contrast, in_full
 from gauntlet.trace import credentials
 
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -34,7 +34,7 @@ def render(template: str, config: Config, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in (count_of, describe, duration, excerpt, in_full)}
+    environment.filters |= {each.__name__: each for each in (count_of, describe, duration, contrast, in_full)}
     return environment.get_template(template).render(values)
 
 

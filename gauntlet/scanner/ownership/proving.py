@@ -13,7 +13,7 @@ from gauntlet.scanner.ownership.declarations import declared_route
 from gauntlet.scanner.ownership.evidence import STRANGER, Evidence
 from gauntlet.scanner.runner import Depth
 from gauntlet.scanner.track import Track
-from gauntlet.scanner.triage import Cause, Symptom
+from gauntlet.scanner.triage import Cause, Sighting, Symptom
 from gauntlet.scanner.trials import SECONDS_FOR_A_RACE
 from gauntlet.scanner.walkthrough import Step
 
@@ -69,7 +69,9 @@ class Prover:
         if declared is False or self.is_known(operation) or (symptom.excuse and self._causes_in(operation)):
             return self.is_known(operation)
         if cause := self._groups.get(group := (suspicion.group or operation, bool(symptom.excuse))):
-            cause.add([operation])
+            execution = None if symptom.excuse else await self._violation(suspicion, symptom)
+            cause.others += [Sighting(suspicion.story, execution)] if execution else []
+            cause.add([operation] if execution or symptom.excuse else [])
         elif execution := await self._violation(suspicion, symptom):
             for lead in self._causes_in(operation):
                 lead.operations.remove(operation)
@@ -77,6 +79,7 @@ class Prover:
                     self._confirmer.causes.remove(lead)
             mend = suspicion.mend or _MENDS[symptom.anomaly] + ("" if suspicion.is_sure else _IF_IT_IS_MEANT)
             cause = self._groups[group] = Cause(symptom, [operation], suspicion.story, execution, mend=mend)
+            cause.known_by = f"after {suspicion.group}" if isinstance(suspicion.group, str) else None
             self._confirmer.add(cause)
         return self.is_known(operation)
 

@@ -4,14 +4,11 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.errors import InputError
-from gauntlet.plan.config import Config
 from gauntlet.plan.freshness import NEW_EACH_ROUND, READS
-from gauntlet.plan.loading import Loader
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.scanner.graphql import query_in
@@ -25,12 +22,6 @@ from gauntlet.scanner.walkthrough import Let, Step, User, Walkthrough
 from gauntlet.scanner.words import is_a_version, is_against_forgery
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.logins import is_a_password_name
-
-
-def read_examples(path: Path, config: Config, root: Path, namer: Namer) -> list[Walkthrough]:
-    """Raises InputError."""
-    programs = [program for found in Loader(config, root).from_paths([path]) for program in found]
-    return [walkthrough_of(program.written, str(path), namer) for program in programs]
 
 
 def walkthrough_of(plan: Written, label: str, namer: Namer) -> Walkthrough:

@@ -59,6 +59,7 @@ class Operation:
     id: str
     tags: list[str]
     summary: str
+    description: str
     parameters: list[Parameter]
     body: Body | None
     # The statuses, the schema and the media types of a success.
@@ -162,6 +163,7 @@ class _Reader:
             str(self.raw.get("operationId", "")),
             [tag for tag in listed(self.raw.get("tags")) if isinstance(tag, str)],
             str(self.raw.get("summary", ""))[:_LONGEST_SUMMARY],
+            str(self.raw.get("description", ""))[:_LONGEST_SUMMARY],
             [self._parameter(*key, one) for key, one in parameters.items() if key[0] not in ("body", "formData")],
             body,
             list(successes),

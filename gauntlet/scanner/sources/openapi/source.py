@@ -15,6 +15,7 @@ class OpenApiSource:
     def __init__(self, document: Document, given: Given) -> None:
         self.routes, self.keys = Routes(document.operations, partial(_in_a_path, given)), document.keys
         self.described = [route_of(operation, self.routes) for operation in document.operations]
+        self.operations = document.operations
         self.warnings = list(document.warnings)
         values = ((name, given.value("", name)) for place, name in document.keys if place == "query")
         # A given API key that goes into the query is the owner's credential.

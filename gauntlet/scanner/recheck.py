@@ -1,0 +1,162 @@
+"""Runs the plans of a stored scan's findings again, and says which are fixed."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+from gauntlet.database.rewinding import Rewinder
+from gauntlet.drone.budget import Budget
+from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.given_headers import given_headers
+from gauntlet.engine.replay import Allowance, Replay, outcome_of, plan_replay
+from gauntlet.engine.runner import Engine
+from gauntlet.engine.summary import count_of
+from gauntlet.errors import InputError
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.steps import Written
+from gauntlet.scanner.accepted import Acceptance, sort_out
+from gauntlet.scanner.events import Began, Decided, Tell
+from gauntlet.scanner.result import Recheck, ScanFinding, ScanPlan, ScanResult
+from gauntlet.store.project import Project
+
+_NOT_ALONE = "One of its races has no plan that was seen to break by itself. Scan its operations again, with --only."
+_NOT_RUN = "The recheck ended before its turn. If time was short, give a larger --budget."
+# A fix may only move the window to where no forced order reaches, so some bursts run beside those.
+_BURSTS = 16
+Outcome = tuple[Replay, str, Execution | None]
+
+
+class Rechecker:
+    def __init__(self, project: Project, earlier: ScanResult, canaries: dict[str, Written], tell: Tell) -> None:
+        """`canaries` has, by user, a plan that holds while their credentials are good."""
+        self._project, self._earlier, self._canaries, self._tell = project, earlier, canaries, tell
+        self._outcomes: dict[str, Outcome] = {}
+        self._budget: Budget | None = None
+        self._was_interrupted = False
+
+    @property
+    def executions(self) -> list[Execution]:
+        return [execution for _, _, execution in self._outcomes.values() if execution]
+
+    def check(self, may_change_older_rows: bool) -> None:
+        """Raises InputError."""
+        if not self._findings:
+            raise InputError(f"The scan {self._earlier.scan_id} has no findings, so there is nothing to recheck.")
+        if self._earlier.may_use_older_data and not may_change_older_rows:
+            raise InputError(
+                f"The scan {self._earlier.scan_id} could use older data, so its plans may change some. Give the same "
+                "--database, which puts every row back, or --disposable."
+            )
+
+    def interrupt(self) -> None:
+        self._was_interrupted = True
+        if self._budget:
+            self._budget.stop("it was interrupted")
+
+    async def run(self, engine: Engine, rewinder: Rewinder | None) -> None:
+        plans = [plan for finding in self._findings for plan in finding.plans]
+        self._budget, now = engine.budget, asyncio.get_running_loop().time
+        for number, plan in enumerate(plans, 1):
+            if self._was_interrupted or (seconds := engine.budget.deadline - now()) <= 0:
+                return
+            self._tell(Began(f"Rechecking: {number} of {len(plans)}"))
+            async with rewinder.request() if rewinder else contextlib.nullcontext():
+                outcome = await self._run(engine, plan, Allowance(engine.budget.requests_left, seconds))
+            self._outcomes[plan.execution_id] = outcome
+            self._tell(Decided(f"{plan.story}: {outcome[0]}. {outcome[1]}"))
+            if rewinder:
+                await rewinder.go(rewinder.start)
+
+    @property
+    def _findings(self) -> list[ScanFinding]:
+        return [one for one in (*self._earlier.findings, *self._earlier.accepted) if one.severity != "lead"]
+
+    async def _run(self, engine: Engine, plan: ScanPlan, allowance: Allowance) -> Outcome:
+        store = self._project.executions
+        if not plan.stands_alone:
+            return "inconclusive", _NOT_ALONE, None
+        try:
+            written, original = store.plan(plan.execution_id), store.digest(plan.execution_id)
+            program = compile_plan(written, engine.config, what="Its plan")
+            given = given_headers(store.trace(plan.execution_id), program.plan)
+        except InputError as error:
+            mend = " Give it under `vars` in the config." if "is not declared" in str(error) else ""
+            return "inconclusive", " ".join(str(error).split()) + mend, None
+        # A user who signs up in the plan had no headers, and so lacks none now.
+        needed = [user for user in original.users_with_headers if given.get(user)]
+        if lacking := [user for user in needed if user not in engine.headers]:
+            mend = "Give the scan's -H and --as again, or put them under `users` in the config."
+            return "inconclusive", f"It was found with headers for {', '.join(lacking)}. {mend}", None
+        bare: dict[str, dict[str, str]] = {user: {} for user in original.users_with_headers}
+        rounds = plan.rounds or program.rounds
+        program = replace(program, rounds=min(rounds, _BURSTS) if engine.guest and original.forced_hits else rounds)
+        program, shortfall = plan_replay(program, original, original.rounds_violated, allowance, bool(engine.guest))
+        execution = await replace(engine, headers=bare | dict(engine.headers)).execute(program)
+        replay, doubt = outcome_of(execution, original)
+        if replay == "not_reproduced" and (doubt := shortfall or await self._other_reason(engine, execution, needed)):
+            replay = "inconclusive"
+        return replay, doubt or execution.result.summary, execution
+
+    async def _other_reason(self, engine: Engine, held: Execution, users: list[str]) -> str | None:
+        """A stranger is also refused once their token has expired, and when the route now crashes."""
+        answers = held.conclusion.answers
+        if crashed := next((answer for answer in answers if answer[2].startswith("5")), None):
+            return f"The {crashed[1]} of {crashed[0]} now gets a {crashed[2]}, which shows no fix. Mend that first."
+        for user in users:
+            results = {result for sender, _, result in answers if sender == user}
+            if not any(result.startswith("2") for result in results) and not await self._is_known(
+                engine, user, results
+            ):
+                return (
+                    f"The service no longer seems to know {user}, so a refusal shows no fix. Renew their credentials."
+                )
+        return None
+
+    async def _is_known(self, engine: Engine, user: str, results: set[str]) -> bool:
+        with contextlib.suppress(InputError, KeyError):
+            return (await engine.execute(compile_plan(self._canaries[user], engine.config))).result.verdict == "held"
+        return "401" not in results
+
+    def sum_up(self, accepted: list[Acceptance], result: ScanResult) -> None:
+        remaining: list[ScanFinding] = []
+        for finding in self._findings:
+            outcomes = [self._outcomes.get(one.execution_id, ("inconclusive", _NOT_RUN, None)) for one in finding.plans]
+            broken = {
+                index: execution.result.execution_id
+                for index, (replay, _, execution) in enumerate(outcomes)
+                if replay == "reproduced" and execution
+            }
+            doubts = [said for replay, said, _ in outcomes if replay == "inconclusive"]
+            row = finding.model_dump(include={"fingerprint", "anomaly", "operations"})
+            count = f"{len(broken)} of its {count_of(len(outcomes), 'plan')}"
+            if broken:
+                remaining.append(_narrowed(finding, broken))
+                said = f"{count} broke again. {outcomes[min(broken)][1]}"
+                result.rechecks.append(Recheck(**row, status="still_there", summary=said))
+            elif doubts:
+                result.rechecks.append(Recheck(**row, status="inconclusive", summary=doubts[0]))
+            else:
+                result.rechecks.append(Recheck(**row, status="fixed", summary=f"{count} broke. {outcomes[0][1]}"))
+        sort_out(remaining, accepted, result)
+        statuses = [row.status for row in result.rechecks]
+        current = [entry for entry in accepted if not entry.has_lapsed]
+        known = {one.fingerprint for one in self._findings if any(entry.covers(one) for entry in current)}
+        is_in_doubt = any(row.status == "inconclusive" and row.fingerprint not in known for row in result.rechecks)
+        result.decide(is_in_doubt=is_in_doubt)
+        result.summary = (
+            f"Of the {count_of(len(statuses), 'finding')} of {self._earlier.scan_id}: {statuses.count('fixed')} fixed, "
+            f"{statuses.count('still_there')} still there, and {statuses.count('inconclusive')} inconclusive. "
+            "A recheck runs nothing else, so only a new scan clears the service."
+        )
+
+
+def _narrowed(finding: ScanFinding, broken: dict[int, str]) -> ScanFinding:
+    """Puts first the plans that broke again, whose new executions `broken` has. The rest stay for the next recheck."""
+    fields = set(ScanPlan.model_fields) - {"plan_file"}
+    plans = [
+        plan.model_dump(include=fields) | {"execution_id": broken.get(index, plan.execution_id)}
+        for index, plan in sorted(enumerate(finding.plans), key=lambda pair: pair[0] not in broken)
+    ]
+    summary = f"{plans[0]['story'] or 'Its plan was run again'}, and that still breaks. {finding.mend or ''}".strip()
+    kept = finding.model_dump(include={"id", "fingerprint", "anomaly", "severity", "operations", "mend"})
+    return ScanFinding(**kept, **plans[0], summary=summary, other_plans=[ScanPlan(**plan) for plan in plans[1:]])
