@@ -101,7 +101,7 @@ def _show(project: Project, request: ScanRequest, result: ScanResult, as_json: b
             recheck = [
                 "scan",
                 "--recheck",
-                result.scan_id,
+                result.recheck_of or result.scan_id,
                 *["--disposable"] * request.disposable,
                 *["--yes"] * request.yes,
             ]

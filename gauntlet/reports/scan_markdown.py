@@ -41,8 +41,16 @@ def _parts(scan: ScanResult) -> Iterator[str]:
     ]
     yield from _table(("Recheck", "Finding", "Fingerprint"), cells)
     if findings and scan.scan_id:
-        recheck, accept = f"gauntlet scan --recheck {scan.scan_id}", "gauntlet accept FINGERPRINT --reason TEXT"
+        recheck, accept = (
+            " ".join(["gauntlet", *scan_rows.recheck_words(scan)]),
+            "gauntlet accept FINGERPRINT --reason TEXT",
+        )
         yield f"After a fix, run {_code(recheck)}. To let a finding wait, run {_code(accept)}."
+    if scan.accepted:
+        reasons = (
+            f"{one.fingerprint}: {one.reason}{f' (until {one.until})' if one.until else ''}" for one in scan.accepted
+        )
+        yield _folded("Why findings are accepted", _block(*list(reasons)[:_MOST_ROWS]))
     if not scan.recheck_of:
         yield _folded("What was not looked for", _block(*scan_rows.not_looked_for(scan)))
     yield from map(_details, findings)

@@ -21,6 +21,13 @@ def served_first(rows: Iterable[AccessRow]) -> list[AccessRow]:
     )
 
 
+def recheck_words(result: ScanResult) -> list[str]:
+    """Gives the command that rechecks it, but for its URL and its headers."""
+    consent = ["--disposable"] if result.may_use_older_data and not result.with_database else []
+    database = ["--database", "DATABASE_URL"] if result.with_database else []
+    return ["scan", "--recheck", str(result.recheck_of or result.scan_id), *consent, *database]
+
+
 def subject(result: ScanResult) -> list[OperationRow]:
     """Leaves out what --only did not choose."""
     return [row for row in result.operations if row.chosen or not result.only]

@@ -34,7 +34,9 @@ class Acceptance(Strict):
     fingerprint: Annotated[str | None, Field(pattern=f"^{FORM}$")] = None
     operations: Annotated[list[str], BeforeValidator(_listed)] = Field([])
     anomaly: Literal[Anomaly, "foreign_read", "foreign_write"] | None = None
-    reason: Annotated[str, Field(pattern=r"\S")]
+    # With it, the entry no longer counts once the finding is of high severity.
+    severity: Literal["medium"] | None = None
+    reason: str
     # The last day on which it counts.
     until: Annotated[datetime.date | None, BeforeValidator(_date)] = None
 
@@ -42,6 +44,8 @@ class Acceptance(Strict):
     def _names_a_finding(self) -> Self:
         if not (self.fingerprint or (self.operations and self.anomaly)):
             raise problem_at("fingerprint", "give a `fingerprint`, or else both `operations` and `anomaly`.")
+        if not self.reason.strip():
+            raise problem_at("reason", "is empty. Say why the finding can wait.")
         return self
 
     @property
@@ -49,14 +53,18 @@ class Acceptance(Strict):
         return self.until is not None and self.until < datetime.datetime.now().astimezone().date()
 
     def covers(self, finding: ScanFinding) -> bool:
+        return self.names(finding) and not (self.severity and finding.severity == "high")
+
+    def names(self, finding: ScanFinding) -> bool:
         if self.fingerprint:
             return self.fingerprint == finding.fingerprint
         return self.anomaly == finding.anomaly and any(matches(each, finding.operations[0]) for each in self.operations)
 
 
 def load_accepted(project: Path) -> list[Acceptance]:
-    """Raises InputError."""
-    return [entry for path in _files(project) for entry in _entries(documents.read(path))]
+    """Of several entries with one fingerprint, the last counts. Raises InputError."""
+    entries = (entry for path in _files(project) for entry in _entries(documents.read(path)))
+    return list({entry.fingerprint or number: entry for number, entry in enumerate(entries)}.values())
 
 
 def _files(project: Path) -> list[Path]:
@@ -83,6 +91,10 @@ def with_entries(project: Path, entries: list[Acceptance]) -> tuple[Path, str]:
     return path, old + f"---\n{new}".replace("\n", newline)
 
 
+def severity_of(finding: ScanFinding | None) -> Literal["medium"] | None:
+    return "medium" if finding and finding.severity == "medium" else None
+
+
 def as_yaml(entries: list[Acceptance]) -> str:
     """JSON's strings are YAML's too, and no reader takes one for anything but text."""
     lines = (
@@ -106,6 +118,8 @@ def sort_out(findings: list[ScanFinding], accepted: list[Acceptance], result: Sc
             result.accepted.append(AcceptedFinding(**finding.model_dump() | said))
             continue
         result.warnings += [f"{finding.operations[0]} was accepted only until {one.until}." for one in entries[:1]]
+        if not entries and any(entry.names(finding) for entry in accepted):
+            result.warnings.append(f"{finding.operations[0]} was accepted as medium, and is now of high severity.")
         kind, listed = ("L", result.leads) if finding.severity == "lead" else ("F", result.findings)
         finding.id = f"{kind}{len(listed) + 1}"
         listed.append(finding)

@@ -14,7 +14,6 @@ from gauntlet.plan.steps import Written, names_read, names_set, requests_in
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.dataflow import Dataflow, base_of
 from gauntlet.scanner.harmless import is_harmless
-from gauntlet.scanner.markers import literal
 from gauntlet.scanner.templating import renamed, substituted
 from gauntlet.scanner.walkthrough import Step
 
@@ -91,7 +90,7 @@ class Layout:
         self.secrets = {name: known[name] for name in used if name in known}
 
     def plan(self, name: str, goal: str | None = None) -> Written:
-        plan: Written = {"name": literal(name[:_LONGEST_NAME])} | ({"goal": goal[:_LONGEST_GOAL]} if goal else {})
+        plan: Written = {"name": name[:_LONGEST_NAME]} | ({"goal": goal[:_LONGEST_GOAL]} if goal else {})
         hidden = {
             name: f"{RECORDED_SECRET}_{name}"
             for name, value in self._constants.items()

@@ -92,7 +92,7 @@ async def open_sources(
             sources.namer = _namer(document)
             sources.other = None if sources.document.query and other not in engine.headers else other
     for file in recordings:
-        taken = {*sources.engine.headers, ANONYMOUS}
+        taken = {**sources.engine.headers, ANONYMOUS: {}}
         sources.take(await asyncio.to_thread(sources.reader(request).read, file, str(file), sources.stand_ins, taken))
     for label, plan in [
         pair for index, one in enumerate(request.plans) for pair in _plans_in(one, index, project, engine)
@@ -126,7 +126,7 @@ async def run_the_command(request: ScanRequest, sources: Sources, rewinder: Rewi
             database = engine.guest.database
             tape = Tape(await database.changes(rewinder.start) or [], database.tables)
             await rewinder.cut()
-        label, taken = f"the run of {brief(request.command[0])}", {*engine.headers, ANONYMOUS}
+        label, taken = f"the run of {brief(request.command[0])}", {**engine.headers, ANONYMOUS: {}}
         # The tests have just run, so their own credentials are current, and the recorded state belongs to those.
         reader = replace(sources.reader(request), origin=None)
         sources.take(await asyncio.to_thread(reader.read, file, label, (), taken, tape))

@@ -9,15 +9,20 @@ from gauntlet.drone.budget import Budget
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.given_headers import given_headers
 from gauntlet.engine.replay import Allowance, Replay, outcome_of, plan_replay
+from gauntlet.engine.result import Result
 from gauntlet.engine.runner import Engine
 from gauntlet.engine.summary import count_of
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.program import Place, Program
 from gauntlet.plan.steps import Written
+from gauntlet.scanner import confirming
 from gauntlet.scanner.accepted import Acceptance, sort_out
 from gauntlet.scanner.events import Began, Decided, Tell
 from gauntlet.scanner.result import Recheck, ScanFinding, ScanPlan, ScanResult
+from gauntlet.scanner.triage import is_shown_by_a_read
 from gauntlet.store.project import Project
+from gauntlet.trace.model import Trace
 
 _NOT_ALONE = "One of its races has no plan that was seen to break by itself. Scan its operations again, with --only."
 _NOT_RUN = "The recheck ended before its turn. If time was short, give a larger --budget."
@@ -78,24 +83,32 @@ class Rechecker:
         try:
             written, original = store.plan(plan.execution_id), store.digest(plan.execution_id)
             program = compile_plan(written, engine.config, what="Its plan")
-            given = given_headers(store.trace(plan.execution_id), program.plan)
+            given = given_headers(before := store.trace(plan.execution_id), program.plan)
         except InputError as error:
             mend = " Give it under `vars` in the config." if "is not declared" in str(error) else ""
             return "inconclusive", " ".join(str(error).split()) + mend, None
         # A user who signs up in the plan had no headers, and so lacks none now.
         needed = [user for user in original.users_with_headers if given.get(user)]
         if lacking := [user for user in needed if user not in engine.headers]:
-            mend = "Give the scan's -H and --as again, or put them under `users` in the config."
+            mend = "Put them under `users` in the config, or give one user's with --as and -H."
             return "inconclusive", f"It was found with headers for {', '.join(lacking)}. {mend}", None
         bare: dict[str, dict[str, str]] = {user: {} for user in original.users_with_headers}
-        rounds = plan.rounds or program.rounds
-        program = replace(program, rounds=min(rounds, _BURSTS) if engine.guest and original.forced_hits else rounds)
+        if engine.guest and original.forced_hits:
+            program = replace(program, rounds=min(plan.rounds or program.rounds, _BURSTS))
+        else:
+            program = replace(program, rounds=plan.rounds or program.rounds, last_look_s=confirming.SECONDS_TO_SETTLE)
         program, shortfall = plan_replay(program, original, original.rounds_violated, allowance, bool(engine.guest))
-        execution = await replace(engine, headers=bare | dict(engine.headers)).execute(program)
+        traces: list[Trace] = []
+        execution = await replace(engine, headers=bare | dict(engine.headers)).execute(program, watch=traces.append)
         replay, doubt = outcome_of(execution, original)
-        if replay == "not_reproduced" and (doubt := shortfall or await self._other_reason(engine, execution, needed)):
-            replay = "inconclusive"
-        return replay, doubt or execution.result.summary, execution
+        if replay == "not_reproduced":
+            doubt = (
+                shortfall
+                or _idle_racer(program, before, traces[0])
+                or await self._other_reason(engine, execution, needed)
+            )
+            replay = "inconclusive" if doubt else replay
+        return replay, doubt or execution.result.summary.replace("limits.max_seconds", "--budget"), execution
 
     async def _other_reason(self, engine: Engine, held: Execution, users: list[str]) -> str | None:
         """A stranger is also refused once their token has expired, and when the route now crashes."""
@@ -121,17 +134,17 @@ class Rechecker:
         remaining: list[ScanFinding] = []
         for finding in self._findings:
             outcomes = [self._outcomes.get(one.execution_id, ("inconclusive", _NOT_RUN, None)) for one in finding.plans]
-            broken = {
-                index: execution.result.execution_id
-                for index, (replay, _, execution) in enumerate(outcomes)
+            broken = [
+                (plan, execution.result)
+                for plan, (replay, _, execution) in zip(finding.plans, outcomes, strict=True)
                 if replay == "reproduced" and execution
-            }
+            ]
             doubts = [said for replay, said, _ in outcomes if replay == "inconclusive"]
             row = finding.model_dump(include={"fingerprint", "anomaly", "operations"})
             count = f"{len(broken)} of its {count_of(len(outcomes), 'plan')}"
             if broken:
                 remaining.append(_narrowed(finding, broken))
-                said = f"{count} broke again. {outcomes[min(broken)][1]}"
+                said = f"{count} broke again. {broken[0][1].summary}"
                 result.rechecks.append(Recheck(**row, status="still_there", summary=said))
             elif doubts:
                 result.rechecks.append(Recheck(**row, status="inconclusive", summary=doubts[0]))
@@ -150,13 +163,27 @@ class Rechecker:
         )
 
 
-def _narrowed(finding: ScanFinding, broken: dict[int, str]) -> ScanFinding:
-    """Puts first the plans that broke again, whose new executions `broken` has. The rest stay for the next recheck."""
-    fields = set(ScanPlan.model_fields) - {"plan_file"}
-    plans = [
-        plan.model_dump(include=fields) | {"execution_id": broken.get(index, plan.execution_id)}
-        for index, plan in sorted(enumerate(finding.plans), key=lambda pair: pair[0] not in broken)
-    ]
-    summary = f"{plans[0]['story'] or 'Its plan was run again'}, and that still breaks. {finding.mend or ''}".strip()
+def _idle_racer(program: Program, before: Trace, now: Trace) -> str | None:
+    """A race holds on any service once one of its racers is always refused."""
+    raced = {race.step_index for race in program.races}
+
+    def served(trace: Trace) -> set[Place]:
+        sent = (one for one in trace.exchanges() if one.phase == "steps" and one.step_index in raced)
+        return {one.place for one in sent if one.result[:1] in "23"}
+
+    idle = served(before) - served(now)
+    refused = next((one for one in now.exchanges() if one.place in idle), None)
+    return refused and f"{refused.label} now always gets {refused.result}, so the race tested nothing. Scan again."
+
+
+def _narrowed(finding: ScanFinding, broken: list[tuple[ScanPlan, Result]]) -> ScanFinding:
+    """Gives it with only the plans that broke again. It may by now do worse than it did."""
+    first, *others = (
+        ScanPlan(story=plan.story, rounds=plan.rounds, execution_id=now.execution_id) for plan, now in broken
+    )
     kept = finding.model_dump(include={"id", "fingerprint", "anomaly", "severity", "operations", "mend"})
-    return ScanFinding(**kept, **plans[0], summary=summary, other_plans=[ScanPlan(**plan) for plan in plans[1:]])
+    for result in (result for _, result in broken if result.serial and "wrong_state" in result.serial.anomalies):
+        is_read = is_shown_by_a_read(result.assertions[0].detail.differences or [])
+        kept |= {"anomaly": "wrong_state", "severity": "high"} if is_read else {}
+    summary = f"{first.story or 'Its plan was run again'}, and that still breaks. {finding.mend or ''}".strip()
+    return ScanFinding(**kept, **first.model_dump(), summary=summary, other_plans=others)

@@ -81,6 +81,9 @@ class Scan:
         if request.fail_on not in get_args(FailOn):
             raise InputError(f"--fail-on is {brief(request.fail_on)}. Give high or medium.")
         stored = await asyncio.to_thread(project.scans.get, request.recheck) if request.recheck else None
+        if stored and stored.get("recheck_of"):
+            # A recheck keeps only what broke again, and the next must also run what it could not decide.
+            stored = await asyncio.to_thread(project.scans.get, stored["recheck_of"])
         if not (urls := list(request.urls) or ([stored["url"]] if stored else [])):
             raise InputError("Give the service's base URL with --url, such as http://127.0.0.1:8000.")
         owner, other = _users(request, config, stored["owner"] if stored and request.owner_headers else None)
@@ -89,6 +92,10 @@ class Scan:
         )
         if not request.dry_run:
             _check_consent(engine, request)
+        if other and engine.headers.get(owner) == engine.headers.get(other) and engine.headers.get(owner):
+            raise InputError(
+                f"{owner} and {other} have the same credentials. Give each those of an account of their own."
+            )
         may_rewind = request.database is not None or bool(config.database and config.database.exclusive)
         if stored:
             return await self._recheck(stored, Sources(engine, owner, other, Given(config)), may_rewind, accepted, now)
@@ -134,8 +141,7 @@ class Scan:
         request, engine, earlier = self._request, sources.engine, ScanResult.model_validate(stored)
         if request.dry_run or request.only or request.skip:
             raise InputError("A recheck runs all of a scan's findings. Leave out --dry-run, --only and --skip.")
-        canaries = stored.get("canaries", {})
-        rechecker = Rechecker(self._project, earlier, canaries, self._tell)
+        rechecker = Rechecker(self._project, earlier, stored.get("canaries", {}), self._tell)
         async with self._with_the_database(sources, may_rewind) as rewinder:
             rechecker.check(rewinder is not None or request.disposable or engine.config.scan.disposable)
             self._at_work = rechecker
@@ -145,7 +151,7 @@ class Scan:
         result.requests = engine.budget.limits.max_requests - engine.budget.requests_left
         result.warnings += sources.warnings
         rechecker.sum_up(accepted, result)
-        await asyncio.to_thread(self._store, result, rechecker.executions, {"canaries": canaries}, Exports())
+        await asyncio.to_thread(self._store, result, rechecker.executions, {}, Exports())
         return result
 
     @contextlib.asynccontextmanager
@@ -250,13 +256,7 @@ class Scan:
             result.warnings.append(
                 f"The evidence for {some_of([name for name, _ in lost])} was not stored. {lost[0][1]}"
             )
-
-        def plan_of(execution_id: str) -> Written:
-            return (
-                cited[execution_id].program.written if execution_id in cited else project.executions.plan(execution_id)
-            )
-
-        self._write_plans(project, result, self._request.out, plan_of, exports)
+        self._write_plans(project, result, self._request.out, lambda key: cited[key].program.written, exports)
         try:
             project.scans.save(result.model_dump() | kept)
         except StoreError as error:

@@ -108,11 +108,15 @@ def differences_of(execution: Execution) -> list[Difference]:
     return execution.result.assertions[0].detail.differences or []
 
 
+def is_shown_by_a_read(differences: list[Difference]) -> bool:
+    return any(one.part == "body" or one.step.startswith("after") for one in differences)
+
+
 def symptom_of(trial: Trial, execution: Execution) -> Symptom:
     serial = execution.result.serial
     seen, differences = set(serial.anomalies if serial else ["wrong_state"]), differences_of(execution)
     symptoms = []
-    is_shown = any(one.part == "body" or one.step.startswith("after") for one in differences)
+    is_shown = is_shown_by_a_read(differences)
     if "wrong_state" in seen and any(one.part == "rows" for one in differences) and not is_shown:
         by_statuses = {"extra_success": _surplus(differences, "2", "3"), "server_error": _surplus(differences, "5")}
         seen = seen - {"wrong_state"} | {anomaly for anomaly, surplus in by_statuses.items() if surplus > 0}

@@ -180,7 +180,7 @@ async def test_a_page_that_held_says_what_that_is_worth_on_a_phone_and_on_its_fi
     access = [AccessRow(operation=rows[0].operation, owner="200", other="403", anonymous="401")]
     async with browser_page(viewport={"width": 390, "height": 800}) as page:
         await page.set_content(scan_page(opened, scan_result(operations=rows, access=access, only=["/orders*"])))
-        assert "in part: 1 of 2 writes raced" in await page.inner_text("header.partial h1")
+        assert "in part: 1 of 2 chosen writes raced" in await page.inner_text("header.partial h1")
         assert "/elsewhere" not in await page.inner_text("main")
         assert await page.evaluate("document.documentElement.scrollWidth") <= 390
         with pypdfium2.PdfDocument(await page.pdf()) as document:

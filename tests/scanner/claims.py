@@ -22,6 +22,8 @@ class Claims:
 
     def __init__(self, *bugs):
         self.bugs, self.tokens, self.crashes = set(bugs), dict(TOKENS), False
+        # The actions that no longer take the request as it was.
+        self.changed = set()
         self._rows, self._ids, self._lock = {}, itertools.count(100), asyncio.Lock()
 
     async def __call__(self, request):
@@ -32,6 +34,8 @@ class Claims:
         return web.json_response(answer, status=status)
 
     async def _answer(self, request, user, key=None, action=None):
+        if action in self.changed:
+            return 422, {}
         if key is None and request.method == "GET":
             return 200, [{"id": row["id"]} for row in self._rows.values() if row["owner"] == user][:1]
         if key is None:

@@ -17,16 +17,20 @@ import yaml
 import gauntlet
 from gauntlet.cli.accept import accept_findings
 from gauntlet.reports.html import scan_page
-from gauntlet.scanner.accepted import load_accepted
+from gauntlet.scanner.accepted import load_accepted, sort_out
 from gauntlet.scanner.fingerprints import fingerprint_of
+from gauntlet.scanner.result import ScanFinding
 from gauntlet.store.project import Project
 from tests.scanner import tills
 from tests.scanner.claims import Claims
 from tests.scanner.notes import USERS
+from tests.scanner.traffic.entries import entry, har
 from tests.support import command
 from tests.support.browser import browser_page
 from tests.support.mcp_client import in_memory
+from tests.support.plans import plan, step
 from tests.support.sarif import valid_sarif
+from tests.support.scans import scan_result
 
 ROOT = Path(__file__).parents[2]
 COPY, FIRST, SECOND = "GET /claims/{id}/copy", "fp_0123456789ab", "fp_111111111111"
@@ -50,17 +54,21 @@ async def test_a_recheck_says_fixed_only_when_every_race_of_a_finding_holds(proj
     first = await gauntlet.scan(url, user_headers=USERS)
     (race,) = (finding for finding in first.findings if finding.anomaly == "extra_success")
     assert race.other_plans
-    assert all((project / plan.plan_file).is_file() for plan in race.plans)
+    assert all((project / one.plan_file).is_file() for one in race.plans)
 
     service.bugs -= {race.operations[0].rpartition("/")[2], "copy"}
     second = await gauntlet.scan(url, user_headers=USERS, recheck=first.scan_id)
     assert statuses(second) == {"foreign_read": "fixed", "extra_success": "still_there"}
     assert (second.verdict, [finding.fingerprint for finding in second.findings]) == ("violated", [race.fingerprint])
 
-    service.bugs.clear()
+    service.bugs, service.changed = set(), {"approve"}
+    third = await gauntlet.scan(url, user_headers=USERS, recheck=second.scan_id)
+    assert (third.recheck_of, statuses(third)["extra_success"]) == (first.scan_id, "inconclusive")
+
+    service.changed = set()
     async with in_memory(project) as host:
-        third = await host.scan(url=url, user_headers=USERS, recheck=second.scan_id)
-    assert (third["verdict"], [row["status"] for row in third["rechecks"]]) == ("held", ["fixed"])
+        last = await host.scan(url=url, user_headers=USERS, recheck=third.scan_id)
+    assert (last["verdict"], [row["status"] for row in last["rechecks"]]) == ("held", ["fixed"] * 2)
 
 
 async def test_a_refusal_for_another_reason_is_no_fix(project, serve):
@@ -73,9 +81,46 @@ async def test_a_refusal_for_another_reason_is_no_fix(project, serve):
 
     assert await recheck({}) == ("inconclusive", Says("found with headers for alice, bob"))
     del service.tokens[USERS["bob"]["Authorization"]]
-    assert await recheck() == ("inconclusive", Says("no longer seems to know bob"))
+    assert await recheck() == ("inconclusive", Says("403"))
+    assert (await gauntlet.execute_plan(url, project / scan.findings[0].plan_file, USERS)).verdict == "inconclusive"
+    with pytest.raises(gauntlet.InputError, match="the same credentials"):
+        await recheck(dict.fromkeys(USERS, USERS["alice"]))
+    service.tokens, service.changed = Claims().tokens, {"copy"}
+    assert await recheck() == ("inconclusive", Says("422"))
+    service.changed = set()
     service.tokens, service.bugs, service.crashes = Claims().tokens, set(), True
     assert await recheck() == ("inconclusive", Says("now gets a 500"))
+
+
+async def test_a_race_in_which_one_racer_is_always_refused_is_no_fix(project, serve, execute):
+    service, claim = Claims("approve", "reject"), "/claims/{claim}"
+    lanes = [step("POST", f"{claim}/{action}") for action in ("approve", "reject")]
+    steps = [step("POST", "/claims", body={"title": "a"}, extract={"claim": "id"}), {"race": lanes}, step(path=claim)]
+    found = await execute(url := await serve(service), plan(*steps, assertions=[{"kind": "serializable"}]), USERS)
+    finding = ScanFinding(
+        id="F1", anomaly="extra_success", operations=["a"], summary="", execution_id=found.execution_id
+    )
+    with Project() as opened:
+        opened.scans.save(stored := scan_result(findings=[finding]).model_dump())
+    service.changed = {"reject"}
+    (row,) = (await gauntlet.scan(url, user_headers=USERS, recheck=stored["scan_id"])).rechecks
+    assert (row.status, row.summary) == ("inconclusive", Says("now always gets 422"))
+
+
+def test_the_last_entry_counts_and_one_for_a_medium_finding_covers_no_high_one(project):
+    entries = [{"fingerprint": FIRST, "reason": "Old"}, {"fingerprint": FIRST, "reason": "New", "severity": "medium"}]
+    (project / ".gauntlet/accepted.yaml").write_text(json.dumps(entries))
+    said = {"id": "", "fingerprint": FIRST, "anomaly": "a", "operations": ["b"], "summary": "", "execution_id": ""}
+    findings = [ScanFinding(**said, severity=severity) for severity in ("medium", "high")]
+    sort_out(findings, load_accepted(project), result := scan_result())
+    assert ([one.reason for one in result.accepted], result.findings) == (["New"], findings[1:])
+    assert result.warnings == ["b was accepted as medium, and is now of high severity."]
+
+
+async def test_a_recorded_credential_that_the_config_has_keeps_its_users_name(scan, tmp_path, no_races):
+    claim = {"id": 100, "title": "Lamp"}
+    entries = [entry("POST", "/claims", {"title": "Lamp"}, claim, 201, token="bobs-token")]
+    assert (await scan(Claims(), har=har(tmp_path / "a.har", entries))).owner == "bob"
 
 
 class Says(str):
@@ -150,11 +195,11 @@ async def test_what_a_page_offers_for_copying_works_for_a_service_with_a_login(p
         html = scan_page(opened, scan)
     async with browser_page() as page:
         await page.set_content(html)
-        run, plan = (await page.locator("#finding-1 .reproduce pre").all_text_contents())[:2]
+        run, shown = (await page.locator("#finding-1 .reproduce pre").all_text_contents())[:2]
         recheck = await page.locator(".facts dd").last.inner_text()
         rates = set(re.findall(r"\d+ of \d+ (?:round|burst)", await page.inner_text("#finding-1")))
-    assert (plan, len(rates)) == ((project / scan.findings[0].plan_file).read_text(), 1)
-    (project / "plan.yaml").write_text(plan)
+    assert (shown, len(rates)) == ((project / scan.findings[0].plan_file).read_text(), 1)
+    (project / "plan.yaml").write_text(shown)
     for line in (run, recheck):
         words = [word.replace("...", USERS["alice"]["Authorization"]) for word in shlex.split(line)[1:]]
         assert (await command.gauntlet(*words)).returncode == 1
@@ -186,7 +231,7 @@ async def test_the_workflow_of_the_docs_gates_on_postgresql(project, pg):
         return await asyncio.to_thread(subprocess.run, words, env=env, capture_output=True, text=True, timeout=200)
 
     try:
-        start, scan = [await run(step["run"]) for step in job["steps"] if "name" in step]
+        start, scan = [await run(one["run"]) for one in job["steps"] if "name" in one]
         assert (start.returncode, scan.returncode) == (0, 1), scan.stdout + scan.stderr
         sarif = valid_sarif((project / job["steps"][-2]["with"]["sarif_file"]).read_text())
         recheck = await run(f"gauntlet scan --recheck {sarif['properties']['scan_id']}")

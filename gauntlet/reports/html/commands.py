@@ -21,7 +21,7 @@ class Aiming:
 
     def command(self, *words: str, takes_headers: bool = True) -> str:
         """A command takes one user's headers. Their values are never stored, so they are left to be filled in."""
-        flags = [word for url in self.urls for word in ("--url", url)] + self.database
+        flags = [word for url in self.urls for word in ("--url", url)] + self.database * ("--database" not in words)
         for user, names in list(self.headers.items())[: int(takes_headers)]:
             flags += ["--as", user, *(word for name in names for word in ("-H", f"{name}: ..."))]
         return shlex.join(["gauntlet", *words, *flags])

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from gauntlet.reports import scan_rows
 from gauntlet.reports.html.exhibits import Entry, Exhibit, exhibit_of_a_scan
 from gauntlet.reports.html.rendering import render
-from gauntlet.scanner.accepted import Acceptance, as_yaml
+from gauntlet.scanner.accepted import Acceptance, as_yaml, severity_of
 from gauntlet.scanner.result import ScanFinding, ScanPlan, ScanResult
 from gauntlet.store.project import Project
 
@@ -45,6 +45,7 @@ def scan_page(project: Project, result: ScanResult) -> str:
             if each.anomaly.startswith("foreign_")
             for operation in each.operations
         },
+        recheck=scan_rows.recheck_words(result),
         writes=writes,
         raced=raced,
         not_looked_for=scan_rows.not_looked_for(result),
@@ -68,4 +69,5 @@ def _item(project: Project, finding: ScanFinding, state: str, acceptance: str | 
 
 def _acceptance(finding: ScanFinding, result: ScanResult) -> str:
     until = date.fromisoformat(result.started_at[:10]) + _SUGGESTED_GRACE
-    return as_yaml([Acceptance(fingerprint=finding.fingerprint, reason="Say here why this can wait.", until=until)])
+    reason, severity = "Say here why this can wait.", severity_of(finding)
+    return as_yaml([Acceptance(fingerprint=finding.fingerprint, severity=severity, reason=reason, until=until)])

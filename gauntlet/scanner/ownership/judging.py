@@ -72,8 +72,11 @@ class Judge:
             is_in_doubt = await self._takes_contributions(source)
         may_be_meant = privacy is not BY_THE_CONFIG and (may_be_meant or is_excused or is_in_doubt)
         group = (anomaly, source.operation) if may_be_meant else None
+        attempts, is_sure = self._attempter.done.get(step), bool(privacy and privacy.is_sure)
+        own = attempts.own if attempts and attempts.stranger == sent.user else None
+        control = own or copies.twice(step)
         return Suspicion(
-            step, sent, anomaly, story, found, first, may_be_meant, group, is_sure=bool(privacy and privacy.is_sure)
+            step, sent, anomaly, story, found, first, may_be_meant, group, is_sure=is_sure, control=control
         )
 
     async def _takes_contributions(self, source: Step) -> bool:

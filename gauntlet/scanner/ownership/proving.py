@@ -7,7 +7,7 @@ from gauntlet.engine.conclusion import Execution
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import copies
 from gauntlet.scanner.confirming import Confirmer
-from gauntlet.scanner.layout import Start
+from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.ownership.declarations import declared_route
 from gauntlet.scanner.ownership.evidence import STRANGER, Evidence
@@ -44,6 +44,8 @@ class Suspicion:
     is_sure: bool = True
     # What takes the request back, if it would outlast the scan's resources.
     undoing: tuple[Step, ...] = ()
+    # The same request where it is allowed. Its plan ends with that, so that a refusal for another reason is no fix.
+    control: Step | None = None
 
 
 class Prover:
@@ -108,11 +110,20 @@ class Prover:
         script.keys = {step: suspicion.first.get(step, {}) | evidence.keys.get(step, {}) for step in script.every_step}
         script.keys[sent] |= {"id": STRANGER}
         script.required = {*script.required, *(step for step, keys in suspicion.first.items() if not keys)}
+        if suspicion.control and sent is suspicion.sent:
+            await self._end_with(script, suspicion.control)
         script.cleanup = [*suspicion.undoing, *script.cleanup]
         depth, keys = Depth(1, SECONDS_FOR_A_RACE, is_brief=False), {"rounds": 1, "assertions": evidence.assertions}
         name = f"{suspicion.sent.operation} (stranger)"
         outcome = await self._track.runner.execute(script, Start(), depth, name, f"{suspicion.story}.", keys)
         return outcome if isinstance(outcome, Miss) else outcome.execution
+
+    async def _end_with(self, script: Script, control: Step) -> None:
+        replay, known = self._track.replay, set(script.every_step)
+        if not isinstance(before := await replay.before([control]), Miss):
+            last = [step for step in (*before, control) if step not in known]
+            script.steps, script.required = [*script.steps, *last], {*script.required, *last}
+            script.cleanup = [*replay.litter.cleanup(last), *script.cleanup]
 
 
 def _verdict(execution: Execution | Miss) -> str:

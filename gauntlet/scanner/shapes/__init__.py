@@ -24,7 +24,7 @@ class Shape(NamedTuple):
     propose: Callable[[Site], AsyncGenerator[Scenario, None]]
     # Shapes with a lower number are tried first, on every write.
     turn: float
-    # Whether it can show another bug in an operation that is known to be broken.
+    # Whether it can show another bug in an operation that is known to be broken, or one that a fix may leave.
     finds_more: bool = False
 
 
@@ -36,7 +36,7 @@ SHAPES = (
     Shape("two fields", two_fields.propose, 0.5, finds_more=True),
     Shape("last place", last_place.propose, 1),
     Shape("mirror", mirror.propose, 1, finds_more=True),
-    Shape("two users", two_users.propose, 1.2),
+    Shape("two users", two_users.propose, 1.2, finds_more=True),
     Shape("later duplicate", duplicate.after_itself, 1.3),
     Shape("fresh duplicate", duplicate.with_fresh_names, 1.4),
     Shape("other ids", duplicate.with_other_resources, 1.5),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gauntlet.drone.target import Target
+from gauntlet.engine.runner import Headers
 from gauntlet.errors import InputError
 from gauntlet.scanner.given import Given
 from gauntlet.scanner.sources.traffic.calls import Call
@@ -42,9 +43,9 @@ class Reader:
     given: Given
 
     def read(
-        self, file: Path, label: str, stand_ins: Sequence[str], taken: set[str], tape: Tape | None = None
+        self, file: Path, label: str, stand_ins: Sequence[str], taken: Headers, tape: Tape | None = None
     ) -> Recording:
-        """`stand_ins` replace the users whom it did not sign up, and `taken` are names in use. Raises InputError."""
+        """`stand_ins` replace the users whom it did not sign up, and `taken` are the given users. Raises InputError."""
         calls, warnings = read_har(file)
         calls = _checked(calls_to(self.target, calls, self.origin, label), label)
         calls = [call for call in calls if _is_worth_keeping(call)]

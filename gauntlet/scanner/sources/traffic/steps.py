@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from gauntlet.engine.runner import ANONYMOUS
+from gauntlet.engine.runner import ANONYMOUS, Headers
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.selectors import MISSING
 from gauntlet.plan.steps import Written
@@ -38,7 +38,7 @@ _PAUSE: Written = {"wait_ms": 300}
 
 class Writer:
     def __init__(
-        self, calls: list[Call], links: Links, namer: Namer, given: Given, stand_ins: Sequence[str], taken: set[str]
+        self, calls: list[Call], links: Links, namer: Namer, given: Given, stand_ins: Sequence[str], taken: Headers
     ) -> None:
         """`stand_ins` are the given users who replace those that the recording did not sign up."""
         self._calls, self._links, self._given = calls, links, given
@@ -106,7 +106,7 @@ class Writer:
                 self._incidental.update([name] if model in self._incidental else [])
 
     def _name_the_users(
-        self, stand_ins: list[str], taken: set[str]
+        self, stand_ins: list[str], taken: Headers
     ) -> tuple[dict[Sender | None, str], set[Sender | None]]:
         senders: list[Sender | None] = [
             *sorted(self._users.all, key=lambda one: -sum(not call.only_reads for call in one.calls))
@@ -117,7 +117,12 @@ class Writer:
             if name not in taken
         )
         older = [sender for sender in senders or [None] if sender is None or sender.static or self._is_older(sender)]
-        names: dict[Sender | None, str] = dict(zip(older, stand_ins, strict=False))
+        names = {sender: name for sender in older for name in taken if sender and _is_among(sender.static, taken[name])}
+        unnamed, spare = (
+            [one for one in older if one not in names],
+            [one for one in stand_ins if one not in names.values()],
+        )
+        names |= zip(unnamed, spare, strict=False)
         replaced = set(names)
         names |= {sender: next(free) for sender in senders or [None] if sender not in names}
         return names, replaced
@@ -370,3 +375,9 @@ def _cookies_over_time(sender: Sender) -> tuple[tuple[int, Mapping[str, str]], .
             if not found or found[-1][1] != cookies:
                 found.append((number, cookies))
     return tuple(found)
+
+
+def _is_among(recorded: Mapping[str, str], given: Mapping[str, str]) -> bool:
+    """Tells whether the recorded credentials are those of a given user."""
+    pairs = {(name.lower(), value) for name, value in given.items()}
+    return bool(recorded) and all((name.lower(), value) in pairs for name, value in recorded.items())
