@@ -159,14 +159,16 @@ def _held_when_forced(program: Program, forced: ForcedReport, bursts: int) -> li
     if any(lane.only_reads for race in program.races for lane in race.lanes):
         sentences.append("A read cannot be held, so only the bursts test what lies between a racer's reads.")
     if not forced.sees_statements:
-        sentences.append("In SQLite, a write that follows a commit at once may not have been held.")
+        sentences.append("In SQLite, a racer may not have been paused before a write that follows a commit at once.")
     if forced.waited:
         sentences.append(
             f"In {count_of(forced.waited, 'order')} the rival waited outside the database, as for a lock in one "
             "process or for its only worker. That protects nothing once there is a second."
         )
     if bursts >= _FEWEST_TELLING_BURSTS:
-        sentences.append(f"For other races, the bursts rule out a hit rate above {ruled_out_rate(bursts):.1%}.")
+        sentences.append(
+            f"Where no forced order reaches, the bursts rule out a hit rate above {ruled_out_rate(bursts):.1%}."
+        )
     return sentences
 
 

@@ -205,6 +205,9 @@ class Dataflow:
             waiting += news
         keys = {f"{{{variable}}}" for one in lineage for variable in (*self.resources(one), *self.made_by(one))}
         on_them = self._latest(keys, step, _MOST_ON_ITS_RESOURCES)
+        # A write to what they were put into may change them too, as shipping a box does the parcels in it.
+        holders = {f"{{{variable}}}" for one in on_them for variable in self.resources(one)} - keys
+        on_them += self._latest(holders, step, _MOST_ON_ITS_RESOURCES)
         by_them = self._latest({one.user for one in lineage}, step, _MOST_BY_ITS_USERS)
         own_state = [one for one in by_them if self.is_about_its_account(one) or one.is_graphql]
         # They may have been let in by way of something that lies in those resources, such as an invitation.

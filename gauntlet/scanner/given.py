@@ -64,4 +64,4 @@ def _has(text: str, secret: str) -> bool:
 
 def hint(operation: str, names: list[str]) -> str:
     fields = ", ".join(f"{each}: VALUE" for each in names)
-    return f"scan: {{values: {{'{operation}': {{{fields}}}}}}}"
+    return f"scan: {{values: {{'{operation}': {{{fields}}}}}}} in the config"

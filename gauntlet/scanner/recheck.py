@@ -173,7 +173,9 @@ def _idle_racer(program: Program, before: Trace, now: Trace) -> str | None:
 
     idle = served(before) - served(now)
     refused = next((one for one in now.exchanges() if one.place in idle), None)
-    return refused and f"{refused.label} now always gets {refused.result}, so the race tested nothing. Scan again."
+    if refused is None:
+        return None
+    return f"{refused.label} now always gets {refused.result}, so the race tested nothing. Scan again."
 
 
 def _narrowed(finding: ScanFinding, broken: list[tuple[ScanPlan, Result]]) -> ScanFinding:

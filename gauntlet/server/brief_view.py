@@ -44,7 +44,7 @@ class Lines:
         self._judged = [step for each in assertions for step in _steps_of(each, plan)]
         ruled = zip(assertions, result.assertions, strict=False)
         self._broken = [(_steps_of(each, plan), its) for each, its in ruled if its.verdict == "violated"]
-        self._required = {index for index, step in enumerate(plan["steps"], 1) if "require" in step}
+        self._required = {index for index, step in enumerate(plan["steps"][:-1], 1) if "require" in step}
         self._lanes = {
             step["id"]: (int(address[0]) + 1, address[2] if len(address) == 3 else None)
             for address, step in walk(plan["steps"])

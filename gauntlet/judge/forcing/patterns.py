@@ -119,6 +119,10 @@ def _on_one_row(early: RowChange, late: RowChange | None, usual: list[RowChange]
             f"or read the row {clash.lock}."
         )
         yield Diagnosis("stale_check", table, shared, cause, mend)
+    elif late and changed and (others := _columns(late, clash.now)):
+        cause = f"That is a stale check: one changed {_named(table, others)} unaware of {_named(table, changed)}."
+        mend = f"In both requests, read the row of {table} {clash.lock} before you check it."
+        yield Diagnosis("stale_check", table, changed, cause, mend)
 
 
 def _two_inserts(table: str, lock: str) -> Diagnosis:

@@ -21,13 +21,8 @@ async def rival_of(site: Site, step: Step) -> Step | None:
     for user in copies.other_users(flow, step) if ways else ():
         for shared in ways:
             rival = copies.remade(flow, step, user=user, shared=shared)
-            run = await site.run(rival)
-            if run.serves(rival):
+            if (await site.run(rival)).serves(rival):
                 return rival
-            if (answer := run.response(rival)) is None or answer.status == 401:
-                break
-        else:
-            return None
     return None
 
 

@@ -134,3 +134,29 @@ def test_a_header_stays_in_a_strangers_copy_only_if_a_credential_travels_beside_
     request = {"headers": usual | {"X-Ref": "{later}"}}
     sent = copies.sent_by(request, User("alice", usual), User("bob", dict.fromkeys(usual, "{bobs}")))
     assert sent["headers"]["X-Ref"] == expected
+
+
+async def test_a_step_gets_the_writes_to_what_its_thing_was_put_into(take):
+    class Mail(Binders):
+        @route("POST /binders/{id}/letters", letter_id=NUMBER)
+        def file(self, user, key, letter_id):
+            return self.get("letters", letter_id, user).update(binder_id=key) or {}
+
+        @route("POST /binders/{id}/send")
+        def send(self, user, key):
+            return [row.update(is_sent=True) for row in self.all("letters", binder_id=key, owner_id=user)]
+
+        @route("GET /letters/{id}/receipt")
+        def receipt(self, user, key):
+            require(self.get("letters", key, user).get("is_sent"), 409)
+            return {}
+
+    result = await take(
+        Mail(),
+        WRITE,
+        "request: {method: POST, path: /binders, body: {name: 'b{$unique}'}}, extract: {binder: id}",
+        "request: {method: POST, path: '/binders/{binder}/letters', body: {letter_id: '{letter}'}}",
+        "request: {method: POST, path: '/binders/{binder}/send'}",
+        "request: {method: GET, path: '/letters/{letter}/receipt'}",
+    )
+    assert (result.untried_by_strangers, row_of(result, "GET /letters/{letter}/receipt").other) == ([], "404")

@@ -117,7 +117,9 @@ class Writer:
             if name not in taken
         )
         older = [sender for sender in senders or [None] if sender is None or sender.static or self._is_older(sender)]
-        names = {sender: name for sender in older for name in taken if sender and _is_among(sender.static, taken[name])}
+        names: dict[Sender | None, str] = {
+            sender: name for sender in older for name in taken if sender and _is_among(sender.static, taken[name])
+        }
         unnamed, spare = (
             [one for one in older if one not in names],
             [one for one in stand_ins if one not in names.values()],
