@@ -54,7 +54,7 @@ def test_skill_allows_only_the_server(name):
 @pytest.mark.parametrize("name", PROMPTS)
 def test_prompt_names_only_tools_that_its_role_has(name):
     """Matches by verb, so that a misspelt or removed tool fails too."""
-    mentioned = set(re.findall(rf"\b(?:{TOOL_VERBS})_[a-z_]+", parse(PROMPTS[name])[1])) - {"read_for_ms"}
+    mentioned = set(re.findall(rf"\b(?:{TOOL_VERBS})_[a-z_]+", parse(PROMPTS[name])[1])) - {"read_for_ms", "scan_id"}
     assert mentioned
     assert mentioned <= column(name if name in AGENTS else ORCHESTRATOR)
 
