@@ -24,6 +24,8 @@ from gauntlet.scanner.walkthrough import Step, Walkthrough
 
 # Shares of the time. What a stage does not use goes to the races, and what it leaves comes after them.
 _TO_EXPLORE, _FOR_THE_FIRST_RACES, _FOR_STRANGERS, _TO_CLEAN = 0.4, 0.05, 0.3, 0.04
+# A recheck needs a plan for each race of a finding, so those may take this share more than the budget.
+_FOR_OTHER_RACES = 0.2
 _LEAST_SECONDS_TO_CLEAN, _MOST_SECONDS_TO_SETTLE = 10, 300
 # The explorer is first stopped after this long, so that what it has learnt meets the duplicates.
 _SECONDS_FOR_A_FIRST_LOOK, _AFTER_THE_DUPLICATES = 4.0, 0.1
@@ -73,7 +75,7 @@ class Survey:
                 sender.reopen(_MOST_SECONDS_TO_SETTLE)
                 with sender.for_at_most(sender.seconds_left):
                     await self.confirmer.let_settle()
-                with sender.for_at_most(max(_TO_CLEAN * self._seconds, _LEAST_SECONDS_TO_CLEAN)):
+                with sender.for_at_most(_FOR_OTHER_RACES * self._seconds):
                     await self.confirmer.run_the_other_races_alone()
         except DatabaseError as error:
             sender.end(str(error).rstrip("."))
