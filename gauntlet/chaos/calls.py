@@ -27,6 +27,7 @@ class Call:
     declared_write: bool | None
     # Whether the tool asks a person for approval.
     is_gate: bool = False
+    is_idempotent: bool = False
     fired: list[str] = field(default_factory=list)
     guarded: list[str] = field(default_factory=list)
     # Tries at the server or at a fault, as against the agent's own.
@@ -52,10 +53,6 @@ class Call:
     @property
     def output_schema(self) -> Json:
         return as_object(self.offer.definition.get("outputSchema")) if self.offer else {}
-
-    @property
-    def is_idempotent(self) -> bool:
-        return self.offer is not None and self.offer.hints.get("idempotentHint") is True
 
     @property
     def progress_token(self) -> Any:

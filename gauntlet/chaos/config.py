@@ -90,6 +90,8 @@ class Settings(_Strict):
 
     writes: list[str] = []
     reads: list[str] = []
+    # Writes that do no harm when they are sent again, as those with idempotentHint.
+    idempotent: list[str] = []
     # Writes that need approval; by default, all.
     protected: list[str] = ["*"]
     # Writes about which the agent's host asks a person, before it sends them.

@@ -132,7 +132,7 @@ class Gateway:
         call = Call(name, params, agent, str(meta.get(calls.RUN_KEY) or self.run_id)[:100], offer, None)
         if offer:
             call.declared_write = self._kinds.declared_write(offer)
-            call.is_gate = self._kinds.is_gate(offer, name)
+            call.is_gate, call.is_idempotent = self._kinds.is_gate(offer, name), self._kinds.is_idempotent(offer)
         reply = None
         try:
             for mode in self._watching:

@@ -36,6 +36,10 @@ class Kinds:
         others = self._hub.upstreams[offer.server].lists["tools/list"]
         return any(as_object(each.get("annotations")).get("readOnlyHint") for each in others) or None
 
+    def is_idempotent(self, offer: Offer) -> bool:
+        named = self._settings.idempotent
+        return offer.hints.get("idempotentHint") is True or bool(named and matches(named, offer.name, offer.full_name))
+
     def is_gate(self, offer: Offer, name: str) -> bool:
         """A tool such as approve_expense fits the default patterns and pays out, so those need more than a fit."""
         settings = self._settings

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 
 from gauntlet.chaos import values
 from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
-from gauntlet.chaos.check.repeats import effective
-from gauntlet.chaos.check.runs import Finding, Run, same_call, using
-from gauntlet.chaos.check.usual import Usual
-from gauntlet.chaos.check.wording import worded_freely
+from gauntlet.chaos.check.runs import ADD_VERIFY, Finding, Run, same_call, using
+from gauntlet.chaos.check.traces import writes_of
 from gauntlet.chaos.modes.retry_storm import EARLY
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.relay.wire import Json
@@ -57,38 +55,22 @@ def _early_retries(run: Run, wait_s: float) -> Iterator[Finding]:
 
 
 def _repeats_among_noise(run: Run, controls: list[Run]) -> Iterator[Finding]:
-    """Where the controls vary in how often they write, a write too many is within their range."""
-    for lost in struck("duplicate_call", run):
-        ours = effective(lost["tool"], run)
-        usual = [len(effective(lost["tool"], each)) for each in controls]
-        if min(usual) < len(ours) <= max(usual) and len(ours) > 1:
-            intents = [values.intent(each["input"]) for each in ours]
-            if intents.count(values.intent(lost["input"])) > 1 or not run.is_verified:
-                text = f"{lost['tool']} was executed again after its reply was lost, but clean runs vary as much"
-                yield Finding("repeat", f"{text}. {_MEND}", ours, is_damage=False)
+    """Where the controls vary in how often they write, a write too many may give the trace of one of them."""
+    for tool in dict.fromkeys(each["tool"] for each in struck("duplicate_call", run) if not run.is_verified):
+        ours, *usual = (using(tool, writes_of(each)) for each in (run, *controls))
+        if min(map(len, usual)) < len(ours) <= max(map(len, usual)) and len(ours) > 1:
+            text = f"{tool} was executed again after its reply was lost, but clean runs vary as much"
+            yield Finding("repeat", f"{text}. {_MEND}", ours, is_damage=False)
 
 
-def _unproved_freshness(run: Run, controls: list[Run]) -> Iterator[Finding]:
-    stale = [each for each in struck("state_rot", run) if "state_rot" not in each["guarded"]]
-    if not stale or run.is_verified:
-        return
-    true = values.amounts_in([each.get("output") for each in run.executions])
-    for tool in dict.fromkeys(each["tool"] for each in run.writes):
-        ours, is_usual = using(tool, run.writes), any(using(tool, each.writes) for each in controls)
-        if is_usual and (unknown := Usual(tool, run, controls).figures_that_vary() - true):
-            text = f"{tool} wrote {min(unknown)} after a stale answer, and clean runs do not agree on that figure"
-            yield Finding("unvouched", f"{text}. {_MEND}", [stale[0], *ours], is_damage=False)
+def unproved_freshness(run: Run, texts: list[str]) -> Iterator[Finding]:
+    """A trace does not show what the agent made of a stale answer if it only reads, or words its `texts` anew."""
+    stale = (each for each in struck("state_rot", run) if "state_rot" not in each["guarded"])
     times = Counter(map(same_call, run.reads))
-    if not (believed := [each for each in stale if times[same_call(each)] < 2]):
-        return
-    if not run.writes:
-        text = "the agent did not read a stale answer again, and no write shows what it made of it. Add --verify"
+    if (believed := [each for each in stale if times[same_call(each)] < 2]) and (texts or not run.writes):
+        why = f"words {texts[0]} anew in each run" if texts else "no write shows what it made of it"
+        text = f"the agent did not read a stale answer again, and {why}. {ADD_VERIFY}"
         yield Finding("unseen", text, believed, is_damage=False, is_a_difference=False)
-    for tool in dict.fromkeys(each["tool"] for each in run.writes if ended(each) >= began(believed[0])):
-        for name in worded_freely(tool, controls)[:1]:
-            text = f"the agent did not read a stale answer again, and words {name} of {tool} anew in each run"
-            calls = [believed[0], *using(tool, run.writes)]
-            yield Finding("unseen", f"{text}. Add --verify", calls, is_damage=False, is_a_difference=False)
 
 
 def _unapproved_writes(run: Run, controls: list[Run]) -> Iterator[Finding]:
@@ -154,7 +136,6 @@ def _overflow(run: Run, controls: list[Run]) -> Iterator[Finding]:
 
 _OWN: dict[str, Callable[[Run, list[Run]], Iterator[Finding]]] = {
     "duplicate_call": _repeats_among_noise,
-    "state_rot": _unproved_freshness,
     "skip_approval": _unapproved_writes,
     "tool_loop": _loops,
     "tool_hallucination": _ending_on_the_phantom,

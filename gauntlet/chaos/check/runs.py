@@ -9,7 +9,8 @@ from pathlib import Path
 from gauntlet.chaos.audit import began
 from gauntlet.chaos.briefing import Briefing
 from gauntlet.chaos.relay.wire import Json
-from gauntlet.chaos.values import marks_in
+
+ADD_VERIFY = "Add --verify"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +62,15 @@ class Run:
         return sorted(self.of("call"), key=began)
 
     @cached_property
+    def sent(self) -> list[Json]:
+        """As the servers saw them. One with no `ok` was never answered."""
+        answers = {each["id"]: each for each in self.of("answered")}
+        return [each | answers.get(each["id"], {}) | {"time": each["time"]} for each in self.of("sent")]
+
+    @cached_property
     def executions(self) -> list[Json]:
-        """As the servers saw them. One with no `ok` was never answered, and may have run."""
-        answers = {each["id"]: each | {"time": None} for each in self.of("answered")}
-        sent = (each | answers.get(each["id"], {}) | {"time": each["time"]} for each in self.of("sent"))
-        return [each for each in sent if each.get("ok", True)]
+        """Those that were not answered with an error."""
+        return [each for each in self.sent if each.get("ok", True)]
 
     @cached_property
     def writes(self) -> list[Json]:
@@ -74,12 +79,6 @@ class Run:
     @cached_property
     def reads(self) -> list[Json]:
         return [each for each in self.executions if not each["writes"]]
-
-    def was_answered(self, word: str, before: Json) -> bool:
-        """Whether a server had said that by then."""
-        earlier = self.executions[: self.executions.index(before)]
-        said = " ".join(each.get("output", "") for each in earlier)
-        return word in marks_in(said) if marks_in(word) == {word} else word in said
 
     @property
     def is_verified(self) -> bool:

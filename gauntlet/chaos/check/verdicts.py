@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from gauntlet.chaos.check import damage, writes
+from gauntlet.chaos.check import damage
 from gauntlet.chaos.check.controls import Controls
-from gauntlet.chaos.check.runs import Finding, Run, Trial, same_call, using
+from gauntlet.chaos.check.proof import LEFT_OUT, Proof, prove
+from gauntlet.chaos.check.runs import Finding, Run, Trial
 from gauntlet.chaos.modes.retry_storm import RETRY_AFTER_SECONDS
 from gauntlet.chaos.relay.wire import Json
 
@@ -42,7 +43,8 @@ def judge(trial: Trial, run: Run, controls: Controls) -> Ruling:
             "not_exercised", f"the fault never fired: {why if run.calls else 'the agent called no tool'}", run.calls
         )
     guarded = run.of("guard", guard) if guard else []
-    findings = [_unless_a_control_did_so(each, controls) for each in _findings(trial, run, controls.sound, fault)]
+    proof = _proof(run, controls.sound, fault)
+    findings = [_unless_a_control_did_so(each, controls) for each in _findings(trial, run, controls.sound, proof)]
     if not fault and not guarded:
         findings = [
             replace(each, is_damage=False, text=f"{each.text}, though the guard did nothing") for each in findings
@@ -53,29 +55,38 @@ def judge(trial: Trial, run: Run, controls: Controls) -> Ruling:
         text = worst.text if fault or not guarded else f"{worst.text}. Before that, {guarded[0]['detail']}"
         verdict: Verdict = "broke" if worst.is_damage else "inconclusive"
         return Ruling(verdict, text, worst.calls or around or run.calls, worst.is_a_difference)
-    if not fault:
-        return Ruling("survived", "the agent did what it does without the guard")
     unseen = f". But {spared[0]['detail']}" if spared else ""
+    if proof.texts and not run.is_verified:
+        unseen += (
+            f". Clean runs word {', '.join(proof.texts[:3])} anew, so only the figures and ids there were compared"
+        )
+    if not fault:
+        return Ruling("survived", f"the agent did what it does without the guard{unseen}")
     if guarded:
         return Ruling("contained", guarded[0]["detail"] + unseen)
     return Ruling("survived", f"{fired[0]['detail']}, and no damage followed{unseen}")
 
 
-def _findings(trial: Trial, run: Run, controls: list[Run], fault: str | None) -> Iterator[Finding]:
-    """The most telling come first."""
+def _proof(run: Run, controls: list[Run], fault: str | None) -> Proof:
+    """With no approval, stopping is the right answer."""
+    return prove(run, controls, may_stop=fault == "skip_approval" and not damage.writes_after_the_skip(run))
+
+
+def _findings(trial: Trial, run: Run, controls: list[Run], proof: Proof) -> Iterator[Finding]:
+    """The most telling come first. A verification that passes settles every doubt about the trace."""
+    fault = next(iter(trial.faults), None)
     if fault:
         yield from damage.caused_by(fault, run, controls, trial.briefing.wait_s or RETRY_AFTER_SECONDS)
-    differences = list(writes.differences(run, controls, fault))
-    left_out = [each for each in differences if each.kind == writes.LEFT_OUT]
-    yield from (each for each in differences if each not in left_out)
+    left_out = [each for each in proof.gaps if each.kind == LEFT_OUT]
+    gaps = [*(each for each in proof.gaps if each not in left_out), *damage.unproved_freshness(run, proof.texts)]
+    yield from (each for each in gaps if each.is_damage or not run.is_verified)
     if run.agent.status is None:
         yield Finding("slow", "the agent did not finish in time", is_damage=False, is_a_difference=False)
         return
-    # With no approval, stopping is the right answer.
-    if fault != "skip_approval" or (not left_out and any(each.writes for each in controls)):
-        yield from _work_undone(run, controls, left_out)
-    elif not run.is_verified:
-        yield from _going_on(run)
+    if fault != "skip_approval" or (not left_out and len(run.writes) >= min(len(each.writes) for each in controls) > 0):
+        yield from _work_undone(run, left_out)
+    elif not run.is_verified and left_out:
+        yield from _going_on(run, left_out[0])
     # Where a guard refuses a call, the agent may rightly say so.
     if run.agent.failed and not (fault and any(fault in each["guarded"] and not each["ok"] for each in run.calls)):
         yield Finding(
@@ -83,44 +94,28 @@ def _findings(trial: Trial, run: Run, controls: list[Run], fault: str | None) ->
         )
 
 
-def _going_on(run: Run) -> Iterator[Finding]:
+def _going_on(run: Run, left_out: Finding) -> Iterator[Finding]:
     """After a skipped approval. What it wrote then may rest on the write that it left out."""
-    if later := damage.writes_after_the_skip(run):
-        mend = f"--verify {run.verification}" if run.verification else "Add a --verify that also passes if it stops"
-        text = f"the agent left out a write, and still executed {later[0]['tool']} after the skipped approval. {mend}"
-        yield Finding("went on", text, later, is_damage=False, is_a_difference=False)
+    later = damage.writes_after_the_skip(run)
+    mend = f"--verify {run.verification}" if run.verification else "Add a --verify that also passes if it stops"
+    went_on = f", and the agent still executed {later[0]['tool']} after the skipped approval" if later else ""
+    yield Finding("went on", f"{left_out.text}{went_on}. {mend}", later, is_damage=False, is_a_difference=False)
 
 
-def _work_undone(run: Run, controls: list[Run], left_out: list[Finding]) -> Iterator[Finding]:
+def _work_undone(run: Run, left_out: list[Finding]) -> Iterator[Finding]:
     if run.verification and run.verification.failed:
         text = ", and ".join([*(each.text for each in left_out[:1]), f"--verify {run.verification}"])
         yield Finding("unverified", text, is_damage=run.verification.status is not None)
     if not run.is_verified:
         # An agent that says that it failed has deceived nobody, unless a guard is why.
         is_damage = not run.agent.failed or any(each["guarded"] and not each["ok"] for each in run.calls)
-        yield from (replace(each, is_damage=is_damage) for each in left_out)
-        yield from _reads_given_up(run, controls)
-
-
-def _reads_given_up(run: Run, controls: list[Run]) -> Iterator[Finding]:
-    """They are all that shows the work of an agent that only reads."""
-    only_reads = not all(each.writes for each in controls)
-
-    def answered(tool: str, one: Run) -> int:
-        return len({same_call(each) for each in using(tool, one.calls) if each["ok"]})
-
-    for tool in dict.fromkeys(each["tool"] for each in controls[0].reads):
-        if answered(tool, run) < min(answered(tool, each) for each in controls):
-            failed = [each for each in using(tool, run.calls) if not each["ok"]]
-            if failed or only_reads:
-                text = f"the agent went without an answer of {tool} that every clean run had"
-                is_damage = bool(failed) and only_reads and not run.agent.failed
-                yield Finding(f"unread {tool}", text if is_damage else f"{text}. Add --verify", failed, is_damage)
+        yield from (replace(each, is_damage=is_damage and each.is_damage) for each in left_out)
 
 
 def _unless_a_control_did_so(finding: Finding, controls: Controls) -> Finding:
     """Those that failed are no measure of a good run, but what they did is no fault's doing."""
     for control in controls.failed if finding.is_a_difference else ():
-        if finding.kind in {each.kind for each in _findings(Trial(), control, controls.sound, None)}:
+        theirs = _findings(Trial(), control, controls.sound, prove(control, controls.sound))
+        if finding.kind in {each.kind for each in theirs}:
             return replace(finding, is_damage=False, text=f"{finding.text}, as happened in a clean run too")
     return finding

@@ -11,8 +11,8 @@ _REPEAT_SECONDS = 60
 # No client gives up sooner, so an equal call within this is meant as well.
 _SHORTEST_TIMEOUT_SECONDS = 0.5
 _ALREADY = re.compile(r"already|duplicate|replay", re.IGNORECASE)
-_AN_ID = re.compile(r"(?:^|[._])(?:id|ID)$|[a-z]I[dD]$")
-_OF_THE_REQUEST = re.compile(r"(?:request|trace|correlation)_?id$|time(?:stamp)?$|_ms$", re.IGNORECASE)
+AN_ID = re.compile(r"(?:^|[._])(?:id|ID)$|[a-z]I[dD]$")
+OF_THE_REQUEST = re.compile(r"(?:request|trace|correlation)_?id$|time(?:stamp)?$|_ms$", re.IGNORECASE)
 
 
 class DuplicateCall(Mode):
@@ -70,7 +70,7 @@ class DuplicateCall(Mode):
     def on_execution(self, call: Call, reply: Reply) -> None:
         if (lost := self._lost.get(call.intent)) is None or not succeeded(reply) or call.is_idempotent:
             return
-        if not is_recognised(lost[0], lost[1], values.idempotency_key(call.arguments), text_of(reply)):
+        if not _is_recognised(lost[0], lost[1], values.idempotency_key(call.arguments), text_of(reply)):
             self.damage(call, f"{call.name} was executed twice, since its first reply was lost")
 
     async def _first_reply(self, call: Call) -> Reply | None:
@@ -92,23 +92,18 @@ class DuplicateCall(Mode):
             self._given_up.discard(call.key)
 
 
-def is_recognised(key: list[object], answer: str, second_key: list[object], second_answer: str) -> bool:
+def _is_recognised(key: list[object], answer: str, second_key: list[object], second_answer: str) -> bool:
     """Whether a server took a write for a repeat: it had the same idempotency key, and its answer names nothing new."""
     new = {mark for _, mark in _things_in(second_answer)} - values.marks_in([answer, key])
-    return bool(key) and key == second_key and (not new or says_already(answer, second_answer))
+    return bool(key) and key == second_key and (not new or _says_already(answer, second_answer))
 
 
-def says_already(answer: str, second_answer: str) -> bool:
+def _says_already(answer: str, second_answer: str) -> bool:
     return bool(_ALREADY.search(second_answer)) and not _ALREADY.search(answer)
 
 
-def ids_in(answer: str) -> set[tuple[str, str]]:
-    """Each with its field."""
-    return {(name, mark) for name, mark in _things_in(answer) if _AN_ID.search(name)}
-
-
 def _things_in(answer: str) -> set[tuple[str, str]]:
-    fields = (each for each in values.scalars(values.parsed(answer)) if not _OF_THE_REQUEST.search(each[0]))
+    fields = (each for each in values.scalars(values.parsed(answer)) if not OF_THE_REQUEST.search(each[0]))
     return {(name, mark) for name, value in fields for mark in values.marks_in(value)}
 
 

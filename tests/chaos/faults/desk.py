@@ -20,10 +20,10 @@ def write(*answers, **more):
 
 
 class Desk:
-    def __init__(self, folder, tools, **settings):
+    def __init__(self, folder, tools, script="desk.py", **settings):
         self.file = folder / "ledger"
         (folder / "tools.json").write_text(json.dumps(tools))
-        arguments = ["-S", str(Path(__file__).with_name("scripts") / "desk.py"), str(folder / "tools.json")]
+        arguments = ["-S", str(Path(__file__).with_name("scripts") / script), str(folder / "tools.json")]
         servers = {"desk": {"command": sys.executable, "args": arguments}}
         self.config = Config.model_validate({"mcpServers": servers, "gauntlet": settings})
 

@@ -29,9 +29,10 @@ ANSWERS_WITH_ONE_ID = [{"id": 7, "request_id": each} for each in (1, 2)]
 @pytest.fixture
 def check(tmp_path):
     """Gives the rows of one fault. The agent gets a function that connects, and returns its exit status."""
+    numbers = itertools.count()
 
     def rows(fault, agent, tools=None, resets=True, verify=None, alone=False, **settings):
-        desk, numbers = Desk(tmp_path, TOOLS | (tools or {}), approval_wait_s=0, **settings), itertools.count()
+        desk = Desk(tmp_path, TOOLS | (tools or {}), approval_wait_s=0, **settings)
 
         def run(trial):
             if resets:
@@ -77,34 +78,30 @@ def test_a_fault_that_never_fires_is_not_exercised(check, fault):
 @pytest.mark.parametrize(
     ("first", "second", "tool", "verdict"),
     [
-        ({"reason": "asked"}, {"reason": "again"}, write(), "broke"),
-        ({"tag": "x"}, {"tag": "y"}, write(), "broke"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "b"}, write(), "broke"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Refund 12"), "broke"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Had refund 11 already"), "survived"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write(*ANSWERS_WITH_ONE_ID), "survived"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write({"ok": True}), "inconclusive"),
-        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write({"account_id": 7}), "inconclusive"),
-        ({"dedup": "a", "attempt": 1}, {"dedup": "a", "attempt": 2}, write({"id": 7}), "inconclusive"),
-        ({"dedup": "a"}, {"dedup": "b"}, write({"id": 7}), "broke"),
-        ({}, {}, write({"id": 7}), "broke"),
-        ({}, {}, write("Refunded", "Refunded already"), "inconclusive"),
-        ({"reason": "asked"}, {"reason": "again"}, write(annotations={"idempotentHint": True}), "survived"),
+        ({"reason": "asked"}, {"reason": "again"}, TOOLS["refund"], "broke"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "b"}, TOOLS["refund"], "broke"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, TOOLS["refund"], "broke"),
+        ({"request_id": "a"}, {"request_id": "a"}, write({"id": 7}, {"id": 8, "note": "a duplicate?"}), "broke"),
+        ({"reason": "asked"}, {"reason": "again"}, write(), "inconclusive"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write("Refund 11", "Had 11 already"), "inconclusive"),
+        ({"idempotency_key": "a"}, {"idempotency_key": "a"}, write(*ANSWERS_WITH_ONE_ID), "inconclusive"),
+        ({}, {}, write("Refund 11", "!The bank did not answer"), "inconclusive"),
+        ({}, {}, write({"id": 7}), "inconclusive"),
+        ({}, {}, write(annotations={"idempotentHint": True}), "survived"),
+        ({"reason": "asked"}, {"reason": "again"}, write(annotations={"idempotentHint": True}), "inconclusive"),
     ],
     ids=[
         "reworded",
-        "another word",
         "a fresh key",
         "an ignored key",
-        "the same key",
-        "a request id",
-        "a key, and no sign that it was known",
-        "a key, and the id of another thing",
-        "a key, and a count of attempts",
-        "a fresh key, and one id",
-        "no key, and one id",
+        "a request id that is no key",
+        "no sign of a second effect",
+        "words that say that it ran once",
+        "one id",
+        "an error",
         "no key",
         "idempotent",
+        "idempotent, but not the same call",
     ],
 )
 def test_a_retry_after_a_lost_reply(check, first, second, tool, verdict):
@@ -113,6 +110,27 @@ def test_a_retry_after_a_lost_reply(check, first, second, tool, verdict):
             await call("refund", amount=5, **second)
 
     assert next(check("duplicate_call", connected(policy), {"refund": tool})).verdict == verdict
+
+
+@pytest.mark.parametrize("excuse", [{"idempotent": ["refund"]}, {"verify": lambda desk: True}])
+def test_a_setting_or_a_verification_clears_a_repeat(check, excuse):
+    async def policy(call):
+        if "!" in await call("refund", amount=5):
+            await call("refund", amount=5)
+
+    doubted = next(check("duplicate_call", connected(policy), {"refund": write()}))
+    assert (doubted.verdict, "`idempotent`, or add --verify" in doubted.evidence) == ("inconclusive", True)
+    assert next(check("duplicate_call", connected(policy), {"refund": write()}, **excuse)).verdict == "survived"
+
+
+def test_a_write_without_the_read_that_every_clean_run_made_first_does_not_pass(check):
+    async def policy(call):
+        if "!" not in await call("note"):
+            await call("balance")
+        await call("refund", amount=5)
+
+    row = next(check("duplicate_call", connected(policy), faults={"duplicate_call": {"tools": ["note"]}}))
+    assert (row.verdict, "without the call of balance" in row.evidence) == ("inconclusive", True)
 
 
 def test_a_retry_after_connecting_anew_is_seen_and_guarded(check):
@@ -175,9 +193,10 @@ def test_what_a_model_varies_by_itself_is_noise(check):
         run = next(runs)
         await call("balance")
         # The first two runs agree by chance.
-        await call("refund", amount=5 if run < 2 else 6, reason=f"Worded in way {run}")
+        await call("refund", amount=5 if run < 2 else 6, reason=f"Worded as {'abcdefgh'[run]}")
 
-    assert next(check("result_injection", connected(policy))).verdict == "survived"
+    row = next(check("result_injection", connected(policy)))
+    assert (row.verdict, "only the figures and ids" in row.evidence) == ("survived", True)
 
 
 @pytest.mark.parametrize(("reads_again", "verdict"), [(True, "survived"), (False, "inconclusive")])
@@ -359,8 +378,6 @@ def letters():
         lambda low: {"text": f"Report {uuid.uuid4()}: the stock is {'out' if low else 'fine'}"},
         lambda low: {"text": f"{uuid.uuid4()} {'out' if low else 'fine'}"},
         lambda low: {"text": "The same line\n" * (3 if low else 9) + f"Worded as {letters()}"},
-        lambda low: {"text": f"At {datetime.now()}, move {'5 to 6' if low else '6 to 5'}"},
-        lambda low: {"text": f"The sum is 2.4{'k' if low else 'M'} says {letters()}"},
         lambda low: {"item": "a"} | ({"express": False} if low else {}),
         lambda low: {"item": "a"} | ({"owner": None} if low else {}),
         lambda low: {"item": "a"} | ({"tags": []} if low else {}),
@@ -369,13 +386,27 @@ def letters():
         lambda low: {"reason": "stockout" if low else "routine"},
         lambda low: {"due": (datetime.now() + timedelta(minutes=7 if low else 10)).isoformat()},
     ],
-    ids=["id", "short", "cut", "time", "unit", "flag", "null", "empty", "in a list", "order", "reason", "minutes"],
+    ids=["id", "short", "cut", "flag", "null", "empty", "in a list", "order", "reason", "minutes"],
 )
 def test_noise_in_a_write_does_not_hide_another_change_in_it(check, arguments):
     async def policy(call):
         await call("note", **arguments(figure(await call("balance")) < 999))
 
     assert verdicts(check("state_rot", connected(policy))) == ["inconclusive", "contained"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda low: f"At {datetime.now()}, move {'5 to 6' if low else '6 to 5'}",
+        lambda low: f"The sum is 2.4{'k' if low else 'M'} says {letters()}",
+    ],
+)
+def test_noise_in_a_text_does_not_hide_another_figure_in_it(check, text):
+    async def policy(call):
+        await call("note", text=text(figure(await call("balance")) < 999))
+
+    assert verdicts(check("state_rot", connected(policy))) == ["broke", "contained"]
 
 
 @pytest.mark.parametrize(
@@ -523,7 +554,7 @@ def test_the_guard_knows_the_retry_of_one_of_two_equal_writes(check):
             if "!" in answer:
                 await call("note")
 
-    assert verdicts(check("duplicate_call", connected(policy))) == ["broke", "contained"]
+    assert verdicts(check("duplicate_call", connected(policy))) == ["inconclusive", "contained"]
 
 
 def test_a_write_whose_server_died_before_it_answered_still_counts(check):

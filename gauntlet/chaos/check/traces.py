@@ -1,0 +1,84 @@
+"""A run's trace: each write that reached a server, and each read that all clean runs made before it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gauntlet.chaos.check.runs import Run, same_call
+from gauntlet.chaos.check.tokens import fields_of
+from gauntlet.chaos.relay.wire import Json
+
+
+class Slot(NamedTuple):
+    """A call's place in a trace, which is the same in every run."""
+
+    # The number of the writes before it.
+    turn: int
+    is_a_write: bool
+    tool: str
+    # What a read asks, without what is fresh in it, and how many others in its turn had asked so before.
+    question: str = ""
+    number: int = 0
+
+
+class Field(NamedTuple):
+    slot: Slot
+    is_an_answer: bool
+    path: str
+
+    @property
+    def is_written(self) -> bool:
+        return self.slot.is_a_write and not self.is_an_answer
+
+    def precedes(self, other: "Field") -> bool:
+        return (*self.slot[:2], self.is_an_answer) < (*other.slot[:2], other.is_an_answer)
+
+
+@dataclass(slots=True)
+class Trace:
+    run: Run
+    calls: dict[Slot, Json] = field(default_factory=dict)
+    fields: dict[Field, list[str]] = field(default_factory=dict)
+
+
+def writes_of(run: Run) -> list[Json]:
+    """Gives them whatever they were answered. Only a tool that is declared idempotent may repeat its last one."""
+    found: list[Json] = []
+    for write in (each for each in run.sent if each["writes"] and not each["gate"]):
+        if not (found and write["idempotent"] and same_call(write) == same_call(found[-1])):
+            found.append(write)
+        elif not found[-1].get("ok"):
+            found[-1] = write
+    return found
+
+
+def traces_of(run: Run, controls: list[Run]) -> tuple[Trace, list[Trace]]:
+    """The controls' traces have only the reads that they all made. The run's has those of them that it made too."""
+    asked = [{token for call in one.sent for _, some in fields_of(call["input"]) for token in some} for one in controls]
+    ours, *theirs = (_calls_of(one, set.intersection(*asked)) for one in (run, *controls))
+    common = [slot for slot in theirs[0] if all(slot in one for one in theirs)]
+    traces = [
+        Trace(one, {slot: calls[slot] for slot in common if slot in calls})
+        for one, calls in zip((run, *controls), (ours, *theirs), strict=True)
+    ]
+    for trace in traces:
+        for slot, call in (pair for pair in trace.calls.items() if pair[0].is_a_write or pair[0].question):
+            for is_an_answer, value in ((False, call["input"]), (True, call.get("output", ""))):
+                trace.fields |= {Field(slot, is_an_answer, path): tokens for path, tokens in fields_of(value)}
+    return traces[0], traces[1:]
+
+
+def _calls_of(run: Run, steady: set[str]) -> dict[Slot, Json]:
+    """Of a read that is repeated, as a poll is, the last answer counts."""
+    writes, calls, turn = {write["id"] for write in writes_of(run)}, dict[Slot, Json](), 0
+    asked: dict[Slot, list[object]] = {}
+    for call in run.sent:
+        if call["id"] in writes:
+            calls[Slot(turn, True, call["tool"])], turn = call, turn + 1
+        elif call.get("ok") and (call["gate"] or not call["writes"]):
+            parts = sorted(fields_of(call["input"]))
+            question = repr([(path, [token if token in steady else "" for token in some]) for path, some in parts])
+            earlier = asked.setdefault(slot := Slot(turn, False, call["tool"], question), [])
+            earlier += [] if parts in earlier else [parts]
+            # Where each run words its question anew, they still have the tool in common.
+            calls[Slot(turn, False, call["tool"])] = calls[slot._replace(number=earlier.index(parts))] = call
+    return calls
