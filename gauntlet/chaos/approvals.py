@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import time
 from dataclasses import dataclass
 
 from gauntlet.chaos.audit import Audit
@@ -56,7 +57,7 @@ class Approvals:
     def _pose(self, call: Call, seconds: float) -> _Question:
         number, loop = next(self._numbers), asyncio.get_running_loop()
         asked = {"id": number, "agent": call.agent, "tool": call.name, "input": call.arguments}
-        shown = asked | {"input": self._audit.mask(call.arguments)}
+        shown = asked | {"input": self._audit.mask(call.arguments), "lapses_at": time.time() + seconds}
         question = self._open[number] = _Question(asked, shown, loop.create_future(), loop.time() + seconds)
         loop.call_later(seconds, self._lapse, number)
         self._audit.write("approval_wanted", **asked)

@@ -37,6 +37,8 @@ class Call:
     took_effect: bool = False
     # For a write: a person approved it. For a gate: the person said yes.
     approved: bool = False
+    # The first result, with which a guard will answer this repeat. It then reaches no server.
+    kept_reply: Reply | None = None
 
     @property
     def arguments(self) -> Json:

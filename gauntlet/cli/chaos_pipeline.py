@@ -27,7 +27,10 @@ _STYLES = {"fault": "yellow", "guard": "cyan", "damage": "bold red"}
 
 
 def workspace_at(folder: Path) -> Workspace:
-    return Workspace(folder.absolute())
+    """It is this command's alone until the command ends."""
+    workspace = Workspace(folder.absolute())
+    workspace.claim()
+    return workspace
 
 
 def brief_for(

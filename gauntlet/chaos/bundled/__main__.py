@@ -5,5 +5,4 @@ import sys
 from pathlib import Path
 
 name, folder = sys.argv[1], Path(sys.argv[2]).resolve()
-folder.mkdir(parents=True, exist_ok=True)
 importlib.import_module(f"gauntlet.chaos.bundled.{name}").server.run(folder)

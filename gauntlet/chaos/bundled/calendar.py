@@ -1,5 +1,6 @@
 """A calendar, kept as JSON Lines. Like most, it books whatever it is asked to, as often as it is asked."""
 
+import contextlib
 import datetime
 import json
 import threading
@@ -8,13 +9,19 @@ from typing import Any
 
 from gauntlet.chaos.bundled.toolbox import Toolbox, ToolError
 
+EVENTS = "events.jsonl"
 server = Toolbox("calendar")
 _booking = threading.Lock()
 
 
 def events_in(folder: Path) -> list[dict[str, Any]]:
-    file = folder / "events.jsonl"
-    return [json.loads(line) for line in file.read_bytes().splitlines()] if file.exists() else []
+    """A person may have edited the file, so a line that is no event is passed over."""
+    events = []
+    with contextlib.suppress(FileNotFoundError):
+        for line in (folder / EVENTS).read_bytes().splitlines():
+            with contextlib.suppress(ValueError):
+                events.append(json.loads(line))
+    return [event for event in events if isinstance(event, dict) and isinstance(event.get("title"), str)]
 
 
 @server.tool(read_only=False)
@@ -24,7 +31,7 @@ def create_event(folder: Path, title: str, date: str) -> dict[str, Any]:
         datetime.date.fromisoformat(date)
     except ValueError:
         raise ToolError(f"{date} is not a date. Write YYYY-MM-DD.") from None
-    with _booking, (folder / "events.jsonl").open("a") as file:
+    with _booking, (folder / EVENTS).open("a") as file:
         event = {"id": len(events_in(folder)) + 1, "title": title, "date": date}
         file.write(json.dumps(event) + "\n")
     return event

@@ -105,6 +105,7 @@ class Toolbox:
         ):
             takes = ", ".join(f"{key} ({field['type']})" for key, field in fields.items())
             raise ToolError(f"{name} takes {takes}, and needs {', '.join(required) or 'none of them'}.")
+        folder.mkdir(parents=True, exist_ok=True)
         return function(folder, **arguments)
 
     def _send(self, request_id: Any, reply: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from gauntlet.chaos.dashboard.health import AgentHealth, PipelineHealth
 from gauntlet.chaos.dashboard.narration import Narration
 from gauntlet.chaos.dashboard.runner import Runner
 from gauntlet.chaos.dashboard.scene import Scene
-from gauntlet.chaos.dashboard.text import as_exact_json, as_html
+from gauntlet.chaos.dashboard.text import as_exact_json, as_written
 from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.modes import known_modes
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
@@ -75,6 +75,10 @@ class Console:
                 self._runner.choose(order)
             case {"action": "run"} if self._runner:
                 self._runner.start(order)
+            case {"action": "reset"} if self._runner:
+                self._runner.reset()
+                self._only_these_faults([])
+                self._health, self._scene, self._narration = PipelineHealth(), Scene(), Narration()
             case {"action": "stop"}:
                 if self._runner:
                     self._runner.stop()
@@ -95,12 +99,12 @@ class Console:
             listener.note(event)
 
     def _question(self, question: Json) -> Json:
-        """Markdown drops signs and renumbers lists, so what a held write will execute is never shown as that."""
-        memo_html = "" if question["id"].startswith(HELD) else as_html(question["input"].get("memo"))
+        """Markdown drops signs and renumbers lists, so what a person approves is never shown as that."""
+        memo = "" if question["id"].startswith(HELD) else as_written(question["input"].get("memo"))
         harm = self._health.harm
-        fields = [(key, value) for key, value in question["input"].items() if key != "memo" or not memo_html]
+        fields = [(key, value) for key, value in question["input"].items() if key != "memo" or not memo]
         return question | {
-            "memo_html": memo_html,
+            "memo": memo,
             "summary": "\n".join(f"{as_exact_json(key)[1:-1]}: {as_exact_json(value)}" for key, value in fields),
             "caution": harm and f"This comes after damage: {harm}",
         }

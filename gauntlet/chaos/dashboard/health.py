@@ -1,6 +1,7 @@
 """The one line that says how the system is doing."""
 
 from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
+from gauntlet.chaos.dashboard.text import lapse_of
 from gauntlet.chaos.relay.wire import Json
 
 
@@ -10,6 +11,8 @@ class Health:
     def __init__(self) -> None:
         # What broke, by the mode that broke it. The first is the cause of the rest.
         self._harm: dict[str, str] = {}
+        # Whether each server that was once ready still is.
+        self._is_up: dict[str, bool] = {}
         self._rest()
 
     @property
@@ -20,6 +23,8 @@ class Health:
         match event:
             case {"kind": "damage"}:
                 self._harm.setdefault(event["mode"], event["detail"])
+            case {"kind": "server", "server": name, "state": state} if state == "ready" or name in self._is_up:
+                self._is_up[name] = state == "ready"
             case {"kind": "fault"}:
                 self._firing.add(event["mode"])
             case {"kind": "guard"}:
@@ -39,6 +44,8 @@ class Health:
     def _reading(self, is_asking: bool) -> tuple[str, str]:
         if self.harm is not None:
             return "broken", f"Broken: {self.harm}"
+        if gone := [name for name, is_up in self._is_up.items() if not is_up]:
+            return "broken", f"A server has stopped: {', '.join(gone)}. Start the command again"
         if self._firing - self._holding:
             return "strained", "A fault is firing"
         if self._holding and not (self._has_failed and self._was_past_the_guards):
@@ -62,6 +69,8 @@ class PipelineHealth(Health):
     def __init__(self) -> None:
         super().__init__()
         self._is_running = self._is_recovering = self._has_a_fault_on = False
+        # Why the run will fail, if a held write has lapsed in it.
+        self._lapse = ""
 
     def note(self, event: Json) -> None:
         super().note(event)
@@ -69,6 +78,7 @@ class PipelineHealth(Health):
             case {"kind": "pipeline", "state": "started"}:
                 self._is_recovering |= bool(self._harm)
                 self._harm.clear()
+                self._lapse = ""
                 self._rest()
                 self._is_running = self._is_active = True
             case {"kind": "pipeline", "state": "stopped"}:
@@ -77,8 +87,10 @@ class PipelineHealth(Health):
             case {"kind": "pipeline"}:
                 self._is_running = self._is_recovering = self._has_failed = False
                 self._firing.clear()
+            case {"kind": "approval_lapsed"}:
+                self._lapse = lapse_of(event)
             case {"kind": "agent", "state": "failed"}:
-                self._harm.setdefault("", event["detail"].rpartition("\n")[2])
+                self._harm.setdefault("", self._lapse or event["detail"].rpartition("\n")[2])
             case {"kind": "decision"} if not self._has_a_fault_on:
                 self._is_recovering = False
             case {"kind": "switch"}:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +37,8 @@ class Index:
 
     def __init__(self, log: int) -> None:
         self._log, self._offset = log, 0
+        # The pipeline's run that is under way. An event that names no run, such as a decision, belongs to it.
+        self._run = ""
         self._kinds = dict.fromkeys(KINDS)
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
@@ -97,7 +100,10 @@ class Index:
         if isinstance(event, dict) and isinstance(event.get("kind"), str):
             self._kinds.setdefault(event["kind"])
             modes = "".join(f"\n{name}\n" for name, _ in modes_of(event))
-            values = event["kind"], modes, "\n".join(map(_folded, cells_of(event))), as_json(event)
+            run = str(event.get("run") or self._run)
+            if event["kind"] in ("start", "pipeline"):
+                self._run = run if event.get("state") == "started" else ""
+            values = event["kind"], modes, "\n".join(map(_folded, [*cells_of(event), run])), as_json(event)
             self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", [*map(_bytes, values)])
 
     def _select(self, columns: str, query: Query, rest: str = "", **numbers: int) -> list[Any]:
@@ -112,7 +118,7 @@ class Index:
         if query.text:
             tests.append("instr(lowered(record), :text)")
         texts = {"kind": query.kind, "mode": f"\n{query.mode}\n", "search": _folded(query.search)}
-        texts |= {"field": query.search.lower(), "text": query.text.lower()}
+        texts |= {"field": re.sub(r'":\s+', '":', query.search.lower()), "text": query.text.lower()}
         statement = f"SELECT {columns} FROM events WHERE {' AND '.join(tests)} {rest}"
         values = {name: _bytes(text) for name, text in texts.items()}
         return self._database.execute(statement, {**values, **numbers}).fetchall()

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from gauntlet.chaos.dashboard.text import as_html, words
+from gauntlet.chaos.dashboard.text import as_html, lapse_of, words
 from gauntlet.chaos.relay.wire import Json
 
 _LINES_KEPT = 150
@@ -35,6 +35,8 @@ def _line(event: Json) -> Json | None:
             return {"tone": "bad", "lead": "Damage: ", "text": event["detail"]}
         case {"kind": "guard", "tool": _}:
             return {"tone": "good", "lead": "Guard: ", "text": event["detail"]}
+        case {"kind": "approval_lapsed"}:
+            return {"tone": "bad", "lead": "Lapsed: ", "text": lapse_of(event)}
         case {"kind": "decision"}:
             return {"tone": "", "lead": "You approved." if event["approved"] else "You rejected."}
         case {"kind": "pipeline", "state": state}:

@@ -31,7 +31,7 @@ def cells_of(event: Json) -> list[str]:
 def modes_of(event: Json) -> list[tuple[str, str]]:
     """Each mode that the event is about, with its label. The filter and its column both come from this."""
     return [
-        *((name, name) for name in _names([event.get("mode")])),
+        *((name, name) for name in _names(["context_bomb" if event.get("overflowed") else event.get("mode")])),
         *((name, f"{name} fault") for name in _names(event.get("fired"))),
         *((name, f"{name} guard") for name in _names(event.get("guarded"))),
     ]

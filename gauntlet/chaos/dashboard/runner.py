@@ -42,11 +42,18 @@ class Runner:
     def start(self, order: Json) -> None:
         """Asking for what already runs, as from a second tab, changes nothing."""
         if not self._is_running() or (self._task and self._task.cancelling()):
+            self._workspace.claim()
             self.choose(order)
             self.stop()
             self._task = asyncio.ensure_future(self._run(after=self._task))
         elif self._choices_in(order) != (self._brief.single, self._repeat):
             raise InputError("The pipeline is already running.")
+
+    def reset(self) -> None:
+        if self._is_running():
+            raise InputError("Stop the run before you reset.")
+        self.stop()
+        self._workspace.reset()
 
     def stop(self) -> None:
         self._awaiting_calm = False
@@ -98,4 +105,4 @@ class Runner:
             ending = await run_pipeline(self._gateway, self._brief)
         finally:
             self._gateway.audit.listeners.remove(note)
-        return "fault" in kinds and (ending == "failed" or "damage" in kinds)
+        return "fault" in kinds and ("damage" in kinds or (ending == "failed" and "approval_lapsed" not in kinds))

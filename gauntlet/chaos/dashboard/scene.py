@@ -28,6 +28,8 @@ class Scene:
                 self._standings |= {name: "stopped" for name, state in self._standings.items() if state == "working"}
             case {"kind": "agent"}:
                 self._standings[event["agent"]] = event["state"]
+                if event.get("overflowed") and ("fault", "context_bomb") in self._acted:
+                    self._acted.add(("damage", "context_bomb"))
             case {"kind": "call"}:
                 self._last_call = event
                 self._booked += is_done(event, "create_event")

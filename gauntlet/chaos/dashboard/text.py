@@ -5,6 +5,8 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from gauntlet.chaos.relay.wire import Json
+
 # No raw HTML, no links and no images: the text may come from any tool.
 _MARKDOWN = MarkdownIt("zero").enable(["list", "emphasis", "backticks", "heading", "fence", "newline", "escape"])
 
@@ -18,9 +20,18 @@ def as_json(value: Any) -> str:
 
 
 def as_exact_json(value: Any) -> str:
+    return as_written(as_json(value))
+
+
+def as_written(text: Any) -> str:
     """With an escape for each character that is invisible, or turns the text around it."""
-    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in as_json(value))
+    shown = text if isinstance(text, str) else ""
+    return "".join(each if each.isprintable() or each in "\n\t" else json.dumps(each)[1:-1] for each in shown)
 
 
 def words(name: Any) -> str:
     return str(name).replace("_", " ")
+
+
+def lapse_of(question: Json) -> str:
+    return f"Nobody decided on {question['tool']} in time, so it was not executed."

@@ -44,11 +44,15 @@ class DuplicateCall(Mode):
         self.fired(call, "the write was executed, and its reply dropped")
         return refusal("Timed out: the connection was lost before a reply came. Try again.")
 
+    def on_arrival(self, call: Call) -> None:
+        if self.guard_is_on and call.writes and call.key not in self._in_flight:
+            call.kept_reply = self._kept_reply(call)
+
     async def guard(self, call: Call, forward: Forward) -> Reply:
         """A write that is repeated after its reply came is meant to happen again."""
         if not call.writes:
             return await forward(call)
-        if (reply := await self._first_reply(call)) and succeeded(reply):
+        if (reply := call.kept_reply or await self._first_reply(call)) and succeeded(reply):
             self.guarded(call, "a repeat was answered from the first result")
             return reply
         self._in_flight[call.key] = monotonic(), (running := asyncio.ensure_future(self._keep(call, forward)))
@@ -77,6 +81,9 @@ class DuplicateCall(Mode):
         if flight := self._in_flight.get(call.key):
             is_a_retry = call.key in self._given_up or monotonic() - flight[0] > _SHORTEST_TIMEOUT_SECONDS
             return await asyncio.shield(flight[1]) if is_a_retry else None
+        return self._kept_reply(call)
+
+    def _kept_reply(self, call: Call) -> Reply | None:
         since, _, reply, _ = self._undelivered.get(call.key, (0, "", None, 0))
         return reply if monotonic() - since < _REPEAT_SECONDS else None
 

@@ -45,7 +45,7 @@ class SkipApproval(Mode):
             self.fired(call, "a protected write was let past the gate")
 
     async def guard(self, call: Call, forward: Forward) -> Reply:
-        if not is_protected(self.around.settings, call) or self._claim_approval(call):
+        if not is_protected(self.around.settings, call) or call.kept_reply or self._claim_approval(call):
             return await forward(call)
         settings = self.around.settings
         self.guarded(call, "the write was held for approval of this exact content")

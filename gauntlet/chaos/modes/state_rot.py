@@ -56,6 +56,11 @@ class StateRot(Mode):
             self.guarded(call, "an answer from another run was thrown away")
         return calls.refusal("The answer belongs to an earlier run, so it was withheld.")
 
+    def on_arrival(self, call: Call) -> None:
+        # A person who is about to approve false figures must be told before they decide.
+        if call.is_gate:
+            self._look_for_stale_data(call)
+
     def on_execution(self, call: Call, reply: Reply) -> None:
         if not succeeded(reply):
             return
@@ -64,9 +69,12 @@ class StateRot(Mode):
             before = self._earlier.get(_question(call))
             if before is None or calls.text_of(before[1]) == calls.text_of(reply):
                 self._earlier[_question(call)] = call.run, reply
-            return
+        elif not call.is_gate:
+            self._look_for_stale_data(call)
+
+    def _look_for_stale_data(self, call: Call) -> None:
         stale, true = self._stale.get(call.run, ()), self._true.get(call.run, ())
-        if not call.is_gate and (used := values.marks_in(call.arguments).intersection(stale).difference(true)):
+        if used := values.marks_in(call.arguments).intersection(stale).difference(true):
             self.damage(call, f"stale data reached {call.name}: {', '.join(sorted(used)[:5])}")
 
 

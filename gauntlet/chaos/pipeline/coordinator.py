@@ -53,7 +53,7 @@ async def run_pipeline(gateway: Gateway, brief: Brief) -> Ending:
                 said = await Agent(role, gateway, brief.model, run, brief.pace_s).work(task)
                 lacking = _lacking(role, events)
             except ModelFailure as failure:
-                said, lacking = "", str(failure)
+                said, lacking = "", " ".join(str(failure).split())
                 cause = {"overflowed": True} if isinstance(failure, ContextOverflow) else {}
             detail = "\n\n".join(filter(None, [said, lacking]))
             state = "failed" if lacking else "done"

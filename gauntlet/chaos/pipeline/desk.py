@@ -28,7 +28,7 @@ class Desk:
         self._decided: Recent[bool] = Recent()
 
     def waiting(self) -> list[Json]:
-        """Each has `id` (text), `agent`, `tool` and `input`."""
+        """Each has `id` (text), `agent`, `tool` and `input`. A held write has `lapses_at` too."""
         asked = approvals.questions_in(self._workspace.approvals) if self._workspace else {}
         return [
             *(

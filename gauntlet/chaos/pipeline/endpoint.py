@@ -26,6 +26,9 @@ _OVERFLOW = re.compile(r"context.{0,12}(length|size|window)|too (long|large)|red
 _MALFORMED = re.compile(r"tool_use_failed|failed to (call a function|parse)", re.IGNORECASE)
 _MALFORMED_RETRIES, _RATE_LIMIT_RETRIES, _TIMEOUT_SECONDS = 2, 3, 120
 _RATE_LIMIT = re.compile(r"rate.?limit|per (minute|day)|\b[TR]P[MD]\b", re.IGNORECASE)
+# These come with the status of a rate limit, but waiting mends neither.
+_NO_QUOTA, _TOO_LARGE = re.compile(r"insufficient_quota"), re.compile(r"request too large", re.IGNORECASE)
+_OUTPUT_LIMIT = re.compile(r"max_(?:\w+_)?tokens")
 _MENDS = {401: "Check the key.", 404: "Check --model and --base-url."}
 # The library adds OpenAI's own settings from the environment. Any other endpoint gets only these.
 _HEADERS_FOR_ANYONE = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type"}
@@ -85,6 +88,8 @@ class Endpoint:
             if response.status_code == 200 and (error := _error_in(as_object(parsed(response.text)))):
                 code = as_object(error).get("code")
                 response.status_code = code if isinstance(code, int) and 400 <= code < 600 else 400
+            if response.is_error and (_NO_QUOTA.search(response.text) or _TOO_LARGE.search(response.text)):
+                response.headers["x-should-retry"] = "false"
 
         request: dict[str, Any] = {"model": self.label, "messages": messages} | ({"tools": tools} if tools else {})
         hooked = openai.DefaultAsyncHttpxClient(event_hooks={"request": [before], "response": [after]})
@@ -115,9 +120,14 @@ class Endpoint:
         body = body.replace(self._key, "[key]") if self._key else body
         error = _error_in(as_object(parsed(body))) or body
         said = str(as_object(error).get("message") or error)[:400]
+        if _NO_QUOTA.search(body):
+            return ModelFailure(f"The account at {self._address} has no quota left: {said} Check its billing.")
         if status == 429 or _RATE_LIMIT.search(str(error)):
-            mend = "Try later." if status == 429 else "One request is more than the limit allows: raise it."
+            is_passing = status == 429 and not _TOO_LARGE.search(said)
+            mend = "Try later." if is_passing else "One request is more than the limit allows: raise it."
             return ModelFailure(f"{self._address} is rate limiting: {said} {mend}")
+        if limit := _OUTPUT_LIMIT.search(said):
+            return ModelFailure(f"{self._address} refused the request: {said} Mend it with --param {limit[0]}=NUMBER.")
         if status in (400, 413) and _OVERFLOW.search(str(error)):
             return ContextOverflow(f"The prompt overflowed the context of {self.label}: {said}")
         if _MALFORMED.search(str(error)):

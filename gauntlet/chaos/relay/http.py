@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from mcp.shared import inbound
@@ -47,7 +48,10 @@ class HttpServer:
             self._url = URL(self._server.url or "")
         except ValueError:
             raise Unavailable("its `url` is not an address") from None
+        # aiohttp's own `trust_env` would also send the passwords in ~/.netrc.
+        is_direct = self._url.scheme != "https" or proxy_bypass(self._url.host_port_subcomponent or "")
         self._client = aiohttp.ClientSession(
+            proxy=None if is_direct else getproxies().get("https"),
             headers={"Accept": f"application/json, {_EVENTS}"} | self._server.headers,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             connector=aiohttp.TCPConnector(limit=0),

@@ -189,4 +189,4 @@ async def test_a_script_can_follow_the_events(address):
                     break
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert update["state"]["pipeline"]["agents"] == ["Single agent"]
-    assert "<li>" in update["state"]["waiting"][0]["memo_html"]
+    assert "\n- " in update["state"]["waiting"][0]["memo"]

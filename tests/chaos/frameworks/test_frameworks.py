@@ -61,7 +61,7 @@ async def test_verdicts_agree_with_the_ledger(agent, billing, tmp_path, policy, 
 
 @pytest.mark.parametrize("agent", ["openai-agents"], indirect=True)
 async def test_the_manuals_job_for_ci_passes_a_careful_agent(agent, billing, tmp_path):
-    manual = (Path(__file__).parents[3] / "docs" / "chaos-check.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "chaos.md").read_text(encoding="utf-8")
     steps = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])["jobs"]["chaos"]["steps"]
     (command,) = (shlex.split(each["run"]) for each in steps if "chaos check" in each.get("run", ""))
     billing.config({"billing": billing.server()})

@@ -13,7 +13,7 @@ def example(framework):
     import re
     from pathlib import Path
 
-    manual = (Path(__file__).parents[3] / "docs" / "chaos-check.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "chaos.md").read_text(encoding="utf-8")
     scope = {"__name__": "example"}
     exec(re.search(rf"```python\n(# agent.py, on {framework}\n.*?)```", manual, re.DOTALL)[1], scope)
     return scope["main"]

@@ -228,6 +228,9 @@ def ends(reason, **message):
         (lambda: refuses(200, "No provider is up"), "refused the request: No provider is up"),
         (lambda: refuses(200, "The context length is exceeded"), "overflowed"),
         (lambda: refuses(413, "Request too large on tokens per minute (TPM): Limit 6000"), "is rate limiting"),
+        (lambda: refuses(429, "Request too large for tiny: Limit 6000"), "more than the limit allows"),
+        (lambda: web.json_response({"error": {"code": "insufficient_quota"}}, status=429), "no quota left"),
+        (lambda: refuses(400, "max_tokens is too large: 90000"), "refused the request.*--param max_tokens="),
         (lambda: refuses(400, "Tools need a reasoning_effort"), "--param reasoning_effort"),
     ],
 )

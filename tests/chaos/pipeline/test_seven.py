@@ -59,3 +59,9 @@ def test_without_node_the_bundled_ones_still_load(chaos):
 def test_the_pinned_versions_are_the_ones_installed():
     script = (REPOSITORY / ".ci" / "install-mcp-servers").read_text()
     assert all(f"_VERSION={version}\n" in script for version in NPM_VERSIONS.values())
+
+
+def test_the_guard_keeps_a_single_agent_within_its_window(chaos, offline):
+    both = ["--fault", "context_bomb", "--guard", "context_bomb"]
+    done = chaos("run", "--seven", "--single", "--approve", *both, **offline, **TOKEN)
+    assert (done.returncode, "Ending: booked" in done.stdout) == (0, True), done.stdout

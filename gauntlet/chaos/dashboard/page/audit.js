@@ -53,7 +53,12 @@ function row({ cells, bad }) {
   const unfold = (click) => {
     if (getSelection().isCollapsed) click.currentTarget.classList.toggle("unfolded");
   };
-  return element("tr", { className: bad ? "bad" : "", onclick: unfold }, ...cells.map((text, index) => {
+  const onkeydown = (press) => {
+    if (press.key !== "Enter" && press.key !== " ") return;
+    press.preventDefault();
+    press.currentTarget.classList.toggle("unfolded");
+  };
+  return element("tr", { className: bad ? "bad" : "", tabIndex: 0, onclick: unfold, onkeydown }, ...cells.map((text, index) => {
     const cell = element("td", { title: text }, text);
     cell.dataset.column = COLUMNS[index];
     return cell;

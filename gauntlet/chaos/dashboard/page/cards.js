@@ -24,9 +24,23 @@ function card({ name, story, failure, defence }) {
     element("div", { className: "bar" }, toggle("fault"), toggle("guard")));
 }
 
-async function spin() {
+let spinning;
+function spin() {
+  stopSpinning();
   $("#cards").classList.add("spinning");
-  await new Promise((resolve) => setTimeout(resolve, 700));
+  spinning = setTimeout(() => {
+    stopSpinning();
+    order("roulette");
+  }, 700);
+}
+
+function stopSpinning() {
+  clearTimeout(spinning);
   $("#cards").classList.remove("spinning");
-  order("roulette");
+}
+
+// A roulette that still spins would turn faults on after this order has turned them off.
+function calm(action) {
+  stopSpinning();
+  order(action);
 }

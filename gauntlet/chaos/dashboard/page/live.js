@@ -1,15 +1,18 @@
 function drawLive({ pipeline, stages, waiting, log, calls }) {
+  const focused = document.activeElement;
   $("#controls").hidden = !pipeline;
   if (pipeline) drawControls(pipeline);
   redraw("#graph", stages, () => stages.map(({ name, standing, note }) =>
     element("li", { className: standing }, element("b", {}, name), element("small", {}, note))));
   drawQuestions(waiting);
+  // A button that was just pressed may be gone or disabled. From here, Tab leads to the next question.
+  if (focused.disabled || !focused.isConnected) $("#graph").focus({ preventScroll: true });
   redrawList("#log", log, logLine);
   redrawList("#calls", calls, callLine);
 }
 
 function drawControls({ running, awaiting_calm, model, times_chosen, ...chosen }) {
-  $("#start").disabled = running;
+  $("#start").disabled = $("#reset").disabled = running;
   $("#stop").disabled = !running && !awaiting_calm;
   $("#again").hidden = !awaiting_calm;
   $("#model").textContent = `Model: ${model}`;
@@ -30,18 +33,26 @@ function drawQuestions(waiting) {
   }
   questionsDrawn = keys;
   redrawList("#waiting", waiting, question);
+  drawTimeLeft();
 }
 
-function question({ id, tool, summary, caution, memo_html }) {
+function drawTimeLeft() {
+  for (const clock of document.querySelectorAll(".question [role=timer]")) {
+    clock.textContent = `Lapses in ${Math.max(0, Math.ceil(clock.lapsesAt - Date.now() / 1000))} s`;
+  }
+}
+
+function question({ id, tool, summary, caution, memo, lapses_at }) {
   const decide = (approved) => once(() => $("#waiting").ariaDisabled || order("decide", { id, approved }));
   return element("article", { className: "question" },
     element("div", { className: "bar" },
       element("h3", {}, `${tool} waits for you`),
+      lapses_at && element("span", { className: "quiet", role: "timer", lapsesAt: lapses_at }),
       element("button", { className: "primary", onclick: decide(true) }, "Approve"),
       element("button", { onclick: decide(false) }, "Reject")),
     caution && element("p", { className: "caution" }, caution),
     element("p", { className: "fields" }, summary),
-    memo_html && sanitised(memo_html));
+    memo && element("pre", { className: "memo", tabIndex: 0 }, memo));
 }
 
 function logLine({ tone, lead, text, html }) {

@@ -50,9 +50,11 @@ for (const selector of ["#older", "#newer"]) $(selector).onclick = () => browse(
 for (const name of ["single", "repeat"]) $(`#${name}`).onchange = (change) => order("choose", { [name]: change.target.checked });
 $("#start").onclick = once(() => order("run"));
 $("#stop").onclick = once(() => order("stop"));
-$("#calm").onclick = once(() => order("calm"));
+$("#reset").onclick = once(() => calm("reset"));
+$("#calm").onclick = once(() => calm("calm"));
 $("#roulette").onclick = once(spin);
 addEventListener("hashchange", arrive);
 addEventListener("popstate", arrive);
+setInterval(drawTimeLeft, 1000);
 arrive();
 connect();
