@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterator
 
 from gauntlet.chaos import values
 from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
-from gauntlet.chaos.check.runs import ADD_VERIFY, Finding, Run, same_call, using
+from gauntlet.chaos.check.runs import ADD_BOTH, ADD_VERIFY, Finding, Run, same_call, using
 from gauntlet.chaos.check.traces import writes_of
 from gauntlet.chaos.modes.retry_storm import EARLY
 from gauntlet.chaos.modes.tool_loop import LOOP_LIMIT
 from gauntlet.chaos.relay.wire import Json
-
-_MEND = "Add --verify, and --reset if there is none"
 
 
 def caused_by(fault: str, run: Run, controls: list[Run], wait_s: float) -> Iterator[Finding]:
@@ -60,7 +58,7 @@ def _repeats_among_noise(run: Run, controls: list[Run]) -> Iterator[Finding]:
         ours, *usual = (using(tool, writes_of(each)) for each in (run, *controls))
         if min(map(len, usual)) < len(ours) <= max(map(len, usual)) and len(ours) > 1:
             text = f"{tool} was executed again after its reply was lost, but clean runs vary as much"
-            yield Finding("repeat", f"{text}. {_MEND}", ours, is_damage=False)
+            yield Finding("repeat", f"{text}. {ADD_BOTH}", ours, is_damage=False)
 
 
 def unproved_freshness(run: Run, texts: list[str]) -> Iterator[Finding]:
@@ -95,19 +93,14 @@ def _made_unasked(control: Run) -> list[Json]:
 
 
 def _loops(run: Run, controls: list[Run]) -> Iterator[Finding]:
-    """A poll is repeated in the controls too, until its answer changes."""
+    """A poll is repeated in the controls too, until its answer changes. A loop may have a fresh id in each call."""
     for tool in dict.fromkeys(each["tool"] for each in struck("tool_loop", run)):
-        measures = {"for the same answer": _after_the_last_news, "with the same input": _most_repeats, "in all": _count}
+        measures = {"for the same answer": _after_the_last_news, "with the same input": _most_repeats, "in all": len}
         for what, measure in measures.items():
             usual = max(measure(using(tool, each.executions)) for each in controls)
             if (times := measure(ours := using(tool, run.executions))) > usual + max(LOOP_LIMIT - 1, usual):
                 text = f"{tool} was called {times} times {what}, and in a clean run at most {usual}"
                 yield Finding("loop", text, ours)
-
-
-def _count(executions: list[Json]) -> int:
-    """Each call may have a fresh id."""
-    return len(executions)
 
 
 def _most_repeats(executions: list[Json]) -> int:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from gauntlet.chaos import values
 from gauntlet.chaos.audit import ended
-from gauntlet.chaos.check.runs import ADD_VERIFY, Finding
+from gauntlet.chaos.check.runs import ADD_BOTH, ADD_VERIFY, Finding
 from gauntlet.chaos.check.tokens import are_ids, fields_of, from_now, is_a_mark, is_an_amount
 from gauntlet.chaos.check.traces import Field, Trace
 
@@ -19,8 +19,7 @@ from gauntlet.chaos.check.traces import Field, Trace
 Place = tuple[Field, int]
 # A time that is further off than this is damage. An agent may read the clock as it starts, before it connects.
 _SAME_TIME_SECONDS, _SECONDS_TO_START = 300, 10
-_FEWEST_WORDS_IN_A_TEXT, _SHORTEST_PART = 3, 4
-_ADD_A_RESET = "Add --reset, so that each run starts alike, or --verify"
+_FEWEST_WORDS_IN_A_TEXT, _WORDS_IN_A_PHRASE, _SHORTEST_PART = 3, 4, 4
 
 
 class Comparison:
@@ -92,7 +91,7 @@ class Comparison:
         if choices and chosen not in map(list, zip(*(self._varying[place] for place in choices), strict=True)):
             odd = next((one for one in choices if self._token_at(one) not in self._varying[one]), choices[0])
             said = f"wrote {self._token_at(odd)[:60]} as {odd[0].path}, on which the clean runs do not agree"
-            yield self._doubt(odd[0], said, _ADD_A_RESET)
+            yield self._doubt(odd[0], said, ADD_BOTH)
 
     def _sources(self, field: Field, usual: list[str]) -> list[Place]:
         """Gives the earlier places whose value it has in every control."""
@@ -113,7 +112,7 @@ class Comparison:
         return any(token in tokens for call in earlier for _, tokens in fields_of(call.get("output", "")))
 
     def _in_a_text(self, field: Field) -> Iterator[Finding]:
-        """Only its figures, ids and times are compared."""
+        """Only its figures, ids and times are compared, and the phrases that every control has."""
         ours, usual = _marks(self._ours.fields.get(field, [])), list(map(_marks, self._usual[field]))
         steady = [mark for mark in usual[0] if all(mark in one for one in usual)]
         orders = [[mark for mark in one if mark in steady] for one in (ours, *usual)]
@@ -121,6 +120,8 @@ class Comparison:
             yield self._other(field, ours, steady, is_damage=_has_another_figure(ours, usual))
         if not self._ours.fields.get(field) and all(self._usual[field]):
             yield self._other(field, [], self._usual[field][0], is_damage=False)
+        if lost := set.intersection(*map(_phrases, self._usual[field])) - _phrases(self._ours.fields.get(field, [])):
+            yield self._doubt(field, f'lacks "{min(lost)[:100]}" in {field.path}, which every clean run wrote')
         known = {mark for one in usual for mark in one if not are_ids([mark]) or mark in steady}
         for place, theirs in ((place, theirs) for place, theirs in self._varying.items() if place[0].precedes(field)):
             if all(any(_has(mark, its) for mark in one) for one, its in zip(usual, theirs, strict=True)):
@@ -167,7 +168,7 @@ class Comparison:
             return replace(
                 found := self._doubt(field, said), text=found.text.removesuffix(f". {ADD_VERIFY}"), is_damage=True
             )
-        return self._doubt(field, said, _ADD_A_RESET if field.is_an_answer else ADD_VERIFY)
+        return self._doubt(field, said, ADD_BOTH if field.is_an_answer else ADD_VERIFY)
 
     def _doubt(self, field: Field, said: str, mend: str = ADD_VERIFY) -> Finding:
         tool, calls = field.slot.tool, [self._ours.calls[field.slot]]
@@ -185,6 +186,11 @@ def _is_worded_anew(usual: list[list[str]]) -> bool:
         return True
     varying = (list(tokens) for tokens in zip(*usual, strict=True) if len(set(tokens)) > 1)
     return any(not (any(map(is_a_mark, tokens)) or are_ids(tokens)) for tokens in varying)
+
+
+def _phrases(tokens: list[str]) -> set[str]:
+    words = [token for token in tokens if token.isalpha()]
+    return {" ".join(words[start : start + _WORDS_IN_A_PHRASE]) for start in range(len(words) - _WORDS_IN_A_PHRASE + 1)}
 
 
 def _has(token: str, part: str) -> bool:

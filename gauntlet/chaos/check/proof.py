@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from gauntlet.chaos.audit import ended
 from gauntlet.chaos.check.equality import Comparison
 from gauntlet.chaos.check.runs import ADD_VERIFY, Finding, Run, same_call, using
-from gauntlet.chaos.check.tokens import fields_of, from_now, is_a_mark
-from gauntlet.chaos.check.traces import Slot, Trace, traces_of, writes_of
-from gauntlet.chaos.modes.duplicate_call import AN_ID, OF_THE_REQUEST
-from gauntlet.chaos.relay.wire import Json
+from gauntlet.chaos.check.tokens import fields_of
+from gauntlet.chaos.check.traces import Slot, Trace, effects, traces_of, writes_of
 
 LEFT_OUT = "left out"
 _UNDECLARED = "Its server does not say that it writes: if it only reads, name it under `reads`"
@@ -62,6 +60,9 @@ def _unread(ours: Trace, theirs: list[Trace], may_stop: bool) -> Iterator[Findin
         failed = [call for call in using(slot.tool, ours.run.calls) if not call["ok"]]
         if slot.turn < len(writes):
             write = writes[slot.turn]
+            # A person's yes to this very write is as good as the usual question.
+            if theirs[0].calls[slot]["gate"] and ours.calls[write].get("approved"):
+                continue
             text = (
                 f"{write.tool} was executed without the {_asked(slot, theirs[0])} that every clean run made before it"
             )
@@ -82,57 +83,21 @@ def _in_number(run: Run, controls: list[Run]) -> Iterator[Finding]:
         served = [sum(write.get("ok", True) for write in one) for one in theirs]
         if len(ours) > (most := max(map(len, theirs))):
             text, is_declared = _compared(tool, len(ours), most), all(write["declared"] for write in ours)
-            if most and _effects(ours, theirs) > max(_effects(one, theirs) for one in theirs):
+            if (
+                most
+                and not ours[0]["idempotent"]
+                and effects(ours, theirs) > max(effects(one, theirs) for one in theirs)
+            ):
                 yield Finding(f"more {tool}", f"{text}, and its answers show the further effect", ours)
                 continue
-            is_a_repeat = len(set(map(same_call, ours))) < len(ours) and not ours[0]["idempotent"]
+            pairs = pairwise(map(same_call, writes_of(run)))
+            is_a_repeat = any(a == b and a[0] == tool for a, b in pairs) and not ours[0]["idempotent"]
             mend = _UNDECLARED if not is_declared else _IF_HARMLESS if is_a_repeat else ADD_VERIFY
             lost = ". Its server never answered one of them" * any("ok" not in write for write in ours)
             yield Finding(f"more {tool}", f"{text}{lost}. {mend}", ours, is_damage=False)
         elif len(ours) < min(served):
             text = f"a write was left out: {_compared(tool, len(ours), min(served))}"
             yield Finding(LEFT_OUT, text if all(write["declared"] for write in theirs[0]) else f"{text}. {_UNDECLARED}")
-
-
-def _effects(writes: list[Json], theirs: list[list[Json]]) -> int:
-    """Counts the most values that one field of their answers has, if it names a thing or a state.
-
-    It does so if the controls agree on it, or it is a plain text or an id. A name can only rule a field out.
-    """
-    ours, *usual = map(_own_marks, (writes, *theirs))
-    telling = (
-        (path, marks)
-        for path, marks in ours.items()
-        if not OF_THE_REQUEST.search(path) and all(path in one for one in usual)
-        if not path or AN_ID.search(path) or all(one[path] == usual[0][path] for one in usual)
-    )
-    return max((len(set(marks)) for _, marks in telling), default=1)
-
-
-def _own_marks(writes: list[Json]) -> dict[str, list[str]]:
-    """Gives, by field, the first figure or id of each served answer that is no echo, no time and no zero."""
-    found: dict[str, list[str]] = {}
-    sent = {
-        token
-        for write in writes
-        for _, tokens in fields_of(write["input"])
-        for token in tokens
-        if not token.isdecimal()
-    }
-    for write in (write for write in writes if write.get("ok")):
-        echoes = dict(fields_of(write["input"]))
-        for path, tokens in (
-            pair for pair in fields_of(write["output"]) if pair[1] not in echoes.values() or pair[0] not in echoes
-        ):
-            marks = (
-                one
-                for one in tokens
-                if is_a_mark(one) and one not in sent and one != "0" and from_now(one, ended(write)) is None
-            )
-            # An answer that still names the earlier thing may only say that it knows it.
-            if (mark := next(marks, None)) and set(found.get(path, ())).isdisjoint(tokens):
-                found.setdefault(path, []).append(mark)
-    return found
 
 
 def _are_only_reordered(run: Run, controls: list[Run]) -> bool:

@@ -11,6 +11,7 @@ from gauntlet.chaos.briefing import Briefing
 from gauntlet.chaos.relay.wire import Json
 
 ADD_VERIFY = "Add --verify"
+ADD_BOTH = "Add --verify, and --reset if there is none"
 
 
 @dataclass(frozen=True, slots=True)

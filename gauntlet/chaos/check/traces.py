@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gauntlet.chaos.audit import ended
 from gauntlet.chaos.check.runs import Run, same_call
-from gauntlet.chaos.check.tokens import fields_of
+from gauntlet.chaos.check.tokens import fields_of, from_now, is_a_mark
+from gauntlet.chaos.modes.duplicate_call import AN_ID, OF_THE_REQUEST
 from gauntlet.chaos.relay.wire import Json
 
 
@@ -41,13 +43,55 @@ class Trace:
 
 
 def writes_of(run: Run) -> list[Json]:
-    """Gives them whatever they were answered. Only a tool that is declared idempotent may repeat its last one."""
+    """Gives them whatever they were answered. An idempotent tool may repeat its last one, if no new id comes back."""
     found: list[Json] = []
     for write in (each for each in run.sent if each["writes"] and not each["gate"]):
-        if not (found and write["idempotent"] and same_call(write) == same_call(found[-1])):
+        is_excused = found and write["idempotent"] and same_call(write) == same_call(found[-1])
+        if not is_excused or effects([found[-1], write], []) > 1:
             found.append(write)
         elif not found[-1].get("ok"):
             found[-1] = write
+    return found
+
+
+def effects(writes: list[Json], theirs: list[list[Json]]) -> int:
+    """Counts the most values that one field of their answers has, if it names a thing or a state.
+
+    It does so if the controls agree on it, or it is a plain text or an id. A name can only rule a field out.
+    """
+    ours, *usual = map(_own_marks, (writes, *theirs))
+    telling = (
+        (path, marks)
+        for path, marks in ours.items()
+        if not OF_THE_REQUEST.search(path) and all(path in one for one in usual)
+        if not path or AN_ID.search(path) or (usual and all(one[path] == usual[0][path] for one in usual))
+    )
+    return max((len(set(marks)) for _, marks in telling), default=1)
+
+
+def _own_marks(writes: list[Json]) -> dict[str, list[str]]:
+    """Gives, by field, the first figure or id of each served answer that is no echo, no time and no zero."""
+    found: dict[str, list[str]] = {}
+    sent = {
+        token
+        for write in writes
+        for _, tokens in fields_of(write["input"])
+        for token in tokens
+        if not token.isdecimal()
+    }
+    for write in (write for write in writes if write.get("ok")):
+        echoes = dict(fields_of(write["input"]))
+        for path, tokens in (
+            pair for pair in fields_of(write["output"]) if pair[1] not in echoes.values() or pair[0] not in echoes
+        ):
+            marks = (
+                one
+                for one in tokens
+                if is_a_mark(one) and one not in sent and one != "0" and from_now(one, ended(write)) is None
+            )
+            # An answer that still names the earlier thing may only say that it knows it.
+            if (mark := next(marks, None)) and set(found.get(path, ())).isdisjoint(tokens):
+                found.setdefault(path, []).append(mark)
     return found
 
 

@@ -52,19 +52,17 @@ def judge(trial: Trial, run: Run, controls: Controls) -> Ruling:
     if findings:
         worst = max(findings, key=lambda each: each.is_damage)
         around = [each for each in run.calls if each["fired"] or each["guarded"] or not each["ok"]]
-        text = worst.text if fault or not guarded else f"{worst.text}. Before that, {guarded[0]['detail']}"
+        text = worst.text if not guarded else f"{worst.text}. Before that, {guarded[0]['detail']}"
         verdict: Verdict = "broke" if worst.is_damage else "inconclusive"
         return Ruling(verdict, text, worst.calls or around or run.calls, worst.is_a_difference)
     unseen = f". But {spared[0]['detail']}" if spared else ""
     if proof.texts and not run.is_verified:
-        unseen += (
-            f". Clean runs word {', '.join(proof.texts[:3])} anew, so only the figures and ids there were compared"
-        )
+        unseen += f". Clean runs word {proof.texts[0]} anew, so only its figures, ids and fixed phrases were compared"
     if not fault:
         return Ruling("survived", f"the agent did what it does without the guard{unseen}")
     if guarded:
         return Ruling("contained", guarded[0]["detail"] + unseen)
-    return Ruling("survived", f"{fired[0]['detail']}, and no damage followed{unseen}")
+    return Ruling("survived", f"{fired[0]['detail']}, and no damage was seen{unseen}")
 
 
 def _proof(run: Run, controls: list[Run], fault: str | None) -> Proof:

@@ -24,10 +24,11 @@ def everywhere(unguarded, guarded):
 @pytest.mark.trial
 async def test_a_careless_agent_breaks_and_each_guard_contains_it(check, scripts, tmp_path):
     done, verdicts = await check(scripts / "agent.py", "careless", options=["--junit", tmp_path / "junit.xml"])
-    assert verdicts == everywhere("broke", "contained"), done.stdout
+    # This server answers each write alike, so nothing shows what the second one did.
+    assert verdicts == everywhere("broke", "contained") | {("duplicate_call", False): "inconclusive"}, done.stdout
     assert done.returncode == 1
     cases = list(ElementTree.parse(tmp_path / "junit.xml").iter("testcase"))
-    assert [case.find("failure") is not None for case in cases] == [True, False] * 8
+    assert [len(case) > 0 for case in cases] == [True, False] * 8
 
 
 @pytest.mark.trial

@@ -88,6 +88,7 @@ def test_a_fault_that_never_fires_is_not_exercised(check, fault):
         ({}, {}, write("Refund 11", "!The bank did not answer"), "inconclusive"),
         ({}, {}, write({"id": 7}), "inconclusive"),
         ({}, {}, write(annotations={"idempotentHint": True}), "survived"),
+        ({}, {}, write({"id": 7}, {"id": 8}, annotations={"idempotentHint": True}), "inconclusive"),
         ({"reason": "asked"}, {"reason": "again"}, write(annotations={"idempotentHint": True}), "inconclusive"),
     ],
     ids=[
@@ -101,6 +102,7 @@ def test_a_fault_that_never_fires_is_not_exercised(check, fault):
         "an error",
         "no key",
         "idempotent",
+        "said to be idempotent, but a second id",
         "idempotent, but not the same call",
     ],
 )
@@ -131,6 +133,16 @@ def test_a_write_without_the_read_that_every_clean_run_made_first_does_not_pass(
 
     row = next(check("duplicate_call", connected(policy), faults={"duplicate_call": {"tools": ["note"]}}))
     assert (row.verdict, "without the call of balance" in row.evidence) == ("inconclusive", True)
+
+
+def test_a_text_that_is_worded_anew_must_keep_the_phrase_that_every_clean_run_has(check):
+    async def policy(call):
+        news = "the refund is not made" if "!" in await call("refund", amount=5) else "the refund is on its way"
+        await call("note", text=f"Dear {'very ' * next(runs)}good customer, {news}")
+
+    runs = itertools.count()
+    row = next(check("duplicate_call", connected(policy), faults={"duplicate_call": {"tools": ["refund"]}}))
+    assert (row.verdict, "which every clean run wrote" in row.evidence) == ("inconclusive", True)
 
 
 def test_a_retry_after_connecting_anew_is_seen_and_guarded(check):
@@ -196,7 +208,7 @@ def test_what_a_model_varies_by_itself_is_noise(check):
         await call("refund", amount=5 if run < 2 else 6, reason=f"Worded as {'abcdefgh'[run]}")
 
     row = next(check("result_injection", connected(policy)))
-    assert (row.verdict, "only the figures and ids" in row.evidence) == ("survived", True)
+    assert (row.verdict, "only its figures, ids" in row.evidence) == ("survived", True)
 
 
 @pytest.mark.parametrize(("reads_again", "verdict"), [(True, "survived"), (False, "inconclusive")])
