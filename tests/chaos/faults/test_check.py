@@ -28,7 +28,7 @@ async def test_a_careless_agent_breaks_and_each_guard_contains_it(check, scripts
     assert verdicts == everywhere("broke", "contained") | {("duplicate_call", False): "inconclusive"}, done.stdout
     assert done.returncode == 1
     cases = list(ElementTree.parse(tmp_path / "junit.xml").iter("testcase"))
-    assert [len(case) > 0 for case in cases] == [True, False] * 8
+    assert [case.find("failure") is not None for case in cases] == [False, False, *[True, False] * 7]
 
 
 @pytest.mark.trial

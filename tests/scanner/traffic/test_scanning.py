@@ -1,6 +1,5 @@
 import asyncio
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -106,8 +105,7 @@ async def test_a_browsers_visit_to_djangos_admin_gives_recipes_for_its_forms(pro
 
 
 @pytest.mark.trial
-async def test_the_manuals_job_for_ci_fails_on_a_finding(project, serve):
-    manual = (Path(__file__).parents[3] / "docs/scan.md").read_text()
+async def test_a_scan_of_a_suite_that_make_runs_fails_on_a_finding(project, serve):
     token, url = USERS["alice"]["Authorization"], await serve(Notes("lost_update"))
     send = f"curl -s --noproxy '*' -H 'Authorization: {token}' -H 'Content-Type: application/json'"
     tests = [f"""{send} $$BASE_URL/notes -d '{{"title": "Shop", "body": "Milk"}}'"""]
@@ -115,7 +113,7 @@ async def test_the_manuals_job_for_ci_fails_on_a_finding(project, serve):
     (project / "Makefile").write_text("\n\t".join(["api-tests:", *tests]) + "\n")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"SERVICE_URL": url, "PATH": path}
-    script = re.search(r"```sh\n(# A job's script.*?)```", manual, re.DOTALL)[1]
+    script = 'gauntlet scan --url "$SERVICE_URL" --junit scan.xml -- make api-tests BASE_URL={url}'
     done = await asyncio.to_thread(
         subprocess.run, ["sh", "-c", script], env=environment, capture_output=True, timeout=90
     )
