@@ -58,6 +58,7 @@ async def recorded(url, requests):
     return entries
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("story", SUITES)
 async def test_a_shape_finds_its_bug_and_clears_the_twin(project, serve, execute, tmp_path, story):
     buggy, twin = await serve(Boxes()), await serve(Boxes(is_fixed=True))
