@@ -78,7 +78,8 @@ class Console:
             case {"action": "reset"} if self._runner:
                 self._runner.reset()
                 self._only_these_faults([])
-                self._health, self._scene, self._narration = PipelineHealth(), Scene(), Narration()
+                self._health.reset()
+                self._scene, self._narration = Scene(), Narration()
             case {"action": "stop"}:
                 if self._runner:
                     self._runner.stop()

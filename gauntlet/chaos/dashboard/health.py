@@ -37,6 +37,11 @@ class Health:
             case {"kind": "switch", "on": False}:
                 (self._firing if event["switch"] == "fault" else self._holding).discard(event["mode"])
 
+    def reset(self) -> None:
+        """A server that has stopped stays so."""
+        self._harm.clear()
+        self._rest()
+
     def view(self, is_asking: bool) -> Json:
         level, text = self._reading(is_asking)
         return {"level": level, "text": text}
@@ -97,6 +102,10 @@ class PipelineHealth(Health):
                 self._has_a_fault_on = bool(event["flags"]["faults"])
                 if not self._is_running:
                     self._rest()
+
+    def reset(self) -> None:
+        super().reset()
+        self._is_recovering = False
 
     def _when_quiet(self, is_asking: bool) -> tuple[str, str]:
         # With no fault on, a run that has come to its question has nothing left to prove.

@@ -139,3 +139,7 @@ async def test_the_header_names_a_server_that_has_stopped(running, tmp_path):
         await counts(page, ".question", 1)
         next(each for each in psutil.Process().children() if str(tmp_path / "space/calendar") in each.cmdline()).kill()
         await shows(page, "#health", "A server has stopped: calendar")
+        await press(page, "Stop")
+        await press(page, "Reset")
+        await counts(page, "#log > *", 0)
+        await shows(page, "#health", "A server has stopped: calendar")
