@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from gauntlet.chaos.relay.wire import Json
 
-
-def conforms(value: Any, schema: Json, if_broken: bool = True) -> bool:
+def conforms(value: Any, schema: dict[str, Any], if_broken: bool = True) -> bool:
     if not schema:
         return True
     from jsonschema import Draft202012Validator, validators  # slow to import

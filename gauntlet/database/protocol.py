@@ -1,11 +1,9 @@
 """What every back end offers. All its work raises DatabaseError."""
 
-from collections.abc import Collection
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from gauntlet.database.address import Address, SqliteFile
 from gauntlet.trace.rows import Statement, Table
 
 # A hold ends by itself after this long, where the database can see to that.
@@ -83,14 +81,3 @@ class Database(Protocol):
 
     async def wind(self, start: int, end: int) -> None:
         """Goes from one mark of the tape to another, in either direction. All that came later must be rewound."""
-
-
-async def connect(address: Address, background: Collection[str] = ()) -> Database:
-    """`background` names the tables that are left alone. The back ends are imported late, since asyncpg is slow to."""
-    if isinstance(address, SqliteFile):
-        from gauntlet.database.sqlite import Sqlite
-
-        return await Sqlite.connect(address, background)
-    from gauntlet.database.postgresql import Postgresql
-
-    return await Postgresql.connect(address, background)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from gauntlet.database import address
 from gauntlet.database.address import Address, Server
-from gauntlet.database.protocol import Database, connect
+from gauntlet.database.connecting import connect
+from gauntlet.database.protocol import Database
 from gauntlet.drone.target import Resolve, addresses_of, is_loopback, system_resolve
 from gauntlet.errors import DatabaseError, InputError
 from gauntlet.plan.config import FOLDER, Config

@@ -6,18 +6,16 @@ what the JSON Schema says of it.
 
 import copy
 import re
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 from pydantic import Discriminator, Field, PlainValidator, SerializeAsAny, Tag, create_model
 from pydantic.fields import FieldInfo
 
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.plan.matchers import compile_matcher, compile_number_matcher, compile_status_matcher
-from gauntlet.plan.problems import Strict, did_you_mean, problem_at
+from gauntlet.plan.matchers import Matcher, compile_matcher, compile_number_matcher, compile_status_matcher
+from gauntlet.plan.problems import Location, Strict, did_you_mean, problem_at
 from gauntlet.plan.templates import names_in
-
-if TYPE_CHECKING:
-    from gauntlet.plan.compile_assertions import Site
 
 DEFAULT_KIND = "status_code"
 ORDER, TABLE = "order:", "table:"
@@ -52,6 +50,27 @@ Expected = Annotated[Any, Field(description=_MATCHER)]
 Narrowing = Annotated[Where | None, Field(description="For count and distinct: which exchanges to take.")]
 
 
+class Site(Protocol):
+    """One assertion's surroundings in its plan. Each `key` leads from the assertion to the part that is checked."""
+
+    step_kinds: set[str]
+
+    @property
+    def names_a_single_exchange(self) -> bool: ...
+
+    def refuse(self, key: Location, message: str) -> None: ...
+
+    def subject(self, assertion: "Assertion") -> object: ...
+
+    def matcher(self, key: Location, compile_one: Callable[[Any], Matcher], written: Any) -> None: ...
+
+    def selector(self, key: Location, text: str | None) -> None: ...
+
+    def where(self, where: Where | None, key: Location = ...) -> None: ...
+
+    def expression(self, key: Location, text: str) -> None: ...
+
+
 class Assertion(Strict):
     kinds: ClassVar[dict[str, type["Assertion"]]] = {}
     # The keys for which null is a value. For any other it means that the key is not given.
@@ -80,7 +99,7 @@ class Assertion(Strict):
         """The answers that it declares to be refusals."""
         return []
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         """Has the site check every part that pydantic cannot, so that a bad one is refused before any request."""
 
     def default_name(self, steps: list[str]) -> str:
@@ -93,7 +112,7 @@ class StatusCode(Assertion):
     kind: Literal["status_code"] = "status_code"
     expected: Expected
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         site.matcher(("expected",), compile_status_matcher, self.expected)
 
 
@@ -110,7 +129,7 @@ class Body(Assertion):
     def selector(self) -> str | None:
         return self.path
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         site.matcher(("expected",), compile_matcher, self.expected)
         site.selector(("path",), self.path)
 
@@ -126,7 +145,7 @@ class Header(Assertion):
     def selector(self) -> str:
         return f"header:{self.header}"
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         site.matcher(("expected",), compile_matcher, self.expected)
         site.selector(("header",), self.selector)
 
@@ -138,7 +157,7 @@ class Count(Assertion):
     expected: Expected
     where: Narrowing = None
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         site.matcher(("expected",), compile_number_matcher, self.expected)
         site.where(self.where)
 
@@ -154,8 +173,8 @@ class Distinct(Assertion):
     def selector(self) -> str:
         return self.path
 
-    def review(self, site: "Site") -> None:
-        if any(not place.many for place in site.places.values()):
+    def review(self, site: Site) -> None:
+        if site.names_a_single_exchange:
             site.refuse(("step",), "this step has one exchange, so nothing can repeat. Name a race.")
         site.selector(("path",), self.path)
         site.where(self.where)
@@ -168,7 +187,7 @@ class Latency(Assertion):
     expected: Expected
     percentile: float = Field(gt=0, le=100, description="For latency: such as 95.")
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         site.matcher(("expected",), compile_number_matcher, self.expected)
         if not isinstance(self.expected, dict):
             site.refuse(("expected",), "a latency is never exact. Write a bound in ms, such as {max: 200}.")
@@ -186,7 +205,7 @@ class Expression(Assertion):
         "for a block or a lane with copies it is a list of those.",
     )
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         site.expression(("expr",), self.expr)
 
     def default_name(self, steps: list[str]) -> str:
@@ -242,7 +261,7 @@ class Serializable(Assertion):
             tuple(key for key in re.findall(r"[^.\[\]$*]+", path) if not key.isdigit()) for path in self.ignore or ()
         ]
 
-    def review(self, site: "Site") -> None:
+    def review(self, site: Site) -> None:
         if "race" not in site.step_kinds or site.step_kinds & {"interleave", "stress"}:
             site.refuse(("kind",), "serializable needs a `race` in `steps`, and no `interleave` or `stress`.")
         if self.step or self.step_index:

@@ -17,7 +17,7 @@ from gauntlet.plan.templates import names_in
 
 
 def compile_assertion(assertion: Assertion, location: Location, plan: model.Plan, review: Review) -> Claim:
-    site = Site(location, plan, review)
+    site = _SiteInPlan(location, plan, review)
     if assertion.has_subject:
         site.places = site.subject(assertion)
     assertion.review(site)
@@ -31,14 +31,18 @@ def compile_assertion(assertion: Assertion, location: Location, plan: model.Plan
     )
 
 
-class Site:
-    """One assertion's surroundings in its plan. Each `key` leads from the assertion to the part that is checked."""
+class _SiteInPlan:
+    """Checks the parts that an assertion hands it, and gathers the steps and variables that they read."""
 
     def __init__(self, location: Location, plan: model.Plan, review: Review) -> None:
         self._location, self._plan, self._review = location, plan, review
-        self.step_kinds = set(map(model.step_kind, plan.steps))
+        self.step_kinds = set[str](map(model.step_kind, plan.steps))
         self.places: dict[str, Place] = {}
         self.variables: set[str] = set()
+
+    @property
+    def names_a_single_exchange(self) -> bool:
+        return any(not place.many for place in self.places.values())
 
     def refuse(self, key: Location, message: str) -> None:
         self._review.refuse((*self._location, *key), message)

@@ -3,25 +3,20 @@
 import contextlib
 import errno
 import os
-import re
 import tempfile
 from pathlib import Path
 from typing import Literal
 
 from gauntlet.errors import GauntletError, InputError
 from gauntlet.plan.config import FOLDER
-from gauntlet.plan.steps import Written
+from gauntlet.reports.finding_plans import plan_of_a_finding
 from gauntlet.reports.junit import junit
 from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.reports.run_junit import suites_of
 from gauntlet.runs.assembly import assess
 from gauntlet.runs.clearance import DEFAULT_THRESHOLD
 from gauntlet.runs.ledger import Ledger, Run
-from gauntlet.runs.own_assertions import OwnAssertions
-from gauntlet.runs.records import RecordedFinding
 from gauntlet.store.project import Project
-from gauntlet.weapons.model import Weapon
-from gauntlet.weapons.shield import Shield
 
 Format = Literal["html", "junit", "plans", "sarif", "markdown"]
 _NAMES = {
@@ -107,9 +102,3 @@ def _export_plans(project: Project, run: Run, folder: Path) -> list[Path]:
                 paths.append(write(folder / f"{name}.yaml", plan_file(plan, project.config(), name)))
                 paths += [write(folder / file, content) for file, content in files.items()]
     return list(dict.fromkeys(paths))
-
-
-def plan_of_a_finding(project: Project, run: Run, weapon: Weapon, recorded: RecordedFinding) -> tuple[Written, str]:
-    """Gives it without any blocker's wording, and the name of its file, which `gauntlet run` would skip if hidden."""
-    plan = OwnAssertions(project, recorded.finding).plan | {"goal": recorded.finding.issue}
-    return Shield(run.weapons.values()).cover(plan), re.sub(r"^\.", "_", f"{weapon.id}_{recorded.index}")

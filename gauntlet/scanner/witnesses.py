@@ -5,40 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 
 from gauntlet.engine.runner import ANONYMOUS
-from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.scanner import copies
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import Changes, changes
 from gauntlet.scanner.model import shape_of
 from gauntlet.scanner.permits import Permits
+from gauntlet.scanner.reading import reading
 from gauntlet.scanner.state.protocol import State
-from gauntlet.scanner.success import Answer
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems
 
 # A read's operation, whether it is of the write's nearest resource of that kind, and whether the writer sends it.
 Key = tuple[str, bool, bool]
-_MOST_TO_TRY, _MOST_OF_A_KIND, _MOST_AFTER_A_RACE, _SECONDS_FOR_A_READ = 14, 2, 4, 5
-
-
-def reading(flow: Dataflow, step: Step, path: str, method: str = "GET", *, with_its_tenant: bool = True) -> Step:
-    """Gives a read of that path by the step's user."""
-    user, around = flow.users[step.user], set(flow.containers(step)) if with_its_tenant else set()
-    headers = {
-        name: value
-        for name, value in step.request.get("headers", {}).items()
-        if name in user.headers
-        or value is None
-        or name.lower() == "accept"
-        or not around.isdisjoint(names_in(value))
-        or "{recorded_" in value
-    }
-    request: Written = {"method": method, "path": path, "timeout_s": _SECONDS_FOR_A_READ}
-    request |= {part: values for part, values in (("headers", headers), ("query", user.query)) if values}
-    operation = f"{method} {REFERENCE.sub('{id}', path)}"
-    model = Step(operation, step.user, request, method, Answer(200), step.root.number)
-    return replace(model, number=next(flow.numbers), model=model)
+_MOST_TO_TRY, _MOST_OF_A_KIND, _MOST_AFTER_A_RACE = 14, 2, 4
 
 
 class Witnesses:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from gauntlet.engine.summary import HitRate
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.reports.exports import plan_of_a_finding
+from gauntlet.reports.finding_plans import plan_of_a_finding
 from gauntlet.reports.html.exhibits import Entry, exhibit_of, exhibit_of_a_scan
 from gauntlet.reports.html.rendering import render
 from gauntlet.runs.assembly import assess

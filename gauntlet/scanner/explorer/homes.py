@@ -10,10 +10,10 @@ from gauntlet.scanner.explorer.addresses import Addresses
 from gauntlet.scanner.explorer.model import Address, Draft, Learner
 from gauntlet.scanner.explorer.pool import LOCATION
 from gauntlet.scanner.lexicon import STATES, UNFINISHED
+from gauntlet.scanner.reading import reading
 from gauntlet.scanner.sources.openapi.document import Operation
 from gauntlet.scanner.sources.openapi.routes import Slot
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.witnesses import reading
 from gauntlet.scanner.words import last_stem
 
 _PAUSE: Written = {"wait_ms": 300}

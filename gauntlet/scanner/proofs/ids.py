@@ -11,10 +11,10 @@ from gauntlet.scanner.lexicon import IDS, KEYS
 from gauntlet.scanner.listings import rows_in
 from gauntlet.scanner.model import PARAMETER, Route, shape_of
 from gauntlet.scanner.proofs.probes import Probes
+from gauntlet.scanner.reading import reading
 from gauntlet.scanner.runner import Run
 from gauntlet.scanner.templating import substituted
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.witnesses import reading
 from gauntlet.scanner.words import last_stem, noun, stems, without_key
 from gauntlet.trace.response import Response
 

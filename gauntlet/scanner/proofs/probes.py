@@ -7,10 +7,10 @@ from gauntlet.plan.templates import REFERENCE
 from gauntlet.scanner import markers
 from gauntlet.scanner.model import PARAMETER, Route, is_a_read
 from gauntlet.scanner.proofs.older import OlderRows
+from gauntlet.scanner.reading import reading
 from gauntlet.scanner.runner import Run, Runner
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.witnesses import reading
 from gauntlet.trace.response import Response
 
 # Sends steps after all that they rest on, without asking for proofs about them.

@@ -16,11 +16,11 @@ from gauntlet.scanner.proofs.ids import IdProofs
 from gauntlet.scanner.proofs.keys import KeyProofs
 from gauntlet.scanner.proofs.probes import Probes
 from gauntlet.scanner.proofs.watch import Watch
+from gauntlet.scanner.reading import reading
 from gauntlet.scanner.runner import Run
 from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.templating import substituted
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.witnesses import reading
 from gauntlet.scanner.words import last_stem, stems, words
 
 _MOST_KINDS, _TRIES, _MOST_RESENDS = 8, 3, 4

@@ -9,9 +9,9 @@ from gauntlet.scanner.differences import changes
 from gauntlet.scanner.listings import rows_in
 from gauntlet.scanner.proofs.older import OlderRows
 from gauntlet.scanner.proofs.probes import Probes
+from gauntlet.scanner.reading import reading
 from gauntlet.scanner.runner import Run
 from gauntlet.scanner.walkthrough import Step
-from gauntlet.scanner.witnesses import reading
 from gauntlet.trace.response import Response
 
 # The races of a create have about so many of its resources at a time.
