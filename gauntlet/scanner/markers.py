@@ -65,7 +65,7 @@ def literal(value: Any) -> Any:
         return {literal(key): literal(item) for key, item in value.items()}
     if isinstance(value, list):
         return [literal(item) for item in value]
-    return REFERENCE.sub(r"\1\\{\2}", value) if isinstance(value, str) else value
+    return REFERENCE.sub(r"\1\\{\2}", value) if isinstance(value, str) and "{" in value else value
 
 
 def upload(marker: str, as_text: bool) -> dict[str, str]:

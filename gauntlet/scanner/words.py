@@ -102,6 +102,7 @@ def is_a_rate(name: str) -> bool:
     return "per" in stems(name) and last_stem(name) in MOMENTS
 
 
+@_remembered
 def is_against_forgery(name: str) -> bool:
     return re.search(r"(?i)[cx]srf|authenticity|verification.?token|nonce|(^|[^a-z])_token$", name) is not None
 

@@ -1,5 +1,6 @@
 """The tokens in a login's answer. Whatever their names, they may let their holder in."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,7 @@ _RUN = re.compile(r"[\w.~+-]{16,}", re.ASCII)
 _SHORTEST_NAMED, _SHORTEST_UNNAMED, _LONGEST_ID = 8, 12, 36
 
 
+@functools.lru_cache(maxsize=4096)
 def is_a_password_name(name: str) -> bool:
     return _PASSWORD.search(name) is not None
 

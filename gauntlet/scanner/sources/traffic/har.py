@@ -4,16 +4,19 @@ import base64
 import email.parser
 import email.policy
 import json
-from collections.abc import Iterator
+import marshal
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 from gauntlet.errors import InputError
 from gauntlet.plan import documents, jsonvalue
 from gauntlet.scanner.sources.traffic.calls import Call, Pairs, Upload
+from gauntlet.scanner.sources.traffic.repeats import MOST_READ_WHOLE, Entry, Repeats
 from gauntlet.trace.response import Response
 
+T = TypeVar("T")
 MAX_BYTES = 512 << 20
 _DEEPEST = 40
 HOW_TO_EXPORT = (
@@ -23,18 +26,47 @@ HOW_TO_EXPORT = (
 _CLOSING = "\n]}}"
 
 
+class _Packed(NamedTuple):
+    """An entry as it waits to be read. As dictionaries it would take seven times its size in the file."""
+
+    started: str
+    data: bytes
+
+
 def read_har(path: Path) -> tuple[list[Call], list[str]]:
     """The calls that were answered, oldest first, and warnings. Raises InputError."""
     entries, warnings = _entries(path)
-    calls = []
-    for number, entry in enumerate(entries, 1):
-        try:
-            calls.append((str(entry.get("startedDateTime", "")), _call(entry)))
-        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-            cause = f"it has no `{error.args[0]}`" if isinstance(error, KeyError) else "a field has the wrong form"
-            raise InputError(f"{path}: entry {number} is not HAR 1.2, since {cause}. Export it again.") from None
-    calls.sort(key=lambda each: each[0])
-    return [call for _, call in calls if call], warnings
+    # Each has its number in the file, for an error.
+    ordered = sorted(enumerate(entries, 1), key=lambda each: each[1].started if isinstance(each[1], _Packed) else "")
+    if len(ordered) > MOST_READ_WHOLE:
+        repeats = Repeats()
+        for number, entry in ordered:
+            _read(repeats.take, entry, number, path)
+        ordered = [ordered[index] for index in repeats.needed(lambda index: _unpacked(ordered[index][1]))]
+    if left_out := len(entries) - len(ordered):
+        warnings.append(
+            f"Of {len(entries):,} recorded requests, {left_out:,} repeat earlier ones and were left out. If a step "
+            f"then lacks its state, record its tests alone: up to {MOST_READ_WHOLE:,} requests are read whole."
+        )
+    return [call for number, entry in ordered if (call := _read(_call, entry, number, path))], warnings
+
+
+def _read(reader: Callable[[Entry], T], entry: Any, number: int, path: Path) -> T:
+    try:
+        return reader(_unpacked(entry))
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        cause = f"it has no `{error.args[0]}`" if isinstance(error, KeyError) else "a field has the wrong form"
+        raise InputError(f"{path}: entry {number} is not HAR 1.2, since {cause}. Export it again.") from None
+
+
+def _packed(fields: dict[str, Any]) -> Any:
+    if "request" in fields and "log" not in fields:
+        return _Packed(str(fields.get("startedDateTime", "")), marshal.dumps(fields))
+    return fields
+
+
+def _unpacked(entry: Any) -> Any:
+    return marshal.loads(entry.data) if isinstance(entry, _Packed) else entry
 
 
 def _entries(path: Path) -> tuple[list[Any], list[str]]:
@@ -45,12 +77,12 @@ def _entries(path: Path) -> tuple[list[Any], list[str]]:
     text, warnings = documents.read_text(path, MAX_BYTES), []
     try:
         try:
-            value = json.loads(text)
+            value = json.loads(text, object_hook=_packed)
         except json.JSONDecodeError:
             # The recorder writes a line for each entry, so being killed can tear only the last.
             if '"gauntlet"' not in text[: text.find("\n")] or not text.startswith('{"log"'):
                 raise
-            value = json.loads(text[: text.rfind("\n,")] + _CLOSING)
+            value = json.loads(text[: text.rfind("\n,")] + _CLOSING, object_hook=_packed)
             warnings.append(f"{path} ends in the middle of an entry, which was left out.")
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: not a HAR file, since it is not valid JSON: {error.msg}.") from None
@@ -62,7 +94,7 @@ def _entries(path: Path) -> tuple[list[Any], list[str]]:
     return log["entries"], warnings
 
 
-def _call(entry: dict[str, Any]) -> Call | None:
+def _call(entry: Entry) -> Call | None:
     request, answer = entry["request"], entry.get("response") or {}
     url, status = urlsplit(request["url"]), int(answer.get("status") or 0)
     if url.scheme not in ("http", "https") or status < 200:

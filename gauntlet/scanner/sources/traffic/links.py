@@ -42,7 +42,8 @@ class Link:
 class Links:
     def __init__(self, calls: list[Call], tables: Mapping[str, Table]) -> None:
         self._tables = tables
-        self._wanted = {piece for call in calls for slot in call.slots for piece in _pieces_of(slot)}
+        texts = {str(slot.value) for call in calls for slot in call.slots if _is_text(slot)}
+        self._wanted = {piece for text in texts for piece in _pieces_of(text)}
         self._addressed = {
             str(slot.value) for call in calls for slot in call.slots if slot.place[0] in ("path", "header")
         }
@@ -150,9 +151,9 @@ class Links:
 
     def _unguessable_parts(self, text: str, pattern: re.Pattern[str], start: int) -> Iterator[Link]:
         for part in pattern.finditer(text):
-            if is_unguessable(part[0]) and (offers := self._offers.get(part[0])) and (start or part[0] != text):
+            if (offers := self._offers.get(part[0])) and is_unguessable(part[0]) and (start or part[0] != text):
                 yield Link(start + part.start(), start + part.end(), offers[:1], True)
-            elif pattern is _PIECE:
+            elif pattern is _PIECE and not _FINER_PIECE.fullmatch(part[0]):
                 yield from self._unguessable_parts(part[0], _FINER_PIECE, start + part.start())
 
     def _word_for(self, call: Call, slot: Slot) -> str:
@@ -256,10 +257,7 @@ def _is_text(slot: Slot) -> bool:
     return type(slot.value) in (str, int) and 0 < len(str(slot.value)) <= _LONGEST
 
 
-def _pieces_of(slot: Slot) -> list[str]:
-    if not _is_text(slot):
-        return []
-    text = str(slot.value)
+def _pieces_of(text: str) -> list[str]:
     return [text] if text.isalnum() else [text, *_PIECE.findall(text), *_FINER_PIECE.findall(text)]
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from gauntlet.plan.config import RECORDED_SECRET
@@ -16,7 +16,7 @@ from gauntlet.trace.credentials import JWT, is_secret_name
 
 _MAYBE_A_KEY = re.compile(r"(?i)key|sig|auth|sess|^sid$")
 _ORDINARY_HEADER = re.compile(r"(?i)if-.*|accept|prefer|x-requested-with")
-_MOST_ANSWERS, _MOST_OF_AN_ANSWER, _LONGEST_LABEL = 5, 50_000, 40
+_MOST_ANSWERS, _MOST_OF_AN_ANSWER, _LONGEST_LABEL, _MOST_REMEMBERED = 5, 50_000, 40, 4096
 
 
 class Secrets:
@@ -25,6 +25,8 @@ class Secrets:
         self.values: dict[str, Any] = {}
         self._variables: dict[Any, str] = {}
         self._counts = Counter[str]()
+        # Most requests of a recording have the same headers.
+        self._is_harmless = lru_cache(maxsize=_MOST_REMEMBERED, typed=True)(self._judge)
 
     def as_recorded(self, slot: Slot, *, is_a_password: bool = False) -> Any:
         """Gives the template that sends the recorded value."""
@@ -45,7 +47,10 @@ class Secrets:
     def is_harmless(self, slot: Slot) -> bool:
         if slot.place[0] == "header" and _ORDINARY_HEADER.fullmatch(slot.name):
             return True
-        return is_harmless(slot.name, slot.value) or is_harmless(slot.name, slot.value, self._public_words)
+        return self._is_harmless(slot.name, slot.value)
+
+    def _judge(self, name: str, value: Any) -> bool:
+        return is_harmless(name, value) or is_harmless(name, value, self._public_words)
 
     def in_text(self, text: str) -> str:
         """Gives the template for a text, with a variable for each part that is not plainly harmless."""
