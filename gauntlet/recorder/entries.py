@@ -73,7 +73,7 @@ def entry_of(exchange: Exchange, response: h11.Response, origin: str, rewriter: 
 
 def _request(exchange: Exchange, origin: str, headers: Headers) -> dict[str, Any]:
     path = "" if exchange.path == b"*" else escaped(exchange.path).decode()
-    query = parse_qsl(path.partition("?")[2], keep_blank_values=True)
+    query = parse_qsl(path.partition("?")[2], keep_blank_values=True) if "?" in path else []
     cookies = [each for name, value in headers if name.lower() == b"cookie" for each in value.split(b";")]
     request = {
         "method": _text(exchange.request.method),
@@ -144,4 +144,4 @@ def _text(raw: bytes) -> str:
 
 
 def _ms(seconds: float) -> float:
-    return round(seconds * 1000, 3)
+    return round(seconds * 1e6) / 1000

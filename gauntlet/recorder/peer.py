@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import cast
 
 import h11
@@ -18,7 +18,24 @@ _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
 def escaped(target: bytes) -> bytes:
     """h11 takes only ASCII in a target, but curl sends a query as it was typed."""
-    return _NOT_ASCII.sub(lambda found: b"%%%X" % found[0][0], target)
+    return target if target.isascii() else _NOT_ASCII.sub(lambda found: b"%%%X" % found[0][0], target)
+
+
+class Watch:
+    """Work that gets a task only if it is started, since most requests end before their client does."""
+
+    def __init__(self, work: Callable[[], Awaitable[None]]) -> None:
+        self._work: Callable[[], Awaitable[None]] | None = work
+        self._task: asyncio.Future[None] | None = None
+
+    def start(self) -> None:
+        if self._work:
+            self._task, self._work = asyncio.ensure_future(self._work()), None
+
+    def cancel(self) -> None:
+        self._work = None
+        if self._task:
+            self._task.cancel()
 
 
 class Peer(asyncio.Protocol):
@@ -29,7 +46,8 @@ class Peer(asyncio.Protocol):
     ) -> None:
         self.http = h11.Connection(role, _MOST_HEAD_BYTES)
         # It will send no more, though it may still listen.
-        self.ended = asyncio.Event()
+        self.has_ended = False
+        self._watch: Watch | None = None
         self.lost = asyncio.Event()
         self._connected = connected
         self._unread = bytearray()
@@ -50,8 +68,7 @@ class Peer(asyncio.Protocol):
             self._transport.pause_reading()
 
     def eof_received(self) -> bool:
-        self.ended.set()
-        self._readable.set()
+        self._end()
         return self._transport.can_write_eof()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -61,8 +78,21 @@ class Peer(asyncio.Protocol):
                 if plain := self._transport.get_extra_info("socket"):
                     with plain.dup() as remains:
                         self._unread += remains.recv(_MOST_UNREAD_BYTES)
-        for event in (self.ended, self.lost, self._readable, self._writable):
-            event.set()
+        self._end()
+        self.lost.set()
+        self._writable.set()
+
+    def _end(self) -> None:
+        self.has_ended = True
+        self._readable.set()
+        if self._watch:
+            self._watch.start()
+
+    def when_it_ends(self, work: Callable[[], Awaitable[None]]) -> Watch:
+        self._watch = Watch(work)
+        if self.has_ended:
+            self._watch.start()
+        return self._watch
 
     def pause_writing(self) -> None:
         self._writable.clear()
@@ -80,25 +110,28 @@ class Peer(asyncio.Protocol):
 
     @property
     def is_reusable(self) -> bool:
-        return self.is_between_messages and not (self._shut or self.ended.is_set() or self.has_unread)
+        return self.is_between_messages and not (self._shut or self.has_ended or self.has_unread)
 
     async def read(self) -> bytes:
         """Empty at the end."""
         await self._readable.wait()
         data = bytes(self._unread)
         self._unread.clear()
-        if not self.ended.is_set():
+        if not self.has_ended:
             self._readable.clear()
             if len(data) > _MOST_UNREAD_BYTES and not self._transport.is_closing():
                 self._transport.resume_reading()
         return data
 
-    async def next_event(self, sink: "Peer | None" = None) -> object:
+    async def wait_for_more(self, sink: "Peer | None" = None) -> None:
         """Flushes `sink` before it waits, so what came in one piece goes on in one, and no faster than it is taken."""
+        if sink:
+            await sink.drain()
+        self.http.receive_data(await self.read())
+
+    async def next_event(self, sink: "Peer | None" = None) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            if sink:
-                await sink.drain()
-            self.http.receive_data(await self.read())
+            await self.wait_for_more(sink)
         return event
 
     async def next_request(self) -> tuple[h11.Request, bytes] | None:

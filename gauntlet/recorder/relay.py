@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from time import perf_counter
 
@@ -99,13 +100,14 @@ class Relay:
             request = h11.Request(method=request.method, target=escaped(exchange.path), headers=headers)
         service.send_request(request, exchange.path)
         # Both ways at once: the service may say 100 Continue, or refuse, before the body has come.
-        upload = asyncio.ensure_future(self._upload(exchange, service))
-        watch = asyncio.ensure_future(self._pass_on_leaving(upload, service))
+        is_sent = self._upload_what_has_come(exchange, service)
+        upload = None if is_sent else asyncio.ensure_future(self._upload(exchange, service))
+        watch = client.when_it_ends(partial(self._pass_on_leaving, upload, service))
         try:
             if await self._download(exchange, service):
                 watch.cancel()
                 await self._tunnel(service)
-            elif not upload.done():
+            elif upload and not upload.done():
                 if client.http.our_state is h11.MUST_CLOSE:
                     client.shut()
                 await upload
@@ -119,21 +121,30 @@ class Relay:
             if service is not earlier:
                 raise failure from None
         finally:
-            upload.cancel()
+            if upload:
+                upload.cancel()
             watch.cancel()
             self._keep(exchange)
 
-    async def _upload(self, exchange: Exchange, service: Peer) -> None:
+    def _upload_what_has_come(self, exchange: Exchange, service: Peer) -> bool:
+        """Tells whether the upload is over. Most come whole with their head, and so need no task."""
         try:
-            await _copy_body(self._client, service, exchange.upload)
+            if not _copy_what_has_come(self._client, service, exchange.upload):
+                return False
         except h11.ProtocolError:
             service.shut()
         exchange.sent = perf_counter()
+        return True
 
-    async def _pass_on_leaving(self, upload: asyncio.Future[None], service: Peer) -> None:
+    async def _upload(self, exchange: Exchange, service: Peer) -> None:
+        await self._client.wait_for_more(service)
+        while not self._upload_what_has_come(exchange, service):
+            await self._client.wait_for_more(service)
+
+    async def _pass_on_leaving(self, upload: asyncio.Future[None] | None, service: Peer) -> None:
         """A client that has closed looks like one that has only finished sending, so the service is left to judge."""
-        await self._client.ended.wait()
-        await asyncio.wait([upload])
+        if upload:
+            await asyncio.wait([upload])
         if not self._client.has_unread:
             service.shut()
         await self._client.lost.wait()
@@ -157,7 +168,8 @@ class Relay:
         if (headers, b"1.1") != (head.headers.raw_items(), head.http_version):
             head = h11.Response(status_code=head.status_code, reason=head.reason, headers=headers)
         client.send(head)
-        await _copy_body(service, client, exchange.download)
+        while not _copy_what_has_come(service, client, exchange.download):
+            await service.wait_for_more(client)
         return False
 
     async def _tunnel(self, service: Peer) -> None:
@@ -183,14 +195,16 @@ class Relay:
                     pass
 
 
-async def _copy_body(source: Peer, sink: Peer, body: Body) -> None:
-    while isinstance(event := await source.next_event(sink), h11.Data):
+def _copy_what_has_come(source: Peer, sink: Peer, body: Body) -> bool:
+    """Tells whether the body is over."""
+    while type(event := source.http.next_event()) is h11.Data:
         body.add(event.data)
         sink.send(event)
-    if isinstance(event, h11.EndOfMessage):
+    if type(event) is h11.EndOfMessage:
         body.is_whole = True
         sink.send(event)
     sink.flush()
+    return event is not h11.NEED_DATA
 
 
 async def _copy_bytes(source: Peer, sink: Peer) -> None:

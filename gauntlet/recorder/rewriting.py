@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from gauntlet.drone.target import Target, is_loopback
 
@@ -22,7 +23,10 @@ class Misdirected(Exception):
 
 
 def value_of(headers: Iterable[tuple[bytes, bytes]], wanted: bytes) -> bytes:
-    return next((value for name, value in headers if name.lower() == wanted), b"")
+    for name, value in headers:
+        if name.lower() == wanted:
+            return value
+    return b""
 
 
 class Rewriter:
@@ -98,9 +102,9 @@ class Rewriter:
     def _moved(self, headers: Headers, origin: bytes, links: tuple[bytes, ...] = _REQUEST_LINKS) -> Headers:
         moved = []
         for name, value in headers:
-            if name.lower() in links:
+            if (lowered := name.lower()) in links:
                 value = self._links.sub(origin, value)
-            elif name.lower() == b"host" and self._is_ours(value):
+            elif lowered == b"host" and self._is_ours(value):
                 value = origin.partition(b"//")[2]
             moved.append((name, value))
         return moved
@@ -119,6 +123,7 @@ class Rewriter:
         return key.strip() == b"domain" and (b"." + self._name).endswith(b"." + domain.strip().lstrip(b"."))
 
 
+@lru_cache(maxsize=64)
 def _narrowed(accepted: bytes) -> bytes:
     offers = accepted.split(b",")
     kept = [offer for offer in offers if offer.partition(b";")[0].strip().lower() in _DECODABLE]
