@@ -22,7 +22,8 @@ Shown = dict[str, Any]
 _SENT, _VALUE, _BODY, _JUDGED_BODY, _MOST_CHANGES = 160, 120, 200, 400, 6
 _FEWEST_TO_FOLD, _OF_ONE_ANSWER = 3, ("status_code", "body", "header", "distinct")
 _READ = re.compile(
-    r"\bsteps\.(\w+)(?:\[\d+\])?\.(?:body((?:\.\w+\b(?!\()|\[\d+\])*)|headers(?:\[['\"]([\w-]+)['\"]\]|\.(\w+)))?"
+    r"\bsteps\.(\w+)(?:\[\d+\])?\."
+    r"(?:body((?:\.\w+\b(?!\()|\.`[\w-]+`|\[\d+\])*)|headers(?:\[['\"]([\w-]+)['\"]\]|\.`?((?<=`)[\w-]+|\w+)))?"
 )
 _BLOCK = re.compile(r"\bsteps\.(\w+)\.\w+\(\s*(\w+)\s*,")
 _MARKS = {"serial_control": "serial control", "look": "read again", "set_aside": "set aside", "body_cut": "body cut"}
@@ -208,7 +209,7 @@ def _reads_of(plan: Written) -> Iterator[tuple[str | int, str | None]]:
             if header := found[3] or found[4]:
                 yield found[1], f"header:{header}"
             elif found[2] is not None:
-                yield found[1], ".".join(re.findall(r"\w+", found[2])) or None
+                yield found[1], ".".join(re.findall(r"[\w-]+", found[2])) or None
 
 
 def _selected(selector: str, each: Shown) -> str | None:

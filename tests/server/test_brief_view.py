@@ -67,6 +67,7 @@ async def test_it_shows_what_the_assertions_read_wherever_that_is(project):
         assertions=[
             {"kind": "body", "step": "a", "path": "$.wallet.balance", "expected": 5},
             {"kind": "expression", "expr": "steps.b.body.wallet.balance == 5 && steps.b.headers['etag'] != ''"},
+            {"kind": "expression", "expr": "steps.b.body.`wallet`.balance == 5 && steps.b.headers.`etag` != ''"},
             {"kind": "expression", "expr": "steps.c.all(r, r.body.wallet.size() == 1)"},
             {"kind": "body", "step_index": 4, "path": "token", "expected": {"exists": True}},
         ],

@@ -68,7 +68,7 @@ def to_string(value: Any) -> str:
         case int():
             return str(Decimal(bounded(value)))
         case bytes():
-            return value.decode(errors="replace")
+            return _decoded(value)
         case Timestamp():
             return times.timestamp_text(value)
         case Duration():
@@ -77,6 +77,13 @@ def to_string(value: Any) -> str:
         return "NaN" if math.isnan(value) else str(value)
     # 60.0 reads as 60 does, and nothing has an exponent.
     return f"{Decimal(repr(value)):f}".removesuffix(".0")
+
+
+def _decoded(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise Undecidable("the expression makes a string of bytes that are not UTF-8") from None
 
 
 def _refusal(value: Any, wanted: str) -> Undecidable:

@@ -41,7 +41,7 @@ _GRAMMAR = r"""
     | QUOTED -> quoted
     | NAME -> name
     | NAME arguments -> function
-    | operand "." NAME -> select
+    | operand "." (NAME | NAME_IN_BACKTICKS) -> select
     | operand "." NAME arguments -> method
     | operand "[" start "]" -> index
     | "[" _members? ","? "]" -> list_of
@@ -55,6 +55,7 @@ ADDITION: /[-+]/
 MULTIPLICATION: /[*%]|\/(?!\/)/
 PREFIX: /[-!]/
 NAME: /[A-Za-z_][A-Za-z0-9_]*/
+NAME_IN_BACKTICKS: /`[-A-Za-z0-9_.\/ ]+`/
 NUMBER.2: /-?(0x[0-9a-fA-F]+[uU]?|[0-9]+[uU]|([0-9]*\.)?[0-9]+([eE][-+]?[0-9]+)?)/
 QUOTED.2: /[bB]?[rR](?:"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\r\n]*"|'[^'\r\n]*')/
     | /[bB]?(?:"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^\\"\r\n])*"|'(?:\\.|[^\\'\r\n])*')/
@@ -117,7 +118,7 @@ class _Builder:
 
     def select(self, parts: list[Any]) -> Node:
         operand, field = parts
-        return Select(operand, str(field))
+        return Select(operand, str(field).strip("`"))
 
     def number(self, parts: list[str]) -> Node:
         return Literal(_number(str(parts[0])))

@@ -23,9 +23,9 @@ def spell(node: Node) -> str:
         case Name(name):
             return name
         case Select(operand, field):
-            return f"{_within(operand, _OPERAND)}.{field}"
+            return f"{_within(operand, _OPERAND)}.{_field(field)}"
         case Has(operand, field):
-            return f"has({_within(operand, _OPERAND)}.{field})"
+            return f"has({_within(operand, _OPERAND)}.{_field(field)})"
         case Call(function, arguments, as_method):
             if as_method:
                 return f"{_within(arguments[0], _OPERAND)}.{function}({_listed(arguments[1:])})"
@@ -64,6 +64,10 @@ def _level(node: Node) -> int:
 
 def _within(node: Node, level: int) -> str:
     return spell(node) if _level(node) >= level else f"({spell(node)})"
+
+
+def _field(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
 
 
 def _listed(nodes: Iterable[Node]) -> str:

@@ -126,18 +126,9 @@ def timestamp_text(moment: Timestamp) -> str:
     fraction = f".{moment.nanoseconds % _SECOND:09}"
     while fraction.endswith("000"):
         fraction = fraction[:-3]
-    return clock[:19] + fraction.rstrip(".") + clock[19:]
+    return clock[:19] + fraction.rstrip(".") + (clock[19:] if moment.offset_minutes else "Z")
 
 
 def duration_text(duration: Duration) -> str:
-    sign, length = "-" if duration.nanoseconds < 0 else "", abs(duration.nanoseconds)
-    if 0 < length < _SECOND:
-        return sign + _in_unit(length, next(unit for unit in ("ms", "µs", "ns") if length >= _UNITS[unit]))
-    minutes, rest = divmod(length, _UNITS["m"])
-    larger = f"{minutes // 60}h{minutes % 60}m" if minutes >= 60 else f"{minutes}m" if minutes else ""
-    return sign + larger + _in_unit(rest, "s")
-
-
-def _in_unit(nanoseconds: int, unit: str) -> str:
-    whole, rest = divmod(nanoseconds, _UNITS[unit])
-    return f"{whole}.{rest * _SECOND // _UNITS[unit]:09}".rstrip("0").rstrip(".") + unit
+    seconds, rest = divmod(abs(duration.nanoseconds), _SECOND)
+    return ("-" if duration.nanoseconds < 0 else "") + f"{seconds}.{rest:09}".rstrip("0").rstrip(".") + "s"

@@ -55,6 +55,8 @@ TRUTHS = [
     "(vars.row.z || true) && (true || vars.row.z) && !(vars.row.z && false) && (vars.one || true)",
     "[0, 1].exists(x, 1 / x == 1) && ![0, 1].all(x, 1 / x == 2) && (true ? true : vars.row.z)",
     # Fields and macros
+    "{'content-type': 1}.`content-type` == 1 && {'/a b.c': {'in': 2}}.`/a b.c`.`in` == 2 && vars.`row`.`a` == 1",
+    "has({'a.b': 1}.`a.b`) && !has({'a': {'b': 1}}.`a.b`)",
     "has(vars.row.b) && !has(vars.row.z) && vars.row.if == 2 && 'a' in vars.row && vars.row['a'] == 1",
     "[1, 2, 3].map(x, x > 1, x * 2) == [4, 6] && [1, 2].filter(x, x > 1) == [2] && [].all(x, false)",
     "[1, 2].exists_one(x, x == 1) && ![1, 1].existsOne(x, x == 1)",
@@ -89,8 +91,13 @@ TRUTHS = [
     "timestamp('2024-01-01T00:30:00+01:00').getHours() == 23",
     "timestamp('2016-12-31T23:59:60Z') < timestamp('2017-01-01T00:00:00Z')",
     "duration('1h30m').getMinutes() == 90 && duration('-90m').getHours() == -1 && -duration('0') == duration('0s')",
-    f"string({LEAP}) == '2024-02-29T23:30:15.250+00:00' && string(duration('-90m')) == '-1h30m0s'",
-    "string(duration('1500us')) == '1.5ms' && string(duration('10s')) == '10s' && string(duration('0')) == '0s'",
+    f"string({LEAP}) == '2024-02-29T23:30:15.250Z' && string(duration('-90m')) == '-5400s'",
+    "string(duration('1000000s')) == '1000000s' && string(duration('1m1ms')) == '60.001s'",
+    "string(duration('-1ns')) == '-0.000000001s' && string(timestamp(0)) == '1970-01-01T00:00:00Z'",
+    "['0001-01-01T00:00:00Z', '9999-12-31T23:59:59.999999999Z'].all(t, string(timestamp(t)) == t)",
+    "string(timestamp('2009-02-13T23:31:30-00:00')) == '2009-02-13T23:31:30Z'",
+    "string(timestamp('2009-02-13T23:31:30-07:00')) == '2009-02-13T23:31:30-07:00'",
+    "string(duration('1500us')) == '0.0015s' && string(duration('10s')) == '10s' && string(duration('0')) == '0s'",
 ]
 
 
@@ -167,3 +174,16 @@ def test_awkward_data_gives_an_answer_or_a_printable_reason(use):
 def test_deep_data_is_compared():
     expression = compile_expression("vars.a == vars.b && size(distinct([vars.a, vars.b])) == 1")
     assert expression.evaluate({}, {"a": nested(100), "b": nested(100)})
+
+
+@pytest.mark.parametrize(
+    "text", ["`vars`.one == 1", "vars.row.`size`() == 3", "vars.row.`` == 1", "vars.row.`a+b` == 1"]
+)
+def test_backticks_hold_only_the_name_of_a_field(text):
+    with pytest.raises(ValueError, match="is not CEL"):
+        compile_expression(text)
+
+
+def test_bytes_that_are_not_utf_8_make_no_string():
+    with pytest.raises(Undecidable, match="not UTF-8"):
+        evaluate(r"string(vars.one == 1 ? b'\xff' : b'') == ''")
