@@ -2,6 +2,8 @@ import asyncio
 import contextlib
 import os
 import signal
+import ssl
+import subprocess
 
 import pytest
 from hypothesis import settings
@@ -97,3 +99,19 @@ def cluster():
 def pg(cluster):
     """The URL of a new, empty PostgreSQL database."""
     return cluster.new_database()
+
+
+@pytest.fixture
+def openssl_context(project):
+    """A server's context, with the certificate and the `ca.pem` that the usual OpenSSL commands make."""
+    (project / "names").write_text("subjectAltName=IP:127.0.0.1")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for command in (
+        f"req -x509 {key} -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"req {key} -subj /CN=service -keyout service.key -out service.csr",
+        "x509 -req -in service.csr -CA ca.pem -CAkey ca.key -CAcreateserial -extfile names -out service.pem",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=project, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(project / "service.pem", project / "service.key")
+    return context

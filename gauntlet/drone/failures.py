@@ -8,6 +8,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 
 from gauntlet.drone.wire import Answer
 from gauntlet.trace.model import Ending
+from gauntlet.trust import explain_distrust
 
 
 class Dropped(Exception):
@@ -53,9 +54,8 @@ def classify(error: BaseException) -> tuple[Ending, str]:
         return "timeout", "no whole response came within timeout_s"
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         return "dns_failure", "the host's name does not resolve"
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
-        return "tls_error", f"the certificate is not trusted ({cause}); set tls.ca_file in the config"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "tls_error", explain_distrust(getattr(error, "certificate_error", error))
     if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError) or isinstance(error.__cause__, ssl.SSLError):
         return "tls_error", f"TLS failed ({error.__cause__ or error}); check that the service speaks https"
     if number in (errno.EMFILE, errno.ENFILE):

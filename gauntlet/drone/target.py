@@ -15,6 +15,7 @@ from gauntlet.plan.config import FOLDER, Config, Tls
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.request import escape_path
 from gauntlet.plan.templates import Unrenderable
+from gauntlet.trust import client_context
 
 Resolve = Callable[[str], Awaitable[list[str]]]
 _RESOLVE_SECONDS = 10
@@ -145,7 +146,7 @@ def _is_allowed(url: URL, allowed: list[str]) -> bool:
 def _tls_context(tls: Tls, protocols: list[str]) -> ssl.SSLContext:
     key = "ca_file"
     try:
-        context = ssl.create_default_context(cafile=tls.ca_file)
+        context = client_context(tls.ca_file)
         key = "client_cert"
         if tls.client_cert:
             context.load_cert_chain(tls.client_cert, tls.client_key, password="")

@@ -3,19 +3,16 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from importlib import metadata
-from time import perf_counter_ns
 
 import aiohttp
-from aiohttp._cookie_helpers import parse_set_cookie_headers
 from aiohttp.connector import Connection
 from yarl import URL
 
+from gauntlet.cookies import CookieJar
 from gauntlet.drone.connections import NO_TIMEOUT, Connector, open_session
 from gauntlet.drone.target import Target
 from gauntlet.drone.wire import Outgoing, as_lines
-from gauntlet.plan.fields import UNSAFE_IN_HEADER
 from gauntlet.plan.request import Pairs, Rendered
 from gauntlet.trace.response import Response
 
@@ -24,7 +21,6 @@ _USUAL = [("Accept", "*/*"), ("Accept-Encoding", "gzip, deflate"), ("User-Agent"
 _USUAL_NAMES = frozenset(["host", *(name.lower() for name, _ in _USUAL)])
 _SET_COOKIE_LENGTH = len("set-cookie")
 _MOST_HEADER_SETS = 64
-_COOKIE_CACHE_NS = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,18 +40,11 @@ class User:
         self._merged: dict[object, tuple[Pairs, Pairs, str]] = {}
         self.set_headers(headers.items())
         self._replicas = target.replicas
-        self._cookie_spellings: dict[str, tuple[str, str]] = {}
-        self._set_cookies: dict[tuple[str, str], tuple[str, str]] = {}
-        self._cookie_header: tuple[object, str] | None = None
-        self._cookies_vary = False
+        # It stands beside the session, so that every sender puts the same Cookie header on the wire.
+        self._jar = CookieJar(target.url.raw_host or "")
         self._connector = Connector(target, on_out_of_step)
         self._connection_keys: dict[int, aiohttp.ClientRequest] = {}
         self.session = open_session(self._connector)
-
-    @cached_property
-    def _jar(self) -> aiohttp.CookieJar:
-        """It stands beside the session, so that every sender puts the same Cookie header on the wire."""
-        return aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=[self._replicas[0].url])
 
     def set_headers(self, headers: Iterable[tuple[str, str | None]]) -> None:
         self._merged.clear()
@@ -71,7 +60,7 @@ class User:
         if path[-1] == "?" and path.count("?") == 1:
             path = path[:-1]  # aiohttp drops an empty query, so every sender does
         body = request.body
-        cookies = self._cookies(path, self._headers.get("cookie", ("", ""))[1]) if self._cookie_spellings else ""
+        cookies = self._jar.header(path, self.header("cookie") or "") if self._jar else ""
         key = body and body[2], cookies, replica, tuple(request.headers)
         if (merged := self._merged.get(key)) is None:
             if len(self._merged) > _MOST_HEADER_SETS:
@@ -98,43 +87,17 @@ class User:
         return usual, chosen, as_lines(usual + chosen)
 
     def identity(self) -> Identity:
-        return Identity(list(self._headers.values()), list(self._set_cookies.values()))
+        return Identity(list(self._headers.values()), self._jar.sources())
 
     def assume(self, identity: Identity) -> None:
         self.set_headers(identity.headers)
         for set_cookie, path in identity.set_cookies:
-            self._keep_cookie(set_cookie, path)
+            self._jar.keep(set_cookie, path)
 
     def take_cookies(self, response: Response, path: str) -> None:
         for name, value in response.headers:
             if len(name) == _SET_COOKIE_LENGTH and name.lower() == "set-cookie":
-                self._keep_cookie(value, path)
-
-    def _keep_cookie(self, set_cookie: str, path: str) -> None:
-        set_cookies, self._cookie_header = [set_cookie], None
-        self._jar.update_cookies_from_headers(set_cookies, self.url(path))
-        # The jar strips a value's quotes. A browser sends them back, and signed cookies depend on it.
-        for name, cookie in parse_set_cookie_headers(set_cookies):
-            self._cookie_spellings[name] = cookie.value, cookie.coded_value
-            # Without a Path, a cookie belongs to the folder that set it.
-            folder = cookie["path"] or self.url(path).path.rpartition("/")[0] or "/"
-            self._set_cookies[name, folder] = set_cookie, path
-            self._cookies_vary |= folder != "/"
-
-    def _cookies(self, path: str, configured: str) -> str:
-        """The jar is slow, so its answer is kept for a moment where the path makes no difference."""
-        key = configured, path if self._cookies_vary else "", perf_counter_ns() // _COOKIE_CACHE_NS
-        if self._cookie_header is None or self._cookie_header[0] != key:
-            self._cookie_header = key, self._ask_the_jar(path, configured)
-        return self._cookie_header[1]
-
-    def _ask_the_jar(self, path: str, configured: str) -> str:
-        kept = self._jar.filter_cookies(self.url(path))
-        pairs = [pair.strip() for pair in configured.split(";") if pair.partition("=")[0].strip() not in (*kept, "")]
-        for name, cookie in kept.items():
-            value, spelling = self._cookie_spellings.get(name, ("", ""))
-            pairs.append(f"{name}={spelling if value == cookie.value else cookie.value}")
-        return "; ".join(pair for pair in pairs if not UNSAFE_IN_HEADER.search(pair))
+                self._jar.keep(value, path)
 
     async def connect(self, replica: int = 0) -> Connection:
         """A new connection. The idle ones are closed first, since a server may serve only one at a time."""

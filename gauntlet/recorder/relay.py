@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ssl
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
@@ -14,6 +15,7 @@ from gauntlet.recorder.entries import Body, Exchange
 from gauntlet.recorder.peer import Peer, connect, escaped
 from gauntlet.recorder.rewriting import Misdirected, Rewriter
 from gauntlet.recorder.tally import Tally
+from gauntlet.trust import explain_distrust
 
 _LINGER_SECONDS = 5
 # Gives the context in which one request is carried.
@@ -87,6 +89,8 @@ class Relay:
             self._service.abort()
         try:
             self._service = await connect(self._target)
+        except ssl.SSLCertVerificationError as error:
+            raise self._bad_gateway(f"cannot be reached: {explain_distrust(error)}") from None
         except OSError as error:
             raise self._bad_gateway(f"cannot be reached: {error.strerror or str(error) or 'it timed out'}") from None
         return self._service

@@ -1,4 +1,5 @@
 import ssl
+from datetime import datetime
 
 import pytest
 import trustme
@@ -64,3 +65,35 @@ async def test_tls(send, record, project, configure, tls, wants_client, outcomes
     service = await record(ssl=context)
     assert (await send(service.url))["outcome"] in outcomes
     assert len(service.requests) == (outcomes == {"ok"})
+
+
+async def test_a_ca_that_openssl_made_is_trusted(send, record, configure, openssl_context):
+    configure("tls: {ca_file: ca.pem}")
+    assert (await send((await record(ssl=openssl_context)).url))["outcome"] == "ok"
+
+
+async def test_an_intermediate_ca_is_trusted(send, record, project, configure):
+    authority, context = trustme.CA().create_child_ca(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(project / "ca.pem")
+    configure("tls: {ca_file: ca.pem}")
+    assert (await send((await record(ssl=context)).url))["outcome"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("host", "year", "is_its_ca", "advice"),
+    [
+        ("127.0.0.1", 2999, False, "must name a file that holds the CA that signed it"),
+        ("another.test", 2999, True, "a host in the URL that its subjectAltName lists"),
+        ("127.0.0.1", 2001, True, "renew it"),
+    ],
+)
+async def test_the_advice_fits_why_a_certificate_is_refused(
+    send, record, project, configure, host, year, is_its_ca, advice
+):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(host, not_after=datetime(year, 1, 1)).configure_cert(context)
+    (authority if is_its_ca else trustme.CA()).cert_pem.write_to_path(project / "ca.pem")
+    configure("tls: {ca_file: ca.pem}")
+    exchange = await send((await record(ssl=context)).url)
+    assert (exchange["outcome"], advice in str(exchange)) == ("tls_error", True)

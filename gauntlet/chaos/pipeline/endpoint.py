@@ -12,6 +12,7 @@ from gauntlet.chaos.pipeline.model import Answer, ContextOverflow, ModelFailure,
 from gauntlet.chaos.relay.wire import Json, as_object
 from gauntlet.chaos.values import parsed
 from gauntlet.errors import InputError
+from gauntlet.trust import client_context
 
 Provider = Literal["openai", "groq", "openrouter", "ollama", "lmstudio"]
 # The address, and the variable that holds the key.
@@ -92,7 +93,10 @@ class Endpoint:
                 response.headers["x-should-retry"] = "false"
 
         request: dict[str, Any] = {"model": self.label, "messages": messages} | ({"tools": tools} if tools else {})
-        hooked = openai.DefaultAsyncHttpxClient(event_hooks={"request": [before], "response": [after]})
+        has_own_ca = any(os.environ.get(name) for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+        hooked = openai.DefaultAsyncHttpxClient(
+            event_hooks={"request": [before], "response": [after]}, verify=client_context() if has_own_ca else True
+        )
         options: dict[str, Any] = {"max_retries": _RATE_LIMIT_RETRIES, "timeout": None, "http_client": hooked}
         try:
             async with (

@@ -15,6 +15,8 @@ from gauntlet.chaos.relay import wire
 from gauntlet.chaos.relay.event_stream import EventStream
 from gauntlet.chaos.relay.http_errors import has_lost_the_session, redirection, refusal_in, retry_after
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
+from gauntlet.cookies import CookieJar
+from gauntlet.trust import client_context, explain_distrust
 
 _CONNECT_SECONDS, _GOODBYE_SECONDS, _RENEWAL_SECONDS = 10, 0.5, 30
 _MOST_REDIRECTS, _MOST_FAILED_RESUMPTIONS = 5, 3
@@ -32,6 +34,7 @@ class HttpServer:
         self._server, self._on_message, self._schema_of = server, on_message, schema_of
         self._url = URL()
         self._client: aiohttp.ClientSession | None = None
+        self._cookies = CookieJar("")
         # The headers of the session. A new session gets a new dict.
         self._standing: dict[str, str] = {}
         # What a new session must be told again: the greeting, subscriptions and the log level.
@@ -54,9 +57,10 @@ class HttpServer:
             proxy=None if is_direct else getproxies().get("https"),
             headers={"Accept": f"application/json, {_EVENTS}"} | self._server.headers,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.CookieJar(unsafe=True),  # or a server at an IP address would not get its cookies back
+            connector=aiohttp.TCPConnector(limit=0, ssl=client_context() if self._url.scheme == "https" else True),
+            cookie_jar=aiohttp.DummyCookieJar(),
         )
+        self._cookies = CookieJar(self._url.raw_host or "")
 
     def send(self, message: Json) -> None:
         method = message.get("method")
@@ -172,6 +176,9 @@ class HttpServer:
                     reply = await self._read(response, stream, request)
                 else:
                     reply = await self._whole_reply(response, request, standing)
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = explain_distrust(error.certificate_error, "SSL_CERT_FILE in the gateway's environment")
+            return wire.error(wire.INTERNAL_ERROR, f"it cannot be reached: {cause}")
         except aiohttp.ClientConnectorError as error:
             # The error's text may hold a key from the URL.
             return wire.error(wire.INTERNAL_ERROR, f"it cannot be reached ({type(error).__name__})")
@@ -252,7 +259,11 @@ class HttpServer:
         assert self._client
         url, hops = self._url, 0
         while True:
-            response = await self._client.request(method, url, headers=headers, data=data, allow_redirects=False)
+            cookies = self._cookies.header(url.raw_path, self._client.headers.get("Cookie", ""))
+            sent = headers | ({"Cookie": cookies} if cookies else {})
+            response = await self._client.request(method, url, headers=sent, data=data, allow_redirects=False)
+            for set_cookie in response.headers.getall("Set-Cookie", ()):
+                self._cookies.keep(set_cookie, url.raw_path)
             target = redirection(response)
             if not (target and target.absolute and target.origin() == url.origin()) or hops == _MOST_REDIRECTS:
                 return response

@@ -262,3 +262,13 @@ async def test_a_request_that_ran_out_of_time_is_not_made_again(serve, monkeypat
 async def test_content_in_parts_is_read_as_its_text(scripted):
     model, _ = await scripted(says([{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "Hi"}]))
     assert (await model.answer(HELLO, [])).text == "Hi"
+
+
+async def test_an_endpoint_is_trusted_by_its_ca(serve, project, openssl_context, monkeypatch):
+    async def handle(request):
+        return says("Hi")
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("SSL_CERT_FILE", str(project / "ca.pem"))
+    model = Endpoint("tiny", None, await serve(handle, ssl=openssl_context), None)
+    assert (await model.answer(HELLO, [])).text == "Hi"

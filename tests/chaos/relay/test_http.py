@@ -242,3 +242,13 @@ async def test_a_subscription_that_a_new_session_refuses_at_first_is_asked_for_a
         await hub.forward("s", "tools/call", {"name": "pay"}, False)
         await asyncio.wait_for(is_back.wait(), 30)
     assert ("resources/subscribe", "a") in server.told[1]
+
+
+async def test_a_server_is_trusted_once_its_ca_is_named(serve, project, openssl_context, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    servers = {"s": {"url": await serve(Sessions(False).handle, ssl=openssl_context)}}
+    async with opened_hub(servers) as hub:
+        assert "SSL_CERT_FILE" in (await hub.forward("s", "tools/list", {}, False))["error"]["message"]
+    monkeypatch.setenv("SSL_CERT_FILE", str(project / "ca.pem"))
+    async with opened_hub(servers) as hub:
+        assert "result" in await hub.forward("s", "tools/list", {}, False)
