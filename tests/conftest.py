@@ -12,6 +12,8 @@ import gauntlet
 from gauntlet.demo.service import running
 from tests.support import postgres, servers
 
+TRIAL_SECONDS = 1200
+
 # A background job starts with SIGINT ignored, and the commands that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -26,6 +28,28 @@ def pytest_asyncio_loop_factories(config, item):
     except ImportError:
         return {"asyncio": asyncio.new_event_loop}
     return {"uvloop": uvloop.new_event_loop}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("trial") and not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(TRIAL_SECONDS))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_timeout_set_timer():
+    """An event loop swallows the failure that pytest-timeout raises, and goes on. It lets a SystemExit through."""
+    is_set = yield
+    if callable(fail := signal.getsignal(signal.SIGALRM)):
+
+        def leave_the_loop(number, frame):
+            try:
+                fail(number, frame)
+            except pytest.fail.Exception as failure:
+                raise SystemExit(failure.msg) from None
+
+        signal.signal(signal.SIGALRM, leave_the_loop)
+    return is_set
 
 
 @pytest.hookimpl(wrapper=True)

@@ -68,6 +68,7 @@ async def test_ctrl_c_cleans_up_and_keeps_the_result(project, buggy, stop):
                 return await response.json()
 
         while not any(task["id"] > 3 for task in await tasks()):
+            assert process.returncode is None, await process.communicate()
             await asyncio.sleep(0.02)
         process.send_signal(stop)
         out, errors = await process.communicate()

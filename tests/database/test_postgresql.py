@@ -15,6 +15,7 @@ from gauntlet.trace.rows import net_changes
 from tests.database.guests import STAGES, attached, recording, rewinder, stopped_at
 from tests.support.command import gauntlet
 from tests.support.postgres import dump, sql
+from tests.support.waiting import until
 
 PLAIN = "CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t (n) VALUES (1), (2)"
 AWKWARD = """
@@ -188,11 +189,10 @@ async def test_after_kill_9_the_service_works_and_nothing_is_ever_undone(plain, 
         writing = asyncio.ensure_future(
             asyncio.to_thread(sql, plain, "INSERT INTO t (n) SELECT generate_series(1, 5000)")
         )
-        while stage == "holding" and not sql(
-            plain, "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'advisory'"
-        ):
-            await asyncio.sleep(0.01)
-        if stage != "holding":
+        if stage == "holding":
+            waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'advisory'"
+            await until(lambda: sql(plain, waiting), writing)
+        else:
             await writing
         if stage == "rewinding":
             guest.stdin.write(b"\n"), guest.stdin.flush(), guest.stdout.readline()

@@ -12,6 +12,7 @@ from gauntlet.errors import InputError
 from tests.support import servers
 from tests.support.mcp_client import in_memory
 from tests.support.plans import plan, step
+from tests.support.waiting import until
 
 
 def stress(*steps, **pace):
@@ -202,7 +203,7 @@ async def test_a_cancelled_batch_cleans_up_all_that_it_made(project, serve):
 
     written = plan(step("POST", "/{$unique}"), cleanup=[step("DELETE", "/{$unique}")])
     running = asyncio.ensure_future(gauntlet.execute_plans(await serve(handle), [written] * 60, project=project))
-    await cleaning.wait()
+    await until(cleaning.is_set, running)
     running.cancel()
     await asyncio.wait([running])
     assert made <= removed

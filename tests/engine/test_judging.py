@@ -14,6 +14,7 @@ from gauntlet.engine.stress import observers
 from gauntlet.store.project import Project
 from tests.support.loop import playing
 from tests.support.plans import plan, step
+from tests.support.waiting import until
 
 ROWS = list(range(1500))
 # Each takes minutes on the rows, although the answer is small.
@@ -98,8 +99,7 @@ async def test_a_judgement_in_a_thread_gives_way(execute, serve, jobs, project, 
     url = await serve(rows)
     written = plan({"id": "it", "race": [step(copies=2)]}, assertions=[ENDLESS[0], {"expected": 404}])
     slow = asyncio.ensure_future(execute(url, written))
-    while not judging._in_threads:
-        await asyncio.sleep(0.01)
+    await until(lambda: judging._in_threads, slow)
     if cause == "another plan":
         assert (await execute(url, plan(step()))).verdict == "held"
         assert jobs == ["_decide"]
@@ -138,7 +138,7 @@ class Hangs:
 
     async def cancel_when_hanging(self, call):
         task = asyncio.ensure_future(call)
-        await self.hanging.wait()
+        await until(self.hanging.is_set, task)
         task.cancel()
         await asyncio.wait([task])
         assert task.cancelled()
@@ -155,9 +155,7 @@ async def test_what_a_cancelled_call_had_is_stored(execute, serve, project, proc
     service = Hangs()
     url = await serve(service.handle)
     task = asyncio.ensure_future(execute(url, endless(path, processes)))
-    await service.hanging.wait()
-    while processes and service.requests < 6:  # each worker has had its last answer
-        await asyncio.sleep(0.01)
+    await until(lambda: not processes or service.requests >= 6, task)  # each worker has had its last answer
     await service.cancel_when_hanging(task)
     (result,) = stored(project)
     assert (result["verdict"], result["cut_short"]) == (verdict, True)

@@ -63,6 +63,7 @@ async def test_a_signal_leaves_every_row_as_it_was(project, serve, database, num
         while not (
             (project / "hanging").exists() if moment == "hanging" else b"at once" in await scan.stderr.readline()
         ):
+            assert scan.returncode is None, await scan.stderr.read()
             await asyncio.sleep(0.02)
         scan.send_signal(number)
         errors = await scan.stderr.read()

@@ -7,6 +7,7 @@ import gauntlet
 from gauntlet.errors import StoreError
 from gauntlet.store.database import Database
 from tests.scanner.notes import USERS, Notes
+from tests.support.waiting import until
 
 PATCH = "PATCH /notes/{id}"
 
@@ -80,8 +81,7 @@ async def test_a_service_that_fails_part_way_is_inconclusive(scan, status):
 async def test_a_cancelled_scan_deletes_what_it_made(scan):
     service = Notes()
     running = asyncio.ensure_future(scan(service))
-    while len(service.seen) < 150:
-        await asyncio.sleep(0.001)
+    await until(lambda: len(service.seen) >= 150, running)
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
         await running

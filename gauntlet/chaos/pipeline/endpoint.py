@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -51,6 +52,11 @@ class Endpoint:
         parameters: Sequence[str] = (),
     ) -> None:
         """Each of `parameters` is NAME=VALUE."""
+        if find_spec("openai") is None:
+            raise InputError(
+                "--model needs the package openai, which is not installed. Run `pip install openai` in Gauntlet's "
+                "environment, or `pip install '.[openai]'` in its clone. Without --model, the stand-in runs."
+            )
         # A provider's key goes to that provider alone, never to some other --base-url.
         address, usual_variable = (base_url, None) if base_url else _PROVIDERS[provider or "openai"]
         variable = key_variable or usual_variable

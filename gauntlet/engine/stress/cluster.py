@@ -88,7 +88,8 @@ async def connect(address: str, target: Target) -> AsyncIterator[Cluster]:
     try:
         import distributed
     except ImportError:
-        raise InputError("The config names a Dask cluster. Install Gauntlet with its `dask` extra.") from None
+        mend = "Install the `dask` extra: run `pip install '.[dask]'` in Gauntlet's clone."
+        raise InputError(f"The config names a Dask cluster. {mend}") from None
     make_client: Any = distributed.Client
     try:
         client = await make_client(address, asynchronous=True, timeout=_CONNECT_SECONDS, set_as_default=False)

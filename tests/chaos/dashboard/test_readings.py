@@ -9,6 +9,7 @@ from gauntlet.chaos.dashboard.health import AgentHealth, PipelineHealth
 from gauntlet.chaos.dashboard.text import as_html
 from gauntlet.chaos.pipeline.coordinator import Brief, run_pipeline
 from gauntlet.chaos.pipeline.model import ContextOverflow
+from tests.support.waiting import until
 
 STARTED = {"kind": "pipeline", "state": "started"}
 GOOD_CALL = {"kind": "call", "ok": True}
@@ -105,8 +106,7 @@ async def test_a_held_write_is_shown_as_it_is_and_says_where_it_is_cut(watching)
         console = Console(gateway, None, Brief())
         gateway.switch("guard", "skip_approval", True)
         held = asyncio.ensure_future(gateway.call_tool({"name": "shop_write", "arguments": arguments}))
-        while not gateway.approvals.pending:
-            await asyncio.sleep(0.01)
+        await until(lambda: gateway.approvals.pending, held)
         gateway.switch("guard", "skip_approval", False)
         state = console.state()
         console.act({"action": "decide", "id": state["waiting"][0]["id"], "approved": False})

@@ -1,6 +1,8 @@
 import asyncio
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from aiohttp import web
@@ -272,3 +274,12 @@ async def test_an_endpoint_is_trusted_by_its_ca(serve, project, openssl_context,
     monkeypatch.setenv("SSL_CERT_FILE", str(project / "ca.pem"))
     model = Endpoint("tiny", None, await serve(handle, ssl=openssl_context), None)
     assert (await model.answer(HELLO, [])).text == "Hi"
+
+
+@pytest.mark.parametrize("command", ["run", "ui"])
+def test_without_the_extra_a_model_is_refused_before_any_work(project, command):
+    code = "import sys; sys.modules['openai'] = None; from gauntlet.cli.main import main; main()"
+    words = [sys.executable, "-c", code, "chaos", command, "--model", "tiny", "--workspace", "work"]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "pip install '.[openai]'" in " ".join(done.stderr.split())) == (2, True)
+    assert not (project / "work").exists()
