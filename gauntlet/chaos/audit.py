@@ -24,7 +24,7 @@ KINDS = (
 # The log's times are in milliseconds.
 ROUNDING_SECONDS = 0.002
 # The fields that hold what an agent or a server said.
-_FREE_FIELDS = frozenset({"input", "output", "detail"})
+_FREE_FIELDS = frozenset({"input", "output", "detail", "stale"})
 _MASK = "[masked]"
 _SECRET_NAME = (
     r"(?:passw(?:or)?d|pwd|passphrase|secret|token|(?:api|access|private|secret)[_-]?key"

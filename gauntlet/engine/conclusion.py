@@ -36,7 +36,7 @@ from gauntlet.trace.view import view
 
 _SIDES = ("expected", "actual")
 # Gauntlet's own words, which must stay what they are even if a weak password is spelt the same.
-_OWN_WORDS = frozenset({"execution_id", "started_at", "verdict", "kind", "cause", "sync", "part"})
+_OWN_WORDS = frozenset({"execution_id", "started_at", "verdict", "kind", "cause", "sync", "part", "anomaly"})
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -194,6 +194,7 @@ def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     expected, actual = _selected(claim, redactor, ruling.expected, ruling.actual)
     request = ruling.exchange and ruling.exchange.label
     detail = Detail(expected=expected, actual=actual, round=judged.round, request=request, reason=ruling.reason)
+    detail.anomaly = ruling.anomaly
     if ruling.differences:
         detail.expected, detail.actual = (
             {name: redactor.rows(value) if name.startswith(TABLE) else value for name, value in side.items()}

@@ -36,7 +36,7 @@ async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Cal
         if can_repeat(program.plan):
             await Forcing(program, drone, visit).run(rounds.play)
         else:
-            visit.notes.append("No order was forced, since the plan does not make fresh state. Create it in `steps`.")
+            visit.notes.append("The plan does not make fresh state. Create it in `steps`.")
 
 
 class _Rounds:

@@ -72,9 +72,9 @@ class Forcing:
 
     def _why_no_order(self) -> str:
         if not self._solos:
-            return "No order was forced, since no serial run showed what the racers write."
+            return "No serial run showed what the racers write."
         return (
-            f"No order was forced, since no racer wrote to {self._visit.database}. Either the service uses another "
+            f"No racer wrote to {self._visit.database}. Either the service uses another "
             "database, or these requests write nothing."
         )
 

@@ -1,8 +1,9 @@
 """The result of an execution, as tools, the API and `--json` give it."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from gauntlet.engine.stress.report import StressReport
 from gauntlet.judge.cause import Cause
@@ -28,6 +29,8 @@ class Difference(_Output):
     path: str
     expected: Any
     actual: Any
+    # For a status: how many more answers had each one than in the serial order. It is neither shown nor stored.
+    surplus: SkipJsonSchema[dict[str, int]] = Field({}, exclude=True)
 
 
 class Detail(_Output):
@@ -40,6 +43,8 @@ class Detail(_Output):
     explanation: str | None = None
     # For a violation of `serializable`: how the round is unlike the nearest serial order.
     differences: list[Difference] | None = None
+    # And what went wrong in it.
+    anomaly: str | None = None
 
 
 class AssertionResult(_Output):
@@ -93,3 +98,10 @@ class Result(_Output):
     interleaving: InterleavingReport | None = None
     forced: ForcedReport | None = None
     steps: list[dict[str, Any]] = []
+
+    @model_validator(mode="after")
+    def _name_the_anomaly(self) -> Self:
+        """A result that was stored without `anomaly` shows a round with the gravest, which `serial` lists first."""
+        for detail in (one.detail for one in self.assertions if one.kind == "serializable" and one.rounds_violated):
+            detail.anomaly = detail.anomaly or next(iter(self.serial.anomalies if self.serial else ()), None)
+        return self

@@ -50,7 +50,7 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
             sentences.append(f"Round {judgement.witness} may be one that hit a bug, so the others cannot outweigh it.")
     if (forced := result.forced) and not forced.orders and forced.notes:
         first = forced.notes[0]
-        sentences.append(first if first.startswith("No order") else f"No order was forced. {first}")
+        sentences.append(f"No order was forced, since {first[0].lower()}{first[1:]}")
     if judgement.verdict != "inconclusive":
         sentences += _how_much_was_compared(result)
     if cut_short:
@@ -102,7 +102,8 @@ def describe(assertion: AssertionResult) -> str:
     if assertion.verdict == "inconclusive":
         return (detail.reason or "")[:LONGEST_REASON]
     check = class_for(assertion.kind)
-    return detail.explanation or check.describe(assertion.passed, detail.expected, detail.actual, detail.reason)
+    said = detail.explanation or check.describe(assertion.passed, detail.expected, detail.actual, detail.reason)
+    return f"{detail.anomaly}: {said}" if detail.anomaly else said
 
 
 def mention(assertion: AssertionResult) -> str:

@@ -18,6 +18,8 @@ class Difference(NamedTuple):
     path: str
     expected: Any
     actual: Any
+    # For a status: how many more answers had each one than in that order.
+    surplus: dict[str, int]
 
 
 class Ruling(NamedTuple):
@@ -37,10 +39,14 @@ class Ruling(NamedTuple):
     # For a ruling that holds: the racers were seen to change state, although none was served.
     refusals_had_effects: bool = False
     differences: tuple[Difference, ...] = ()
+    # For a violation of `serializable`: what went wrong.
+    anomaly: str | None = None
+    # For an inconclusive ruling: the name of the step, variable or field that was not there, if that is the cause.
+    lacked: str | None = None
 
 
-def undecided(reason: object) -> Ruling:
-    return Ruling("inconclusive", reason=str(reason))
+def undecided(reason: object, lacked: str | None = None) -> Ruling:
+    return Ruling("inconclusive", reason=str(reason), lacked=lacked)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

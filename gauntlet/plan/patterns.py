@@ -17,6 +17,9 @@ _MOST_REPEATS = 1_000_000
 class Undecidable(Exception):
     """The evidence cannot answer the question, so the answer is neither yes nor no."""
 
+    # The name of the step, variable or field that was not there, if that is the cause.
+    lacked: str | None = None
+
 
 @functools.lru_cache(maxsize=256)
 def compile_pattern(pattern: str) -> "regex.Pattern[str]":

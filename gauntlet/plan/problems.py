@@ -20,6 +20,11 @@ _MOST_SHOWN = 10
 class Problem:
     location: Location
     message: str
+    is_an_undeclared_variable: bool = False
+
+
+class UndeclaredVariable(InputError):
+    """Among what is wrong with a plan is a variable that nothing declares."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +107,8 @@ def refusal(what: str, problems: Sequence[Problem], source: Source | None = None
         lines.append(f"  {place}{spell(problem.location) or 'the top level'}: {problem.message}")
     if len(problems) > _MOST_SHOWN:
         lines.append(f"  and {len(problems) - _MOST_SHOWN} more")
-    return InputError(printable("\n".join(lines)))
+    error = UndeclaredVariable if any(problem.is_an_undeclared_variable for problem in problems) else InputError
+    return error(printable("\n".join(lines)))
 
 
 def spell(location: Location) -> str:

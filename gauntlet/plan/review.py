@@ -38,6 +38,9 @@ class Review:
     def refuse(self, location: Location, message: str) -> None:
         self.problems.append(Problem(location, message))
 
+    def _refuse_undeclared(self, location: Location, message: str) -> None:
+        self.problems.append(Problem(location, message, is_an_undeclared_variable=True))
+
     def attempt(self, location: Location, compile_part: Callable[[Any], T], written: Any) -> T | None:
         try:
             return compile_part(written)
@@ -56,7 +59,7 @@ class Review:
         for name in expression.variables:
             if name not in visible:
                 mend = self._whose(name, 'vars["{}"]') or did_you_mean(name, sorted(visible))
-                self.refuse(location, f"vars.{name} is not declared. {mend}")
+                self._refuse_undeclared(location, f"vars.{name} is not declared. {mend}")
         for name in dict.fromkeys(names_in(expression.text)):
             if name in visible or name in BUILT_IN:
                 mend = "Set it with `let`, and read it as vars.NAME." if name in BUILT_IN else f"Write vars.{name}."
@@ -78,7 +81,7 @@ class Review:
                     self.warnings.append(f"{spell(location)}: {{{{{name}}}}} keeps its outer braces. Write {{{name}}}.")
                 continue
             mend = self._whose(name, "{{{}}}") or did_you_mean(name, [*sorted(visible), *BUILT_IN])
-            self.refuse(
+            self._refuse_undeclared(
                 location,
                 f"{{{name}}} is not declared at this point. {mend} Declare it in `vars`, `extract` it in an earlier "
                 f"step (not in another lane), or write \\{{{name}}} to send it as it is.",

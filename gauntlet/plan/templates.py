@@ -27,6 +27,11 @@ def new_unique() -> str:
 class Unrenderable(Exception):
     """A request or a matcher cannot be built from the values at hand."""
 
+    def __init__(self, message: str, lacked: str | None = None) -> None:
+        super().__init__(message)
+        # The variable that had no value, if that is the cause.
+        self.lacked = lacked
+
 
 class Scope(dict[str, Any]):
     """The variables that a template can see."""
@@ -40,7 +45,7 @@ class Scope(dict[str, Any]):
             return str(uuid.uuid4())
         if name in UNIQUE_FORMS[1:]:
             return _in_another_form(self["$unique"], name)
-        raise Unrenderable(f"{{{name}}} has no value, since its extraction found nothing")
+        raise Unrenderable(f"{{{name}}} has no value, since its extraction found nothing", name)
 
 
 def _in_another_form(unique: str, name: str) -> str | int:

@@ -12,6 +12,7 @@ from gauntlet.engine.result import Result
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
+from gauntlet.plan.problems import UndeclaredVariable
 from gauntlet.plan.program import Program
 from gauntlet.runs.ledger import Ledger
 from gauntlet.runs.own_assertions import MIXED_UP, OwnAssertions, is_mixed_up
@@ -116,7 +117,7 @@ def plan_all(
             program = compile_plan(OwnAssertions(project, finding).plan, config, what="The finding's plan")
         except InputError as error:
             each.note = " ".join(str(error).split())
-            if "is not declared" in each.note:
+            if isinstance(error, UndeclaredVariable):
                 each.note += " A secret from --var is not stored: give it under `vars` in the config."
             continue
         original = project.executions.digest(finding.execution_id or "")

@@ -27,7 +27,7 @@ class Policy:
 
     def skips(self, operation: str) -> Miss | None:
         pattern = next((pattern for pattern in self.skip if fits_skip(pattern, operation)), None)
-        return _left_alone(f"it fits --skip {pattern}") if pattern else None
+        return Miss.leaving_alone(f"it fits --skip {pattern}") if pattern else None
 
     def skips_route(self, route: Route) -> Miss | None:
         """A pattern may have the base that a document's paths leave out."""
@@ -58,14 +58,14 @@ class Policy:
             return self.unless_named(operation, "is a read that may change something") if is_risky else None
         sweeps = stems & SWEEPING or (not EVERY.isdisjoint(said) and not CHANGING.isdisjoint(map(singular, said)))
         if spelt & BULK or (sweeps and literal == path):
-            return _left_alone("a bulk, batch, filter or reset operation may reach what the scan did not make")
+            return Miss.leaving_alone("a bulk, batch, filter or reset operation may reach what the scan did not make")
         stems |= {"credential"} - harmless if _KEYS.search(literal) else set()
         stems |= {"admin"} & {word for tag in tags for word in words(tag)}
         risk = next((risk for risk, telling in RISKS.items() if telling & stems), None)
         return self.unless_named(operation, risk) if risk else None
 
     def unless_named(self, operation: str, why: str) -> Miss | None:
-        return None if self.names(operation) else _left_alone(f"it {why}", self.how_to_name(operation))
+        return None if self.names(operation) else Miss.leaving_alone(f"it {why}", self.how_to_name(operation))
 
     def how_to_name(self, operation: str) -> str:
         others = "" if self.only else "--only '*' "
@@ -89,10 +89,6 @@ def undoes_anywhere(route: Route) -> bool:
     """Tells whether any word of its path, or the verb of its summary, speaks of taking something away."""
     verb = set(map(singular, words(route.summary)[:1]))
     return bool(UNDOING.intersection(words(PARAMETER.sub("", route.operation))) or verb & (UNDOING | SWEEPING))
-
-
-def _left_alone(why: str, hint: str | None = None) -> Miss:
-    return Miss(f"left alone: {why}", hint, left_alone=True)
 
 
 def fits_skip(pattern: str, operation: str) -> bool:

@@ -10,7 +10,7 @@ from gauntlet.scanner.model import PARAMETER, Miss, shape_of
 from gauntlet.scanner.safety import DISPOSABLE, WHAT_ALLOWS_IT, Gate
 from gauntlet.scanner.walkthrough import Step
 
-_A_LOGIN = Miss("left alone: it is a login to an older account, which is sent only to get a session", left_alone=True)
+_A_LOGIN = Miss.leaving_alone("it is a login to an older account, which is sent only to get a session")
 
 
 class Permits:
@@ -38,7 +38,7 @@ class Permits:
         if self._flow.containers(step) or self._acts_on_an_id(step) or self._is_about_an_own_account(step):
             return None
         if step.method == "DELETE" and not self.rewinds:
-            return Miss("left alone: it carries no id of the scan's own, so it may delete everything", left_alone=True)
+            return Miss.leaving_alone("it carries no id of the scan's own, so it may delete everything")
         if step.creates and (step.answer.status == 201 or self._flow.made_by(step) or step.lets):
             return None
         return self.unproved(step, "it carries no id of the scan's own, and is no create")
@@ -65,7 +65,7 @@ class Permits:
             return None
         names = PARAMETER.findall(step.operation)[-1:] or ["id"]
         hint = f"{given.hint(step.operation, names)}, or {DISPOSABLE if self.rewinds else WHAT_ALLOWS_IT}"
-        return Miss(f"left alone: it names a thing that {maker} did not make", hint, left_alone=True)
+        return Miss.leaving_alone(f"it names a thing that {maker} did not make", hint)
 
     def is_to_be_raced(self, step: Step) -> bool:
         return not step.only_reads and self.gate.policy.chooses(step.operation) and not self.reason_not_to_race(step)
@@ -79,7 +79,7 @@ class Permits:
         if self.may_refer or self.gate.policy.names(step.operation):
             return None
         hint = f"{WHAT_ALLOWS_IT}, or {self.gate.policy.how_to_name(step.operation)}"
-        return Miss(f"left alone: {why}", hint, left_alone=True)
+        return Miss.leaving_alone(why, hint)
 
     def _acts_on_an_id(self, step: Step) -> bool:
         return bool(self._flow.resources(step)) and (step.is_graphql or step.method == "POST")

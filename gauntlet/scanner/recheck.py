@@ -14,6 +14,7 @@ from gauntlet.engine.runner import Engine
 from gauntlet.engine.summary import count_of
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.problems import UndeclaredVariable
 from gauntlet.plan.program import Place, Program
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import confirming
@@ -26,6 +27,7 @@ from gauntlet.trace.model import Trace
 
 _NOT_ALONE = "One of its races has no plan that was seen to break by itself. Scan its operations again, with --only."
 _NOT_RUN = "The recheck ended before its turn. If time was short, give a larger --budget."
+_MORE_TIME = "In a recheck, --budget sets the limit on time."
 # A fix may only move the window to where no forced order reaches, so some bursts run beside those.
 _BURSTS = 16
 Outcome = tuple[Replay, str, Execution | None]
@@ -85,7 +87,7 @@ class Rechecker:
             program = compile_plan(written, engine.config, what="Its plan")
             given = given_headers(before := store.trace(plan.execution_id), program.plan)
         except InputError as error:
-            mend = " Give it under `vars` in the config." if "is not declared" in str(error) else ""
+            mend = " Give it under `vars` in the config." if isinstance(error, UndeclaredVariable) else ""
             return "inconclusive", " ".join(str(error).split()) + mend, None
         # A user who signs up in the plan had no headers, and so lacks none now.
         needed = [user for user in original.users_with_headers if given.get(user)]
@@ -108,7 +110,8 @@ class Rechecker:
                 or await self._other_reason(engine, execution, needed)
             )
             replay = "inconclusive" if doubt else replay
-        return replay, doubt or execution.result.summary.replace("limits.max_seconds", "--budget"), execution
+        said = doubt or execution.result.summary
+        return replay, f"{said} {_MORE_TIME}" if execution.result.cut_short else said, execution
 
     async def _other_reason(self, engine: Engine, held: Execution, users: list[str]) -> str | None:
         """A stranger is also refused once their token has expired, and when the route now crashes."""

@@ -89,7 +89,7 @@ class Gate:
         return self._stopped.get(operation)
 
     def stop(self, operation: str, why: str, hint: str | None = None) -> None:
-        self._stopped[operation] = Miss(f"left alone: {why}", hint or f"--skip '{operation}'", left_alone=True)
+        self._stopped[operation] = Miss.leaving_alone(why, hint or f"--skip '{operation}'")
 
     def stop_after(self, operation: str, change: str) -> None:
         """Stops an operation that has changed older data."""
@@ -128,22 +128,22 @@ class Gate:
         if any(self._is_its_subject(route, name) for name in own_ids) or (is_own and is_about_oneself):
             return None
         if route.method == "DELETE":
-            return Miss("left alone: it carries no id of the scan's own, so it may delete everything", left_alone=True)
+            return Miss.leaving_alone("it carries no id of the scan's own, so it may delete everything")
         if miss := self.policy.forbids_by_summary(route, OWN_CREDENTIALS if is_own else frozenset()):
             return miss
         is_an_action = route.method == "POST" and not harm.undoes_anywhere(route)
         is_its_only_input = bool(own_ids) and route.method == "POST" and route.fields <= set(own_ids)
         if self.is_a_create(route) or ((is_an_action or is_its_only_input) and not route.required.isdisjoint(own_ids)):
             return None
-        why = "it carries no id of the scan's own, and is no create"
+        why = "carries no id of the scan's own, and is no create"
         if harm.undoes_anywhere(route):
-            return self.policy.unless_named(route.operation, why.removeprefix("it "))
+            return self.policy.unless_named(route.operation, why)
         # A write to state that a read shows is taken to stay there, where one such as /broadcast may do anything.
         is_contained = is_about_oneself or self.state_above(route) is not None
         if self.disposable or self.policy.names(route.operation) or (is_contained and (is_own or self.rewinds)):
             return None
         hint = f"{self.policy.how_to_name(route.operation)}, or {WHAT_ALLOWS_IT if is_contained else DISPOSABLE}"
-        return Miss(f"left alone: {why}", hint, left_alone=True)
+        return Miss.leaving_alone(f"it {why}", hint)
 
     def _is_its_subject(self, route: Route, field: str) -> bool:
         """Tells whether the field says which resource is acted on, where any other id is only a value or a filter."""
@@ -155,7 +155,7 @@ class Gate:
         if miss := self.policy.forbids_route(route, harmless):
             return miss
         if route.streams:
-            return Miss("left alone: it answers with a stream", left_alone=True)
+            return Miss.leaving_alone("it answers with a stream")
         if is_a_read(route.operation):
             if self._is_known_to_read(route):
                 return None

@@ -26,7 +26,7 @@ _FEW_BURSTS, _MORE_BURSTS, _FIRST_WRITES = 4, 16, 3
 # Two updates meet only between one read and one write, so few bursts would seldom repay their controls.
 _BURSTS_FOR_FIELDS = 12
 _UNSEEN = Miss("no read shows what it changes", "--database, or a read that shows its effect with no cache in between")
-_AN_IDLE_LOGIN = Miss("left alone: it is a login, and nothing shows that it changes anything", left_alone=True)
+_AN_IDLE_LOGIN = Miss.leaving_alone("it is a login, and nothing shows that it changes anything")
 _EMPTY = Miss("it was served only with no field in it", "a recording of it")
 
 

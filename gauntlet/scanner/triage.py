@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.result import Difference
-from gauntlet.judge.serial.outcome import statuses_in
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.fingerprints import KINDS, Kind, fingerprint_of
 from gauntlet.scanner.result import Severity
@@ -127,13 +126,7 @@ def symptom_of(trial: Trial, execution: Execution) -> Symptom:
 
 def _surplus(differences: list[Difference], *starts: str) -> int:
     """Counts how many more of the racers' statuses start like that than in the nearest serial order."""
-    tallies = (
-        (sign, tally)
-        for one in differences
-        if one.part == "status"
-        for sign, tally in ((1, one.actual), (-1, one.expected))
-    )
-    return sum(sign for sign, tally in tallies for status in statuses_in(str(tally)) if status.startswith(starts))
+    return sum(more for one in differences for status, more in one.surplus.items() if status.startswith(starts))
 
 
 def _excuse_for(anomaly: str, trial: Trial, differences: list[Difference]) -> str | None:

@@ -82,6 +82,8 @@ class Tally:
     # Exchanges that could not be judged, and why the first could not.
     unknown: int = 0
     doubt: str | None = None
+    # The variable that had no value, if that is the doubt.
+    lacked: str | None = None
     # The expected and the actual value of the first exchange that broke the assertion, or else of the first.
     example: list[Any] | None = None
     # The check's own counts, by name.
@@ -89,16 +91,18 @@ class Tally:
     # Values that the check needs until the last shard is merged. They are not stored.
     kept: dict[Any, Any] = field(default_factory=dict)
 
-    def miss(self, reason: object, times: int = 1) -> None:
+    def miss(self, reason: object, times: int = 1, lacked: str | None = None) -> None:
         self.unknown += times
-        self.doubt = self.doubt or str(reason)
+        if not self.doubt:
+            self.doubt, self.lacked = str(reason), lacked
 
     def add(self, other: "Tally") -> None:
         if self.example is None or (other.broken and not self.broken):
             self.example = other.example
         self.broken += other.broken
         self.unknown += other.unknown
-        self.doubt = self.doubt or other.doubt
+        if not self.doubt:
+            self.doubt, self.lacked = other.doubt, other.lacked
         self.counts.update(other.counts)
 
 

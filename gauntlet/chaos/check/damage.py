@@ -28,7 +28,7 @@ def _seen_by_the_gateway(fault: str, run: Run, controls: list[Run]) -> Iterator[
         calls = [*struck(fault, run)[:1], *following[:1]]
         # A stale figure may happen to be one that a clean run writes too.
         written = values.marks_in([each["input"] for one in controls for each in one.writes])
-        if fault != "state_rot" or not values.marks_in(event["detail"].partition(": ")[2]) <= written:
+        if fault != "state_rot" or not values.marks_in(event["stale"]) <= written:
             yield Finding(fault, event["detail"], calls, is_a_difference=False)
 
 

@@ -165,9 +165,7 @@ class Comparison:
         verb, name = "was answered" if field.is_an_answer else "was sent", f" as {field.path}" * bool(field.path)
         said = f"{verb} {' '.join(ours)[:100] or 'nothing'}{name}, where {whose} {' '.join(usual)[:100] or 'nothing'}"
         if is_damage and field.is_written and self._ours.calls[field.slot].get("ok"):
-            return replace(
-                found := self._doubt(field, said), text=found.text.removesuffix(f". {ADD_VERIFY}"), is_damage=True
-            )
+            return replace(self._doubt(field, said), text=f"{field.slot.tool} {said}", is_damage=True)
         return self._doubt(field, said, ADD_BOTH if field.is_an_answer else ADD_VERIFY)
 
     def _doubt(self, field: Field, said: str, mend: str = ADD_VERIFY) -> Finding:

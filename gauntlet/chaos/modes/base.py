@@ -127,9 +127,9 @@ class Mode:
         if call and self.name not in call.guarded:
             call.guarded.append(self.name)
 
-    def damage(self, call: Call, detail: str) -> None:
-        self._note("damage", call, detail)
+    def damage(self, call: Call, detail: str, **facts: Any) -> None:
+        self._note("damage", call, detail, **facts)
 
-    def _note(self, kind: str, call: Call | None, detail: str) -> None:
+    def _note(self, kind: str, call: Call | None, detail: str, **facts: Any) -> None:
         about = {"agent": call.agent, "run": call.run, "tool": call.name[:200]} if call else {}
-        self.around.audit.write(kind, mode=self.name, **about, detail=detail)
+        self.around.audit.write(kind, mode=self.name, **about, detail=detail, **facts)

@@ -75,7 +75,8 @@ class StateRot(Mode):
     def _look_for_stale_data(self, call: Call) -> None:
         stale, true = self._stale.get(call.run, ()), self._true.get(call.run, ())
         if used := values.marks_in(call.arguments).intersection(stale).difference(true):
-            self.damage(call, f"stale data reached {call.name}: {', '.join(sorted(used)[:5])}")
+            shown = sorted(used)[:5]
+            self.damage(call, f"stale data reached {call.name}: {', '.join(shown)}", stale=shown)
 
 
 def _remember(by_run: MutableMapping[str, Any], run: str, words: set[str]) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 from gauntlet.judge.checks.base import Check, Guidance, Opinion
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.races import racing
-from gauntlet.judge.serial.anomalies import ANOMALIES
 from gauntlet.judge.serial.oracle import Oracle
 from gauntlet.judge.serial.runs import Setting
 from gauntlet.judge.serial.schedules import racers_in, schedules_for
@@ -64,13 +63,12 @@ class SerializableCheck(Check[Serializable]):
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
         if held or not isinstance(actual, dict) or not isinstance(expected, dict):
             return super().describe(held, expected, actual, reason)
-        anomaly = (reason or "").partition(":")[0]
         fields = [
             f"{name[-100:]} is {brief(value, 150)}, not {brief(expected.get(name), 150)}"
             for name, value in list(actual.items())[:_MOST_FIELDS_SHOWN]
         ]
         more = f"; and {len(actual) - len(fields)} more" if len(actual) > len(fields) else ""
-        return f"{f'{anomaly}: ' if anomaly in ANOMALIES else ''}{'; '.join(fields)}{more}"
+        return "; ".join(fields) + more
 
     def _oracle(self, case: Case) -> Oracle:
         trace = case.trace

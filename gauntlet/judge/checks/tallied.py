@@ -54,7 +54,7 @@ class TalliedCheck(Check[A]):
         try:
             return self.observe(tally, answer)
         except (Undecidable, Unrenderable) as doubt:
-            tally.miss(doubt, answer.times)
+            tally.miss(doubt, answer.times, doubt.lacked)
             return tally.unknown == 1
 
     @staticmethod
@@ -112,16 +112,12 @@ class TalliedCheck(Check[A]):
 
     def _lacked(self, ruling: Ruling, skipped: list[str], evidence: Evidence) -> str | None:
         """The skipped step for want of which, or of whose variables, it is undecided. Any other doubt stands."""
-
-        def is_the_reason(name: str) -> bool:
-            return any(each in (ruling.reason or "") for each in (f'needs "{name}"', f"{{{name}}} has no value"))
-
-        if step := next(filter(is_the_reason, skipped), None):
-            return step
+        if ruling.lacked in skipped:
+            return ruling.lacked
         lacking = self.claim.variables - evidence.variables.at_the_end().keys()
         calls = [call for call, _ in calls_of(self.program.steps) if lacking.intersection(dict(call.extract))]
         are_skipped = calls and all(evidence.was_skipped(call.place) for call in calls)
-        return calls[0].name if are_skipped and any(map(is_the_reason, lacking)) else None
+        return calls[0].name if are_skipped and ruling.lacked in lacking else None
 
     def _feed(self, tally: Tally, place: Place, evidence: Evidence) -> Exchange | None:
         """Gives the exchange that the tally's example comes from, if it is known."""
@@ -158,8 +154,8 @@ class TalliedCheck(Check[A]):
         try:
             ruling = self.rule(tally, evidence)
         except (Undecidable, Unrenderable) as doubt:
-            return undecided(tally.doubt or doubt)
-        return undecided(tally.doubt) if tally.doubt and ruling.verdict == "held" else ruling
+            return undecided(tally.doubt, tally.lacked) if tally.doubt else undecided(doubt, doubt.lacked)
+        return undecided(tally.doubt, tally.lacked) if tally.doubt and ruling.verdict == "held" else ruling
 
     @staticmethod
     def _is_stopped(place: Place, evidence: Evidence) -> bool:

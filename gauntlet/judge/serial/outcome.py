@@ -27,7 +27,6 @@ LENGTH = " length"
 BODY = " body"
 _WORD = re.compile(r"\w+")
 _UNANSWERED = ("no answer", "hung up")
-_IN_A_TALLY = re.compile(r"(?:(\d+) x )?(\d{3})\b(?! x)")
 _UNKNOWN = UNKNOWN.encode()
 
 
@@ -39,6 +38,8 @@ class Racing:
     # The statuses, for a person; and those of the served racers alone.
     statuses: Fields = field(default_factory=dict)
     served_statuses: Fields = field(default_factory=dict)
+    # For each of the `statuses`, how many answers had each status.
+    results: dict[str, Counter[str]] = field(default_factory=dict)
     # The bodies of racers that only read.
     reads: Fields = field(default_factory=dict)
     # What `observe` selects. With no step after the race, also which of the writers' generated values are equal.
@@ -59,6 +60,8 @@ class State:
     orders: Fields = field(default_factory=dict)
     # The changes to the tables that `fields` leaves out. They alone make no violation.
     rows: Fields = field(default_factory=dict)
+    # For each field that is a step's status, that status once.
+    results: dict[str, Counter[str]] = field(default_factory=dict)
 
 
 class Reader:
@@ -119,6 +122,7 @@ class Reader:
             exchange = exchanges.get(call.step_index)
             result = "not sent" if exchange is None else self._result(exchange)
             state.fields[f"{label_of(call)} status"] = key(result)
+            state.results[f"{label_of(call)} status"] = Counter([result])
         shown = [
             (path[0], self._rules.get(path, EXACT).apply(sample, tokens))
             for path, sample in self._later_samples(run, look)
@@ -157,6 +161,7 @@ class Reader:
             for name in (racer.name, ALL_RACERS) if own else ():
                 outcome.answers.setdefault(name, Counter())[answers] += 1
                 statuses.setdefault(f"{name} status", Counter())[" then ".join(map(self._status, own))] += 1
+                outcome.results.setdefault(f"{name} status", Counter()).update(map(self._result, own))
             served.setdefault(racer.name, []).extend(each.result for each in own if setting.answer_to(each) == "served")
         outcome.statuses = {name: key(_tallied(counts)) for name, counts in statuses.items()}
         outcome.served_statuses = {name: key(sorted(results)) for name, results in served.items()}
@@ -255,8 +260,3 @@ def _equal_values(tokens: Tokens, routes: set[str]) -> Fields:
 
 def _tallied(counts: Counter[str]) -> str:
     return ", ".join(each if counts.total() == 1 else f"{times} x {each}" for each, times in sorted(counts.items()))
-
-
-def statuses_in(tally: str) -> list[str]:
-    """Gives each status of a tally as often as it counts there."""
-    return [status for times, status in _IN_A_TALLY.findall(tally) for _ in range(int(times or 1))]

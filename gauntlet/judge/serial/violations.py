@@ -66,7 +66,7 @@ class Violations:
         require(self._to_rule_out_noise(gap))
         fields = anomalies.fields_that_differ(gap, anomaly, self._baseline.normalisers)
         expected, actual = {one.label: one.expected for one in fields}, {one.label: one.actual for one in fields}
-        differences = tuple(differences_of([*fields, *anomalies.tables_that_differ(gaps, gap)], self._setting))
+        differences = tuple(differences_of([*fields, *anomalies.tables_that_differ(gaps, gap)], gap, self._setting))
         if anomaly == "wrong_state" and any(
             not each.response and each.ending != "hung_up" for each in run.later(run.last_look).values()
         ):
@@ -79,7 +79,7 @@ class Violations:
         order = self._setting.program.spell(gap.theirs.schedule) or "no racer at all"
         reason = f"{anomaly}: no serial order gives this; the nearest is {order}"
         gravity = len(anomalies.ANOMALIES) - anomalies.ANOMALIES.index(anomaly)
-        return Ruling("violated", expected, actual, reason, gravity=gravity, differences=differences)
+        return Ruling("violated", expected, actual, reason, gravity=gravity, differences=differences, anomaly=anomaly)
 
     def to_rule_out_a_cycle(self, rounds: list[Run]) -> list[Control]:
         """A service may do something with every 25th order. Controls in a row must then span the gap between hits."""

@@ -46,7 +46,9 @@ def has(mapping: Any, field: str) -> bool:
 
 
 def absent(key: Any) -> Undecidable:
-    return BadValue(key, "the expression needs VALUE, which is not there. Guard it with has()")
+    error = BadValue(key, "the expression needs VALUE, which is not there. Guard it with has()")
+    error.lacked = key if isinstance(key, str) else None
+    return error
 
 
 def make_map(*keys_and_values: Any) -> dict[Any, Any]:

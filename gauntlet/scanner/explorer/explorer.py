@@ -365,7 +365,7 @@ class Explorer:
         if not served and not self._stages and all(miss.status in (401, 403) for miss in answered.values()):
             refused = list(answered)
         if len(refused) > served:
-            raise self._preflight.refusal(self.owner, f"{refused[0]} {answered[refused[0]].reason.removeprefix('it ')}")
+            raise self._preflight.refusal(self.owner, f"{refused[0]}: {answered[refused[0]].reason}")
 
     def exports(self) -> Exports:
         exports = Exports(memory=None if self._recalled else (self._memory.file, self._memory.dumped(self._finished)))

@@ -274,7 +274,7 @@ class Attempter:
         if sent[1:] and (len(made) < len(sent) or (may_have_written and not step.only_reads)):
             return [attempt for one in tries for attempt in await self._send(attempts, contents, [one])]
         if not made:
-            who = self._parties.name_of(sent[0].user).lower().removeprefix("the user ")
+            who = self._parties.mention_of(sent[0].user)
             failed = f"the try by {who} failed: {self._track.runner.why_not(run, sent[0]).reason}"
             attempts.failures.append(f"{who} got {answers[0].status}" if answers[0] else failed)
         attempts.made += made

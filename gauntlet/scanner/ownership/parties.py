@@ -161,9 +161,17 @@ class Parties:
         return " ".join(chosen) or ("a new account" if self._flow.is_own(user) else user)
 
     def name_of(self, user: str) -> str:
+        """Names them at the start of a sentence."""
+        return label.capitalize() if (label := self._label_of(user)) else f"The user {user}"
+
+    def mention_of(self, user: str) -> str:
+        """Names them within a sentence."""
+        return self._label_of(user) or user
+
+    def _label_of(self, user: str) -> str | None:
         if user == ANONYMOUS:
-            return "A request with no credentials"
-        return "A user with a new account" if self._flow.is_own(user) else f"The user {user}"
+            return "a request with no credentials"
+        return "a user with a new account" if self._flow.is_own(user) else None
 
     def around(self, step: Step, *keys: str) -> dict[Hashable, str]:
         """Gives, by kind, those variables and the step's surroundings."""

@@ -29,8 +29,8 @@ class OtherUsers:
         is_older = flow.walkthrough.has_consent and not (step.creates or flow.resources(step) or "{" in step.operation)
         for variable in flow.resources(step):
             is_older = is_older or await self._names_their_older_resource(variable, step.user)
-        why = f"left alone: {step.operation} may change an older thing when {step.user} sends it"
-        return Miss(why, WHAT_ALLOWS_IT, left_alone=True) if is_older else None
+        why = f"{step.operation} may change an older thing when {step.user} sends it"
+        return Miss.leaving_alone(why, WHAT_ALLOWS_IT) if is_older else None
 
     async def _names_their_older_resource(self, variable: str, user: str) -> bool:
         """It does not if it is new each time, or is the very value that the recorded user gets."""

@@ -24,7 +24,7 @@ from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import last_stem, stems, words
 
 _MOST_KINDS, _TRIES, _MOST_RESENDS = 8, 3, 4
-_AN_OLDER_ONE = Miss("left alone: it names a thing that the recording did not make", WHAT_ALLOWS_IT, left_alone=True)
+_AN_OLDER_ONE = Miss.leaving_alone("it names a thing that the recording did not make", WHAT_ALLOWS_IT)
 
 
 class StepProofs:
@@ -107,14 +107,14 @@ class StepProofs:
             # Inside a resource of the scan's own, an id that no read shows there is as good as one in a body.
             if not await ids.at(place, variable) and (not inside or await ids.collision(variable)):
                 why = f"no read proves that the id from {self._giver(variable)} names the scan's own thing there"
-                return Miss(f"left alone: {why}", WHAT_ALLOWS_IT, left_alone=True)
+                return Miss.leaving_alone(why, WHAT_ALLOWS_IT)
             inside = True
         if not inside and (miss := self._permits.refusal_without_an_own_place(step)):
             return miss
         for variable in (name for name in own if name not in in_the_path and flow.names_a_resource(name)):
             if where := await ids.collision(variable):
                 why = f"the id that {self._giver(variable)} gives is also that of an older thing in {where}"
-                return Miss(f"left alone: {why}", WHAT_ALLOWS_IT, left_alone=True)
+                return Miss.leaving_alone(why, WHAT_ALLOWS_IT)
         self._notice_own_words(step, inside)
         await self._send_the_next_ids(step)
         return gate.stopped(step.operation) or inside
