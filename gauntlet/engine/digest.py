@@ -33,7 +33,6 @@ class Digest:
     rounds_violated: int
     seconds: float
     mutant: bool
-    concurrent: bool
     users: list[str]
     users_with_headers: list[str]
     any_success: bool
@@ -44,8 +43,8 @@ class Digest:
     focus: str | None
     # The other origins of the same service.
     replicas: list[str] = field(default_factory=list)
-    # None before store format 4.
-    pressure: list[Need] | None = None
+    # The needs of a blocker that it meets.
+    pressure: list[Need] = field(default_factory=list)
     # Equal for plans that send and assert the same, whatever their names and rounds.
     test_hash: str = ""
     # Equal where the users were given the same headers.
@@ -53,15 +52,6 @@ class Digest:
     # Among the rounds, those in a forced order, and the violated ones of them.
     rounds_forced: int = 0
     forced_hits: int = 0
-
-    @property
-    def is_from_an_older_format(self) -> bool:
-        return self.pressure is None
-
-    def has(self, need: Need) -> bool:
-        if self.pressure is None:
-            return len(self.users) > 1 if need == "two_users" else self.concurrent
-        return need in self.pressure
 
 
 def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgement, known: dict[str, str]) -> Digest:
@@ -92,7 +82,6 @@ def digest_of(result: Result, program: Program, trace: Trace, judgement: Judgeme
         rounds_violated=judgement.rounds.count("violated"),
         seconds=max((exchange.finished_ns for exchange in trace.exchanges()), default=0) / 1e9,
         mutant=bool(program.plan.mutant_of),
-        concurrent=bool(program.races or program.interleave or program.stresses),
         users=users,
         users_with_headers=[user for user in users if user in known],
         any_success=judgement.any_served,

@@ -31,7 +31,7 @@ def _parts(scan: ScanResult) -> Iterator[str]:
     if scan.outcome != scan.verdict:
         yield f"No finding is of high severity, so with `--fail-on high` it counts as {scan.outcome}."
     findings = scan_rows.by_severity(scan.findings)
-    rows: list[tuple[str, ScanFinding]] = [(each.severity or "high", each) for each in findings]
+    rows: list[tuple[str, ScanFinding]] = [(each.severity, each) for each in findings]
     rows += [*(("accepted", each) for each in scan.accepted), *(("lead", each) for each in scan.leads)]
     cells = [(word, _code(scan_rows.title_of(each), in_a_table=True), _code(each.fingerprint)) for word, each in rows]
     yield from _table(("Severity", "Finding", "Fingerprint"), cells)

@@ -56,7 +56,7 @@ def _rule_id(finding: ScanFinding) -> str:
 
 def _rule(finding: ScanFinding) -> dict[str, Any]:
     name = _rule_id(finding)
-    (title, weakness), (level, score) = _RULES.get(name, (name, None)), _LEVELS[finding.severity or "high"]
+    (title, weakness), (level, score) = _RULES.get(name, (name, None)), _LEVELS[finding.severity]
     properties = {"tags": ["security", weakness], "security-severity": score} if weakness and score else {}
     return {
         "id": name,
@@ -74,7 +74,7 @@ def _result(finding: ScanFinding, rule_index: int, place: str) -> dict[str, Any]
     result = {
         "ruleId": _rule_id(finding),
         "ruleIndex": rule_index,
-        "level": _LEVELS[finding.severity or "high"][0],
+        "level": _LEVELS[finding.severity][0],
         "message": _message(f"{finding.operations[0]}: {finding.summary} Fingerprint: {finding.fingerprint}"),
         "locations": [
             {

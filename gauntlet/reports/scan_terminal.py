@@ -58,8 +58,7 @@ def print_dry_run(console: Console, result: ScanResult) -> None:
 
 
 def _print_finding(console: Console, finding: ScanFinding) -> None:
-    severity = f" ({finding.severity})" if finding.severity else ""
-    console.print(headline("finding", "red", scan_rows.title_of(finding) + severity))
+    console.print(headline("finding", "red", f"{scan_rows.title_of(finding)} ({finding.severity})"))
     _indented(console, safe(finding.summary))
     if others := finding.operations[1:]:
         more = f" and {hidden} more" if (hidden := len(others[_MOST_OPERATIONS:])) else ""

@@ -146,7 +146,7 @@ def _of_attacks(dossier: Dossier, blockers: list[BlockerState], origins: Collect
         fact = "no attack reached a verdict" if dossier.attacks else "no attack was recorded"
         reasons.append(Reason("conditional", False, fact, "execute plans with run_id and weapon_id"))
     elif any("race" in dossier.weapon.needs(each) for each in applying) and not any(
-        each.has("race") for each in decisive
+        "race" in each.pressure for each in decisive
     ):
         fact = "no attack with a race reached a verdict"
         reasons.append(Reason("conditional", False, fact, "execute a plan with a race, with run_id and weapon_id"))

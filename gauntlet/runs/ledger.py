@@ -11,6 +11,7 @@ from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
 from gauntlet.runs.records import Dismissal, Finding, Iteration, RecordedFinding
+from gauntlet.store import formats
 from gauntlet.store.database import Database, seal
 from gauntlet.store.project import Project
 from gauntlet.weapons.model import Weapon
@@ -104,13 +105,13 @@ class Ledger:
         for (sealed,) in self._select(
             "record FROM iterations WHERE run = ? AND weapon = ? ORDER BY number", run.id, weapon.id
         ):
-            record = self._database.unseal(sealed)
+            record = formats.iteration(self._database.unseal(sealed))
             findings = [
                 RecordedFinding(index, Finding.model_validate(each["finding"]), each["hits"], each.get("route"))
                 for index, each in enumerate(record["findings"], count)
             ]
             count += len(findings)
-            dismissed = [Dismissal.model_validate(each) for each in record.get("dismissed", ())]
+            dismissed = [Dismissal.model_validate(each) for each in record["dismissed"]]
             iterations.append(Iteration(record["spec"], record["execution_ids"], findings, record["plans"], dismissed))
         return iterations
 
@@ -153,7 +154,7 @@ class Ledger:
             {
                 each.id
                 for started_at, each in attacks
-                if each.mutant and (each.is_from_an_older_format or given.get(each.plan_hash, started_at) < started_at)
+                if each.mutant and given.get(each.plan_hash, started_at) < started_at
             },
         )
 
@@ -161,7 +162,7 @@ class Ledger:
         # A left join, so that a lost execution is an error and not one failure fewer.
         query = f"{column}, digest FROM {table} LEFT JOIN executions ON number = execution WHERE run = ? AND weapon = ?"
         rows = self._select(f"{query} ORDER BY execution", run.id, weapon.id)
-        return [(value, Digest(**self._database.unseal(digest))) for value, digest in rows]
+        return [(value, formats.digest(self._database.unseal(digest))) for value, digest in rows]
 
     def _recent_runs(self) -> list[str]:
         return [run_id for (run_id,) in self._select("id FROM runs ORDER BY number DESC LIMIT ?", _SHIELDED_RUNS)]

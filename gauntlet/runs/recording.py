@@ -14,7 +14,7 @@ from gauntlet.weapons.shield import Shield
 
 LEAK = (
     "This call has a blocker's wording in it, and the attacking side must not know the blockers. Nothing was "
-    "recorded. Describe what the trace shows, in your own words, and leave violated_blocker out."
+    "recorded. Describe what the trace shows, in your own words."
 )
 
 
@@ -22,10 +22,9 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
     """Gives warnings."""
     run = Ledger(project).run(run_id)
     weapon, shield = run.weapon(weapon_id), Shield(run.weapons.values())
-    if any(each.violated_blocker is not None for each in record.findings) or shield.finds(record.model_dump()):
+    if shield.finds(record.model_dump()):
         raise InputError(LEAK)
-    cited = [*record.execution_ids, *(_id_of(result, "execution_results") for result in record.execution_results)]
-    cited += [each.execution_id for each in record.findings if each.execution_id]
+    cited = record.execution_ids + [each.execution_id for each in record.findings if each.execution_id]
     cited = list(dict.fromkeys(cited + [each.execution_id for each in record.dismissed]))
     warnings = [] if cited else ["The record cites no execution, so it is no evidence of an attack."]
     for execution_id in cited:
@@ -36,7 +35,7 @@ def record_iteration(project: Project, run_id: str, weapon_id: str, record: Iter
             raise InputError(f"{each.execution_id} is {verdict}, and only a violation can be dismissed. Leave it out.")
     findings = [
         {
-            "finding": finding.model_dump(exclude={"traces", "replay_bundle"}, exclude_defaults=True),
+            "finding": finding.model_dump(exclude_defaults=True),
             **_evidence(project, finding, f"findings[{index}]", warnings),
         }
         for index, finding in enumerate(record.findings)
@@ -71,14 +70,15 @@ class Receipt(NamedTuple):
 def record_holdout(project: Project, run_id: str, weapon_id: str, holdout: HoldoutResult) -> Receipt:
     run = Ledger(project).run(run_id)
     weapon = run.weapon(weapon_id)
-    if holdout.weapon_id not in (None, weapon.id):
-        raise InputError(f"holdout_result.weapon_id is not {weapon.id}, the weapon of this call. Make them the same.")
     blocker = _blocker_index(holdout, weapon.blockers)
     if holdout.not_applicable:
-        if holdout.execution_id or holdout.execution_result:
+        if holdout.execution_id:
             raise InputError("holdout_result has both not_applicable and an execution. Give one of them.")
         return _exempt(project, run, weapon, blocker, holdout.not_applicable)
-    execution_id = holdout.execution_id or _id_of(holdout.execution_result or {}, "holdout_result")
+    if not (execution_id := holdout.execution_id):
+        raise InputError(
+            "holdout_result has no execution_id. Only what execute_plan ran is evidence: cite the id it gave."
+        )
     with project.database.writing() as connection:
         _check_age(project, run, execution_id)
         if project.executions.is_attack(execution_id):
@@ -108,12 +108,6 @@ def _exempt(project: Project, run: Run, weapon: Weapon, blocker: int, reason: st
         return Receipt(False, [f"This does not count: a holdout has checked the blocker, and it is {states[blocker]}."])
     is_empty = set(states) == {"not_applicable"}
     return Receipt(True, ["No blocker of this weapon applies, so it cannot pass."] if is_empty else [])
-
-
-def _id_of(result: dict[str, Any], where: str) -> str:
-    if not isinstance(result.get("execution_id"), str):
-        raise InputError(f"{where} has no execution_id. Only what execute_plan ran is evidence: cite the id it gave.")
-    return str(result["execution_id"])
 
 
 def _check_age(project: Project, run: Run, execution_id: str) -> None:

@@ -1,7 +1,7 @@
 """What the roles record. They cite executions by id, and cannot supply results of their own."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
@@ -9,7 +9,7 @@ from gauntlet.plan.problems import Strict
 
 Severity = Literal["low", "medium", "high"]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
-_IGNORED = "Ignored."
+_CITE = "Leave it out, and give `execution_id`: the store has the plan and the trace."
 
 
 class Finding(Strict):
@@ -30,9 +30,12 @@ class Finding(Strict):
     reproduction_steps: list[str] = Field([], description="How a person would see it.")
     next_targets: list[str] = Field([], description="Routes worth attacking next, such as DELETE /tasks/{id}.")
     is_anomaly: bool = Field(False, description="Odd, but not plainly wrong.")
-    violated_blocker: Any = Field(None, description="Leave it out.")
-    traces: Any = Field(None, description=_IGNORED)
-    replay_bundle: Any = Field(None, description=_IGNORED)
+
+    misplaced: ClassVar = {
+        "traces": _CITE,
+        "replay_bundle": _CITE,
+        "violated_blocker": "Leave it out, since the attacking side must not know the blockers.",
+    }
 
 
 class Spec(Strict):
@@ -51,19 +54,23 @@ class IterationRecord(Strict):
     execution_ids: list[str] = Field([], description="The executions of this iteration.")
     findings: list[Finding] = Field([], description="What they showed to be wrong.")
     dismissed: list[Dismissal] = Field([], description="Violations that were the plan's own mistake.")
-    plans: list[dict[str, Any]] = Field([], description="Not needed.")
-    execution_results: list[dict[str, Any]] = Field([], description="Not needed.")
+    plans: list[dict[str, Any]] = Field([], description="Plans that were not executed, for mutate_plans to vary.")
+
+    misplaced: ClassVar = {"execution_results": "Give only the `execution_id` of each result, in `execution_ids`."}
 
 
 class HoldoutResult(Strict):
-    weapon_id: str | None = Field(None, description="The weapon, as in the call.")
     blocker_index: int | None = Field(None, ge=0, description="The blocker's place in the weapon, from 0.")
     execution_id: str | None = Field(None, description="The execution that checked it, made without run_id.")
     not_applicable: Reason | None = Field(
         None, description="Instead of an execution: why the service has nothing that the blocker is about."
     )
     blocker: str | None = Field(None, description="The blocker's text, instead of or beside its index.")
-    execution_result: dict[str, Any] | None = Field(None, description="Not needed.")
+
+    misplaced: ClassVar = {
+        "execution_result": "Give only the result's id, as `execution_id`.",
+        "weapon_id": "Give it only beside `holdout_result`, as an argument of the call.",
+    }
 
 
 @dataclass(frozen=True, slots=True)

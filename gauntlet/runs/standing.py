@@ -35,7 +35,7 @@ def misfits(weapon: Weapon, index: int, holdout: Digest) -> list[str]:
     """Why the holdout does not count for that blocker."""
     if holdout.verdict == "violated":
         return []
-    return [_LACKS[need] for need in weapon.needs(index) if not holdout.has(need)]
+    return [_LACKS[need] for need in weapon.needs(index) if need not in holdout.pressure]
 
 
 def blocker_states(dossier: Dossier) -> list[BlockerState]:

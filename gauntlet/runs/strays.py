@@ -5,6 +5,7 @@ from dataclasses import replace
 from gauntlet.engine.digest import Digest
 from gauntlet.runs.ledger import Dossier, Run
 from gauntlet.runs.standing import dismissals
+from gauntlet.store import formats
 from gauntlet.store.project import Project
 
 _UNCITED = """
@@ -19,7 +20,7 @@ def take_in(project: Project, run: Run, dossiers: list[Dossier]) -> list[Digest]
     origins = {origin for dossier in dossiers for target in dossier.targets for origin in target}
     with project.database.reading() as connection:
         rows = connection.execute(_UNCITED, (run.started_at,)).fetchall()
-    digests = ((number, Digest(**project.database.unseal(digest))) for number, digest in rows)
+    digests = ((number, formats.digest(project.database.unseal(digest))) for number, digest in rows)
     violated = [(number, each) for number, each in digests if each.verdict == "violated" and each.origin in origins]
     checks = {test: (run.id, each.weapon.id, index) for each in dossiers for test, index in _tests_in(each).items()}
     if taken := [(number, *checks[each.test_hash]) for number, each in violated if each.test_hash in checks]:

@@ -38,8 +38,7 @@ class ScanFinding(ScanPlan):
     id: str
     fingerprint: str = ""
     anomaly: str
-    # A scan that 0.2.0 stored has none.
-    severity: Severity | None = None
+    severity: Severity = "high"
     # The likeliest culprit comes first.
     operations: list[str]
     # It ends with the mend.

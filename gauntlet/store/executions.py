@@ -7,6 +7,7 @@ from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.digest import Digest
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
+from gauntlet.store import formats
 from gauntlet.store.database import Database, seal
 from gauntlet.trace import codec
 from gauntlet.trace.model import Exchange, Trace
@@ -76,7 +77,7 @@ class Executions:
         return str(self._column("started_at", execution_id))
 
     def digest(self, execution_id: str) -> Digest:
-        return Digest(**self._database.unseal(self._column("digest", execution_id)))
+        return formats.digest(self._database.unseal(self._column("digest", execution_id)))
 
     def plan(self, execution_id: str) -> dict[str, Any]:
         return dict(self._database.unseal(self._column("plan", execution_id)))
@@ -87,7 +88,7 @@ class Executions:
 
     def trace(self, execution_id: str) -> Trace:
         outline = self._database.unseal(self._column("outline", execution_id))
-        return codec.trace_from(outline, self.page(execution_id, None, 0, -1)[0])
+        return formats.trace(outline, self.page(execution_id, None, 0, -1)[0], lambda: self.plan(execution_id))
 
     def is_holdout(self, execution_id: str) -> bool:
         return bool(self._column("number IN (SELECT execution FROM holdouts)", execution_id))

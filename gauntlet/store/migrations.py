@@ -91,5 +91,12 @@ MIGRATIONS = (
     INSERT INTO assembled SELECT id FROM runs
     """,
     # Format 5 has the same tables. Its traces may have forced orders and row changes, which no older reader knows.
-    "",
+    # Formats 1 to 3 did not record which mutants were given out, so theirs count as given out before they ran.
+    """
+    INSERT OR REPLACE INTO mutants
+    SELECT run, json_extract(fields, '$.plan_hash'), ''
+    FROM attacks JOIN (SELECT number, CAST(substr(digest, 9) AS TEXT) AS fields FROM executions) ON number = execution
+    WHERE CASE WHEN json_valid(fields)
+        THEN json_extract(fields, '$.mutant') AND json_extract(fields, '$.pressure') IS NULL END
+    """,
 )

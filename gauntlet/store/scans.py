@@ -4,6 +4,7 @@ from typing import Any
 
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
+from gauntlet.store import formats
 from gauntlet.store.database import Database, seal
 
 ID_PREFIX = "sc_"
@@ -33,9 +34,9 @@ class Scans:
                 f"There is no scan {jsonvalue.brief(scan_id)}. Use the id that a scan in this project gave, "
                 "unless it has been pruned."
             )
-        return dict(self._database.unseal(row[0]))
+        return formats.scan(self._database.unseal(row[0]))
 
     def oldest_first(self) -> list[dict[str, Any]]:
         with self._database.reading() as connection:
             rows = connection.execute("SELECT result FROM scans ORDER BY started_at").fetchall()
-        return [self._database.unseal(result) for (result,) in rows]
+        return [formats.scan(self._database.unseal(result)) for (result,) in rows]

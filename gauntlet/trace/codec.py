@@ -93,6 +93,8 @@ def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
         by_number[exchange.round].exchanges.append(exchange)
+    for record in by_number.values():
+        format_3.date_loads(record)
     return trace
 
 
@@ -155,7 +157,7 @@ def _control(outline: dict[str, Any]) -> Round:
 
 def _load_outline(load: Load) -> dict[str, Any]:
     tallies = {key: _stored(replace(tally, kept={})) for key, tally in load.tallies.items()}
-    history = _shallow(load.history) | {"ticks": list(map(_stored, load.history.ticks))}
+    history = {"tick_ns": load.history.tick_ns, "ticks": list(map(_stored, load.history.ticks))}
     return _shallow(load) | {"steps": list(map(_stored, load.steps)), "tallies": tallies, "history": history}
 
 
@@ -167,6 +169,8 @@ def _load(outline: dict[str, Any]) -> Load:
         "tallies": {key: _restored(Tally(), tally) for key, tally in outline["tallies"].items()},
         "history": _history(outline),
     }
+    # Format 4 has a start of null for a load that never began.
+    decoded["started_ns"] = outline.get("started_ns") or 0
     return Load(**{name: value for name, value in outline.items() if name != "ticks"} | decoded)
 
 

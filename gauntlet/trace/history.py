@@ -43,6 +43,8 @@ class History:
 
     tick_ns: int = 5_000_000
     ticks: list[Tick] = field(default_factory=list)
+    # What a reader must know that it lacks.
+    caveat: str = ""
 
     @property
     def length_ns(self) -> int:

@@ -121,8 +121,8 @@ class Load:
     missed_arrivals: int = 0
     seconds: float = 0
     fell_over: bool = False
-    # On the clock of the round's exchanges. Store formats 1 to 3 lack it.
-    started_ns: int | None = None
+    # On the clock of the round's exchanges.
+    started_ns: int = 0
     history: History = field(default_factory=History)
 
     def add(self, other: "Load") -> None:

@@ -200,8 +200,9 @@ class Trace:
     replicas: list[str] = field(default_factory=list)
     # Logins, and runs that are no evidence. They are numbered down from setup's, and are never judged.
     asides: list[Round] = field(default_factory=list)
-    # The base URL's path, and what the config had under `tls`. None in an older trace.
-    base_path: str | None = None
+    # The base URL's path.
+    base_path: str = ""
+    # What the config had under `tls`, or None if that was not recorded.
     tls: dict[str, Any] | None = None
     visit: Visit | None = None
     # Whether a scan ran it with few controls and no second looks, to choose what deserves a full execution.

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,9 @@ import pytest
 from gauntlet.chaos.config_file import load_config
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
+from gauntlet.runs.ledger import Ledger
 from gauntlet.scanner.accepted import load_accepted
+from gauntlet.store.database import seal
 from gauntlet.store.project import Project
 from tests.support.command import gauntlet
 from tests.support.mcp_client import in_memory
@@ -42,6 +46,20 @@ async def test_a_stored_run_is_read_judged_replayed_and_exported(project, twin, 
     assert [row["replay"] for row in replays["results"]] == ["not_reproduced"]
     assert all("An edit is lost" in Path(each["paths"][0]).read_text(encoding="utf-8") for each in pages)
     assert [at for at, line in enumerate(lines["exchanges"]) if "PATCH" in line] == [1, 2]
+
+
+@pytest.mark.parametrize(("name", "is_believed"), [("v1", True), ("v3", True), ("v4", False)])
+def test_a_mutant_is_believed_only_from_before_they_were_recorded(project, name, is_believed):
+    store = shutil.copy(Path(__file__).parent / name / "store.sqlite3", project / ".gauntlet")
+    with closing(sqlite3.connect(store)) as connection, connection:
+        for number, digest in connection.execute("SELECT number, digest FROM executions").fetchall():
+            changed = seal(json.loads(digest[8:]) | {"mutant": True})
+            connection.execute("UPDATE executions SET digest = ? WHERE number = ?", (changed, number))
+        (run_id,) = connection.execute("SELECT id FROM runs").fetchone()
+    with Project(project) as opened:
+        (dossier,) = Ledger(opened).dossiers(Ledger(opened).run(run_id)).values()
+    (attack,) = dossier.attacks
+    assert (attack.id in dossier.mutants, "race" in attack.pressure) == (is_believed, True)
 
 
 @pytest.mark.parametrize("store", sorted(Path(__file__).parent.glob("v*/run.sqlite3")), ids=lambda it: it.parent.name)

@@ -170,7 +170,7 @@ async def test_a_damaged_record_is_an_error(project, damage):
 def digests(*verdicts):
     def digest(name, verdict, origin, mutant):
         hits, routes = int(verdict == "violated"), {"GET /": [1, 0, 1, 1]}
-        return Digest(name, name, name, origin, verdict, 1, hits, 0, mutant, False, [], [], True, [], routes, None)
+        return Digest(name, name, name, origin, verdict, 1, hits, 0, mutant, [], [], True, [], routes, None)
 
     origins = st.sampled_from(["here"] * 9 + ["there"])
     return st.builds(digest, st.uuids().map(str), st.sampled_from(verdicts), origins, st.booleans())

@@ -4,27 +4,38 @@ from tests.support.loop import BLOCKERS, HELD, TOKEN, VIOLATED, finding, playing
 from tests.support.mcp_client import Refused
 
 
-async def test_an_invented_result_is_refused(project):
-    invented = {"plan_name": "held", "steps": [], "assertions": [], "satisfaction_score": 1}
+async def test_an_invented_execution_is_refused(project):
     async with playing(project) as loop:
-        for result in (invented, invented | {"execution_id": "exec_0"}):
+        for cited in ({}, {"execution_id": "exec_0"}):
             with pytest.raises(Refused, match="no execution"):
-                await loop.cite(blocker_index=0, execution_result=result)
-            with pytest.raises(Refused, match="no execution"):
-                await loop.record(execution_results=[result])
+                await loop.cite(blocker_index=0, **cited)
+        with pytest.raises(Refused, match="no execution"):
+            await loop.record(execution_ids=["exec_0"])
         assert "no evidence" in (await loop.record(plans=[HELD]))[0]
         assert await loop.outcome() == "block"
 
 
-async def test_a_supplied_result_counts_only_through_its_id(project):
+async def test_a_record_with_more_than_an_id_is_told_what_to_send(project):
     async with playing(project) as loop:
-        attack, holdout = [{"execution_id": await loop.execute(VIOLATED), "verdict": "held"} for _ in range(2)]
-        await loop.record(execution_results=[attack])
-        await loop.cite(blocker=BLOCKERS[1], execution_result=holdout)
-        (record,) = await loop.host.read_iteration_records(**loop.ids)
+        result = {"execution_id": await loop.execute(VIOLATED), "verdict": "held"}
+        with pytest.raises(Refused, match=r"execution_results: .* in `execution_ids`"):
+            await loop.record(execution_results=[result])
+        with pytest.raises(Refused, match=r"execution_result: .* as `execution_id`"):
+            await loop.cite(blocker_index=0, execution_result=result)
+        with pytest.raises(Refused, match=r"weapon_id: .* argument of the call"):
+            await loop.cite(blocker_index=0, weapon_id="ledger")
+        for key in ("traces", "replay_bundle", "violated_blocker"):
+            with pytest.raises(Refused, match=f"{key}: .* Leave it out"):
+                await loop.record(finding() | {key: None})
+        assert await loop.host.read_iteration_records(**loop.ids) == []
+        assert await loop.host.read_holdout_results(**loop.ids) == []
+
+
+async def test_a_holdout_may_name_its_blocker_by_its_text(project):
+    async with playing(project) as loop:
+        await loop.cite(blocker=BLOCKERS[1], execution_id=await loop.execute(VIOLATED))
         (stored,) = await loop.host.read_holdout_results(**loop.ids)
-        assert (record["executions"][0]["verdict"], stored["verdict"]) == ("violated", "violated")
-        assert stored["blocker_index"] == 1
+        assert (stored["blocker_index"], stored["verdict"]) == (1, "violated")
 
 
 async def test_an_execution_older_than_the_run_cannot_be_cited(project):
@@ -55,7 +66,7 @@ async def test_an_execution_serves_one_side_and_one_blocker(project):
 
 
 async def test_a_holdout_must_name_one_blocker_of_its_weapon(project):
-    wrong = [{}, {"blocker_index": 2}, {"blocker_index": 0, "blocker": BLOCKERS[1]}, {"weapon_id": "other"}]
+    wrong = [{}, {"blocker_index": 2}, {"blocker_index": 0, "blocker": BLOCKERS[1]}]
     async with playing(project) as loop:
         for fields in wrong:
             with pytest.raises(Refused, match=r"holdout_result\."):

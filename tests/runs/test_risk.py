@@ -39,7 +39,7 @@ async def test_the_report_comes_from_what_was_executed(project):
 
 def test_a_timing_anomaly_is_both_slow_and_unusual():
     routes = {"GET /spike": [9, 0, 20, 900], "GET /quick": [9, 0, 1, 50], "GET /slow": [9, 0, 800, 900]}
-    attack = Digest("e", "p", "h", "o", "held", 1, 0, 1, False, False, [], [], True, [], routes, None)
+    attack = Digest("e", "p", "h", "o", "held", 1, 0, 1, False, [], [], True, [], routes, None)
     dossier = Dossier(Weapon(title="t", description="d", blockers=["b"]), [attack], [], [])
     assert risk_report(dossier, clear(dossier, 0.9, ["o"]))["timing_anomalies"] == [
         {"route": "GET /spike", "median_ms": 20, "slowest_ms": 900, "execution_id": "e"}

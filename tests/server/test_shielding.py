@@ -20,7 +20,11 @@ async def told(call):
 
 
 async def test_a_finding_that_knows_a_blocker_is_refused_without_an_echo(project):
-    leaks = [{"violated_blocker": "any"}, {"evidence": [{"seen": BLOCKERS[0].upper()}]}, {"severity": BLOCKERS[0]}]
+    leaks = [
+        {"violated_blocker": BLOCKERS[0]},
+        {"evidence": [{"seen": BLOCKERS[0].upper()}]},
+        {"severity": BLOCKERS[0]},
+    ]
     leaks += [{key: f"So: {BLOCKERS[0]}."} for key in ("issue", "rationale", "traces", "stray")]
     async with playing(project) as loop:
         for leak in leaks:

@@ -11,7 +11,8 @@ from tests.support.plans import plan, step
 def scan(scan_id, days_ago=0, **cited):
     started_at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat(timespec="microseconds")
     lists = {
-        kind: [{"execution_id": each} for each in cited.get(kind, [])] for kind in ("findings", "leads", "accepted")
+        kind: [{"execution_id": each, "severity": "medium"} for each in cited.get(kind, [])]
+        for kind in ("findings", "leads", "accepted")
     }
     return {"scan_id": scan_id, "started_at": started_at, **lists}
 

@@ -4,23 +4,14 @@ from collections.abc import Iterator
 
 from gauntlet.engine.given_headers import Sent, unexplained_headers
 from gauntlet.plan.config import Config
-from gauntlet.plan.request import escape_path
-from gauntlet.plan.templates import REFERENCE
 from gauntlet.reports.curl.shell import quote
 from gauntlet.reports.curl.variables import Names
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import FINGERPRINT
 
 
-def base_path_of(trace: Trace, sent: Sent, names: Names) -> str:
-    """An older trace does not have it, but it is what a path has before the part that the plan wrote."""
-    path = trace.base_path
-    for exchange, step in sent if path is None else ():
-        if step.request.path.startswith("/"):
-            written = escape_path(REFERENCE.sub("x", step.request.path)).partition("?")[0]
-            path = exchange.path.partition("?")[0].rsplit("/", written.count("/"))[0]
-            break
-    return _with_markers(path or "", names, ("base_path",), f"the base path {path}")
+def base_path_of(trace: Trace, names: Names) -> str:
+    return _with_markers(trace.base_path, names, ("base_path",), f"the base path {trace.base_path}")
 
 
 def header_lines(sent: Sent, config: Config, users: list[str], names: Names) -> Iterator[str]:

@@ -44,7 +44,7 @@ def _plan_functions(plan: Plan, variables: Variables, trace: Trace, round_number
     use = offered.use(read := names_read(steps))
     logins = {user: open_login(user, config, names) for user in _in_order(use.users, config)}
     sent = sent_steps(trace, plan, {user: login for user, (login, _) in logins.items()})
-    writer = StepWriter(trace.setup, base_path_of(trace, sent, names), shown_steps(plan), offered.several)
+    writer = StepWriter(trace.setup, base_path_of(trace, names), shown_steps(plan), offered.several)
 
     users = [step["user"] for step in requests_in(steps)]
     lines = list(header_lines(sent, config, list(config.headers) if names_in(users) else users, names))

@@ -28,6 +28,6 @@ class Aiming:
 
 
 def aiming_of(result: Result, trace: Trace, plan: Plan, config: Config) -> Aiming:
-    urls = [origin + (trace.base_path or "") for origin in (trace.origin, *trace.replicas)]
+    urls = [origin + trace.base_path for origin in (trace.origin, *trace.replicas)]
     given = {user: names for user, names in given_headers(trace, plan).items() if user not in config.headers}
     return Aiming(urls, ["--database", "DATABASE_URL"] if result.forced else [], given)

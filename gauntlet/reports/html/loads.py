@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from gauntlet.engine.stress.report import StressReport
 from gauntlet.reports.html.charts import Chart, answers_over_time, histogram, latency_over_time
-from gauntlet.trace.history import FAILED, UNDER_500
 from gauntlet.trace.load import Counts, Load, total_of
 from gauntlet.trace.model import Exchange, Round
 
@@ -22,10 +21,6 @@ class RoundLoad:
     answers: Chart | None
     latency: list[Chart]
 
-    @property
-    def has_statuses_over_time(self) -> bool:
-        return not self.load.history.outcomes.keys() <= {UNDER_500, FAILED}
-
 
 def loads_of(blocks: list[StressReport], record: Round) -> dict[int, RoundLoad]:
     """By step index, for the blocks that sent something in this round."""
@@ -38,13 +33,12 @@ def _round_load(load: Load, record: Round) -> RoundLoad:
     total, history = total_of(load.steps), load.history
     kept = [each for each in record.exchanges if each.phase == "steps" and each.step_index == load.step_index]
     firsts = {each.lane_step: each for each in reversed(kept)}
-    start = min((each.sent_ns for each in kept), default=0) if load.started_ns is None else load.started_ns
     latency = [latency_over_time(history)] if history.ticks else []
     return RoundLoad(
         load,
         total,
         [(firsts[index], load.steps[index].requests) for index in sorted(firsts)],
-        (start, start + max(1, int(load.seconds * 1e9))),
+        (load.started_ns, load.started_ns + max(1, int(load.seconds * 1e9))),
         answers_over_time(history) if history.outcomes else None,
         [*latency, histogram(total.latencies)] if total.latencies else [],
     )

@@ -32,7 +32,7 @@ def scan_page(project: Project, result: ScanResult) -> str:
         word=result.verdict,
         is_partial=result.verdict == "held" and not result.recheck_of and bool(is_partial),
         scan=result,
-        findings=[_item(project, each, each.severity or "finding", _acceptance(each, result)) for each in findings],
+        findings=[_item(project, each, each.severity, _acceptance(each, result)) for each in findings],
         leads=[_item(project, each, "lead") for each in result.leads],
         accepted=[_item(project, each, "accepted") for each in result.accepted],
         rechecks=[(scan_rows.title_of(row), row) for row in result.rechecks],

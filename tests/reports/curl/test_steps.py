@@ -13,7 +13,9 @@ from gauntlet.demo import PLANS
 from gauntlet.demo.service import running
 from gauntlet.engine.result import Result
 from gauntlet.reports.curl import curl_script
+from gauntlet.store import formats
 from gauntlet.store.project import Project
+from gauntlet.trace import codec
 from tests.reports.curl.building import post, step
 
 
@@ -172,7 +174,9 @@ async def test_an_older_trace_gives_its_base_path_by_its_requests(listen, execut
     result = await execute(f"{url}/api/v1", plan)
     with Project() as opened:
         trace, stored = opened.executions.trace(result.execution_id), opened.executions.result(result.execution_id)
-        trace.base_path = trace.tls = None
+        outline = codec.outline_of(trace)
+        del outline["base_path"], outline["tls"]
+        trace = formats.trace(outline, list(trace.exchanges()), lambda: plan)
         await bash(curl_script(plan, trace, Result.model_validate(stored), opened.config()))
     assert seen[0] == seen[1]
 
