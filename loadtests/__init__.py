@@ -9,6 +9,7 @@ BENCHMARKS = (
     "single_packet",
     "batch",
     "replay",
+    "shrink",
     "report",
     "throughput",
     "steps",

@@ -102,12 +102,15 @@ def macros(rows: int) -> Plan:
     }
 
 
-async def start_run(served: Served, url: str, findings: int) -> dict[str, str]:
-    """Starts a run in which that many executions are violated, each with its finding. Gives the run's ids."""
+def violations(count: int) -> list[Plan]:
+    return [life_cycle(number, "closed") for number in range(count)]
+
+
+async def start_run(served: Served, url: str, plans: list[Plan]) -> dict[str, str]:
+    """Starts a run in which each of the plans is violated, and has its finding. Gives the run's ids."""
     (served.project / f"{WEAPON}.yaml").write_text(_WEAPON_TEXT)
     started, _ = await served.timed("start_run", weapons_path=f"{WEAPON}.yaml")
     ids = {"run_id": started["run_id"], "weapon_id": WEAPON}
-    plans = [life_cycle(number, "closed") for number in range(findings)]
     executed, _ = await served.timed("execute_plans", url=url, plans=plans, **ids)
     record = {
         "spec": {"index": 0, "name": "baseline", "goal": "Close tasks"},

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from gauntlet.drone import runtime
 from loadtests.harness import HOST, Faster, Row, in_turns, server
-from loadtests.plans import start_run
+from loadtests.plans import start_run, violations
 from loadtests.served import serve
 
 FINDINGS = 200
@@ -33,6 +33,6 @@ async def _compare(url: str) -> dict[str, list[float]]:
         return sum(each.ms for each in calls) * FINDINGS / SAMPLED
 
     async with serve() as served:
-        ids = await start_run(served, url, FINDINGS)
+        ids = await start_run(served, url, violations(FINDINGS))
         replay = functools.partial(served.expect, "reproduced", key="replay", url=url)
         return await in_turns({"together": together, "in turn": in_turn})

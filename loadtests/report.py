@@ -11,7 +11,7 @@ from typing import Any
 
 from gauntlet.drone import runtime
 from loadtests.harness import HOST, ROUNDS, Figures, Limit, NotMeasured, Row, Within, server
-from loadtests.plans import start_run, step
+from loadtests.plans import start_run, step, violations
 from loadtests.served import serve
 
 SMALL, LARGE = 1_000, 10_000
@@ -40,7 +40,7 @@ async def _grow(url: str) -> list[tuple[Figures, Figures]]:
     """For each size, the times and the peaks."""
     costs: list[tuple[Figures, Figures]] = []
     async with serve() as served:
-        ids = await start_run(served, url, FINDINGS)
+        ids = await start_run(served, url, violations(FINDINGS))
         for stored, size in ((FINDINGS, SMALL), (SMALL, LARGE)):
             for start in range(stored, size, PLANS_A_CALL):
                 plans = [_plan(number) for number in range(start, min(start + PLANS_A_CALL, size))]

@@ -38,7 +38,7 @@ async def _ask_meanwhile(url: str, rows_url: str) -> dict[str, list[float]]:
         return max(waits)
 
     async with serve() as served:
-        ids = await plans.start_run(served, url, 1)
+        ids = await plans.start_run(served, url, plans.violations(1))
         small = (await served.holds(url, plans.status_load(cost.FEW))).answer
         calls = itertools.cycle([("get_weapon", ids), ("read_trace", {"execution_id": small["execution_id"]})])
         holds = served.holds

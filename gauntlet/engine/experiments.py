@@ -7,7 +7,7 @@ from typing import Any
 from gauntlet.drone.drone import Drone
 from gauntlet.engine.forcing import Forcing
 from gauntlet.judge.checks.base import Guidance, Watch
-from gauntlet.judge.judgement import breaks_an_assertion, guide
+from gauntlet.judge.judgement import breaks_an_assertion, guide, verdict_so_far
 from gauntlet.judge.races import racing
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
 from gauntlet.plan.freshness import can_repeat, starts_fresh
@@ -20,7 +20,7 @@ from gauntlet.trace.served import is_served
 Think = Callable[..., Awaitable[Any]]
 # Each pass asks for all the controls that it can foresee, so few are needed. This is for a service that never settles.
 MOST_PASSES = 20
-_SECONDS_OF_REST = 1
+_SECONDS_OF_REST, _ROUNDS_TO_TEST_NOTHING = 1, 2
 
 
 async def run_rounds(program: Program, drone: Drone, think: Think, on_round: Callable[[], None]) -> None:
@@ -44,7 +44,7 @@ class _Rounds:
         self._program, self._drone, self._think = program, drone, think
         self._needs_guidance = self._is_guided = any(claim.assertion.uses_controls for claim in program.claims)
         self._watches: list[Watch] = []
-        self._is_over = False
+        self._is_over = self._has_held = False
 
     async def get_ready(self) -> bool:
         """Runs the controls that must come before the next round, and tells whether there may be one."""
@@ -75,8 +75,17 @@ class _Rounds:
             looked_in_vain or drone.trace.is_brief or len(drone.trace.rounds) == 1
         )
         self._is_over = bool(looked_in_vain and program.last_look_s and not await self._differs(record, previous))
+        self._is_over = self._is_over or (program.stops_early and await self._is_decided(record))
         await asyncio.sleep(0)  # a round that sends nothing never yields
         return record
+
+    async def _is_decided(self, record: Round) -> bool:
+        trace = self._drone.trace
+        if record.forced and not record.forced.was_held:
+            return False
+        verdict = await self._think([*trace.controls, record], verdict_so_far, self._program, trace)
+        self._has_held |= verdict == "held"
+        return verdict == "violated" or (not self._has_held and len(trace.rounds) >= _ROUNDS_TO_TEST_NOTHING)
 
     async def _differs(self, record: Round, previous: Round | None) -> bool:
         return bool(await self._think([record], _any_wants_a_look, self._watches, record, previous))

@@ -1,21 +1,27 @@
 """Shrinks a violated plan while the same assertion still breaks, and for the same reason."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from gauntlet.engine.conclusion import Execution
+from gauntlet.engine.digest import Digest
 from gauntlet.engine.runner import Engine
 from gauntlet.errors import InputError
 from gauntlet.judge.statistics import rounds_to_reproduce
 from gauntlet.plan import reduction
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.freshness import can_repeat
-from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Call, Program, calls_of
-from gauntlet.plan.steps import Written, lets_in, requests_in
+from gauntlet.plan.steps import Address, Written, lets_in, requests_in
 
 MOST_ATTEMPTS = 150
+# These are made however little time there is, since they take most of what can go.
+_FIRST_ATTEMPTS = 2
+# An attempt waits three times as long as the bug takes to show, which misses it once in 20.
+_PATIENCE, _FEWEST_ATTEMPT_ROUNDS = 3, 4
 _FEWEST_RACE_ROUNDS = 10
 
 
@@ -24,48 +30,102 @@ class Shrunk:
     plan: Written
     execution: Execution
     attempts: int
-    # False if the budget ran out before every smaller plan was tried.
+    # False if the time or the budget ran out before every smaller plan was tried.
     minimal: bool
 
 
-async def shrink(engine: Engine, first: Execution) -> Shrunk:
-    """`first` is a violated execution of the whole plan, made just now."""
-    best, shown = first, first.program.plan.as_written()
+async def shrink(engine: Engine, first: Execution, original: Digest, until: float) -> Shrunk:
+    """`first` is a violated execution of the whole plan, made just now. `until` is a reading of time.monotonic."""
+    as_it_was = first.program.plan.as_written()
     if first.program.races and not can_repeat(first.program.plan):
-        return Shrunk(shown, first, 0, minimal=False)
-    target = _best_assertion(first)
-    hits = first.result.assertions[target].rounds_violated
-    plan = reduction.with_named_steps(shown)
-    plan["assertions"] = [plan["assertions"][target]]
-    # Without the step that made it wrong, a request "fails" on any service. Only a serial control that holds
-    # shows that a smaller plan still asks something fair. An interleaving's other orders do not: with a step
-    # gone, the right answer may depend on the order.
-    controlled = first.result.assertions[target].cause == "race"
-    is_bystander = _bystanders(first.program, target, plan)
-    tried: set[str] = set()
-    attempts = 0
-    candidates: Iterator[Written] = chain([plan], reduction.reductions(plan, is_bystander, controlled))
-    while (candidate := next(candidates, None)) is not None:
-        if (key := canonical(candidate | {"rounds": None})) in tried:
-            continue
-        tried.add(key)
-        if (program := _compile(candidate, _rounds(best, hits), engine)) is None:
-            continue
-        if attempts == MOST_ATTEMPTS:
-            return Shrunk(shown, best, attempts, minimal=False)
-        attempts += 1
-        engine.progress.total += program.rounds
-        execution = await engine.execute(program)
-        if execution.result.cut_short:
-            return Shrunk(shown, best, attempts, minimal=False)
-        if _same_failure(execution, first, controlled):
-            best, hits, shown = execution, execution.result.rounds.violated, program.plan.as_written()
-            candidates = reduction.reductions(candidate, is_bystander, controlled)
+        return Shrunk(as_it_was, first, 0, minimal=False)
+    search = _Search(engine, first, original)
+    minimal = await search.run(until)
+    best = search.best
+    if best is first:
+        return Shrunk(as_it_was, first, search.attempts, minimal)
+    shown = best.program.plan.as_written()
     if best.program.races and not best.program.interleave:
-        # The plan may be run without the database, so it keeps its bursts.
-        least = first.program.rounds if best.digest.forced_hits else best.program.rounds
-        shown["rounds"] = max(least, _rounds(best, hits) or 1)
-    return Shrunk(shown, best, attempts, minimal=True)
+        hits, rounds = best.result.rounds.violated, best.result.rounds.run
+        if best.digest.forced_hits:
+            # The plan may be run without the database, so it keeps its bursts.
+            shown["rounds"] = first.program.rounds
+            return Shrunk(shown, best, search.attempts, minimal)
+        if minimal:
+            # The attempt ended at its first hit, which says little of how many rounds the plan needs as a test.
+            measured = await engine.execute(replace(best.program, rounds=_FEWEST_RACE_ROUNDS, stops_early=False))
+            hits, rounds = hits + measured.result.rounds.violated, rounds + measured.result.rounds.run
+            best = measured if search.is_the_same_failure(measured) else best
+        shown["rounds"] = max(rounds_to_reproduce(hits, rounds), _FEWEST_RACE_ROUNDS)
+    return Shrunk(shown, best, search.attempts, minimal)
+
+
+class _Search:
+    def __init__(self, engine: Engine, first: Execution, original: Digest) -> None:
+        self._engine, self._first, self.best, self.attempts = engine, first, first, 0
+        target = _best_assertion(first)
+        self._plan = reduction.with_named_steps(first.program.plan.as_written())
+        self._has_other_assertions = len(self._plan["assertions"]) > 1
+        self._plan["assertions"] = [self._plan["assertions"][target]]
+        # Without the step that made it wrong, a request "fails" on any service. Only a serial control that holds
+        # shows that a smaller plan still asks something fair. An interleaving's other orders do not: with a step
+        # gone, the right answer may depend on the order.
+        self._is_controlled = first.result.assertions[target].cause == "race"
+        self._is_bystander = _bystanders(first.program, target, self._plan)
+        # How many rounds the bug takes to show.
+        self._wait = max(original.rounds_run / max(original.rounds_violated, 1), first.result.rounds.run)
+        # The sets of parts without which the plan held. No larger loss is tried then.
+        self._needed: list[frozenset[Address]] = []
+        # Any other loss that failed, with the plan's size then. It may work once the step that relied on it is gone.
+        self._tried: set[tuple[frozenset[Address], int]] = set()
+
+    async def run(self, until: float) -> bool:
+        """Tells whether it has tried every smaller plan."""
+        alone = [self._plan] if self._has_other_assertions else []
+        bold = reduction.without_bystanders(self._plan, self._is_bystander)
+        candidates: Iterator[Written] = chain([bold] if bold != self._plan else [], alone, self._reductions())
+        while (candidate := next(candidates, None)) is not None:
+            lost = reduction.parts_of(self._plan) - reduction.parts_of(candidate)
+            key = lost, len(requests_in(self._plan["steps"]))
+            if key in self._tried or any(parts <= lost for parts in self._needed):
+                continue
+            self._tried.add(key)
+            if (program := _compile(candidate, self._rounds, self._engine)) is None:
+                continue
+            if self.attempts == MOST_ATTEMPTS or (self.attempts >= _FIRST_ATTEMPTS and time.monotonic() > until):
+                return False
+            self.attempts += 1
+            self._engine.progress.total += program.rounds
+            execution = await self._engine.execute(replace(program, stops_early=True))
+            if execution.result.cut_short:
+                return False
+            if self.is_the_same_failure(execution):
+                self.best, self._plan = execution, candidate
+                self._wait = max(self._wait, execution.result.rounds.run)
+                candidates = self._reductions()
+            elif lost and execution.result.verdict == "held":
+                self._needed.append(lost)
+        return True
+
+    def is_the_same_failure(self, candidate: Execution) -> bool:
+        if candidate.result.verdict != "violated":
+            return False
+        if self._is_controlled:
+            return candidate.result.assertions[0].cause == "race"
+        return candidate.conclusion.answers <= self._first.conclusion.answers
+
+    def _reductions(self) -> Iterator[Written]:
+        return reduction.reductions(self._plan, self._is_bystander, self._is_controlled)
+
+    @property
+    def _rounds(self) -> int | None:
+        program = self.best.program
+        if program.interleave:
+            return None
+        if self.best.digest.forced_hits:
+            return 1
+        enough = max(math.ceil(_PATIENCE * self._wait), _FEWEST_ATTEMPT_ROUNDS)
+        return enough if program.races else min(enough, self._first.program.rounds)
 
 
 def _best_assertion(execution: Execution) -> int:
@@ -78,14 +138,6 @@ def _best_assertion(execution: Execution) -> int:
         return result.verdict != "violated", result.cause == "plain_bug", reads, -result.rounds_violated
 
     return min(range(len(execution.result.assertions)), key=rank)
-
-
-def _same_failure(candidate: Execution, first: Execution, controlled: bool) -> bool:
-    if candidate.result.verdict != "violated":
-        return False
-    if controlled:
-        return candidate.result.assertions[0].cause == "race"
-    return candidate.conclusion.answers <= first.conclusion.answers
 
 
 def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Written], bool]:
@@ -103,15 +155,6 @@ def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Writt
     calls = calls_of(program.setup + program.steps)
     judged = [step for step, (call, _) in zip(steps, calls, strict=True) if is_judged(call)]
     return reduction.bystanders([*steps, *lets_in(written)], judged)
-
-
-def _rounds(best: Execution, hits: int) -> int | None:
-    if best.program.interleave:
-        return None
-    if best.digest.forced_hits:
-        return 1
-    needed = rounds_to_reproduce(hits, best.result.rounds.run)
-    return max(needed, _FEWEST_RACE_ROUNDS) if best.program.races else min(needed, best.program.rounds)
 
 
 def _compile(candidate: Written, rounds: int | None, engine: Engine) -> Program | None:

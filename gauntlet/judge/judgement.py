@@ -129,6 +129,12 @@ def breaks_an_assertion(program: Program, trace: Trace, record: Round) -> bool:
     return any(check.judge(case).rulings[0].verdict == "violated" for check in checks)
 
 
+def verdict_so_far(program: Program, trace: Trace) -> Verdict:
+    """For the last round, with the controls that there are. One that asks for more controls counts as violated."""
+    judgement = judge(program, replace(trace, rounds=trace.rounds[-1:], asides=[]))
+    return "violated" if judgement.wanted_controls else judgement.rounds[0]
+
+
 def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, halts_are_judged: bool) -> _JudgedRound:
     halt = evidence.round.halt
     lack = standing.lack_of_evidence(evidence, any(ruling.refusals_had_effects for ruling in rulings))

@@ -290,6 +290,8 @@ class Program:
     logins: LoginUse = field(default_factory=LoginUse)
     # A longer pause before a raced round's last look. Its rounds then end with the first that settles in it.
     last_look_s: float | None = None
+    # Whether its rounds end with the first that is violated, or once the first two have tested nothing.
+    stops_early: bool = False
 
     @cached_property
     def written(self) -> dict[str, Any]:

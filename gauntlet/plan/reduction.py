@@ -14,15 +14,40 @@ _PRECONDITION = re.compile(r"version|revision|^_?rev$|etag|idempoten|^prev|^if[_
 _FIELD_PARTS = ("body", "form", "multipart", "query")
 
 
+class _Step(dict[str, Any]):
+    """A step or a lane that knows its place in the whole plan, whatever is dropped around it. A copy does too."""
+
+    address: Address
+
+
 def with_named_steps(plan: Written) -> Written:
     """An assertion that names its step by id survives the loss of other steps."""
     plan = copy.deepcopy(plan)
+    for address, written in _steps(plan)[::-1]:
+        known = _at(plan, address[:-1])[address[-1]] = _Step(written)
+        known.address = address
     for assertion in plan.get("assertions", []):
         number = assertion.pop("step_index", None)
         if not assertion.get("step") and Assertion.kinds[assertion.get("kind", DEFAULT_KIND)].has_subject:
             step = plan["steps"][(number or 1) - 1]
             assertion["step"] = step["id"] = step.get("id") or f"step_{number or 1}_"
     return plan
+
+
+def parts_of(plan: Written) -> frozenset[Address]:
+    """Names each step, lane, copy and field that a reduction can drop. The plan is one from `with_named_steps`."""
+    parts: list[Address] = []
+    for step in (step for _, step in _steps(plan) if isinstance(step, _Step)):
+        parts += [(*step.address, "copies", number) for number in range(step.get("copies") or 1)]
+        for part in _FIELD_PARTS:
+            parts += _fields((*step.address, part), step.get("request", {}).get(part))
+    return frozenset(parts)
+
+
+def without_bystanders(plan: Written, is_bystander: Callable[[Written], bool]) -> Written:
+    """The likeliest large reduction, which saves finding the same steps one by one."""
+    kept = [step for step in plan["steps"] if step.get("until") or not is_bystander(step)]
+    return _without_orphans(_changed(plan, ("steps",), kept), plan)
 
 
 def reductions(plan: Written, is_bystander: Callable[[Written], bool], controlled: bool) -> Iterator[Written]:
@@ -85,6 +110,16 @@ def _lists(plan: Written, phase: str) -> list[Address]:
     """Where the lists of steps and of lanes are. A stress block's iteration stays whole."""
     found = (address for address, _ in walk(plan.get(phase, []), (phase,)))
     return [address[:-1] for address in found if address[-1] == 0 and "stress" not in address]
+
+
+def _steps(plan: Written) -> list[tuple[Address, Written]]:
+    return [each for phase in ("setup", "steps") for each in walk(plan.get(phase, []), (phase,))]
+
+
+def _fields(address: Address, value: Any) -> Iterator[Address]:
+    for key in value if isinstance(value, dict) else ():
+        yield (*address, key)
+        yield from _fields((*address, key), value[key])
 
 
 def _without_fields(plan: Written, address: Address, value: Any) -> Iterator[Written]:

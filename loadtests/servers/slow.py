@@ -22,8 +22,11 @@ async def main(latency_ms: float) -> None:
 
 
 async def listen(handle: Callable[[web.BaseRequest], Awaitable[web.Response]]) -> None:
-    """Prints the port, and serves until stdin closes."""
-    runner = web.ServerRunner(web.Server(handle, access_log=None))
+    await run_until_stdin_closes(web.ServerRunner(web.Server(handle, access_log=None)))
+
+
+async def run_until_stdin_closes(runner: web.BaseRunner) -> None:
+    """Prints the port first."""
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
     print(runner.addresses[0][1], flush=True)

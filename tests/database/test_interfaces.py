@@ -76,7 +76,7 @@ async def test_a_model_gets_the_order_from_the_config_alone_and_can_shrink_and_r
         }
         await host.record_iteration(iteration_record=record, **ids)
         replayed = await host.replay_finding(finding_index=0, url=bank, **ids)
-        shrunk = await host.shrink_finding(finding_index=0, url=bank, **ids)
+        shrunk = await host.shrink_finding(finding_index=0, url=bank, seconds=60, **ids)
     assert full["forced"]["account"]["diagnosis"]["pattern"] == "lost_update"
     assert short["forced_order"][1].startswith("A: is held before UPDATE wallets")
     assert (replayed["replay"], replayed["forced"]["violated"]) == ("reproduced", 2)

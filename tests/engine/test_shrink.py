@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 
 import pytest
@@ -29,7 +30,7 @@ def found(project):
         async with in_memory(project) as host:
             loop = await Loop(host, url).new_run()
             await loop.record(finding(await loop.attack(written)))
-            yield lambda url=url: host.shrink_finding(**loop.ids, finding_index=0, url=url)
+            yield lambda url=url, seconds=60: host.shrink_finding(**loop.ids, finding_index=0, url=url, seconds=seconds)
 
     return record
 
@@ -137,6 +138,52 @@ async def test_the_last_attempt_leaves_a_true_plan(shrunk, monkeypatch):
     assert (answer["attempts"], answer["minimal"], answer["after"]["racers"]) == (2, False, 2)
 
 
+async def test_with_no_time_the_bystanders_still_go(found, buggy):
+    async with found(buggy, padded(PAID | {"expected": {"max": 1}})) as shrink_it:
+        answer = await shrink_it(seconds=0.001)
+    assert (answer["attempts"], answer["minimal"]) == (2, False)
+    assert paths(answer["plan"]["steps"][:-1]) == ["/wallets", "/projects"]
+    assert answer["plan"]["rounds"] >= 20
+
+
+async def test_a_plan_that_cannot_shrink_is_sent_once(found, serve):
+    seen = []
+
+    async def count(request):
+        seen.append(request.path)
+        return web.json_response({"id": 1})
+
+    async with found(await serve(count), ALL_NEEDED["a revoked key"] | {"rounds": 5}) as shrink_it:
+        seen.clear()
+        answer = await shrink_it()
+    assert (answer["attempts"], answer["minimal"], len(seen)) == (0, True, 4)
+
+
+async def test_a_needed_field_is_tried_once_however_much_else_goes(found, serve):
+    balances, lacking = {}, []
+
+    async def handle(request):
+        if request.path == "/things":
+            balances[number := str(len(balances))] = 1
+            lacking.extend([number] * ("limited" not in await request.json()))
+            return web.json_response({"id": number})
+        number = request.path.rpartition("/")[2]
+        has_room = balances[number]
+        if number not in lacking:
+            await asyncio.sleep(0.02)
+        balances[number] = 0
+        return web.Response(status=200 if has_room else 409)
+
+    create = NEW_THING | {
+        "request": NEW_THING["request"] | {"body": {"limited": 1, **dict.fromkeys("abcde", "{$unique}")}}
+    }
+    written = plan(create, FOUR_USES, assertions=[PAID | {"expected": {"max": 1}}], rounds=4)
+    async with found(await serve(handle), written) as shrink_it:
+        answer = await shrink_it()
+    assert "limited" in answer["plan"]["steps"][0]["request"]["body"]
+    assert len(lacking) == 4
+
+
 async def test_all_attempts_share_the_limit_on_requests(found, serve, configure):
     seen = []
 
@@ -145,10 +192,10 @@ async def test_all_attempts_share_the_limit_on_requests(found, serve, configure)
         return web.Response()
 
     async with found(await serve(count), plan(*(step(path=f"/{n}") for n in range(8)), expect=404)) as shrink_it:
-        configure("limits: {max_requests: 17}")
+        configure("limits: {max_requests: 8}")
         seen.clear()
         answer = await shrink_it()
-    assert len(seen) <= 17
+    assert len(seen) <= 8
     assert (answer["verdict"], answer["minimal"]) == ("violated", False)
 
 

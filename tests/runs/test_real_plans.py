@@ -51,7 +51,7 @@ async def test_it_is_shrunk_replayed_exported_and_cleared(project, serve, config
         )
         assert "origin" not in (await loop.final())["rationale"]
         aim = {"url": first, "finding_index": 0, **loop.ids}
-        shrunk = await host.shrink_finding(**aim, replicas=[second])
+        shrunk = await host.shrink_finding(**aim, replicas=[second], seconds=60)
         assert (shrunk["verdict"], shrunk["after"]["steps"], shrunk["after"]["racers"]) == ("violated", 5, 2)
         exported, image = (await host.export_run(run_id=loop.run_id, format="plans"))["paths"]
         (page,) = (await host.export_run(run_id=loop.run_id, format="html"))["paths"]
