@@ -13,7 +13,7 @@ require_python = $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/d
 	echo "Gauntlet needs Python 3.11 or later, but $(1) is $$($(1) -V 2>/dev/null || echo 'not usable'). $(2)" >&2; \
 	exit 1; }
 
-.PHONY: help install demo test trials agents oracle scans lint bench
+.PHONY: help install demo test trials agents oracle scans lint docs bench
 
 help:
 	@echo 'make demo     find the bugs in the demo service'
@@ -23,6 +23,7 @@ help:
 	@echo 'make oracle   check the serial oracle on 5,000 generated services (ARGS="200 1000": count, first seed)'
 	@echo 'make scans    scan the market and its fixed twin five times each (ARGS="1 traffic": once, from a recording)'
 	@echo 'make lint     check style, types and import layers'
+	@echo 'make docs     write the tables of flags in docs/commands.md'
 	@echo 'make bench    run the benchmarks (ARGS=burst picks one)'
 	@echo 'make install  only set up .venv, which the others do by themselves'
 
@@ -51,6 +52,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.docs.flags
 
 bench: $(INSTALLED)
 	UV='$(UV)' .ci/install-peers

@@ -14,11 +14,11 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port;
 Topic = Annotated[str | None, typer.Option(help="What to research.")]
 _WORKSPACE = Path(".gauntlet/chaos")
 WorkspaceFolder = Annotated[Path, typer.Option("--workspace", help="Where the bundled servers keep their files.")]
-Seven = Annotated[bool, typer.Option("--seven", help="Use the seven-server config, three of them from npm.")]
+Seven = Annotated[bool, typer.Option("--seven", help="Also run three servers from npm, which makes seven.")]
 ModelName = Annotated[str | None, typer.Option("--model", help="A real model. Default: a rule-based stand-in.")]
 Provider = Annotated[
     Literal["openai", "groq", "openrouter", "ollama", "lmstudio"] | None,
-    typer.Option(help="Whose model. Default: openai."),
+    typer.Option(help="Who serves the model. Default: openai."),
 ]
 BaseUrl = Annotated[str | None, typer.Option(help="Any other OpenAI-compatible endpoint.")]
 KeyVariable = Annotated[str | None, typer.Option("--api-key-env", help="The environment variable with the key.")]
@@ -28,7 +28,7 @@ Parameters = Annotated[
 ]
 Route = Annotated[
     Literal["namespace", "keep_names", "first_match", "priority", "capability"],
-    typer.Option(help="How tools are named. keep_names renames only those that collide."),
+    typer.Option(help="How the servers' tools are named."),
 ]
 Faults = Annotated[list[str] | None, typer.Option("--fault", metavar="NAME", help="Turn a fault on. May be repeated.")]
 Guards = Annotated[list[str] | None, typer.Option("--guard", metavar="NAME", help="Turn a guard on. May be repeated.")]
@@ -69,8 +69,10 @@ def gateway(
 
 @app.command()
 def run(
-    approve: Annotated[bool | None, typer.Option("--approve/--reject", help="Decide without asking.")] = None,
-    single: Annotated[bool, typer.Option("--single", help="One agent in place of three.")] = False,
+    approve: Annotated[
+        bool | None, typer.Option("--approve/--reject", help="Decide on the memo without being asked.")
+    ] = None,
+    single: Annotated[bool, typer.Option("--single", help="Use one agent in place of three.")] = False,
     topic: Topic = None,
     fault: Faults = None,
     guard: Guards = None,
@@ -150,9 +152,7 @@ def check(
     config: OptionalConfig = None,
     command: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="-- AGENT COMMAND", help="It reads $GAUNTLET_MCP_CONFIG. Default: the reference pipeline."
-        ),
+        typer.Argument(metavar="-- AGENT COMMAND", help="Your agent. Default: the reference pipeline."),
     ] = None,
     fault: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this fault. May be repeated.")] = None,
     seed: Seed = 0,
@@ -168,7 +168,7 @@ def check(
     guards_alone: Annotated[
         bool, typer.Option("--guards-alone", help="Also run each guard with no fault, to show that it does no harm.")
     ] = False,
-    gate: Annotated[Literal["all", "guarded"], typer.Option(help="The rows that decide the exit status.")] = "all",
+    gate: Annotated[Literal["all", "guarded"], typer.Option(help="Which rows decide the exit status.")] = "all",
     not_applicable: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A fault that need not fire. May be repeated.")
     ] = None,
@@ -220,10 +220,12 @@ def approve(
 @app.command()
 def audit(
     file: Annotated[Path, typer.Argument(help="An audit log.")],
-    kind: Annotated[str | None, typer.Option(help="call, fault, guard, damage, switch, decision, server...")] = None,
-    tool: Annotated[str | None, typer.Option(help="A tool's name; * stands for anything.")] = None,
-    agent: Annotated[str | None, typer.Option(help="An agent's name.")] = None,
-    fault: Annotated[str | None, typer.Option(metavar="NAME", help="What this fault or its guard touched.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only events of this kind, such as call or damage.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Only this tool; * stands for anything.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent.")] = None,
+    fault: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only what this fault or its guard touched.")
+    ] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only calls that failed.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Export as one JSON array.")] = False,
 ) -> None:

@@ -93,18 +93,18 @@ def scan(
     context: typer.Context,
     url: Annotated[
         list[str] | None,
-        typer.Option(help="The service's base URL, such as http://127.0.0.1:8000. Repeat it for replicas."),
+        typer.Option(help="The service's base URL. Repeat it for replicas. Required, except with --recheck."),
     ] = None,
     database: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="The service's own database. Orders are forced, and every row is put back."),
+        typer.Option(metavar="URL", help="The service's test database, to force races in. Every row is restored."),
     ] = None,
     example: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A plan without a race, to start from. May be repeated.")
     ] = None,
     openapi: Annotated[
         str | None,
-        typer.Option(metavar="FILE_OR_PATH", help="A file, or a path on the service. Default: the usual paths."),
+        typer.Option(metavar="FILE_OR_PATH", help="The document, as a file or a path on the service."),
     ] = None,
     har: Annotated[
         list[str] | None,
@@ -116,27 +116,32 @@ def scan(
     header: Headers = None,
     owner: Annotated[
         str | None,
-        typer.Option("--as", metavar="USER", help="Who makes things. Default: the config's first user, or alice."),
+        typer.Option("--as", metavar="USER", help="Who owns resources. Default: the config's first user, or alice."),
     ] = None,
     other: Annotated[
-        str | None, typer.Option(metavar="USER", help="The stranger. Default: the config's second user.")
+        str | None, typer.Option(metavar="USER", help="Who tries to get at them. Default: the config's second user.")
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="PATTERN", help="Only these, such as '* /orders*'. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Test only these operations, as in '* /orders*'. May be repeated."),
     ] = None,
     skip: Annotated[
-        list[str] | None, typer.Option(metavar="PATTERN", help="Not these, such as '* /admin/*'. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Never send these operations, as in '* /admin/*'. May be repeated."),
     ] = None,
-    budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for the whole scan.")] = DEFAULT_BUDGET,
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time for the scan, not counting your tests.")
+    ] = DEFAULT_BUDGET,
     min_coverage: Annotated[
         float, typer.Option(metavar="PERCENT", help="The share of the allowed writes that `held` needs.")
     ] = DEFAULT_MIN_COVERAGE,
     disposable: Annotated[
-        bool, typer.Option("--disposable", help="Nothing in the service matters: older data may be used and changed.")
+        bool, typer.Option("--disposable", help="Allow the scan to use and change existing data.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what it would try and leave alone.")] = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="For the findings' plans. Default: .gauntlet/exports/.")
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Where to write the findings' plans. Default: .gauntlet/exports/."),
     ] = None,
     as_json: AsJson = False,
     junit: Junit = None,
@@ -154,7 +159,7 @@ def scan(
     verbose: Annotated[bool, typer.Option("--verbose", help="Log each decision, and why, to standard error.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Agree to write to a host that is not loopback.")] = False,
 ) -> None:
-    """Find races and ownership bugs from your own tests, a recording or an OpenAPI document, with no plan written.
+    """Find race conditions and ownership bugs from your own tests, a recording or an OpenAPI document.
 
     After --, give the command that runs your tests. It finds the service at $GAUNTLET_URL, or at {url} in the command.
     """
@@ -195,7 +200,9 @@ def scan(
 
 @app.command()
 def accept(
-    fingerprints: Annotated[list[str], typer.Argument(metavar="FINGERPRINT...", help="As a scan shows it.")],
+    fingerprints: Annotated[
+        list[str], typer.Argument(metavar="FINGERPRINT...", help="A finding's fingerprint, as a scan prints it.")
+    ],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it can wait.")],
     until: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The last day on which it counts.")] = None,
 ) -> None:
@@ -230,7 +237,8 @@ def run(
     junit: Junit = None,
     html: Html = None,
     var: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a constant. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Override a plan's or the config's variable. May be repeated."),
     ] = None,
     rounds: Annotated[int | None, typer.Option(min=1, max=10**9, help="Run each plan this many rounds.")] = None,
     pattern: Annotated[
@@ -276,7 +284,7 @@ def replay(
     run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="A run's id, or an execution's.")],
     url: Urls,
     weapon: Annotated[list[str] | None, typer.Option(help="Only this weapon's findings. May be repeated.")] = None,
-    concurrency: Annotated[int | None, typer.Option(min=1, help="Most at once; 1 for shared fixed state.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="How many run at once. Default: all.")] = None,
     as_json: AsJson = False,
     database: DatabaseUrl = None,
     yes: RemoteDatabase = False,
@@ -292,14 +300,15 @@ def replay(
 def report(
     run_id: Annotated[str, typer.Argument(metavar="ID", help="The id of a run, a scan or an execution.")],
     kind: Annotated[
-        Literal["html", "junit", "plans", "sarif", "markdown"], typer.Option("--format", help="What to write.")
+        Literal["html", "junit", "plans", "sarif", "markdown"],
+        typer.Option("--format", help="What to write. Only a scan has sarif and markdown."),
     ] = "html",
     out: Annotated[
         Path | None, typer.Option(help="The file, or for plans the folder. Default: .gauntlet/exports/.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the outcome of a run or scan and write its evidence. A run exits 0 for pass, 1 block, 3 conditional."""
+    """Print the outcome of a run, a scan or an execution, and write its evidence. Exits as that outcome does."""
     from gauntlet.cli.report import write_report
 
     raise typer.Exit(write_report(run_id, kind, out, as_json))
@@ -353,7 +362,7 @@ def demo(
     fixed: Annotated[bool, typer.Option("--fixed", help="With --serve: run the fixed twin.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="With --serve: the port; 0 takes a free one.")] = 8000,
 ) -> None:
-    """Find the bugs in a bundled service, then clear its fixed twin."""
+    """Find the bugs in a bundled service, then show that its fixed twin has none."""
     from gauntlet.cli.demo import run_demo, serve_demo
 
     if fixed and not serve:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-import typer.main
 
 import gauntlet
 from gauntlet.chaos import config as chaos_config
@@ -20,7 +19,6 @@ from gauntlet.chaos import config_file
 from gauntlet.chaos.pipeline.coordinator import TEAM
 from gauntlet.chaos.pipeline.endpoint import Provider
 from gauntlet.chaos.pipeline.workspace import Workspace
-from gauntlet.cli.main import app
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config, Limits, load_config
 from gauntlet.scanner.accepted import load_accepted
@@ -28,6 +26,7 @@ from gauntlet.server.app import TOOLS
 from gauntlet.server.roles import ROLES
 from gauntlet.weapons.loader import load_weapons
 from gauntlet.weapons.model import WrittenWeapon
+from tests.docs import flags
 from tests.support import command
 from tests.support.plans import plan, step
 
@@ -113,14 +112,6 @@ def names(cell):
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def commands(name, command):
-    """Each command that can be run, by its full name."""
-    if not hasattr(command, "commands"):
-        yield name, command
-    for word, subcommand in getattr(command, "commands", {}).items():
-        yield from commands(f"{name} {word}", subcommand)
 
 
 def test_every_yaml_block_is_of_a_known_kind():
@@ -221,16 +212,22 @@ def test_listed_python_names_and_signatures_are_the_real_ones():
 
 
 def test_listed_commands_and_flags_are_the_real_ones():
-    real = {
-        name: {
-            flag
-            for each in command.params
-            for flag in each.opts + each.secondary_opts
-            if flag.startswith("-") and not each.hidden
-        }
-        for name, command in commands("gauntlet", typer.main.get_command(app))
-    }
-    assert {name: names(cells[0]) for name, cells in table("interfaces.md", "Commands").items()} == real
+    listed = read(flags.PAGE)
+    assert listed == flags.with_fresh_tables(listed), "run `make docs`"
+    for name, each in flags.commands():
+        section = listed.split(f"\n## {name}\n")[1].split("\n## ")[0]
+        labels = " ".join(re.findall(r"^\| `([^`]+)`", section, re.MULTILINE))
+        real = {flag for one in each.params for flag in one.opts + one.secondary_opts if not one.hidden}
+        assert set(re.findall(r"(?<!\S)--?\w[\w-]*", labels)) == {flag for flag in real if flag.startswith("-")}
+
+
+def test_the_manual_has_at_most_24_000_words():
+    words = {page.name: len(read(page).split()) for page in MANUAL if page.name != "CHANGELOG.md"}
+    assert sum(words.values()) <= 24_000, words
+
+
+def test_the_readme_links_to_every_page():
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"](docs/{page.name})" not in read(MANUAL[0])] == []
 
 
 def test_listed_tools_and_arguments_are_the_real_ones():
@@ -244,7 +241,7 @@ def test_listed_tools_and_arguments_are_the_real_ones():
 
 
 def test_listed_result_fields_are_the_real_ones():
-    assert table("verdicts.md", "The result").keys() == gauntlet.Result.model_fields.keys()
+    assert table("interfaces.md", "A plan's result").keys() == gauntlet.Result.model_fields.keys()
 
 
 def test_listed_scan_result_fields_are_the_real_ones():
@@ -252,7 +249,7 @@ def test_listed_scan_result_fields_are_the_real_ones():
 
 
 def test_listed_weapon_keys_are_the_real_ones():
-    assert table("weapons.md", "Format").keys() == WrittenWeapon.model_fields.keys()
+    assert table("plugin.md", "Weapons").keys() == WrittenWeapon.model_fields.keys()
 
 
 def test_listed_limits_are_the_real_defaults():
