@@ -51,7 +51,8 @@ class Trial:
         """Without reads, the rows alone show its outcome. Raises Stop."""
         if with_reads and self._reads is None:
             self._reads = self.track.witnesses.after(await self.effects())
-        return Race(self.scenario, self.last_reads if with_reads else self.scenario.after, ignored=tuple(self.ignored))
+        ignored = (*self.ignored, *(self.scenario.page.paging if self.scenario.page else ()))
+        return Race(self.scenario, self.last_reads if with_reads else self.scenario.after, ignored=ignored)
 
     async def effects(self) -> dict[Step, dict[Key, Changes]]:
         """Gives what each lane's own example was seen to change in each read. Raises Stop."""

@@ -37,7 +37,8 @@ def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
         return "extra_success", by_answers
     reads = [set(gap.reads) & gap.ours.racing.reads.keys() for gap in gaps]
     if all(reads) or (not nearest.answers and nearest.reads):
-        return "wrong_read", nearest
+        alike = [gap for gap in gaps if (gap.answers, gap.state) == (nearest.answers, nearest.state)]
+        return "wrong_read", min(alike, key=lambda gap: (_rows_unknown_to(gap), gap.size))
     if raced.count("no answer"):
         return "no_answer", by_answers
     names = {turn: racer.name for racer in setting.racers for turn in racer.turns(frozenset())}
@@ -52,6 +53,13 @@ def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     # Each part fits some order, and no order fits them all; or more racers were told that they came first.
     same_answers = [gap for gap in whole if gap.ours.racing.answers == gap.theirs.racing.answers]
     return "extra_success" if any(gap.answers and not gap.state for gap in same_answers) else "wrong_state", nearest
+
+
+def _rows_unknown_to(gap: Gap) -> int:
+    """Counts the rows that racers read and that order does not show. A list is best set beside one with all of them."""
+    pairs = ((_value(gap.ours.racing.reads, name), _value(gap.theirs.racing.reads, name)) for name in gap.reads)
+    lists = (pair for pair in pairs if all(isinstance(side, list) for side in pair))
+    return sum((Counter(map(key, ours)) - Counter(map(key, theirs))).total() for ours, theirs in lists)
 
 
 class Field(NamedTuple):

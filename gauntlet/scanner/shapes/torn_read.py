@@ -1,8 +1,8 @@
 """A write against a read that it changes in several places, which must see all of that or none."""
 
-from collections.abc import AsyncGenerator, Iterable
-from typing import Any
+from collections.abc import AsyncGenerator
 
+from gauntlet.scanner.pages import page_in
 from gauntlet.scanner.site import Site
 from gauntlet.scanner.walkthrough import Scenario
 
@@ -17,18 +17,12 @@ async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
     ):
         return
     seen = await site.seen()
-    # A page's count and its rows come from two queries in most frameworks, which nobody takes for a bug.
-    telling = {key: fields for key, fields in seen.items() if len(fields) > 1 and not _is_a_page(fields.values())}
+    pages = {key: page_in(fields) for key, fields in seen.items()}
+    places = {key: page.step + len(page.data) if (page := pages[key]) else len(seen[key]) for key in seen}
+    telling = [key for key in seen if places[key] > 1]
     if not telling:
         return
-    key = max(telling, key=lambda key: len(telling[key]))
+    key = max(telling, key=places.__getitem__)
     read = next(read for found, read in site.witnesses.candidates(step) if found == key)
     story = f"{read.operation} is sent while {step.operation} runs"
-    yield Scenario("torn read", step, (step, read), story, needs_bursts=True)
-
-
-def _is_a_page(pairs: Iterable[tuple[Any, Any]]) -> bool:
-    changed = list(pairs)
-    growth = {len(new) - len(old) for old, new in changed if isinstance(old, list) and isinstance(new, list)}
-    others = [(old, new) for old, new in changed if not isinstance(new, list)]
-    return bool(growth) and all(type(old) is type(new) is int and abs(new - old) == 1 for old, new in others)
+    yield Scenario("torn read", step, (step, read), story, needs_bursts=True, page=pages[key])
