@@ -12,6 +12,7 @@ from gauntlet.judge.cause import Cause, cause_of, control_for_the_cause
 from gauntlet.judge.checks import checks_of
 from gauntlet.judge.checks.base import Check, Guidance
 from gauntlet.judge.evidence import Case, Evidence
+from gauntlet.judge.idle_lanes import LaneReview, review_lanes
 from gauntlet.judge.standing import Standing, acting_calls
 from gauntlet.judge.verdicts import Ruling, Verdict, over_rounds, undecided, worst
 from gauntlet.plan.experiments import Control
@@ -75,7 +76,10 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
         _judge_round([each[index] for each in rulings], evidence, standing, halts_are_judged)
         for index, evidence in enumerate(case.rounds)
     ]
-    rounds = _without_gaps(rounds, case)
+    rounds = _spoilt_by(_gap_in_coverage(rounds, case), rounds)
+    would_hold = _over_rounds([each.verdict for each in rounds], rounds, case) == "held"
+    lanes = review_lanes(case, checks) if would_hold else LaneReview()
+    rounds = _spoilt_by(lanes.gap, rounds)
     verdicts = [each.verdict for each in rounds]
     verdict = _over_rounds(verdicts, rounds, case)
     witness = _witness(verdicts, rounds, worst(verdicts)) if rounds else SETUP_ROUND
@@ -83,7 +87,7 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     doubt = None if halt is None else f"setup failed: {halt.message}" if halt.step_index else halt.message
     if "inconclusive" in verdicts:
         doubt = rounds[_witness(verdicts, rounds, "inconclusive")].doubt
-    wanted = next((opinion.wanted for opinion in opinions if opinion.wanted), [])
+    wanted = next((opinion.wanted for opinion in opinions if opinion.wanted), lanes.wanted)
     if verdict == "violated" and not wanted:
         wanted = control_for_the_cause(trace.rounds[witness], case)
     held = [
@@ -157,13 +161,17 @@ def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, 
     return _JudgedRound(rulings, "inconclusive", next(filter(None, reasons)), may_have_hit)
 
 
-def _without_gaps(rounds: list[_JudgedRound], case: Case) -> list[_JudgedRound]:
+def _gap_in_coverage(rounds: list[_JudgedRound], case: Case) -> str | None:
     """Where every round was stopped, that is why a step was never sent."""
     gap = coverage.idle_replica(case)
     if gap is None and not all(
         record.halt and each.verdict != "held" for record, each in zip(case.trace.rounds, rounds, strict=True)
     ):
         gap = coverage.always_skipped(case)
+    return gap
+
+
+def _spoilt_by(gap: str | None, rounds: list[_JudgedRound]) -> list[_JudgedRound]:
     return [
         _JudgedRound([undecided(gap)] * len(each.rulings), "inconclusive", gap)
         if gap and each.verdict != "violated"

@@ -20,6 +20,7 @@ from gauntlet.judge.observation import Observation
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Call, Let, Place, Program, Race, Stress, Wait
 from gauntlet.trace import credentials
+from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
 
 # Each says that the request never reached its handler.
@@ -29,7 +30,7 @@ _TURNED_AWAY = {
     307: "Use the path that it redirects to, or set follow_redirects",
     308: "Use the path that it redirects to, or set follow_redirects",
 }
-_CONFLICTS = (409, 412, 423)
+CONFLICTS = (409, 412, 423)
 _ONLY_HUNG_UP = "no racer in {} was served, and nothing shows that those who hung up were. Add a lane that does not"
 _GONE = (404, 410)
 _SUCCESS = re.compile(r"\b[23](?:\d\d|xx)\b", re.IGNORECASE)
@@ -112,7 +113,7 @@ class Standing:
     def _may_have_won(self, acting: list[Call], answers: list[Observation], evidence: Evidence) -> bool:
         """A racer that hung up has no answer. A rival's conflict, another round or a control must vouch for it."""
         return (
-            any(each.response.status in _CONFLICTS for each in answers)
+            any(each.response.status in CONFLICTS for each in answers)
             or any(check.assertion.uses_controls for check in self._checks)
             or any(other.served(call.place) for other in evidence.case.rounds for call in acting)
         )
@@ -181,6 +182,34 @@ def acting_calls(block: Race | Stress) -> list[Call]:
     """The requests that do a block's work: in each lane, its writes from the barrier on, or else its reads."""
     lanes = [lane.calls[lane.barrier_at :] for lane in block.lanes] if isinstance(block, Race) else [block.calls]
     return [call for calls in lanes for call in [each for each in calls if not each.request.only_reads] or calls]
+
+
+def demands_the_refusal(refusal: Exchange, evidence: Evidence, checks: Sequence[Check[Any]]) -> bool:
+    """Whether the plan says that this racer in particular must be refused, where a rival was served.
+
+    An assertion must break if the racer is served. That is also so of one that allows any single winner, so it must
+    name the status as well, or still break if the rivals get the refusal in their turn.
+    """
+    answers = evidence.observations(Place("steps", refusal.step_index))
+    own = [each for each in answers if each.call.place == refusal.place]
+    if not own:
+        return False
+    call, response = own[0].call, own[0].response
+    if call.require and min(evidence.statuses_in(call.require), default=0) >= 300:
+        return True
+    rest = [each for each in answers if each is not own[0]]
+    turned = [replace(each, response=response, served=False) if each.served else each for each in rest]
+
+    def breaks(check: Check[Any], others: list[Observation]) -> bool:
+        return all(check.breaks_on([*others, _as_served(own[0], status)], evidence) for status in _successes(check))
+
+    return any(
+        _reads(check, call)
+        and evidence.case.program.last_step_read(check.claim) <= refusal.step_index
+        and breaks(check, rest)
+        and ((response.status >= 300 and response.status in check.named_statuses(evidence)) or breaks(check, turned))
+        for check in checks
+    )
 
 
 def _explain(who: str, status: int) -> str:

@@ -13,9 +13,11 @@ from gauntlet.engine.result import Result
 from gauntlet.engine.runner import Engine
 from gauntlet.engine.summary import count_of
 from gauntlet.errors import InputError
+from gauntlet.judge.evidence import Case
+from gauntlet.judge.idle_lanes import idle_lanes
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.problems import UndeclaredVariable
-from gauntlet.plan.program import Place, Program
+from gauntlet.plan.program import Program
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import confirming
 from gauntlet.scanner.accepted import Acceptance, sort_out
@@ -167,18 +169,10 @@ class Rechecker:
 
 
 def _idle_racer(program: Program, before: Trace, now: Trace) -> str | None:
-    """A race holds on any service once one of its racers is always refused."""
-    raced = {race.step_index for race in program.races}
-
-    def served(trace: Trace) -> set[Place]:
-        sent = (one for one in trace.exchanges() if one.phase == "steps" and one.step_index in raced)
-        return {one.place for one in sent if one.result[:1] in "23"}
-
-    idle = served(before) - served(now)
-    refused = next((one for one in now.exchanges() if one.place in idle), None)
-    if refused is None:
-        return None
-    return f"{refused.label} now always gets {refused.result}, so the race tested nothing. Scan again."
+    """A lane that was served in the finding and now never is may have been part of it, even if others still race."""
+    known = {lane.leader for lane in idle_lanes(Case(program, before))}
+    lane = next((lane for lane in idle_lanes(Case(program, now)) if lane.leader not in known), None)
+    return f"{lane.in_words}, unlike in the finding, so the race tested nothing. Scan again." if lane else None
 
 
 def _narrowed(finding: ScanFinding, broken: list[tuple[ScanPlan, Result]]) -> ScanFinding:

@@ -104,7 +104,7 @@ async def test_a_race_in_which_one_racer_is_always_refused_is_no_fix(project, se
         opened.scans.save(stored := scan_result(findings=[finding]).model_dump())
     service.changed = {"reject"}
     (row,) = (await gauntlet.scan(url, user_headers=USERS, recheck=stored["scan_id"])).rechecks
-    assert (row.status, row.summary) == ("inconclusive", Says("now always gets 422"))
+    assert (row.status, row.summary) == ("inconclusive", Says("always gets 422"))
 
 
 def test_the_last_entry_counts_and_one_for_a_medium_finding_covers_no_high_one(project):
