@@ -11,6 +11,7 @@ the answer into complaints, and moves.py gives the drafts to try next: other val
 (preparations.py), which is an earlier write. A refusal that has not been seen before counts as progress.
 
 A draft that is served becomes a step. variants.py learns it once more with all that is optional, and homes.py finds
-how what it makes is read and deleted. explorer.py has the order of all that, and memory.py keeps the steps for the
-next scan.
+how what it makes is read and deleted. learning.py does all that for one operation, as one of the users of users.py, and
+explorer.py has the order of the operations. memory.py keeps the steps for the next scan, and exports.py writes them out
+as plans.
 """

@@ -113,9 +113,11 @@ class Learner(Protocol):
     routes: Routes
     pool: Pool
     effort: Effort
-    owner: str
     # Each operation's steps, the plainest first.
     learnt: dict[Operation, list[Step]]
+
+    @property
+    def owner(self) -> str: ...
 
     async def learn(self, operation: Operation) -> list[Step]:
         """Gives its steps, and first tries it if it has not been tried with this effort."""
