@@ -1,6 +1,6 @@
 """Copies of steps: with new names, for another user, on a sibling, or on another step's resources."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -122,6 +122,21 @@ def as_user(flow: Dataflow, step: Step, user: str, **more: Any) -> Step:
         if page and is_a_token and page.only_reads:
             copy(flow, page, names, user)
     return copy(flow, step, names, user, like=step.like or step, **more)
+
+
+def placed(
+    flow: Dataflow, step: Step, user: str, names: Names, settle: Callable[[str], bool], *, is_bare: bool = False
+) -> Step | None:
+    """Gives that user's copy of a step with `names` in the place of its variables, or None if it needs any other.
+
+    `settle` is asked about each other variable. It may add it to `names`, and tells whether the copy can go ahead.
+    A bare copy is the request alone, and takes nothing from its answer.
+    """
+    names |= account_names(flow, step.user, user) | names
+    if not all(variable in names or settle(variable) for variable in flow.uses(step)):
+        return None
+    model = replace(step, extract={}, keys={}, follow=()) if is_bare else step
+    return copy(flow, model, names, user, needs=(), like=None)
 
 
 def account_names(flow: Dataflow, old: str, new: str) -> Names:

@@ -1,7 +1,6 @@
 """Finds the reads that show what a write has done."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from gauntlet.engine.runner import ANONYMOUS
@@ -106,10 +105,11 @@ class Witnesses:
         possible = [read for read in self.reads if all(flow.kind_of(name) in by_kind for name in flow.resources(read))]
         for read in sorted(possible, key=distance):
             subject, names = flow.subject(read), {name: by_kind[flow.kind_of(name)][0] for name in flow.resources(read)}
+            in_headers = set(names_in(flow.users[read.user].headers))
             for index, about in enumerate(by_kind[flow.kind_of(subject)][:_MOST_OF_A_KIND] if subject else [""]):
                 placed = names | ({subject: about} if subject else {})
                 for user in self._readers(read, step, about):
-                    if copy := self._placed(read, placed, user):
+                    if copy := copies.placed(flow, read, user, dict(placed), in_headers.__contains__, is_bare=True):
                         yield (read.operation, not index, user == step.user), copy
         yield from (((read.operation, True, True), read) for read in self.derived(step))
 
@@ -131,21 +131,6 @@ class Witnesses:
             return alike[:1]
         is_there = all(one.number < step.root.number for one in flow.users[read.user].steps)
         return alike[:2] or [read.user if is_there else step.user]
-
-    def _placed(self, read: Step, names: copies.Names, user: str) -> Step | None:
-        names = copies.account_names(self._flow, read.user, user) | names
-        others = set(self._flow.uses(read)) - names.keys() - {*names_in(self._flow.users[read.user].headers)}
-        if others:
-            return None
-        return copies.copy(
-            self._flow,
-            replace(read, extract={}, keys={}, follow=()),
-            names,
-            user,
-            needs=(),
-            like=None,
-            request=read.request,
-        )
 
     def derived(self, step: Step) -> Iterator[Step]:
         """A recording may lack the read of a resource that it writes to."""

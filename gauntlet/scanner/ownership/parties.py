@@ -182,12 +182,13 @@ class Parties:
     ) -> Step | None:
         """Gives that user's copy of a step on those resources, or None if it needs any other."""
         flow, names = self._flow, {} if names is None else names
-        names |= copies.account_names(flow, model.user, user)
-        for variable in (name for name in flow.uses(model) if name not in names):
+
+        def settle(variable: str) -> bool:
             giver = flow.giver(variable)
             assert giver
             if not self.user_named_by(variable) and (kind := flow.kind_of(variable)) in ours:
                 names[variable] = ours[kind]
-            elif not (giver.signs_in or (giver.only_reads and self.placed(giver, ours, user, names))):
-                return None
-        return copies.copy(flow, model, names, user, needs=(), like=None)
+                return True
+            return giver.signs_in or (giver.only_reads and self.placed(giver, ours, user, names) is not None)
+
+        return copies.placed(flow, model, user, names, settle)
