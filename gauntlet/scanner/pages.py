@@ -13,7 +13,7 @@ from gauntlet.scanner.differences import Changes
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class ListPage:
     # The path of its list, and the number of rows that the write adds to the whole list or takes from it.
     rows: str
     step: int
@@ -30,7 +30,7 @@ class Page:
         return are_lists and not _only_in(actual, expected) and _only_in(expected, actual) == self.step
 
 
-def page_in(changes: Changes) -> Page | None:
+def page_in(changes: Changes) -> ListPage | None:
     """Finds a list that has a number beside it which moves by as many as its rows do."""
     for path, (old, new) in changes.items():
         if not (isinstance(old, list) and isinstance(new, list)):
@@ -43,7 +43,7 @@ def page_in(changes: Changes) -> Page | None:
         others = {name: pair for name, pair in changes.items() if name != path}
         paging = [name for name in others if name in counts or (has_further_pages and _points_on(*others[name]))]
         step = max(abs(after - before) for before, after in counts.values())
-        return Page(path, step, tuple(paging), tuple(name for name in others if name not in paging))
+        return ListPage(path, step, tuple(paging), tuple(name for name in others if name not in paging))
     return None
 
 

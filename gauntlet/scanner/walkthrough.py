@@ -9,7 +9,7 @@ from gauntlet.plan.freshness import READS
 from gauntlet.plan.selectors import MISSING, compile_selector, extracted_value
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
-from gauntlet.scanner.pages import Page
+from gauntlet.scanner.pages import ListPage
 from gauntlet.scanner.success import Answer
 from gauntlet.trace.response import Response
 from gauntlet.trace.rows import RowChange
@@ -154,7 +154,7 @@ class Scenario:
     # Whether it rests on the very amounts that the walkthrough had reached.
     needs_the_history: bool = False
     # If a lane reads a page of a list.
-    page: Page | None = None
+    page: ListPage | None = None
 
     @property
     def operations(self) -> list[str]:
