@@ -24,6 +24,7 @@ _MOST_BYTES = 1 << 18
 _LONGEST_HEAD = 4 * HEADER_LIMITS["max_headers"]
 # aiohttp respells the names that it knows.
 _USUAL_SPELLINGS = {name.lower(): name for name in vars(hdrs).values() if isinstance(name, istr)}
+_BLANK_LINE = b"\r\n\r\n"
 _ONE_MESSAGE = ["began", "ended"]
 
 
@@ -55,8 +56,9 @@ class Shortcut(asyncio.Protocol):
         self.answered: asyncio.Future[Answer | None] | None = None
         self._raw = b""
         # The last one, since many servers repeat a head for a second.
-        self._plain_head: bytes | None = None
-        self._status = 0
+        self._head = self._whole_head = b""
+        # The length of a whole answer with that head, or 0 if it comes in chunks.
+        self._status = self._whole_length = 0
         self._chunks: list[bytes] = []
         self._events: list[str] = []
         self.on_body = self._chunks.append
@@ -78,7 +80,7 @@ class Shortcut(asyncio.Protocol):
         if not self.line.transport.is_closing():
             self.line.transport.set_protocol(self.line.protocol)
         self.line.protocol.is_owed = answered is not None
-        self.line.protocol.requests += self._plain_head is not None
+        self.line.protocol.requests += bool(self._head)
         if self._raw:
             self.line.protocol.data_received(self._raw)
         if answered and not answered.done():
@@ -87,11 +89,15 @@ class Shortcut(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if not self.is_reading:
             return self.line.protocol.data_received(data)
+        answered = self.answered
         if self._raw:
             raw = self._raw = self._raw + data
+        elif len(data) == self._whole_length and answered and data.startswith(self._whole_head) and not answered.done():
+            # The parser has passed this very head, and the body has the length that the head gives.
+            self.answered, content = None, data[len(self._whole_head) :]
+            return answered.set_result((_Plain(self._status, self._head, content), perf_counter_ns()))
         else:
             raw, self._raw, self.first_byte_ns = data, data, perf_counter_ns()
-        answered = self.answered
         if len(raw) > self._most_bytes or answered is None or answered.done():
             return self.hand_back()
         try:
@@ -100,12 +106,13 @@ class Shortcut(asyncio.Protocol):
             return self.hand_back()
         if self._events != _ONE_MESSAGE:
             return self.hand_back() if len(self._events) > 1 else None
-        head = raw[: raw.find(b"\r\n\r\n")]
-        if head != self._plain_head:
+        head, content = raw[: raw.find(_BLANK_LINE)], b"".join(self._chunks)
+        if head != self._head:
             if not _is_plain(head):
                 return self.hand_back()
-            self._plain_head, self._status = head, int(head[9:12])
-        answered.set_result((_Plain(self._status, head, b"".join(self._chunks)), self.first_byte_ns))
+            self._head, self._status, self._whole_head = head, int(head[9:12]), head + _BLANK_LINE
+            self._whole_length = len(raw) if len(self._whole_head) + len(content) == len(raw) else 0
+        answered.set_result((_Plain(self._status, head, content), self.first_byte_ns))
         self._raw, self.answered = b"", None
         self._chunks.clear()
         return self._events.clear()

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter_ns
 
@@ -15,12 +15,13 @@ from gauntlet.drone.halting import Halted, RanOut
 from gauntlet.drone.pending import Pending
 from gauntlet.drone.polling import poll
 from gauntlet.drone.sampling import Sample
+from gauntlet.drone.stencil import Stencil, can_have_a_stencil
 from gauntlet.drone.stopwatch import TIMED_OUT, Stopwatch
 from gauntlet.drone.stress_sender import Outbox, StressSender
 from gauntlet.drone.wire import Outgoing
 from gauntlet.plan.program import Call, Stress, Wait
 from gauntlet.plan.request import Rendered
-from gauntlet.plan.templates import Scope
+from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.load import Counts, Load
 from gauntlet.trace.model import Ending, Exchange, Round
 from gauntlet.trace.response import Response
@@ -30,8 +31,9 @@ from gauntlet.trace.served import carries_error, error_key, says_served
 Later = Callable[[Callable[[], None]], Awaitable[None]]
 # Given an answer and whether it was served. It says whether to keep the exchange, and what it has put off.
 Observer = Callable[[Response, Scope, bool], tuple[bool, Later | None]]
-# What a record is made from, if one is wanted. The times are: sent, first byte, finished.
-_Answered = tuple[Call, Rendered, Outgoing, Response, int, int, int, Unfinished | None]
+# What a record is made from, if one is wanted.
+# The text is the path, and the times are: sent, first byte, finished.
+_Answered = tuple[Call, Rendered, Outgoing, str, Response, int, int, int, Unfinished | None]
 # Timers tick in milliseconds, so an arrival is late only well beyond that.
 _LATE_NS = 20_000_000
 _BINDINGS = "$bindings"
@@ -54,6 +56,9 @@ class _Step:
     def __init__(self, call: Call, counts: Counts, observe: Observer | None) -> None:
         self.counts, self.observe, self.timeout_ns = counts, observe, int(call.request.timeout_s * 1e9)
         self.is_plain = not (call.request.method == "HEAD" or call.request.follow_redirects or call.until)
+        # By replica.
+        self.stencils: dict[int, Stencil] = {}
+        self.can_have_a_stencil = self.is_plain and can_have_a_stencil(call)
         self.statuses: set[int] = set()
         # Once it has been sent: the key under which a 200 would refuse it.
         self.error_key: str | None = None
@@ -72,6 +77,7 @@ class Shard:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
         self._block, self._share, self._client, self._scope = block, share, client, scope
         self._load, self._steps = load, list(map(_Step, block.calls, load.steps, observers))
+        self._base_path = client.target.base_path
         self.sample = Sample(block.keeps_whole)
         self._numbers: Iterator[int] = (
             itertools.count(share.index, share.count)
@@ -135,7 +141,7 @@ class Shard:
             if planned_ns and perf_counter_ns() - planned_ns > _LATE_NS:
                 load.late_arrivals += 1
             scope = Scope(shared)
-            scope["$iteration"], scope["$unique"] = number, unique + hex(number)[2:].zfill(6)
+            scope["$iteration"], scope["$unique"] = number, f"{unique}{number:06x}"
             sources: list[_Answered] = []
             try:
                 for stage in block.stages:
@@ -201,13 +207,23 @@ class Shard:
     ) -> bool:
         """False if no whole response came. Raises Halted."""
         client, step = self._client, self._steps[call.lane_step]
-        user, rendered, outgoing = client.prepare(call, scope)
+        stencil = step.stencils.get(scope[REPLICA])
+        if stencil and stencil.changes == stencil.user.changes and (path := _path_for(call, scope)):
+            client.budget.spend_request(call.phase)
+            user, rendered, outgoing = stencil.user, stencil.rendered, stencil.outgoing
+            request, path = stencil.before + path.encode() + stencil.after, self._base_path + path
+        else:
+            user, rendered, outgoing = client.prepare(call, scope)
+            request, path = outgoing.whole(), outgoing.path
+            if step.can_have_a_stencil and not user.has_cookies:
+                step.stencils[outgoing.replica] = Stencil(user, rendered, outgoing, self._base_path)
         unfinished, sent_ns = None, perf_counter_ns()
         try:
-            answered = step.is_plain and sender.try_shortcut(user, outgoing.whole(), sent_ns + step.timeout_ns)
+            answered = step.is_plain and sender.try_shortcut(user, request, sent_ns + step.timeout_ns)
             if answered and (answer := await answered):
                 response, first_byte_ns = answer
             else:
+                outgoing = outgoing if outgoing.path is path else replace(outgoing, path=path)
                 sending = (
                     sender.finish(user, outgoing) if answered else sender.send(user, outgoing, call.request.timeout_s)
                 )
@@ -224,15 +240,14 @@ class Shard:
         except Unfinished as error:
             unfinished, (response, first_byte_ns), finished_ns = error, error.answer, perf_counter_ns()
         except FAILURES as error:
-            self._note_loss(
-                error, client.record(call, scope, rendered, outgoing, sent_ns, 0), planned_ns or sent_ns, scope, sources
-            )
+            exchange = client.record(call, scope, rendered, replace(outgoing, path=path), sent_ns, 0)
+            self._note_loss(error, exchange, planned_ns or sent_ns, scope, sources)
             return False
         status, counts = response.status, step.counts
         notable, broken_off = status not in step.statuses, unfinished is not None and not unfinished.is_stream
         if notable:
             step.statuses.add(status)
-            step.error_key = error_key(outgoing.path, outgoing.headers, rendered.body and rendered.body[0])
+            step.error_key = error_key(path, outgoing.headers, rendered.body and rendered.body[0])
         if unfinished and broken_off:
             counts.statuses[status] += 1
             counts.broken_off += 1
@@ -248,7 +263,7 @@ class Shard:
             )
         if refused := step.error_key is not None and carries_error(response, step.error_key):
             counts.refused_in_body[status] += 1
-        kept = call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished
+        kept = call, rendered, outgoing, path, response, sent_ns, first_byte_ns, finished_ns, unfinished
         if call.extract:
             await client.extract(call, scope, response)
         if step.observe:
@@ -265,7 +280,7 @@ class Shard:
         if call is not self._block.stages[-1]:
             sources.append(kept)
         if call.require:
-            client.enforce(call, scope, outgoing.path, response)
+            client.enforce(call, scope, path, response)
         return True
 
     def _note_loss(
@@ -282,8 +297,8 @@ class Shard:
         self.sample.offer(exchange, (self._record(scope, each) for each in sources), notable=notable)
 
     def _record(self, scope: Scope, answered: _Answered) -> Exchange:
-        call, rendered, outgoing, response, sent_ns, first_byte_ns, finished_ns, unfinished = answered
-        exchange = self._client.record(call, scope, rendered, outgoing, sent_ns, finished_ns)
+        call, rendered, outgoing, path, response, sent_ns, first_byte_ns, finished_ns, unfinished = answered
+        exchange = self._client.record(call, scope, rendered, replace(outgoing, path=path), sent_ns, finished_ns)
         exchange.ending, exchange.note = classify(unfinished) if unfinished else ("ok", None)
         exchange.bindings = scope.get(_BINDINGS)
         exchange.response, exchange.first_byte_ns = response, first_byte_ns - self._client.epoch_ns
@@ -300,3 +315,13 @@ class Shard:
         if self._failures_running >= max(_FEWEST_FAILURES_TO_STOP, 2 * len(self._workers)):
             self._stopped = self._load.fell_over = True
         return now
+
+
+def _path_for(call: Call, scope: Scope) -> str | None:
+    """None for a path that has no value or an empty query. `Client.prepare` deals with those."""
+    scope["$user"] = call.user
+    try:
+        path = call.request.render_path(scope)
+    except Unrenderable:
+        return None
+    return None if path[-1] == "?" else path

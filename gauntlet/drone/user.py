@@ -38,6 +38,8 @@ class User:
     ) -> None:
         self._headers: dict[str, tuple[str, str]] = {}
         self._merged: dict[object, tuple[Pairs, Pairs, str]] = {}
+        # It counts each change to the headers and cookies.
+        self.changes = 0
         self.set_headers(headers.items())
         self._replicas = target.replicas
         # It stands beside the session, so that every sender puts the same Cookie header on the wire.
@@ -47,8 +49,13 @@ class User:
         self.session = open_session(self._connector)
 
     def set_headers(self, headers: Iterable[tuple[str, str | None]]) -> None:
+        self.changes += 1
         self._merged.clear()
         self._headers.update({name.lower(): (name, value) for name, value in headers if value is not None})
+
+    @property
+    def has_cookies(self) -> bool:
+        return bool(self._jar)
 
     def header(self, name: str) -> str | None:
         return self._headers.get(name.lower(), (name, None))[1]
@@ -97,6 +104,7 @@ class User:
     def take_cookies(self, response: Response, path: str) -> None:
         for name, value in response.headers:
             if len(name) == _SET_COOKIE_LENGTH and name.lower() == "set-cookie":
+                self.changes += 1
                 self._jar.keep(value, path)
 
     async def connect(self, replica: int = 0) -> Connection:

@@ -51,14 +51,21 @@ class RequestTemplate:
         self._path = compile_text(request.path)
         self._query = _compile_pairs(request.query) if request.query else None
         self._headers = compile_headers(request.headers) if request.headers else None
-        self._body = _compile_body(request)
+        body_varies = bool(names_in(_body_as_written(request)))
+        self._body = _compile_body(request, body_varies)
+        self.varies_only_in_its_path = not (body_varies or (request.headers and names_in(request.headers)))
 
     def render(self, scope: Scope) -> Rendered:
-        path = escape_path(self._path(scope))
+        path, headers = self.render_path(scope), self._headers(scope) if self._headers else []
+        return Rendered(self.method, path, headers, self._body(scope) if self._body else None)
+
+    def render_path(self, scope: Scope) -> str:
+        """With its query."""
+        if _NOT_FOR_A_REQUEST_LINE.search(path := self._path(scope)):
+            path = escape_path(path)
         if self._query and (query := urlencode(self._query(scope), quote_via=quote, errors="surrogatepass")):
             path += ("&" if "?" in path else "?") + query
-        headers = self._headers(scope) if self._headers else []
-        return Rendered(self.method, path, headers, self._body(scope) if self._body else None)
+        return path
 
 
 def binary_holders(request: Request) -> list[tuple[tuple[str, ...], Request | FilePart]]:
@@ -69,8 +76,6 @@ def binary_holders(request: Request) -> list[tuple[tuple[str, ...], Request | Fi
 
 def escape_path(path: str) -> str:
     """Escapes only what cannot stand in a request line, so that /a/../b and %2e go out as written."""
-    if _NOT_FOR_A_REQUEST_LINE.search(path) is None:
-        return path
     return _NOT_FOR_A_REQUEST_LINE.sub(lambda found: quote(found[0], errors="surrogatepass"), path)
 
 
@@ -94,12 +99,15 @@ def _compile_pairs(fields: Mapping[str, str | list[str]]) -> Callable[[Scope], P
     return lambda scope: [(name(scope), value(scope)) for name, value in templates]
 
 
-def _compile_body(request: Request) -> Callable[[Scope], Body] | None:
+def _body_as_written(request: Request) -> Any:
+    return request.model_dump(include={kind}, exclude_unset=True)[kind] if (kind := request.body_kind) else None
+
+
+def _compile_body(request: Request, varies: bool) -> Callable[[Scope], Body] | None:
     if request.body_kind is None:
         return None
-    written = request.model_dump(include={request.body_kind}, exclude_unset=True)[request.body_kind]
     render = _body_renderer(request)
-    if names_in(written):
+    if varies:
         return render
     constant = render(Scope())
     return lambda scope: constant
