@@ -38,10 +38,17 @@ _Dumper.add_representer(float, _represent_float)
 _Dumper.add_implicit_resolver(_FLOAT, re.compile(r"(?i)(-?[0-9.]+e[-+]?[0-9]+|true|false|null)$"), None)
 
 
-def plan_file(plan: Written, config: Config, label: str) -> str:
-    """`label` goes into the variables' names, since one config serves every file."""
+def scrubbed(plan: Written, config: Config, label: str) -> tuple[Written, list[str]]:
+    """Gives it without its credentials, and the variables that the config must then have.
+
+    `label` goes into the variables' names, since one config serves every file.
+    """
     plan = copy.deepcopy(plan)
-    needed = _Scrubber(plan, config, label).scrub()
+    return plan, _Scrubber(plan, config, label).scrub()
+
+
+def plan_file(plan: Written, config: Config, label: str) -> str:
+    plan, needed = scrubbed(plan, config, label)
     notes = {
         "Give these under `vars`": [name for name in needed if not name.startswith(GIVEN)],
         "These come from `scan.values`": [name for name in needed if name.startswith(GIVEN)],

@@ -57,7 +57,8 @@ def noun(name: str) -> str:
     return "_".join(stems(name))
 
 
-def tails(name: str) -> list[str]:
+@_remembered
+def tails(name: str) -> tuple[str, ...]:
     """Gives the nouns that a name may stand for, longest first: from_bank_account, bank_account, account.
 
     `singular` takes `movies` for `movy` and `buses` for `buse`, so what it makes of each possible plural is among them.
@@ -65,7 +66,7 @@ def tails(name: str) -> list[str]:
     *start, last = stems(name) or ("",)
     plurals = (f"{last}s", f"{last}es", f"{last}{last[-1:]}es", re.sub("fe?$", "ves", last), re.sub("is$", "es", last))
     endings = dict.fromkeys([last, *map(singular, plurals)] if last else ())
-    return ["_".join([*start[index:], ending]) for ending in endings for index in range(len(start) + 1)]
+    return tuple("_".join([*start[index:], ending]) for ending in endings for index in range(len(start) + 1))
 
 
 @_remembered

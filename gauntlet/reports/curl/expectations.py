@@ -9,6 +9,7 @@ from gauntlet.plan import model
 from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.cel import compile_expression
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.plan.steps import Written
 from gauntlet.reports.curl.shell import comment
 
 _LONGEST = 300
@@ -27,9 +28,10 @@ def expectations(plan: model.Plan, result: Result) -> Iterator[str]:
 def shown_steps(plan: model.Plan) -> dict[int, list[str]]:
     """The requests that the assertions read, by their models' identity, each with the headers that are read."""
     shown: dict[int, list[str]] = {}
+    readers = [(each, each.model_dump(exclude_none=True)) for each in plan.assertions]
     for index, step in [*((None, each) for each in plan.setup), *enumerate(plan.steps, 1)]:
         for request, ids in _requests(step):
-            for assertion in (each for each in plan.assertions if _reads(each, request, ids, index)):
+            for assertion in (each for each, written in readers if _reads(each, written, request, ids, index)):
                 shown[id(request)] = list(dict.fromkeys([*shown.get(id(request), ()), *_headers(assertion)]))
     return shown
 
@@ -45,8 +47,9 @@ def _requests(step: model.Step) -> Iterator[tuple[model.RequestStep, set[str | N
             )
 
 
-def _reads(assertion: Assertion, request: model.RequestStep, ids: set[str | None], index: int | None) -> bool:
-    written = assertion.model_dump(exclude_none=True)
+def _reads(
+    assertion: Assertion, written: Written, request: model.RequestStep, ids: set[str | None], index: int | None
+) -> bool:
     if "expr" in written:
         expression = compile_expression(written["expr"])
         return not ids.isdisjoint(expression.steps) or not request.extract.keys().isdisjoint(expression.variables)

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
 from gauntlet.plan.config import Config
 from gauntlet.plan.model import Plan, RequestStep
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.reports.curl.variables import Hidden, Names, Variables
-from gauntlet.reports.plan_files import detached, plan_file
+from gauntlet.reports.plan_files import detached, scrubbed
 
 
 def open_plan(written: Written, config: Config, names: Names) -> tuple[Plan, Variables]:
@@ -32,7 +30,7 @@ def open_login(user: str, config: Config, names: Names) -> tuple[Plan, Variables
 def _without_credentials(written: Written, config: Config, names: Names, owner: str) -> tuple[Plan, Variables]:
     shared = {name: value for name, value in config.vars.items() if not _has_any(value, config.credentials)}
     constants = shared | written.get("vars", {})
-    cleaned = yaml.safe_load(plan_file(written | {"vars": constants}, config, owner or "plan"))
+    cleaned, _ = scrubbed(written | {"vars": constants}, config, owner or "plan")
     if owner:
         cleaned["steps"] = _without_environment(cleaned["steps"], config.credentials)
     hidden = dict(_taken_out(written, cleaned, f"the login of {owner}" if owner else "the plan", ""))

@@ -92,7 +92,7 @@ class References:
 
     def nouns_for(self, name: str, schema: Schema, operation: Operation, refusal: str) -> list[str]:
         routes = self._routes
-        nouns = tails(without_key(name)) or list(filter(None, map(noun, reversed(routes.shape(operation).split("/")))))
+        nouns = tails(without_key(name)) or tuple(filter(None, map(noun, reversed(routes.shape(operation).split("/")))))
         is_named = any(map(routes.is_a_noun, tails(without_key(name))))
         return [
             *([] if is_named else routes.kinds_named_in(f"{schema.text('description')} {refusal}", operation)),

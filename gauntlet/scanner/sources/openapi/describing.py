@@ -19,7 +19,7 @@ def route_of(operation: Operation, routes: Routes) -> Route:
     headers = (parameter for parameter in operation.parameters if parameter.place == "header")
     references = (
         name
-        for name, schema, _ in fields
+        for name, schema in dict.fromkeys(field[:2] for field in fields)
         if last_stem(name) in KEYS or routes.points_away(name, schema, operation) or may_be_an_id(name, schema)
     )
     choices: dict[str, tuple[Any, ...]] = {}

@@ -35,6 +35,8 @@ class Resolver:
         self._folders = [folder.resolve() for folder in (project, self._file and self._file.parent) if folder]
         self._bytes_left = MAX_BYTES
         self.unresolved: dict[str, None] = {}
+        # For schemas.py: by a value's identity and a branch, that value and its Schema.
+        self.schemas: dict[tuple[int, int], tuple[Any, Any]] = {}
 
     def target(self, reference: str) -> Raw:
         address, _, pointer = reference.partition("#")

@@ -176,14 +176,14 @@ class Routes:
         if schema.text("format").startswith(("date", "time")):
             return False
         if (
-            about.removeprefix("new_") == self.noun_of(operation)
-            and last_stem(name) in KEYS - IDS
+            last_stem(name) in KEYS - IDS
+            and about.removeprefix("new_") == self.noun_of(operation)
             and self.looks_like_a_create(operation)
         ):
             return False
         # A number such as `max_fills` counts things of a kind, and names none.
-        is_a_count = is_supply(" ".join(words(name)[:-1])) or is_limited(schema)
-        if schema.type == "integer" and is_a_count and last_stem(name) not in KEYS:
+        is_a_number = schema.type == "integer" and last_stem(name) not in KEYS
+        if is_a_number and (is_supply(" ".join(words(name)[:-1])) or is_limited(schema)):
             return False
         is_described = may_be_an_id(name, schema) and not IDS.isdisjoint(stems(schema.text("description")))
         is_known = is_described or any(map(self.is_a_noun, tails(about)))

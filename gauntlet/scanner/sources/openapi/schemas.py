@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from gauntlet.scanner.sources.openapi.resolver import Raw, Resolver, listed, mapping
 
@@ -55,7 +55,10 @@ class Schema:
         return list(parts.values())
 
     def get(self, key: str) -> Any:
-        return next((part[key] for part in self._parts if key in part), None)
+        for part in self._parts:
+            if key in part:
+                return part[key]
+        return None
 
     def text(self, key: str) -> str:
         return found if isinstance(found := self.get(key), str) else ""
@@ -90,7 +93,7 @@ class Schema:
         """Has each with its part of the object's example, and the discriminator with the one value that fits."""
         example = mapping(next(iter(self.examples), None))
         raws = {name: raw for part in self._parts for name, raw in mapping(part.get("properties")).items()}
-        found = {name: Schema(raws.get(name), self._resolver, self._branch) for name in raws or example}
+        found = {name: self._inner(raws.get(name)) for name in raws or example}
         found |= {name: found[name].overlaid({"example": example[name]}) for name in found if name in example}
         tag = mapping(self.get("discriminator")).get("propertyName", self.get("discriminator"))
         if isinstance(tag, str) and len((own := found.get(tag) or Schema({}, self._resolver)).choices) != 1:
@@ -99,6 +102,12 @@ class Schema:
             chosen = [values[name] for name in names if name in values] or own.choices or self._subtype(names)
             found[tag] = own.overlaid({"enum": chosen[:1]})
         return found
+
+    def _inner(self, raw: Any) -> "Schema":
+        """Many operations share a property, and so they share all that has been worked out about it."""
+        if (key := (id(raw), self._branch)) not in self._resolver.schemas:
+            self._resolver.schemas[key] = raw, Schema(raw, self._resolver, self._branch)
+        return cast(Schema, self._resolver.schemas[key][1])
 
     def _subtype(self, names: list[str]) -> list[str]:
         """Without a mapping, a subtype goes by the name of its schema."""
@@ -123,7 +132,7 @@ class Schema:
     def leaf(self) -> "Schema":
         return self.items if self.type == "array" else self
 
-    @property
+    @functools.cached_property
     def choices(self) -> list[Any]:
         """Has its default first."""
         allowed = [value for value in listed(self.get("enum")) or [self.get("const")] if value not in (None, "")]
