@@ -90,7 +90,7 @@ def explanation_of(result):
         ("B.tags[0].startsWith('a')", '`B.tags[0].startsWith("a")` is false: "xa" against "a"'),
         ("B.items == B.edited", '`B.items == B.edited` is false: "alice" against "eve" at [20].owner'),
         ("B.items + [7] == B.items", "`B.items + [7] == B.items` is false: 7 against nothing at [50]"),
-        ("duration('1s') > duration(string(B.views) + 's')", 'is false: "1s" against "46m47s"'),
+        ("duration('1s') > duration(string(B.views) + 's')", 'is false: "1s" against "2807s"'),
         ("B.ok && false", "`B.ok` is false"),
     ],
 )
