@@ -107,9 +107,14 @@ def _is_led_by(lane: IdleLane, control: Round, case: Case) -> bool:
 
 
 def _has_a_say(lane: IdleLane, case: Case) -> bool:
-    """Tells whether a lone rival's answer depends on the order, as a right PIN's does after wrong ones."""
-    results: dict[Turn, set[str]] = {}
-    for one in (one for control in case.trace.controls for one in races.racing(lane.race, control)):
-        results.setdefault(one.turn, set()).add(one.result)
-    rivals = (seen for turn, seen in results.items() if turn.lane != lane.refusal.lane)
-    return lane.active_racers == 1 and any(len(seen) > 1 for seen in rivals)
+    """Tells whether the order decides its own refusal or a lone rival's answer, which shows that the two meet.
+
+    An empty code gets 404 before a sign-up and 403 after it, and a right PIN is refused after wrong ones.
+    """
+    statuses: dict[Turn, set[int]] = {}
+    for one in (one for run in case.trace.judged_rounds() for one in races.racing(lane.race, run)):
+        is_telling = lane.active_racers == 1 or one.lane == lane.refusal.lane
+        # Load alone can bring a 429 or a 5xx.
+        if is_telling and one.response and one.response.status < 500 and one.response.status != 429:
+            statuses.setdefault(one.turn, set()).add(one.response.status)
+    return any(len(seen) > 1 for seen in statuses.values())

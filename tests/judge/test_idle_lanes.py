@@ -34,6 +34,8 @@ class Claims:
             return 403
         if action == "right":
             return 403 if claim["tries"] >= 3 else 200
+        if action == "guess":
+            return 404 if claim["state"] == "open" else 403
         if action == "read":
             return 200
         if claim["state"] != "open":
@@ -97,8 +99,9 @@ async def test_so_is_one_that_it_requires(run):
     assert (await run([act("approve"), act(403, require=403)], SERIALIZABLE)).verdict == "held"
 
 
-async def test_refusals_that_decide_a_rivals_answer_have_raced(run):
-    result = await run([act("right"), act("wrong", copies=3)], SERIALIZABLE)
+@pytest.mark.parametrize("lanes", [[act("right"), act("wrong", copies=3)], [act("approve"), act("guess")]])
+async def test_a_refused_lane_has_raced_if_the_order_decides_some_answer(run, lanes):
+    result = await run(lanes, SERIALIZABLE)
     assert (result.verdict, result.warnings) == ("held", [])
 
 
