@@ -21,7 +21,9 @@ BENCHMARKS = (
     "responsive",
     "gateway",
     "record",
-    "har",
+    "sources",
+    "first_finding",
+    "interfaces",
     "reach",
     "tokens",
 )

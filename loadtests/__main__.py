@@ -22,7 +22,8 @@ def tabulate(rows: list[Row | Limit | Share]) -> Table:
             table.add_row(row.measure, f"{row.gauntlet:.1f}%", peers, "", f"{row.least:g}%, and every peer", result)
             continue
         if isinstance(row, Limit):
-            against = "", "", f"under {row.under:,.0f} {row.unit}"
+            against = "", "", "" if row.under is None else f"under {row.under:,.0f} {row.unit}"
+            result = "" if row.under is None else result
         else:
             baseline = f"{row.baseline_name}: {_with_range(row.baseline, f' {row.unit}')}"
             against = baseline, _with_range(row.ratios, "x"), f"{row.target}{' in every round' * row.in_every_round}"

@@ -39,8 +39,8 @@ async def of_a_peer(peer: Peer, url: str, requests: int) -> float:
     return (many - few) / requests * 1e6
 
 
-def run(command: list[str]) -> tuple[str, float]:
-    """The command's output, and its CPU seconds."""
+def run(command: list[str], also_fine: int = 0) -> tuple[str, float]:
+    """The command's output, and its CPU seconds. `also_fine` is an exit status that is no failure."""
     name = Path(command[0]).name
     # A proxy would take the load off loopback.
     env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
@@ -63,7 +63,7 @@ def run(command: list[str]) -> tuple[str, float]:
             raise NotMeasured(f"{name} took over {TIMEOUT_SECONDS} s.") from None
         finally:
             process.kill()
-    if process.returncode:
+    if process.returncode not in (0, also_fine):
         raise NotMeasured(f"{name} failed: {(errors or output)[-800:]}")
     return output, _children_seconds() - before
 

@@ -100,12 +100,14 @@ class Limit:
     measure: str
     unit: str
     gauntlet: Figures
-    under: float
+    # None for a figure that has no target.
+    under: float | None
     in_every_round: bool = False
 
     @property
     def met(self) -> bool:
-        return (max(self.gauntlet) if self.in_every_round else median(self.gauntlet)) < self.under
+        figure = max(self.gauntlet) if self.in_every_round else median(self.gauntlet)
+        return self.under is None or figure < self.under
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,19 @@ def serving(name: str, command: list[str]) -> Iterator[int]:
             yield int(port)
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def demo(*flags: str) -> Iterator[tuple[str, str]]:
+    """Runs a new demo service, and gives its URL and its database's."""
+    command = [sys.executable, "-m", "gauntlet", "demo", "--serve", "--port", "0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            url, _, database = (process.stdout.readline().split()[-1] for _ in range(3))
+            yield url, database
+        finally:
+            process.terminate()
 
 
 def resident_kb(pid: int) -> int:

@@ -1,13 +1,12 @@
-"""The cost of judging long lists: `serializable` beside the first release's, and an expression's macros."""
+"""The cost of judging long lists: `serializable`, and an expression's macros."""
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from gauntlet.drone import runtime
 from loadtests import plans
-from loadtests.harness import HOST, Faster, Limit, Row, Within, in_turns, scaled, server
-from loadtests.served import RELEASE, Served, first_release, serve
+from loadtests.harness import HOST, Limit, Row, Within, in_turns, scaled, server
+from loadtests.served import serve
 
 # The second is 1 MB.
 READS = (3_000, 15_500)
@@ -15,15 +14,13 @@ MACRO_ROWS = (2_500, 10_000)
 MACRO_CALLS = 5
 # A larger list may cost so much more for each row, since it fits no cache.
 IN_STEP = Within(1.3)
-# The first release needs more than the defaults.
-_CONFIG = "limits: {max_seconds: 300}"
 
 
 def measure() -> Iterator[Row | Limit]:
-    with server("rows") as port, first_release() as released:
+    with server("rows") as port:
         url = f"http://{HOST}:{port}"
         yield from runtime.run(_macros(url))
-        yield from runtime.run(_serializable(url, released))
+        yield from runtime.run(_serializable(url))
 
 
 def _in_step(what: str, sizes: tuple[int, int], small_ms: list[float], large_ms: list[float]) -> Row:
@@ -44,32 +41,12 @@ async def _macros(url: str) -> list[Row | Limit]:
     ]
 
 
-async def _serializable(url: str, released: Path) -> list[Row]:
-    async def ours(rows: int) -> float:
-        return (await now.holds(url, plans.race_and_list(rows))).cpu_ms
+async def _serializable(url: str) -> list[Row | Limit]:
+    async def cpu_ms(rows: int) -> float:
+        return (await served.holds(url, plans.race_and_list(rows))).cpu_ms
 
-    async def theirs(rows: int) -> float:
-        return (await before.call("execute_plan", url=url, plan=plans.race_and_list(rows))).cpu_ms
-
-    small, large = map(scaled, READS)
-    async with serve() as now, serve(sources=released) as before:
-        _configure(now, before)
-        await ours(10)
-        await theirs(10)
-        ms = await in_turns(
-            {f"{side.__name__} {rows}": partial(side, rows) for rows in (small, large) for side in (ours, theirs)}
-        )
-    name = "serializable, 20 rounds: CPU"
-    return [
-        *(
-            Row(f"{name} on {rows:,} rows", "ms", ms[f"ours {rows}"], ms[f"theirs {rows}"], RELEASE, Faster(10, "less"))
-            for rows in (small, large)
-        ),
-        _in_step(name, (small, large), ms[f"ours {small}"], ms[f"ours {large}"]),
-    ]
-
-
-def _configure(*servers: Served) -> None:
-    for each in servers:
-        (each.project / ".gauntlet").mkdir()
-        (each.project / ".gauntlet" / "config.yaml").write_text(_CONFIG)
+    sizes, name = (scaled(READS[0]), scaled(READS[1])), "serializable, 20 rounds: CPU"
+    async with serve() as served:
+        await cpu_ms(10)
+        small, large = (await in_turns({str(rows): partial(cpu_ms, rows) for rows in sizes})).values()
+    return [Limit(f"{name} on {sizes[1]:,} rows", "ms", large, 5_000), _in_step(name, sizes, small, large)]

@@ -43,7 +43,7 @@ def measure() -> Iterator[Limit]:
                 raise NotMeasured(f"{entries} of {sent} requests were recorded.")
     added = [through - plain for plain, through in rounds]
     name = f"Recorder's added time a request ({median(plain for plain, _ in rounds):,.0f} µs direct)"
-    yield Limit(name, "µs", added, 1_000)
+    yield Limit(name, "µs", added, 300)
     name = f"Recorder's memory growth over {count:,} requests (from {before / 1024:.0f} MB)"
     yield Limit(name, "kB", [after - before], FLAT_KB)
 

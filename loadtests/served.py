@@ -1,13 +1,10 @@
 """A `gauntlet serve` process as a user runs it, and what a call costs it and its child processes."""
 
 import contextlib
-import io
 import re
-import subprocess
 import sys
-import tarfile
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -18,7 +15,6 @@ from mcp import Client, StdioServerParameters
 
 from loadtests.harness import NotMeasured
 
-RELEASE = "1600a0c"
 ROOT = Path(__file__).parent.parent
 
 
@@ -77,28 +73,15 @@ class Served:
 
 
 @contextlib.asynccontextmanager
-async def serve(project: Path | None = None, sources: Path = ROOT) -> AsyncIterator[Served]:
+async def serve(project: Path | None = None) -> AsyncIterator[Served]:
     with tempfile.TemporaryDirectory() as folder:
         project, others = project or Path(folder), psutil.Process().children()
-        # `-m` looks in the current folder first, so each release runs its own sources.
         command = StdioServerParameters(
             command=sys.executable,
             args=["-m", "gauntlet", "serve"],
-            cwd=sources,
+            cwd=ROOT,
             env={"CLAUDE_PROJECT_DIR": str(project)},
         )
         async with Client(command) as client:
             (process,) = (each for each in psutil.Process().children() if each not in others)
             yield Served(client, project, process)
-
-
-@contextlib.contextmanager
-def first_release() -> Iterator[Path]:
-    """A folder with its sources and prompts."""
-    command = ["git", "archive", RELEASE, "gauntlet", "plugin/agents", "plugin/skills"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True)
-    if done.returncode:
-        raise NotMeasured(f"it needs a git clone that has commit {RELEASE}.")
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder, filter="data")
-        yield Path(folder)

@@ -28,8 +28,8 @@ def measure() -> Iterator[Row]:
     with canned() as url:
         us = runtime.run(_compare(url, missing))
     for name, ours, peer, label, target in (
-        (STATUS, "status", "k6", "k6", Faster(4, "less")),
-        (STATUS, "status", "protocol", "bare Protocol", Within(1.6)),
+        (STATUS, "status", "k6", "k6", Faster(6, "less")),
+        (STATUS, "status", "protocol", "bare Protocol", Within(1.25)),
         (STATUS, "status", "locust", "Locust", Faster(4, "less")),
         (STATUS, "status", "aiohttp", "bare aiohttp", Reference()),
         (JSON, "json", "k6 json", "k6", Faster(3.5, "less")),

@@ -1,8 +1,8 @@
 """The result of an execution, as tools, the API and `--json` give it."""
 
-from typing import Any, Self
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from gauntlet.engine.stress.report import StressReport
@@ -98,10 +98,3 @@ class Result(_Output):
     interleaving: InterleavingReport | None = None
     forced: ForcedReport | None = None
     steps: list[dict[str, Any]] = []
-
-    @model_validator(mode="after")
-    def _name_the_anomaly(self) -> Self:
-        """A result that was stored without `anomaly` shows a round with the gravest, which `serial` lists first."""
-        for detail in (one.detail for one in self.assertions if one.kind == "serializable" and one.rounds_violated):
-            detail.anomaly = detail.anomaly or next(iter(self.serial.anomalies if self.serial else ()), None)
-        return self

@@ -84,7 +84,7 @@ class Executions:
 
     def result(self, execution_id: str) -> dict[str, Any]:
         """Without `steps`, which the trace has."""
-        return dict(self._database.unseal(self._column("result", execution_id)))
+        return formats.result(self._database.unseal(self._column("result", execution_id)))
 
     def trace(self, execution_id: str) -> Trace:
         outline = self._database.unseal(self._column("outline", execution_id))

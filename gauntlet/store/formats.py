@@ -27,6 +27,16 @@ def digest(fields: Fields) -> Digest:
     return Digest(**fields)
 
 
+def result(fields: Fields) -> Fields:
+    """Formats 1 to 4 did not name a violation's anomaly. They show a round with the gravest, which `serial` has first."""
+    for assertion in fields["assertions"]:
+        if assertion["kind"] == "serializable" and assertion["rounds_violated"]:
+            assertion["detail"].setdefault(
+                "anomaly", next(iter((fields.get("serial") or {}).get("anomalies", ())), None)
+            )
+    return fields
+
+
 def iteration(fields: Fields) -> Fields:
     """Formats 1 to 3 had no dismissals."""
     return {"dismissed": []} | fields

@@ -26,16 +26,12 @@ def tiers_of(weapon_id: str) -> dict[str, list[Plan]]:
     attack = yaml.safe_load((PLANS / f"{ATTACKS[weapon_id][0]}.yaml").read_text())
     first = attack["steps"][0]
     create = {key: (first["race"][0] if "race" in first else first)[key] for key in ("user", "request")}
-    has_a_race = any("race" in each for each in attack["steps"])
 
     def single(name: str, expected: str, **changes: Any) -> Plan:
         step = create | {"request": create["request"] | changes}
         return {"name": name, "steps": [step], "assertions": [{"expected": expected}]}
 
-    # The first release's baseline has "the plainest attack", which finds a bug that needs no race.
-    plainest = single("wrong_type", "4xx", body=[]) if has_a_race else attack
     return {
-        "baseline": [single("honest", "2xx"), plainest],
         "boundary": [single("no_fields", "4xx", body={}), single("unknown_route", "4xx", path="/tasks/0/shares")],
         "misuse": [attack, single("no_credentials", "4xx", headers={"X-User": None})],
         "escalation": [_harder(attack, 40, None), _harder(attack, 40, [0, 1, 3, 10])],

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from gauntlet.engine.result import Result
 from gauntlet.engine.summary import mention
+from gauntlet.store import formats
 from tests.support.plans import plan, step
 
 
@@ -25,5 +26,5 @@ async def test_a_result_that_was_stored_without_its_anomaly_reads_the_same(execu
     stored = result.model_dump()
     del stored["assertions"][0]["detail"]["anomaly"]
     assert "surplus" not in str(stored)
-    assert mention(Result.model_validate(stored).assertions[0]) == mention(result.assertions[0])
+    assert mention(Result.model_validate(formats.result(stored)).assertions[0]) == mention(result.assertions[0])
     assert "”: extra_success: " in result.summary
