@@ -91,7 +91,7 @@ async def scan(
     # Slow to import, and a program that only executes plans needs none of it.
     from gauntlet.reports.exports import check_writable
     from gauntlet.reports.scan_files import write_plans
-    from gauntlet.scanner.scan import Scan
+    from gauntlet.scanner.scan import ScanJob
 
     request = ScanRequest(
         [url, *_listed(replicas)],
@@ -119,7 +119,7 @@ async def scan(
     if request.out:
         check_writable(request.out, "plans")
     with Project(project) as opened:
-        return await Scan(opened, request, write_plans).run()
+        return await ScanJob(opened, request, write_plans).run()
 
 
 def _paths(given: Folder | Sequence[Folder]) -> list[str]:

@@ -1,11 +1,13 @@
 """What is installed must be all that the checkout runs on."""
 
+import ast
 import asyncio
 import json
 import os
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -66,3 +68,11 @@ async def test_an_install_outside_the_checkout_runs_the_demo_a_scan_and_a_check(
     assert ["POST /wallets/{id}/withdraw"] in [each["operations"] for each in json.loads(done.stdout)["findings"]]
     done = await run(gauntlet, "chaos", "check", "--fault", "duplicate_call", "--json")
     assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["broke", "contained"]
+
+
+def test_each_class_has_a_name_of_its_own():
+    """The demo service is a program apart, whose classes are named after its own resources."""
+    files = (each for each in (ROOT / "gauntlet").rglob("*.py") if each.parent.name != "demo")
+    nodes = (node for file in files for node in ast.parse(file.read_text(encoding="utf-8")).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []

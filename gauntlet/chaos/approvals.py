@@ -5,8 +5,8 @@ import itertools
 import time
 from dataclasses import dataclass
 
-from gauntlet.chaos.audit import Audit
-from gauntlet.chaos.calls import Call
+from gauntlet.chaos.audit import AuditLog
+from gauntlet.chaos.calls import ToolCall
 from gauntlet.chaos.memory import Recent
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.errors import InputError
@@ -22,7 +22,7 @@ class _Question:
 
 
 class Approvals:
-    def __init__(self, audit: Audit) -> None:
+    def __init__(self, audit: AuditLog) -> None:
         self._audit = audit
         self._numbers = itertools.count(1)
         self._open: dict[int, _Question] = {}
@@ -33,7 +33,7 @@ class Approvals:
     def pending(self) -> list[Json]:
         return [question.shown for question in self._open.values()]
 
-    async def ask(self, call: Call, seconds: float, patience: float | None = None) -> bool | None:
+    async def ask(self, call: ToolCall, seconds: float, patience: float | None = None) -> bool | None:
         """No answer is a no. None if the call's `patience` ends first: the question then stays open for its repeat."""
         question = self._parked.pop(call.key, None)
         if question is None or question.lapses_at < asyncio.get_running_loop().time():
@@ -54,7 +54,7 @@ class Approvals:
         self._audit.write("decision", **question.asked, approved=approved)
         question.answer.set_result(approved)
 
-    def _pose(self, call: Call, seconds: float) -> _Question:
+    def _pose(self, call: ToolCall, seconds: float) -> _Question:
         number, loop = next(self._numbers), asyncio.get_running_loop()
         asked = {"id": number, "agent": call.agent, "tool": call.name, "input": call.arguments}
         shown = asked | {"input": self._audit.mask(call.arguments), "lapses_at": time.time() + seconds}

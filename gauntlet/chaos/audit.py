@@ -42,7 +42,7 @@ _IN_TEXT = re.compile(
 _SHORTEST_SECRET, _LONGEST_TEXT, _MOST_ITEMS, _DEEPEST, _KEPT_IN_MEMORY = 8, 2_000, 50, 20, 2_000
 
 
-class Audit:
+class AuditLog:
     def __init__(self, path: Path | None, secrets: Iterable[str], whole: bool = False, salt: str = "") -> None:
         """A check needs the inputs `whole`, and a `salt` to tell masked values apart: they may be what differs."""
         self._salt = salt.encode()

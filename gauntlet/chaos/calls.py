@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gauntlet.chaos.relay.routing import Offer
+from gauntlet.chaos.relay.routing import ServerOffer
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 from gauntlet.chaos.values import intent, is_only_a_key, strings_in
 
@@ -16,13 +16,13 @@ AGENT_KEY, RUN_KEY = "gauntlet/agent", "gauntlet/run_id"
 
 
 @dataclass
-class Call:
+class ToolCall:
     name: str
     params: Json
     agent: str
     run: str
     # None if no server has the tool.
-    offer: Offer | None
+    offer: ServerOffer | None
     # None if neither the server nor the config says.
     declared_write: bool | None
     # Whether the tool asks a person for approval.
@@ -79,7 +79,7 @@ class Call:
         return hashlib.sha256(json.dumps([self.run, self.name, arguments], sort_keys=True).encode()).hexdigest()[:16]
 
 
-Forward = Callable[[Call], Awaitable[Reply]]
+Forward = Callable[[ToolCall], Awaitable[Reply]]
 
 
 def succeeded(reply: Reply) -> bool:

@@ -80,7 +80,7 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Aim(_Strict):
+class FaultAim(_Strict):
     tools: list[str] | None = None
     probability: float = Field(1, ge=0, le=1)
 
@@ -98,12 +98,12 @@ class Settings(_Strict):
     host_approves: list[str] = []
     approval_tools: list[str] = APPROVAL_NAMES
     approval_wait_s: float = Field(120, ge=0)
-    faults: dict[ModeName, Aim] = {}
+    faults: dict[ModeName, FaultAim] = {}
     output_cap_bytes: int = Field(8_000, ge=500)
     startup_s: float = Field(10, gt=0)
 
 
-class Config(BaseModel):
+class GatewayConfig(BaseModel):
     servers: dict[str, Server] = Field(alias="mcpServers", min_length=1)
     settings: Settings = Field(default_factory=Settings, alias="gauntlet")
 

@@ -10,7 +10,7 @@ from typing import Any
 import jsonc
 from pydantic import ValidationError
 
-from gauntlet.chaos.config import Config, Server
+from gauntlet.chaos.config import GatewayConfig, Server
 from gauntlet.chaos.relay.wire import Json, as_object
 from gauntlet.errors import InputError
 
@@ -22,7 +22,7 @@ _OF_AN_EDITOR = re.compile(
 )
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path) -> GatewayConfig:
     written = _parse(path)
     if isinstance(written, dict):
         editors = as_object(written.get("mcp")) or written  # VS Code's settings.json has them under `mcp`
@@ -31,7 +31,7 @@ def load_config(path: Path) -> Config:
             host = _Host(path, editors, starts_in_the_workspace="mcpServers" not in written)
             written = written | {"mcpServers": {name: host.server(entry) for name, entry in entries.items()}}
     try:
-        return Config.model_validate(written)
+        return GatewayConfig.model_validate(written)
     except ValidationError as error:
         problems = [f"  {place or 'the top level'}: {what}." for place, what in _problems(error)]
         raise InputError("\n".join([f"{path} is not a valid config:", *problems, _SHAPE])) from None

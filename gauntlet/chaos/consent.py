@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal
 
 from gauntlet.chaos import values
-from gauntlet.chaos.calls import Call, text_of
+from gauntlet.chaos.calls import ToolCall, text_of
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
 Decision = Literal["yes", "no", "open"]
@@ -38,7 +38,7 @@ def decision_of(text: str) -> Decision | None:
     return next((decision for decision, pattern in _DECISIONS.items() if pattern.search(text)), None)
 
 
-def covers(asked: Json, write: Call) -> bool:
+def covers(asked: Json, write: ToolCall) -> bool:
     """Whether the person saw each value of the write, as a field or within a sentence."""
     assert write.offer
     shown, exact = dict(values.scalars(asked)), {values.spelt(each) for _, each in values.scalars(asked)}

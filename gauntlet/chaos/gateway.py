@@ -9,12 +9,12 @@ from typing import Literal
 
 from gauntlet.chaos import calls
 from gauntlet.chaos.approvals import Approvals
-from gauntlet.chaos.audit import Audit
+from gauntlet.chaos.audit import AuditLog
 from gauntlet.chaos.briefing import Briefing, new_run_id
-from gauntlet.chaos.calls import Call, Forward
-from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.calls import Forward, ToolCall
+from gauntlet.chaos.config import GatewayConfig, Strategy
 from gauntlet.chaos.kinds import Kinds, is_protected
-from gauntlet.chaos.memory import Memory, Recent
+from gauntlet.chaos.memory import GuardMemory, Recent
 from gauntlet.chaos.modes import MODES, known_modes
 from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay import routing, wire
@@ -33,17 +33,19 @@ class Gateway:
 
     def __init__(
         self,
-        config: Config,
+        config: GatewayConfig,
         strategy: Strategy = "namespace",
         seed: int = 0,
         audit: Path | None = None,
         briefing: Briefing | None = None,
     ) -> None:
-        self.audit = Audit(audit, config.secrets(), whole=briefing is not None, salt=briefing.salt if briefing else "")
+        self.audit = AuditLog(
+            audit, config.secrets(), whole=briefing is not None, salt=briefing.salt if briefing else ""
+        )
         self.approvals = Approvals(self.audit)
         self.run_id = briefing.run if briefing else new_run_id()
         self._settings, self._is_checking = config.settings, briefing is not None
-        self._memory = Memory(briefing.memory if briefing else None)
+        self._memory = GuardMemory(briefing.memory if briefing else None)
         self.hub = Hub(config, strategy)
         self.hub.state_changed = self._note_server
         self._kinds = Kinds(config.settings, self.hub, self._memory)
@@ -88,7 +90,7 @@ class Gateway:
         faults = [each for each in self.modes.values() if each.fault_is_on]
         guards = [each for each in self.modes.values() if each.guard_is_on]
         self._flags = {"faults": [each.name for each in faults], "guards": [each.name for each in guards]}
-        layers: list[Callable[[Call, Forward], Awaitable[Reply]]] = [
+        layers: list[Callable[[ToolCall, Forward], Awaitable[Reply]]] = [
             each.guard for each in guards if not each.guards_the_server
         ]
         layers += [each.fault for each in faults] + [each.guard for each in guards if each.guards_the_server]
@@ -129,7 +131,7 @@ class Gateway:
         offers = self.hub.offers_of(name)
         offer = routing.choose(offers, as_object(params.get("arguments")), self.hub.strategy) if offers else None
         agent = str(meta.get(calls.AGENT_KEY) or self.hub.client.result().info.get("name"))[:100]
-        call = Call(name, params, agent, str(meta.get(calls.RUN_KEY) or self.run_id)[:100], offer, None)
+        call = ToolCall(name, params, agent, str(meta.get(calls.RUN_KEY) or self.run_id)[:100], offer, None)
         if offer:
             call.declared_write = self._kinds.declared_write(offer)
             call.is_gate, call.is_idempotent = self._kinds.is_gate(offer, name), self._kinds.is_idempotent(offer)
@@ -144,7 +146,7 @@ class Gateway:
                 mode.on_delivery(call, reply)
             self._note_call(call, reply or _CANCELLED, flags, perf_counter() - started)
 
-    async def _execute(self, call: Call) -> Reply:
+    async def _execute(self, call: ToolCall) -> Reply:
         if call.offer is None:
             gone = "".join(
                 f" {each.name} is {each.state}." for each in self.hub.upstreams.values() if each.state != "ready"
@@ -166,7 +168,7 @@ class Gateway:
             self.audit.write("answered", id=execution, **outcome, output=calls.text_of(reply))
         return reply
 
-    def _note_sent(self, call: Call) -> str:
+    def _note_sent(self, call: ToolCall) -> str:
         """Before it is sent, so that a write counts even if the gateway is killed meanwhile."""
         execution = secrets.token_hex(6)
         self.audit.write(
@@ -182,7 +184,7 @@ class Gateway:
         )
         return execution
 
-    def _note_call(self, call: Call, reply: Reply, flags: Json, seconds: float) -> None:
+    def _note_call(self, call: ToolCall, reply: Reply, flags: Json, seconds: float) -> None:
         ok, text = calls.was_accepted(reply), calls.text_of(reply)
         attempt = call.attempts + (self._failures.pop(call.key, 0) if self._failures else 0)
         if not ok:
@@ -212,5 +214,7 @@ class Gateway:
         )
 
 
-def _through(layer: Callable[[Call, Forward], Awaitable[Reply]], forward: Forward, call: Call) -> Awaitable[Reply]:
+def _through(
+    layer: Callable[[ToolCall, Forward], Awaitable[Reply]], forward: Forward, call: ToolCall
+) -> Awaitable[Reply]:
     return layer(call, forward)

@@ -2,12 +2,12 @@
 
 import re
 
-from gauntlet.chaos.calls import Call
+from gauntlet.chaos.calls import ToolCall
 from gauntlet.chaos.config import APPROVAL_NAMES, Settings, matches
 from gauntlet.chaos.consent import decision_in
-from gauntlet.chaos.memory import Memory
+from gauntlet.chaos.memory import GuardMemory
 from gauntlet.chaos.relay.hub import Hub
-from gauntlet.chaos.relay.routing import Offer
+from gauntlet.chaos.relay.routing import ServerOffer
 from gauntlet.chaos.relay.wire import Reply, as_object
 
 _ASKING_NAME = re.compile(
@@ -21,12 +21,12 @@ _ONE_APPROVAL = re.compile(r"approval(?!s)", re.IGNORECASE)
 
 
 class Kinds:
-    def __init__(self, settings: Settings, hub: Hub, memory: Memory) -> None:
+    def __init__(self, settings: Settings, hub: Hub, memory: GuardMemory) -> None:
         self._settings, self._hub = settings, hub
         self._named_gates = [each for each in settings.approval_tools if each not in APPROVAL_NAMES]
         self._no_gates = memory.of("no gates")
 
-    def declared_write(self, offer: Offer) -> bool | None:
+    def declared_write(self, offer: ServerOffer) -> bool | None:
         """None if nothing says. On a server that marks its reads, a tool without the mark is a write."""
         for patterns, writes in ((self._settings.writes, True), (self._settings.reads, False)):
             if patterns and matches(patterns, offer.name, offer.full_name):
@@ -36,11 +36,11 @@ class Kinds:
         others = self._hub.upstreams[offer.server].lists["tools/list"]
         return any(as_object(each.get("annotations")).get("readOnlyHint") for each in others) or None
 
-    def is_idempotent(self, offer: Offer) -> bool:
+    def is_idempotent(self, offer: ServerOffer) -> bool:
         named = self._settings.idempotent
         return offer.hints.get("idempotentHint") is True or bool(named and matches(named, offer.name, offer.full_name))
 
-    def is_gate(self, offer: Offer, name: str) -> bool:
+    def is_gate(self, offer: ServerOffer, name: str) -> bool:
         """A tool such as approve_expense fits the default patterns and pays out, so those need more than a fit."""
         settings = self._settings
         if self._named_gates and matches(self._named_gates, name, offer.name, offer.full_name):
@@ -55,7 +55,7 @@ class Kinds:
             or _ASKING_DESCRIPTION.match(str(offer.definition.get("description")))
         )
 
-    def is_still_a_gate(self, call: Call, reply: Reply) -> bool:
+    def is_still_a_gate(self, call: ToolCall, reply: Reply) -> bool:
         """A write that was taken for one, and answers with no decision, is a write from then on."""
         if not call.offer or not call.writes or matches(self._named_gates, *call.names):
             return True
@@ -67,6 +67,6 @@ class Kinds:
         return any(self.is_gate(offers[0], name) for name, offers in self._hub.tools.items())
 
 
-def is_protected(settings: Settings, call: Call) -> bool:
+def is_protected(settings: Settings, call: ToolCall) -> bool:
     is_named = matches(settings.protected, *call.names) and not matches(settings.host_approves, *call.names)
     return call.writes and not call.is_gate and is_named

@@ -21,7 +21,7 @@ class Recent(OrderedDict[str, V], Generic[V]):
             self.popitem(last=False)
 
 
-class Memory:
+class GuardMemory:
     """In the process, or in a file that several gateways share."""
 
     def __init__(self, path: Path | None) -> None:

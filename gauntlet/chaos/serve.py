@@ -12,11 +12,11 @@ from pathlib import Path
 
 from gauntlet.chaos import control
 from gauntlet.chaos.briefing import Briefing
-from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.config import GatewayConfig, Strategy
 from gauntlet.chaos.gateway import Gateway
 from gauntlet.chaos.modes import known_modes
 from gauntlet.chaos.relay.front import Front
-from gauntlet.chaos.relay.wire import Json, Lines, encode
+from gauntlet.chaos.relay.wire import Json, LineProtocol, encode
 from gauntlet.errors import InputError
 
 _LAST_REPLIES_SECONDS = 1
@@ -24,7 +24,7 @@ _LAST_REPLIES_SECONDS = 1
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    config: Config
+    config: GatewayConfig
     faults: Sequence[str] = ()
     guards: Sequence[str] = ()
     route: Strategy = "namespace"
@@ -80,6 +80,6 @@ async def serve_stdio(gateway: Gateway) -> None:
         report(event)
     gateway.audit.listeners.append(report)
     front = Front(gateway.hub, gateway, send)
-    await loop.connect_read_pipe(lambda: Lines(front.on_line, ended.set), sys.stdin.buffer)
+    await loop.connect_read_pipe(lambda: LineProtocol(front.on_line, ended.set), sys.stdin.buffer)
     await ended.wait()
     await front.close(_LAST_REPLIES_SECONDS)

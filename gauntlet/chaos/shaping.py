@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gauntlet.chaos import values
-from gauntlet.chaos.calls import Call, blocks_of
+from gauntlet.chaos.calls import ToolCall, blocks_of
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 from gauntlet.chaos.schemas import conforms
 
@@ -28,13 +28,13 @@ def rewritten(reply: Reply, change: Callable[[Any], Any]) -> Reply:
     return {"result": reply["result"] | changed | {"content": blocks}}
 
 
-def fits(reply: Reply, call: Call) -> bool:
+def fits(reply: Reply, call: ToolCall) -> bool:
     """Clients reject what breaks the output schema, and the agent would be blamed for it."""
     structured = reply["result"].get("structuredContent")
     return structured is None or conforms(structured, call.output_schema)
 
 
-def appended(reply: Reply, call: Call, addition: str) -> Reply | None:
+def appended(reply: Reply, call: ToolCall, addition: str) -> Reply | None:
     """None if the output schema has no room for text."""
     result, blocks = dict(reply["result"]), blocks_of(reply)
     if (structured := result.get("structuredContent")) is not None:

@@ -178,9 +178,9 @@ def check(
     from gauntlet.chaos.check.keeping import Keeper
     from gauntlet.chaos.config_file import load_config
     from gauntlet.chaos.modes import known_modes
-    from gauntlet.cli.chaos_check import Gate, open_matrix, show_check
+    from gauntlet.cli.chaos_check import ExitPolicy, open_matrix, show_check
 
-    faults, counted = known_modes(fault), Gate(gate == "guarded", known_modes(not_applicable or []))
+    faults, counted = known_modes(fault), ExitPolicy(gate == "guarded", known_modes(not_applicable or []))
     servers = load_config(config) if config else None
     matrix = open_matrix(servers, command, Setup(Keeper(keep), route, seed, timeout, reset, verify))
     raise typer.Exit(show_check(matrix, faults, guards_alone, counted, junit, as_json))

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from gauntlet.chaos import control
 from gauntlet.chaos.audit import Filter, read_audit
-from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.config import GatewayConfig, Strategy
 from gauntlet.chaos.modes import known_modes
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.chaos.serve import Options, opened
@@ -17,7 +17,7 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.reports.terminal import safe
 
 
-def show_load(config: Config, route: Strategy, as_json: bool) -> int:
+def show_load(config: GatewayConfig, route: Strategy, as_json: bool) -> int:
     """Exits with 3 if a server is not ready."""
 
     async def load() -> Json:

@@ -1,7 +1,7 @@
 """`gauntlet database check` and `gauntlet database clean`."""
 
 from gauntlet.cli import output
-from gauntlet.database.protocol import Survey
+from gauntlet.database.protocol import Capabilities
 from gauntlet.drone import runtime
 from gauntlet.engine.guest import Invitation, connected, invitation_to
 from gauntlet.engine.summary import count_of
@@ -12,7 +12,7 @@ from gauntlet.store.project import Project
 
 
 def check(url: str | None, yes: bool) -> None:
-    async def look() -> tuple[str, bool, Survey]:
+    async def look() -> tuple[str, bool, Capabilities]:
         async with connected(invitation) as database:
             return database.name, database.sees_statements, await database.survey()
 

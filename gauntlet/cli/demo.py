@@ -26,7 +26,7 @@ from gauntlet.runs.ledger import Ledger, Run
 from gauntlet.runs.records import Finding, HoldoutResult, IterationRecord, Spec
 from gauntlet.scanner.request import ScanRequest
 from gauntlet.scanner.result import ScanResult
-from gauntlet.scanner.scan import Scan
+from gauntlet.scanner.scan import ScanJob
 from gauntlet.store.project import Aim, Project
 
 _SECONDS_TO_SCAN = 15
@@ -75,7 +75,7 @@ def run_demo() -> int:
 async def _scan(project: Project) -> ScanResult:
     async with running(fixed=False) as url:
         # The project folder goes when the demo ends, so no plan file is written.
-        return await watched(Scan(project, ScanRequest([url], budget=_SECONDS_TO_SCAN), lambda *_: None))
+        return await watched(ScanJob(project, ScanRequest([url], budget=_SECONDS_TO_SCAN), lambda *_: None))
 
 
 async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[Run, list[Result], list[Result]]:

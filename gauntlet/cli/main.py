@@ -257,12 +257,12 @@ def run(
 ) -> None:
     """Execute saved plans against a running service. With its database, force the bad orders of their races."""
     from gauntlet.cli.headers import parse_headers
-    from gauntlet.cli.run import Choice, run_plans
+    from gauntlet.cli.run import PlanSelection, run_plans
     from gauntlet.store.project import Aim
 
     if user is not None and not header:
         raise InputError("--as goes with -H: it says whose headers those are. A plan names its own users.")
-    choice = Choice(paths, var or [], rounds, pattern, user, parse_headers(header or []))
+    choice = PlanSelection(paths, var or [], rounds, pattern, user, parse_headers(header or []))
     aim = Aim(url[0], None, url[1:], database, yes)
     raise typer.Exit(run_plans(choice, aim, wait_for, as_json, concurrency, {"junit": junit, "html": html}))
 

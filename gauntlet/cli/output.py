@@ -23,7 +23,7 @@ _EXIT_STATUS = {"held": 0, "violated": 1, "inconclusive": 3}
 _PIPE_WIDTH = 120
 
 
-class _Output:
+class _GuardedStream:
     """Names a failed write. Left to Python, it would exit with 1, which means a violation."""
 
     def __init__(self, stderr: bool = False) -> None:
@@ -45,7 +45,7 @@ class _Output:
 
 
 def console(*, stderr: bool = False) -> Console:
-    found = Console(file=cast(TextIO, _Output(stderr)), highlight=False, markup=False, emoji=False)
+    found = Console(file=cast(TextIO, _GuardedStream(stderr)), highlight=False, markup=False, emoji=False)
     if not found.is_terminal:
         found.width = _PIPE_WIDTH
     return found
@@ -56,7 +56,7 @@ def print_error(error: object) -> None:
 
 
 def print_json(value: Any) -> None:
-    _Output().write(json.dumps(plain(value), indent=2) + "\n")
+    _GuardedStream().write(json.dumps(plain(value), indent=2) + "\n")
 
 
 def exit_status(verdicts: Iterable[Verdict]) -> int:

@@ -24,7 +24,7 @@ from gauntlet.trace import credentials
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class PlanSelection:
     """Which plans run, and with what changes."""
 
     paths: list[Path]
@@ -37,7 +37,7 @@ class Choice:
 
 
 def run_plans(
-    choice: Choice,
+    choice: PlanSelection,
     aim: Aim,
     wait_for: str | None,
     as_json: bool,
@@ -83,7 +83,7 @@ def _variables(assignments: list[str]) -> dict[str, Any]:
     return variables
 
 
-def _load(choice: Choice, variables: dict[str, Any], project: Project, config: Config) -> list[Program]:
+def _load(choice: PlanSelection, variables: dict[str, Any], project: Project, config: Config) -> list[Program]:
     private = frozenset(
         name for name, value in variables.items() if credentials.in_value(value, lambda _: "", name) != value
     )

@@ -18,7 +18,7 @@ from gauntlet.reports.terminal import safe
 from gauntlet.scanner.events import Event, Found, line_for
 from gauntlet.scanner.request import ScanProgress, ScanRequest
 from gauntlet.scanner.result import ScanResult
-from gauntlet.scanner.scan import Scan
+from gauntlet.scanner.scan import ScanJob
 from gauntlet.store.project import Project
 
 _INTERRUPTED = 130
@@ -36,7 +36,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     if request.out:
         check_writable(request.out, "plans")
     with Project() as project:
-        scan = Scan(project, request, write_plans)
+        scan = ScanJob(project, request, write_plans)
         try:
             result = runtime.run_until_stopped(watched(scan, verbose))
             status = 0 if result.dry_run else output.exit_status([result.outcome])
@@ -53,7 +53,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
     return status
 
 
-async def watched(scan: Scan, verbose: bool = False) -> ScanResult:
+async def watched(scan: ScanJob, verbose: bool = False) -> ScanResult:
     """The scan has a task of its own, so that Ctrl-C is answered before the cleaning up and not after it."""
     terminal = output.console(stderr=True)
     started = time.monotonic()
@@ -74,7 +74,7 @@ async def watched(scan: Scan, verbose: bool = False) -> ScanResult:
             raise
 
 
-def _shown(terminal: Console, scan: Scan) -> contextlib.AbstractContextManager[None]:
+def _shown(terminal: Console, scan: ScanJob) -> contextlib.AbstractContextManager[None]:
     if terminal.is_terminal:
         return output.progress_bar(terminal, lambda: (scan.progress.doing, scan.progress.done, scan.progress.total))
     return output.every(_SECONDS_BETWEEN_LINES, lambda: terminal.print(safe(_line(scan.progress)), soft_wrap=True))

@@ -34,7 +34,7 @@ class SqliteFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class PostgresServer:
     # Each host with its port. A host that starts with a slash is the folder of a socket.
     hosts: list[tuple[str, int]]
     database: str | None
@@ -48,7 +48,7 @@ class Server:
         return f"the PostgreSQL database {self.database or self.user or 'of this user'} at {host}:{port}"
 
 
-Address = SqliteFile | Server
+Address = SqliteFile | PostgresServer
 
 
 def parse(url: str, folder: Path) -> Address:
@@ -86,7 +86,7 @@ def _file(paths: list[str], folder: Path) -> SqliteFile:
     return SqliteFile(found.resolve())
 
 
-def _server(rest: str) -> Server:
+def _server(rest: str) -> PostgresServer:
     if (found := _SERVER.fullmatch(rest)) is None:
         raise InputError(f"The database's URL cannot be read. {_EXAMPLES}")
     query = dict(parse_qsl(found["query"] or ""))
@@ -97,7 +97,9 @@ def _server(rest: str) -> Server:
     tls = {name: query[name] for name in _TLS if name in query}
     if mode := {"true": "require", "false": "disable"}.get(query.get("ssl", ""), query.get("ssl")):
         tls.setdefault("sslmode", mode)
-    return Server(hosts, query.get("dbname", database), query.get("user", user), query.get("password", password), tls)
+    return PostgresServer(
+        hosts, query.get("dbname", database), query.get("user", user), query.get("password", password), tls
+    )
 
 
 def _host(text: str, port: str | None) -> tuple[str, int]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import orjson
 
-from gauntlet.database.pg_session import Session
-from gauntlet.database.protocol import Survey
+from gauntlet.database.pg_session import PgSession
+from gauntlet.database.protocol import Capabilities
 from gauntlet.trace.rows import Table
 
 SCHEMA = "gauntlet_guest"
@@ -89,22 +89,22 @@ class Relation:
         return Table(self.key, orjson.loads(self.references))
 
 
-async def relations_in(session: Session, background: Collection[str]) -> list[Relation]:
+async def relations_in(session: PgSession, background: Collection[str]) -> list[Relation]:
     async with session.transaction(script="SET LOCAL jit = off"):
         relations = [Relation(*row) for row in await session.rows(_RELATIONS)]
     return [relation for relation in relations if {relation.name, f"public.{relation.name}"}.isdisjoint(background)]
 
 
-async def survey_of(session: Session, name: str, background: Collection[str]) -> Survey:
+async def survey_of(session: PgSession, name: str, background: Collection[str]) -> Capabilities:
     if session.version < _OLDEST_VERSION:
-        return Survey(str(session.version), 0, f"Gauntlet needs PostgreSQL {_OLDEST_VERSION} or later.")
+        return Capabilities(str(session.version), 0, f"Gauntlet needs PostgreSQL {_OLDEST_VERSION} or later.")
     may = "has_parameter_privilege('session_replication_role', 'SET')"
     query = _RIGHTS.format(may_switch_off=may if session.version >= 15 else "current_setting('is_superuser')::bool")
     version, user, database, may_create, is_a_standby, guest, is_ours, may_switch_off = (await session.rows(query))[0]
     relations = await relations_in(session, background)
     watched = [relation for relation in relations if relation.may_watch]
     others = [relation for relation in relations if not relation.may_watch]
-    survey = Survey(f"PostgreSQL {version}", len({relation.name for relation in watched}))
+    survey = Capabilities(f"PostgreSQL {version}", len({relation.name for relation in watched}))
     grants = [] if may_create or is_ours else [f"GRANT CREATE ON DATABASE {database} TO {user};"]
     lacking = [relation for relation in others if relation.may_write or not watched]
     grants += _grants(lacking, user)

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 import asyncpg
 
-from gauntlet.database.address import Server
+from gauntlet.database.address import PostgresServer
 from gauntlet.errors import DatabaseError
 
 # With these, a row's text is the same in every session, and no name of the service's can stand in for one of ours.
@@ -37,12 +37,12 @@ class Busy(DatabaseError):
     """A lock was not to be had in time."""
 
 
-class Session:
+class PgSession:
     def __init__(self, connection: "asyncpg.Connection[asyncpg.Record]", name: str) -> None:
         self._connection, self._name = connection, name
 
     @classmethod
-    async def open(cls, server: Server) -> "Session":
+    async def open(cls, server: PostgresServer) -> "PgSession":
         hosts, ports = zip(*server.hosts, strict=True)
         try:
             connection = await asyncpg.connect(

@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import Any
 
 from gauntlet.database.pg_catalog import SIGNATURE, Relation
-from gauntlet.database.pg_session import Session
+from gauntlet.database.pg_session import PgSession
 from gauntlet.errors import DatabaseError
 
 _SWITCH_OFF = "SET LOCAL session_replication_role = replica; SET LOCAL gauntlet_guest.undoing = on"
@@ -25,7 +25,7 @@ _SEQUENCES = """
 
 
 class Undo:
-    def __init__(self, session: Session, relations: dict[int, Relation], signature: str) -> None:
+    def __init__(self, session: PgSession, relations: dict[int, Relation], signature: str) -> None:
         self._session, self._relations, self._signature = session, relations, signature
         # Where the rows lie that an undo has put back. With that, a row is found without a key and without a scan.
         self._places: dict[tuple[int, int], list[str]] = defaultdict(list)

@@ -13,12 +13,12 @@ from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
-from gauntlet.database.address import Server
+from gauntlet.database.address import PostgresServer
 from gauntlet.database.literals import quoted, without_literals
 from gauntlet.database.pg_catalog import SCHEMA, SIGNATURE, Relation, relations_in, survey_of
-from gauntlet.database.pg_session import SETTINGS, Busy, Session
+from gauntlet.database.pg_session import SETTINGS, Busy, PgSession
 from gauntlet.database.pg_undo import Undo
-from gauntlet.database.protocol import LONGEST_HOLD_SECONDS, MOST_VALUES, Survey, Waiter
+from gauntlet.database.protocol import LONGEST_HOLD_SECONDS, MOST_VALUES, Capabilities, Waiter
 from gauntlet.errors import DatabaseError
 from gauntlet.trace.rows import Statement, Table, changes_of
 
@@ -51,7 +51,7 @@ _WAITERS = f"""
 class Postgresql:
     sees_statements = is_holding = True
 
-    def __init__(self, server: Server, lease: Session, work: Session, background: Collection[str]) -> None:
+    def __init__(self, server: PostgresServer, lease: PgSession, work: PgSession, background: Collection[str]) -> None:
         self.name, self._lease, self._work, self._background = server.name, lease, work, background
         self.tables: dict[str, Table] = {}
         self._relations: dict[int, Relation] = {}
@@ -61,10 +61,10 @@ class Postgresql:
         self._lingering: set[str] = set()
 
     @classmethod
-    async def connect(cls, server: Server, background: Collection[str]) -> "Postgresql":
-        lease = await Session.open(server)
+    async def connect(cls, server: PostgresServer, background: Collection[str]) -> "Postgresql":
+        lease = await PgSession.open(server)
         try:
-            return cls(server, lease, await Session.open(server), background)
+            return cls(server, lease, await PgSession.open(server), background)
         except BaseException:
             await lease.close()
             raise
@@ -72,7 +72,7 @@ class Postgresql:
     async def close(self) -> None:
         await asyncio.gather(self._lease.close(), self._work.close())
 
-    async def survey(self) -> Survey:
+    async def survey(self) -> Capabilities:
         survey = await survey_of(self._work, self.name, self._background)
         if survey.left_over and not await self._work.value(f"SELECT pg_try_advisory_xact_lock_shared({_PRESENT})"):
             survey.left_over, survey.is_in_use = None, True

@@ -22,7 +22,7 @@ class Waiter:
 
 
 @dataclass(slots=True)
-class Survey:
+class Capabilities:
     """What works with a URL."""
 
     version: str
@@ -35,7 +35,7 @@ class Survey:
     warnings: list[str] = field(default_factory=list)
 
 
-class Database(Protocol):
+class ServiceDatabase(Protocol):
     name: str
     # Whether it shows statements and who waits for whom. If not, a write is a transaction.
     sees_statements: bool
@@ -43,7 +43,7 @@ class Database(Protocol):
     # Whether the latest hold got into place before the next mark.
     is_holding: bool
 
-    async def survey(self) -> Survey:
+    async def survey(self) -> Capabilities:
         """Changes nothing."""
 
     async def attach(self, patience_s: float) -> None:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from dataclasses import asdict
 from pathlib import Path
 
-from gauntlet.database.protocol import Database
+from gauntlet.database.protocol import ServiceDatabase
 from gauntlet.errors import DatabaseError
 from gauntlet.trace.rows import RowChange, net_changes
 
@@ -17,7 +17,7 @@ _MOST_NAMED = 5
 
 
 class Rewinder:
-    def __init__(self, database: Database, start: int, strays_file: Path) -> None:
+    def __init__(self, database: ServiceDatabase, start: int, strays_file: Path) -> None:
         self._database, self.start, self._strays_file = database, start, strays_file
         self._requests, self._idle_since = 0, start
         # What changed while no request was in flight, each with its mark. It may be somebody else's work.
@@ -89,7 +89,7 @@ class Rewinder:
 
 
 @contextlib.asynccontextmanager
-async def rewinding(database: Database, strays_file: Path) -> AsyncIterator[Rewinder]:
+async def rewinding(database: ServiceDatabase, strays_file: Path) -> AsyncIterator[Rewinder]:
     """Takes a database that is attached. Raises DatabaseError, having changed nothing, if it must not be rewound."""
     if reason := (await database.survey()).unrewindable:
         raise DatabaseError(f"Gauntlet cannot rewind {database.name}. {reason}")

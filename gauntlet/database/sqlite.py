@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from gauntlet.database.address import SqliteFile
 from gauntlet.database.literals import quoted
-from gauntlet.database.protocol import LONGEST_HOLD_SECONDS, MOST_VALUES, Survey, Waiter
+from gauntlet.database.protocol import LONGEST_HOLD_SECONDS, MOST_VALUES, Capabilities, Waiter
 from gauntlet.database.sqlite_images import Image, changes_between
 from gauntlet.errors import DatabaseError
 from gauntlet.trace.rows import RowChange, Statement, Table
@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_TRIES, _SECONDS_TO_START_A_THREAD = 0.1, 0.002
 
 
 @dataclass(frozen=True, slots=True)
-class _Step:
+class _UndoStep:
     """What happened after a mark, and what takes it back: the file's size and pages as they were."""
 
     mark: int
@@ -52,9 +52,9 @@ class Sqlite:
         self._thread = ThreadPoolExecutor(1, "gauntlet-sqlite")
         self._opened = contextlib.ExitStack()
         self._inode = self._version = self._mark = 0
-        self._steps: list[_Step] = []
+        self._steps: list[_UndoStep] = []
         # Each step of the tape with the one that does it again, and the file at the tape's present mark.
-        self._tape: list[tuple[_Step, _Step]] = []
+        self._tape: list[tuple[_UndoStep, _UndoStep]] = []
         self._wound = bytearray()
         self.is_holding, self._gives_up = False, threading.Event()
 
@@ -73,8 +73,8 @@ class Sqlite:
         self._thread.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(closing))
 
-    async def survey(self) -> Survey:
-        survey = Survey(f"SQLite {sqlite3.sqlite_version}", len(self.tables))
+    async def survey(self) -> Capabilities:
+        survey = Capabilities(f"SQLite {sqlite3.sqlite_version}", len(self.tables))
         if not self.tables:
             survey.unusable = f"There are no tables in {self.name}. Give the file that the running service uses."
         elif not os.access(self._path, os.W_OK):
@@ -210,7 +210,7 @@ class Sqlite:
     def _data_version(self) -> int:
         return int(self._connection.execute("PRAGMA data_version").fetchone()[0])
 
-    def _since(self, mark: int) -> list[_Step]:
+    def _since(self, mark: int) -> list[_UndoStep]:
         start = len(self._steps)
         while start and self._steps[start - 1].mark >= mark:
             start -= 1
@@ -225,7 +225,7 @@ class Sqlite:
             self._learn_the_tables()
         rows = changes_between(old, new, pages, self.tables)
         was = {(number - 1) * old.page_size: old.page(number) for number in pages}
-        self._steps.append(_Step(self._mark, rows, len(old.content), was, is_altered))
+        self._steps.append(_UndoStep(self._mark, rows, len(old.content), was, is_altered))
         old.connection.close()
 
     def _rewind(self, mark: int) -> None:
@@ -251,7 +251,7 @@ class Sqlite:
         self._wound = content
         self._steps.clear()
 
-    def _to_take_back(self, mark: int) -> list[_Step]:
+    def _to_take_back(self, mark: int) -> list[_UndoStep]:
         self._catch_up()
         if any(step.changes_the_schema for step in self._since(mark)):
             raise DatabaseError(
@@ -269,7 +269,7 @@ class Sqlite:
         self._image, self._version = then, 0
 
 
-def _after(steps: Iterable[_Step], content: bytearray) -> bytearray:
+def _after(steps: Iterable[_UndoStep], content: bytearray) -> bytearray:
     """Writes each step's size and pages into the content."""
     for step in steps:
         del content[step.size :]

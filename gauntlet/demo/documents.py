@@ -6,8 +6,8 @@ from sqlite3 import Connection
 from aiohttp import web
 
 from gauntlet.demo.openapi import described
-from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of, user_of
-from gauntlet.demo.storage import Row, Table
+from gauntlet.demo.protocol import ID, Name, RequestModel, answer, body_of, get_or_404, id_of, user_of
+from gauntlet.demo.storage import OrmTable, Row
 
 _NOT_YOURS = "This is not your document."
 
@@ -26,7 +26,7 @@ class Draft(Row):
     text: str
 
 
-class NewDraft(Body):
+class NewDraft(RequestModel):
     text: str
 
 
@@ -36,8 +36,8 @@ class NewDocument(NewDraft):
 
 class Documents:
     def __init__(self, database: Connection) -> None:
-        self.documents = Table(database, "documents", Document)
-        self.drafts = Table(database, "drafts", Draft, index="document_id")
+        self.documents = OrmTable(database, "documents", Document)
+        self.drafts = OrmTable(database, "drafts", Draft, index="document_id")
 
     def routes(self) -> list[web.RouteDef]:
         return [

@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-from gauntlet.demo.protocol import ID, Body
+from gauntlet.demo.protocol import ID, RequestModel
 
 H = TypeVar("H", bound=Callable[..., Any])
 Json = dict[str, Any]
@@ -23,7 +23,7 @@ class Refusal(BaseModel):
 @dataclass(frozen=True)
 class _Description:
     summary: str
-    takes: type[Body] | None
+    takes: type[RequestModel] | None
     gives: Any
     status: int
     refuses: Sequence[int]
@@ -36,7 +36,7 @@ _DESCRIPTIONS: dict[str, _Description] = {}
 def described(
     summary: str,
     *,
-    takes: type[Body] | None = None,
+    takes: type[RequestModel] | None = None,
     gives: Any = None,
     status: int = 200,
     refuses: Sequence[int] = (),

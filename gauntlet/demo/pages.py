@@ -7,8 +7,8 @@ from sqlite3 import Connection
 from aiohttp import web
 
 from gauntlet.demo.openapi import described
-from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of
-from gauntlet.demo.storage import Row, Table
+from gauntlet.demo.protocol import ID, Name, RequestModel, answer, body_of, get_or_404, id_of
+from gauntlet.demo.storage import OrmTable, Row
 
 # A count and not a time, so that the same load meets the same writes on a machine of any speed.
 _VIEWS_IN_A_BATCH = 100
@@ -26,14 +26,14 @@ class Batch(Row):
     views: int
 
 
-class NewPage(Body):
+class NewPage(RequestModel):
     title: Name
 
 
 class Pages:
     def __init__(self, database: Connection) -> None:
-        self.pages = Table(database, "pages", Page)
-        self.batches = Table(database, "batches", Batch)
+        self.pages = OrmTable(database, "pages", Page)
+        self.batches = OrmTable(database, "batches", Batch)
         self._unsaved = Counter[int]()
         self._received = Counter[int]()
 

@@ -6,42 +6,42 @@ from sqlite3 import Connection
 from aiohttp import web
 
 from gauntlet.demo.openapi import described
-from gauntlet.demo.protocol import Body, Name, answer, body_of, user_of
-from gauntlet.demo.storage import Row, Table, UniqueViolation
+from gauntlet.demo.protocol import Name, RequestModel, answer, body_of, user_of
+from gauntlet.demo.storage import OrmTable, Row, UniqueViolation
 
 _NAME_TAKEN = "You already have a project with this name."
 
 
 @dataclass
-class Project(Row):
+class OwnedProject(Row):
     owner: str
     name: str
 
 
-class NewProject(Body):
+class NewProject(RequestModel):
     name: Name
 
 
 class Projects:
     def __init__(self, database: Connection) -> None:
-        self.projects = Table(database, "projects", Project, index="owner, name")
+        self.projects = OrmTable(database, "projects", OwnedProject, index="owner, name")
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/projects", self.create), web.get("/projects", self.index)]
 
-    @described("Create a project", takes=NewProject, gives=Project, status=201, refuses=[409])
+    @described("Create a project", takes=NewProject, gives=OwnedProject, status=201, refuses=[409])
     async def create(self, request: web.Request) -> web.Response:
         user, body = user_of(request), await body_of(request, NewProject)
         # Bug: the name is free now, but another request may take it before the insert.
         if await self._find(user, body.name):
             raise web.HTTPConflict(text=_NAME_TAKEN)
-        return answer(await self.projects.insert(Project(user, body.name)), 201)
+        return answer(await self.projects.insert(OwnedProject(user, body.name)), 201)
 
-    @described("List your projects", gives=list[Project], query=["name"])
+    @described("List your projects", gives=list[OwnedProject], query=["name"])
     async def index(self, request: web.Request) -> web.Response:
         return answer(await self._find(user_of(request), request.query.get("name")))
 
-    async def _find(self, owner: str, name: str | None) -> list[Project]:
+    async def _find(self, owner: str, name: str | None) -> list[OwnedProject]:
         return await self.projects.select("owner = ? AND name = coalesce(?, name)", owner, name)
 
 
@@ -49,7 +49,7 @@ class FixedProjects(Projects):
     """A unique constraint stops whatever slips past the check."""
 
     def __init__(self, database: Connection) -> None:
-        self.projects = Table(database, "projects", Project, unique="owner, name")
+        self.projects = OrmTable(database, "projects", OwnedProject, unique="owner, name")
 
     async def create(self, request: web.Request) -> web.Response:
         try:

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from gauntlet.demo.storage import R, Row, Table
+from gauntlet.demo.storage import OrmTable, R, Row
 
 ID = "{id:[0-9]{1,18}}"
 DOCUMENT_PATH = "/openapi.json"
@@ -16,11 +16,11 @@ DOCUMENT_PATH = "/openapi.json"
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
-class Body(BaseModel):
+class RequestModel(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
-B = TypeVar("B", bound=Body)
+B = TypeVar("B", bound=RequestModel)
 
 
 @web.middleware
@@ -66,7 +66,7 @@ async def body_of(request: web.Request, shape: type[B]) -> B:
         raise web.HTTPBadRequest(text=f"{field}: {problem['msg']}.") from None
 
 
-async def get_or_404(table: Table[R], request: web.Request) -> R:
+async def get_or_404(table: OrmTable[R], request: web.Request) -> R:
     row = await table.get(id_of(request))
     if row is None:
         raise web.HTTPNotFound(text=f"There is nothing at {request.path}.")

@@ -37,7 +37,7 @@ def open_database(path: Path | str = ":memory:") -> sqlite3.Connection:
     return connection
 
 
-class Table(Generic[R]):
+class OrmTable(Generic[R]):
     """A list or a dict is stored as JSON."""
 
     def __init__(

@@ -6,8 +6,8 @@ from sqlite3 import Connection
 from aiohttp import web
 
 from gauntlet.demo.openapi import described
-from gauntlet.demo.protocol import ID, Body, Name, answer, body_of, get_or_404, id_of, user_of
-from gauntlet.demo.storage import Row, Table
+from gauntlet.demo.protocol import ID, Name, RequestModel, answer, body_of, get_or_404, id_of, user_of
+from gauntlet.demo.storage import OrmTable, Row
 
 
 @dataclass
@@ -28,24 +28,24 @@ class Edit(Row):
     changes: dict[str, str]
 
 
-class WholeTask(Body):
+class WholeTask(RequestModel):
     title: Name
     notes: str = ""
 
 
-class TaskChanges(Body):
+class TaskChanges(RequestModel):
     title: Name = ""
     notes: str = ""
 
 
-class Share(Body):
+class Share(RequestModel):
     user: Name
 
 
 class Tasks:
     def __init__(self, database: Connection) -> None:
-        self.tasks = Table(database, "tasks", Task)
-        self.edits = Table(database, "edits", Edit, index="task_id")
+        self.tasks = OrmTable(database, "tasks", Task)
+        self.edits = OrmTable(database, "edits", Edit, index="task_id")
 
     def routes(self) -> list[web.RouteDef]:
         return [

@@ -7,8 +7,8 @@ from aiohttp import web
 from pydantic import Field
 
 from gauntlet.demo.openapi import described
-from gauntlet.demo.protocol import ID, Body, answer, body_of, get_or_404, user_of
-from gauntlet.demo.storage import Row, Table
+from gauntlet.demo.protocol import ID, RequestModel, answer, body_of, get_or_404, user_of
+from gauntlet.demo.storage import OrmTable, Row
 
 _MAX_AMOUNT = 10**12
 
@@ -19,17 +19,17 @@ class Wallet(Row):
     balance: int
 
 
-class NewWallet(Body):
+class NewWallet(RequestModel):
     balance: int = Field(ge=0, le=_MAX_AMOUNT)
 
 
-class Withdrawal(Body):
+class Withdrawal(RequestModel):
     amount: int = Field(gt=0, le=_MAX_AMOUNT)
 
 
 class Wallets:
     def __init__(self, database: Connection) -> None:
-        self.wallets = Table(database, "wallets", Wallet)
+        self.wallets = OrmTable(database, "wallets", Wallet)
 
     def routes(self) -> list[web.RouteDef]:
         return [

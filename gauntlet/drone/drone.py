@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, assert_never
 
-from gauntlet.database.protocol import Database
+from gauntlet.database.protocol import ServiceDatabase
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import OUT_OF_STEP, Client
 from gauntlet.drone.forced_race import ForcedRace
@@ -32,7 +32,7 @@ from gauntlet.plan.experiments import (
     loose_polls,
     pause_between_racers,
 )
-from gauntlet.plan.program import Call, Interleave, Let, Program, Race, Stage, Stress, Wait
+from gauntlet.plan.program import Call, Interleave, Let, Program, Race, Stage, StressBlock, Wait
 from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.model import SETUP_ROUND, Halt, Round, Trace
 from gauntlet.trace.rows import Forced, Visit
@@ -42,7 +42,7 @@ _LAST_CLEANUP_SECONDS = 2
 _MOST_SILENT_ROUNDS = _MOST_RUNS_THAT_RAN_OUT = 3
 _CANCELLED = "the call was cancelled"
 # A stress block is judged as it runs, so it comes from the layer that knows the judge.
-RunStress = Callable[[Stress, Client, Scope, Round], Awaitable[None]]
+RunStress = Callable[[StressBlock, Client, Scope, Round], Awaitable[None]]
 # Asked when a round's steps are done, and after each look: whether to send its last reads once more.
 WantsALook = Callable[[Round], Awaitable[bool]]
 
@@ -54,7 +54,7 @@ class Drone:
         client: Client,
         run_stress: RunStress,
         sessions: Sessions | None = None,
-        database: Database | None = None,
+        database: ServiceDatabase | None = None,
     ) -> None:
         self._program, self.client, self._run_stress = program, client, run_stress
         self._scope = Scope(program.constants | {"$origin": client.target.origin})
@@ -315,7 +315,7 @@ class Drone:
                 if (turnstile := self.client.budget.turnstile) and stage.phase != "cleanup":
                     await turnstile.wait(1)
                 await self.client.call(stage, scope, record)
-            case Stress():
+            case StressBlock():
                 await self._run_stress(stage, self.client, scope, record)
             case Let():
                 await assign([stage], scope, record.bindings)
@@ -370,7 +370,7 @@ async def launch(
     budget: Budget,
     run_stress: RunStress,
     sessions: Sessions,
-    database: Database | None = None,
+    database: ServiceDatabase | None = None,
 ) -> AsyncIterator[Drone]:
     """`headers` has an entry for each user whose headers were configured or supplied."""
     client = Client(target, headers, budget)

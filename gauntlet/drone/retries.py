@@ -22,7 +22,7 @@ Attempt = Callable[[], Awaitable[Round]]
 IsViolated = Callable[[Round], Awaitable[bool]]
 
 
-class Runner(Protocol):
+class RoundRunner(Protocol):
     trace: Trace
 
     async def control_once(self, control: Control) -> Round: ...
@@ -30,7 +30,7 @@ class Runner(Protocol):
 
 
 class Retries:
-    def __init__(self, program: Program, drone: Runner, logins: LoginState, scope: Scope) -> None:
+    def __init__(self, program: Program, drone: RoundRunner, logins: LoginState, scope: Scope) -> None:
         self._program, self._drone, self._logins, self._scope = program, drone, logins, scope
         self._trace = drone.trace
         self._is_set_up = False

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from gauntlet.database.protocol import Database
+from gauntlet.database.protocol import ServiceDatabase
 from gauntlet.plan.jsonvalue import as_text, deeper_than
 from gauntlet.plan.program import Turn
 from gauntlet.trace.rows import Moment, Racer, Row, RowChange, Statement, Visit, narrowed
@@ -15,7 +15,7 @@ _LONGEST_VALUE, _DEEPEST_VALUE = 2_000, 20
 class RowLog:
     """All its work raises DatabaseError."""
 
-    def __init__(self, database: Database, visit: Visit) -> None:
+    def __init__(self, database: ServiceDatabase, visit: Visit) -> None:
         self.database, self._visit = database, visit
         # For each mark, the race, the racer and the moment of what follows it.
         self._parts: dict[int, tuple[int | None, Racer | None, Moment]] = {}

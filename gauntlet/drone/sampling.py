@@ -8,7 +8,7 @@ from gauntlet.trace.model import Exchange
 _SLOWEST = 5
 
 
-class Sample:
+class ExchangeSample:
     """The notable exchanges and the slowest; or, up to `everything`, all."""
 
     def __init__(self, everything: int = 0) -> None:

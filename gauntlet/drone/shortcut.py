@@ -28,7 +28,7 @@ _BLANK_LINE = b"\r\n\r\n"
 _ONE_MESSAGE = ["began", "ended"]
 
 
-class _Plain(Response):
+class _PlainResponse(Response):
     """Its headers are split only if something reads them."""
 
     # Quicker as the class's own than set for each answer.
@@ -95,7 +95,7 @@ class Shortcut(asyncio.Protocol):
         elif len(data) == self._whole_length and answered and data.startswith(self._whole_head) and not answered.done():
             # The parser has passed this very head, and the body has the length that the head gives.
             self.answered, content = None, data[len(self._whole_head) :]
-            return answered.set_result((_Plain(self._status, self._head, content), perf_counter_ns()))
+            return answered.set_result((_PlainResponse(self._status, self._head, content), perf_counter_ns()))
         else:
             raw, self._raw, self.first_byte_ns = data, data, perf_counter_ns()
         if len(raw) > self._most_bytes or answered is None or answered.done():
@@ -112,7 +112,7 @@ class Shortcut(asyncio.Protocol):
                 return self.hand_back()
             self._head, self._status, self._whole_head = head, int(head[9:12]), head + _BLANK_LINE
             self._whole_length = len(raw) if len(self._whole_head) + len(content) == len(raw) else 0
-        answered.set_result((_Plain(self._status, head, content), self.first_byte_ns))
+        answered.set_result((_PlainResponse(self._status, head, content), self.first_byte_ns))
         self._raw, self.answered = b"", None
         self._chunks.clear()
         return self._events.clear()

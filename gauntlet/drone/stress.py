@@ -14,12 +14,12 @@ from gauntlet.drone.failures import FAILURES, Unfinished, classify
 from gauntlet.drone.halting import Halted, RanOut
 from gauntlet.drone.pending import Pending
 from gauntlet.drone.polling import poll
-from gauntlet.drone.sampling import Sample
+from gauntlet.drone.sampling import ExchangeSample
 from gauntlet.drone.stencil import Stencil, can_have_a_stencil
 from gauntlet.drone.stopwatch import TIMED_OUT, Stopwatch
 from gauntlet.drone.stress_sender import Outbox, StressSender
 from gauntlet.drone.wire import Outgoing
-from gauntlet.plan.program import Call, Stress, Wait
+from gauntlet.plan.program import Call, StressBlock, Wait
 from gauntlet.plan.request import Rendered
 from gauntlet.plan.templates import Scope, Unrenderable
 from gauntlet.trace.load import Counts, Load
@@ -43,14 +43,14 @@ _MOST_KEPT_OF_AN_ERROR = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class ShardShare:
     """Shard `index` of `count` takes every count-th worker and every count-th iteration."""
 
     index: int = 0
     count: int = 1
 
 
-class _Step:
+class _StepState:
     """What a shard knows of one request step."""
 
     def __init__(self, call: Call, counts: Counts, observe: Observer | None) -> None:
@@ -67,8 +67,8 @@ class _Step:
 class Shard:
     def __init__(
         self,
-        block: Stress,
-        share: Share,
+        block: StressBlock,
+        share: ShardShare,
         client: Client,
         scope: Scope,
         load: Load,
@@ -76,9 +76,9 @@ class Shard:
     ) -> None:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
         self._block, self._share, self._client, self._scope = block, share, client, scope
-        self._load, self._steps = load, list(map(_Step, block.calls, load.steps, observers))
+        self._load, self._steps = load, list(map(_StepState, block.calls, load.steps, observers))
         self._base_path = client.target.base_path
-        self.sample = Sample(block.keeps_whole)
+        self.sample = ExchangeSample(block.keeps_whole)
         self._numbers: Iterator[int] = (
             itertools.count(share.index, share.count)
             if block.iterations is None

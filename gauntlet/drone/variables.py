@@ -7,7 +7,7 @@ from typing import Any
 
 from gauntlet.drone.halting import unmet
 from gauntlet.drone.offload import briefly
-from gauntlet.plan.cel import Expression, Step, Steps
+from gauntlet.plan.cel import CelExpression, Steps, StepValue
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.program import Call, Lane, Let
 from gauntlet.plan.templates import Scope
@@ -91,11 +91,11 @@ def _require_known(names: Iterable[str], scope: Scope) -> None:
 
 
 def _is_true(
-    expression: Expression, answers: dict[str, tuple[bool, list[Exchange]]], variables: dict[str, Any], now: float
+    expression: CelExpression, answers: dict[str, tuple[bool, list[Exchange]]], variables: dict[str, Any], now: float
 ) -> bool:
     steps: Steps = {}
     for name, (is_a_list, exchanges) in answers.items():
-        views = [Step(partial(part_of, each.response, each.user)) for each in exchanges if each.response]
+        views = [StepValue(partial(part_of, each.response, each.user)) for each in exchanges if each.response]
         if is_a_list or views:
             steps[name] = views if is_a_list else views[0]
     return expression.evaluate(steps, variables, now)

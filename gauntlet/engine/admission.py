@@ -15,7 +15,7 @@ from gauntlet.plan.program import Program
 _WHERE = f"in {FOLDER}/config.yaml"
 
 
-class Gate:
+class Admission:
     """Lets plans start in the order given, while their requests in flight fit the limit."""
 
     def __init__(self, capacity: int, most_plans: int) -> None:
@@ -48,7 +48,7 @@ class Gate:
                 turn.set_result(None)
 
 
-def open_gate(programs: Sequence[Program], limits: Limits, concurrency: int | None) -> Gate:
+def open_gate(programs: Sequence[Program], limits: Limits, concurrency: int | None) -> Admission:
     if concurrency is not None and concurrency < 1:
         raise InputError(f"concurrency is {concurrency}. Use 1 or more, or leave it out to run all plans at once.")
     # Twice the requests in flight, since idle connections stay open between steps.
@@ -76,4 +76,4 @@ def open_gate(programs: Sequence[Program], limits: Limits, concurrency: int | No
             f"This would send {requests:,} requests, and the limit is {limits.max_requests:,}. "
             f"Use fewer rounds or copies, or raise limits.max_requests {_WHERE}."
         )
-    return Gate(max(1, min(limits.max_in_flight, descriptors // 2)), concurrency or len(programs))
+    return Admission(max(1, min(limits.max_in_flight, descriptors // 2)), concurrency or len(programs))

@@ -215,5 +215,5 @@ def _assertion(judged: CheckVerdict, redactor: Redactor) -> AssertionResult:
     )
 
 
-def _shown(value: Any, difference: verdicts.Difference, redactor: Redactor) -> Any:
+def _shown(value: Any, difference: verdicts.RawDifference, redactor: Redactor) -> Any:
     return redactor.rows(value) if difference.part == "rows" else redactor.value(value, difference.path)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gauntlet.database import address
-from gauntlet.database.address import Address, Server
+from gauntlet.database.address import Address, PostgresServer
 from gauntlet.database.connecting import connect
-from gauntlet.database.protocol import Database
+from gauntlet.database.protocol import ServiceDatabase
 from gauntlet.drone.target import Resolve, addresses_of, is_loopback, system_resolve
 from gauntlet.errors import DatabaseError, InputError
 from gauntlet.plan.config import FOLDER, Config
@@ -33,7 +33,7 @@ class Invitation:
 
 @dataclass(frozen=True, slots=True)
 class Guest:
-    database: Database
+    database: ServiceDatabase
     warnings: list[str]
     # The statements that the database saw before anything was sent.
     background: list[str]
@@ -53,7 +53,7 @@ def invitation_to(url: str | None, config: Config, root: Path, yes: bool) -> Inv
         if url is None and config.database
         else address.parse(str(url), Path.cwd())
     )
-    password = found.password if isinstance(found, Server) else None
+    password = found.password if isinstance(found, PostgresServer) else None
     # A password such as `postgres` is no secret, and would be redacted wherever that word stands.
     if password and len(password) >= _SHORTEST_TELLING_PASSWORD and password.lower() not in found.name.lower():
         config.credentials.append(password)
@@ -62,7 +62,7 @@ def invitation_to(url: str | None, config: Config, root: Path, yes: bool) -> Inv
 
 async def in_scope(invitation: Invitation, resolve: Resolve = system_resolve) -> Address:
     """Pins a loopback name to its addresses, so that it cannot pass and then point elsewhere. Raises InputError."""
-    if not isinstance(server := invitation.address, Server):
+    if not isinstance(server := invitation.address, PostgresServer):
         return server
     hosts: list[tuple[str, int]] = []
     for host, port in server.hosts:
@@ -87,7 +87,7 @@ async def in_scope(invitation: Invitation, resolve: Resolve = system_resolve) ->
 
 
 @contextlib.asynccontextmanager
-async def connected(invitation: Invitation) -> AsyncIterator[Database]:
+async def connected(invitation: Invitation) -> AsyncIterator[ServiceDatabase]:
     settings = invitation.config.database
     database = await connect(await in_scope(invitation), settings.background if settings else ())
     try:

@@ -13,7 +13,7 @@ from gauntlet.drone.sessions import Sessions
 from gauntlet.drone.target import Target, find_replicas
 from gauntlet.drone.turnstile import Turnstile
 from gauntlet.engine import floor, judging
-from gauntlet.engine.admission import Gate, open_gate
+from gauntlet.engine.admission import Admission, open_gate
 from gauntlet.engine.conclusion import Conclusion, Execution, Secrets
 from gauntlet.engine.experiments import MOST_PASSES, run_controls, run_rounds
 from gauntlet.engine.guest import Guest, Invitation, visiting
@@ -75,7 +75,7 @@ class Engine:
             results[-1].warnings += engine.guest.warnings[known:]
         return results
 
-    async def _execute_all(self, programs: Sequence[Program], gate: Gate, keep: Keep) -> list[Result]:
+    async def _execute_all(self, programs: Sequence[Program], gate: Admission, keep: Keep) -> list[Result]:
         if self.config.dask and any(program.stresses for program in programs):
             async with cluster.connect(self.config.dask.scheduler, self.target):
                 pass  # so that a cluster which cannot be used is refused before any request

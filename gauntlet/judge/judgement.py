@@ -16,7 +16,7 @@ from gauntlet.judge.idle_lanes import LaneReview, review_lanes
 from gauntlet.judge.standing import Standing, acting_calls
 from gauntlet.judge.verdicts import Ruling, Verdict, over_rounds, undecided, worst
 from gauntlet.plan.experiments import Control
-from gauntlet.plan.program import Claim, Program, Race, Stress, calls_of
+from gauntlet.plan.program import Claim, Program, Race, StressBlock, calls_of
 from gauntlet.trace.model import SETUP_ROUND, Round, Trace
 
 
@@ -95,7 +95,7 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
         for record, each in zip(trace.rounds, rounds, strict=True)
         if each.verdict == "held" and each.passed_over < len(checks) and not record.forced
     ]
-    blocks: list[Race | Stress] = [*program.races, *program.stresses]
+    blocks: list[Race | StressBlock] = [*program.races, *program.stresses]
     return Judgement(
         verdict,
         verdicts,

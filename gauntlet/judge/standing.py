@@ -18,7 +18,7 @@ from gauntlet.judge.checks.base import Check
 from gauntlet.judge.evidence import Evidence
 from gauntlet.judge.observation import Observation
 from gauntlet.plan.jsonvalue import canonical
-from gauntlet.plan.program import Call, Let, Place, Program, Race, Stress, Wait
+from gauntlet.plan.program import Call, Let, Place, Program, Race, StressBlock, Wait
 from gauntlet.trace import credentials
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
@@ -40,7 +40,7 @@ class Standing:
     def __init__(self, program: Program, checks: Sequence[Check[Any]]) -> None:
         self._program, self._checks = program, checks
         self._steps = [Place("steps", each.step_index) for each in program.steps if not isinstance(each, Wait | Let)]
-        self._blocks: list[Race | Stress] = [*program.races, *program.stresses]
+        self._blocks: list[Race | StressBlock] = [*program.races, *program.stresses]
         self._judged = list(dict.fromkeys(place for claim in program.claims for place in program.places_read(claim)))
         judged = [place for claim in program.claims for place in claim.places.values() if place.phase == "steps"]
         blocks = [block.step_index for block in (*self._blocks, *filter(None, [program.interleave]))]
@@ -90,7 +90,7 @@ class Standing:
             if each.call.step_index > first_block
         )
 
-    def _idle(self, block: Race | Stress, evidence: Evidence) -> str | None:
+    def _idle(self, block: Race | StressBlock, evidence: Evidence) -> str | None:
         acting = acting_calls(block)
         if any(evidence.served(call.place) for call in acting):
             return None
@@ -178,7 +178,7 @@ class Standing:
         return bool(refused)
 
 
-def acting_calls(block: Race | Stress) -> list[Call]:
+def acting_calls(block: Race | StressBlock) -> list[Call]:
     """The requests that do a block's work: in each lane, its writes from the barrier on, or else its reads."""
     lanes = [lane.calls[lane.barrier_at :] for lane in block.lanes] if isinstance(block, Race) else [block.calls]
     return [call for calls in lanes for call in [each for each in calls if not each.request.only_reads] or calls]

@@ -9,7 +9,7 @@ Verdict = Literal["held", "violated", "inconclusive"]
 _RANK = {"held": 0, "inconclusive": 1, "violated": 2}
 
 
-class Difference(NamedTuple):
+class RawDifference(NamedTuple):
     """One way in which a round is unlike the nearest serial order."""
 
     # A step's id, a racer such as `pay[0]`, or table:NAME.
@@ -38,7 +38,7 @@ class Ruling(NamedTuple):
     passed_over: bool = False
     # For a ruling that holds: the racers were seen to change state, although none was served.
     refusals_had_effects: bool = False
-    differences: tuple[Difference, ...] = ()
+    differences: tuple[RawDifference, ...] = ()
     # For a violation of `serializable`: what went wrong.
     anomaly: str | None = None
     # For an inconclusive ruling: the name of the step, variable or field that was not there, if that is the cause.

@@ -50,7 +50,7 @@ Expected = Annotated[Any, Field(description=_MATCHER)]
 Narrowing = Annotated[Where | None, Field(description="For count and distinct: which exchanges to take.")]
 
 
-class Site(Protocol):
+class AssertionSite(Protocol):
     """One assertion's surroundings in its plan. Each `key` leads from the assertion to the part that is checked."""
 
     step_kinds: set[str]
@@ -99,7 +99,7 @@ class Assertion(Strict):
         """The answers that it declares to be refusals."""
         return []
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         """Has the site check every part that pydantic cannot, so that a bad one is refused before any request."""
 
     def default_name(self, steps: list[str]) -> str:
@@ -112,7 +112,7 @@ class StatusCode(Assertion):
     kind: Literal["status_code"] = "status_code"
     expected: Expected
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         site.matcher(("expected",), compile_status_matcher, self.expected)
 
 
@@ -129,7 +129,7 @@ class Body(Assertion):
     def selector(self) -> str | None:
         return self.path
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         site.matcher(("expected",), compile_matcher, self.expected)
         site.selector(("path",), self.path)
 
@@ -145,7 +145,7 @@ class Header(Assertion):
     def selector(self) -> str:
         return f"header:{self.header}"
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         site.matcher(("expected",), compile_matcher, self.expected)
         site.selector(("header",), self.selector)
 
@@ -157,7 +157,7 @@ class Count(Assertion):
     expected: Expected
     where: Narrowing = None
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         site.matcher(("expected",), compile_number_matcher, self.expected)
         site.where(self.where)
 
@@ -173,7 +173,7 @@ class Distinct(Assertion):
     def selector(self) -> str:
         return self.path
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         if site.names_a_single_exchange:
             site.refuse(("step",), "this step has one exchange, so nothing can repeat. Name a race.")
         site.selector(("path",), self.path)
@@ -187,7 +187,7 @@ class Latency(Assertion):
     expected: Expected
     percentile: float = Field(gt=0, le=100, description="For latency: such as 95.")
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         site.matcher(("expected",), compile_number_matcher, self.expected)
         if not isinstance(self.expected, dict):
             site.refuse(("expected",), "a latency is never exact. Write a bound in ms, such as {max: 200}.")
@@ -205,7 +205,7 @@ class Expression(Assertion):
         "for a block or a lane with copies it is a list of those.",
     )
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         site.expression(("expr",), self.expr)
 
     def default_name(self, steps: list[str]) -> str:
@@ -261,7 +261,7 @@ class Serializable(Assertion):
             tuple(key for key in re.findall(r"[^.\[\]$*]+", path) if not key.isdigit()) for path in self.ignore or ()
         ]
 
-    def review(self, site: Site) -> None:
+    def review(self, site: AssertionSite) -> None:
         if "race" not in site.step_kinds or site.step_kinds & {"interleave", "stress"}:
             site.refuse(("kind",), "serializable needs a `race` in `steps`, and no `interleave` or `stress`.")
         if self.step or self.step_index:

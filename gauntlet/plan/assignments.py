@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from gauntlet.plan.cel import Expression, compile_expression
+from gauntlet.plan.cel import CelExpression, compile_expression
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.templates import Scope, Unrenderable, compile_value, names_in
@@ -36,7 +36,7 @@ class Assignment:
             raise
 
 
-def expression_in(written: Any) -> Expression | None:
+def expression_in(written: Any) -> CelExpression | None:
     """Raises ValueError."""
     is_one = isinstance(written, dict) and written.keys() == {"expr"}
     return compile_expression(as_text(written["expr"])) if is_one else None

@@ -9,7 +9,7 @@ from gauntlet.plan import model, orders
 from gauntlet.plan.compile_calls import LOCAL_ONLY, compile_call, compile_let
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.problems import Location
-from gauntlet.plan.program import Call, Interleave, Lane, Let, Phase, Place, Race, Stage, Stress, Turn, Wait
+from gauntlet.plan.program import Call, Interleave, Lane, Let, Phase, Place, Race, Stage, StressBlock, Turn, Wait
 from gauntlet.plan.review import Review
 from gauntlet.plan.steps import names_set
 from gauntlet.plan.templates import UNIQUE_FORMS, names_in
@@ -122,7 +122,7 @@ def _interleave(step: model.InterleaveStep, location: Location, place: Place, re
     return None
 
 
-def _stress(step: model.StressStep, location: Location, block: Place, review: Review) -> Stress:
+def _stress(step: model.StressStep, location: Location, block: Place, review: Review) -> StressBlock:
     written, visible = step.stress, set(review.declared)
     parts = [((*location, "steps", index), part) for index, part in enumerate(written.steps)]
     requests = [(where, part) for where, part in parts if isinstance(part, model.RequestStep)]
@@ -141,7 +141,7 @@ def _stress(step: model.StressStep, location: Location, block: Place, review: Re
         iterations = math.ceil(round(written.rate * written.duration_s, 6))
     workers = written.workers or (_OPEN_WORKERS if written.rate else _CLOSED_WORKERS)
     pace = iterations, written.duration_s, written.rate, written.processes
-    return Stress(block.step_index, step.id, tuple(stages), min(workers, iterations or workers), *pace)
+    return StressBlock(block.step_index, step.id, tuple(stages), min(workers, iterations or workers), *pace)
 
 
 def _check_under_load(step: model.RequestStep, location: Location, changing: set[str], review: Review) -> None:

@@ -14,7 +14,7 @@ from gauntlet.plan.config import Config, Limits
 from gauntlet.plan.freshness import starts_fresh
 from gauntlet.plan.logins import LoginNames
 from gauntlet.plan.problems import Source, refusal, validate
-from gauntlet.plan.program import Interleave, Program, Race, Stage, Stress, Wait, calls_of
+from gauntlet.plan.program import Interleave, Program, Race, Stage, StressBlock, Wait, calls_of
 from gauntlet.plan.review import Review
 from gauntlet.plan.templates import names_in
 
@@ -57,7 +57,7 @@ def _compile(
     cleanup = compile_steps(plan.cleanup, "cleanup", review)
     review.declared = judged
     claims = tuple(compile_assertion(each, ("assertions", n), plan, review) for n, each in enumerate(plan.assertions))
-    steps = tuple(_keeping(stage, review) if isinstance(stage, Stress) else stage for stage in steps)
+    steps = tuple(_keeping(stage, review) if isinstance(stage, StressBlock) else stage for stage in steps)
     if any(claim.assertion.uses_controls for claim in claims):
         _check_that_controls_can_wait(steps, review)
     if review.problems:
@@ -107,7 +107,7 @@ def _within_limits(written: Any, limits: Limits, what: str) -> Any:
     return json.loads(encoded)
 
 
-def _keeping(block: Stress, review: Review) -> Stress:
+def _keeping(block: StressBlock, review: Review) -> StressBlock:
     """An expression that reads a block's exchanges one by one needs them all, so the block must be small."""
     readers = [location for location, step_index in review.read_one_by_one if step_index == block.step_index]
     if (block.iterations or _MOST_KEPT_WHOLE + 1) * len(block.calls) > _MOST_KEPT_WHOLE:

@@ -32,7 +32,7 @@ class DocumentError(InputError):
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class ParsedDocument:
     value: Any
     source: Source
 
@@ -43,7 +43,7 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
-def read(path: Path, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> list[Document]:
+def read(path: Path, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> list[ParsedDocument]:
     return parse(read_text(path, max_bytes), str(path), max_bytes, max_depth)
 
 
@@ -64,7 +64,7 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 def parse(
     text: str, name: str, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH, *, generated: bool = False
-) -> list[Document]:
+) -> list[ParsedDocument]:
     """Every document in the text that is not empty.
 
     One that another program `generated` may be large, so it gets no lines, and may have tags and repeated keys.
@@ -78,13 +78,15 @@ def parse(
         if generated:
             if deeper_than(value, max_depth):
                 raise DocumentError(name, 1, f"nested more than {max_depth} levels deep.")
-            return [Document(value, Source(name))]
+            return [ParsedDocument(value, Source(name))]
         # YAML's parser supplies the lines, limits and duplicate keys, but rejects a few valid JSON escapes.
         readable = re.sub(r"(?<=\\u)[dD](?=[89a-fA-F])", "0", re.sub(r"[\t\x7f-\x9f\u2028\u2029]", " ", text))
         try:
-            return [Document(value, found.source) for found in _Builder(name, max_bytes, max_depth).build(readable)]
+            return [
+                ParsedDocument(value, found.source) for found in _Builder(name, max_bytes, max_depth).build(readable)
+            ]
         except (yaml.YAMLError, UnicodeError):
-            return [Document(value, Source(name))]
+            return [ParsedDocument(value, Source(name))]
     try:
         return _Builder(name, max_bytes, max_depth, generated).build(text)
     except yaml.MarkedYAMLError as error:
@@ -121,14 +123,14 @@ class _Builder:
     def __init__(self, name: str, max_size: int, max_depth: int, generated: bool = False) -> None:
         self._is_strict = not generated
         self._name, self._max_size, self._max_depth = name, max_size, max_depth
-        self._documents: list[Document] = []
+        self._documents: list[ParsedDocument] = []
         self._lines: dict[Location, int] = {}
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._open: list[_Open] = []
         self._size = 0
         self._line = 1
 
-    def build(self, text: str) -> list[Document]:
+    def build(self, text: str) -> list[ParsedDocument]:
         text = text.removeprefix("\ufeff")
         for event in yaml.parse(text, Loader=_LOADER):
             self._line = event.start_mark.line + 1 if event.start_mark else self._line
@@ -210,7 +212,7 @@ class _Builder:
             if self._anchors and deeper_than(value, self._max_depth):
                 raise self._error(f"with its aliases expanded, nested more than {self._max_depth} levels deep.")
             if value is not None:
-                self._documents.append(Document(value, Source(self._name, self._lines)))
+                self._documents.append(ParsedDocument(value, Source(self._name, self._lines)))
             self._lines = {}
             return
         parent = self._open[-1]

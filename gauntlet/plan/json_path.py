@@ -48,7 +48,7 @@ class _Parser(library.Parser):
         return selector
 
 
-class _Search(FilterFunction):
+class _TimedSearch(FilterFunction):
     """The library's `match` and `search` have no time limit."""
 
     arg_types = [ExpressionType.VALUE, ExpressionType.VALUE]  # noqa: RUF012
@@ -68,7 +68,7 @@ class _Environment(library.JSONPathEnvironment):
 
     def setup_function_extensions(self) -> None:
         super().setup_function_extensions()
-        self.function_extensions |= {"match": _Search(r"\A(?:{})\Z"), "search": _Search("{}")}
+        self.function_extensions |= {"match": _TimedSearch(r"\A(?:{})\Z"), "search": _TimedSearch("{}")}
 
 
 _ENVIRONMENT = _Environment()

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol, assert_never
 from gauntlet.plan.aborts import Aborts
 from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.assignments import Assignment
-from gauntlet.plan.cel import Expression
+from gauntlet.plan.cel import CelExpression
 from gauntlet.plan.matchers import Matcher
 from gauntlet.plan.model import Plan
 from gauntlet.plan.polling import Poll
@@ -76,7 +76,7 @@ class Let:
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    expression: Expression
+    expression: CelExpression
     # The earlier steps that it reads.
     places: dict[str, Place]
 
@@ -220,7 +220,7 @@ class Wait:
 
 
 @dataclass(frozen=True, slots=True)
-class Stress:
+class StressBlock:
     step_index: int
     step: str | None
     stages: tuple[Call | Wait, ...]
@@ -246,7 +246,7 @@ class Stress:
         return self.duration_s or ((self.iterations or 1) - 1) / (self.rate or math.inf)
 
 
-Stage = Call | Race | Interleave | Stress | Wait | Let
+Stage = Call | Race | Interleave | StressBlock | Wait | Let
 
 
 @dataclass(frozen=True, slots=True)
@@ -303,8 +303,8 @@ class Program:
         return [stage for stage in self.steps if isinstance(stage, Race)]
 
     @cached_property
-    def stresses(self) -> list[Stress]:
-        return [stage for stage in self.steps if isinstance(stage, Stress)]
+    def stresses(self) -> list[StressBlock]:
+        return [stage for stage in self.steps if isinstance(stage, StressBlock)]
 
     def race_of(self, racer: Turn) -> Race:
         return next(race for race in self.races if race.step_index == racer.step_index)
@@ -314,9 +314,9 @@ class Program:
         """Under load, following the rows would slow what is measured."""
         return bool(self.races) and not self.stresses
 
-    def stress_at(self, place: Place) -> Stress | None:
+    def stress_at(self, place: Place) -> StressBlock | None:
         stage = self.steps[place.step_index - 1] if place.phase == "steps" else None
-        return stage if isinstance(stage, Stress) else None
+        return stage if isinstance(stage, StressBlock) else None
 
     @property
     def aborts(self) -> Aborts:
@@ -399,7 +399,7 @@ def calls_of(stages: tuple[Stage, ...]) -> Iterator[tuple[Call, int]]:
         match stage:
             case Call():
                 yield stage, 1
-            case Stress():
+            case StressBlock():
                 yield from ((call, stage.iterations or 1) for call in stage.calls)
             case Race() | Interleave():
                 yield from ((call, lane.copies) for lane in stage.lanes for call in lane.calls)
@@ -413,4 +413,6 @@ def _pauses(stages: tuple[Stage, ...]) -> float:
     waits = sum(stage.seconds for stage in stages if isinstance(stage, Wait))
     delays = sum(max(lane.delay_ms for lane in stage.lanes) for stage in stages if isinstance(stage, Race))
     reads = sum(stage.request.read_for_s or 0 for stage in stages if isinstance(stage, Call))
-    return waits + reads + delays / 1000 + sum(stage.least_seconds for stage in stages if isinstance(stage, Stress))
+    return (
+        waits + reads + delays / 1000 + sum(stage.least_seconds for stage in stages if isinstance(stage, StressBlock))
+    )

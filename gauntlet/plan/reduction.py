@@ -14,7 +14,7 @@ _PRECONDITION = re.compile(r"version|revision|^_?rev$|etag|idempoten|^prev|^if[_
 _FIELD_PARTS = ("body", "form", "multipart", "query")
 
 
-class _Step(dict[str, Any]):
+class _AddressedStep(dict[str, Any]):
     """A step or a lane that knows its place in the whole plan, whatever is dropped around it. A copy does too."""
 
     address: Address
@@ -24,7 +24,7 @@ def with_named_steps(plan: Written) -> Written:
     """An assertion that names its step by id survives the loss of other steps."""
     plan = copy.deepcopy(plan)
     for address, written in _steps(plan)[::-1]:
-        known = _at(plan, address[:-1])[address[-1]] = _Step(written)
+        known = _at(plan, address[:-1])[address[-1]] = _AddressedStep(written)
         known.address = address
     for assertion in plan.get("assertions", []):
         number = assertion.pop("step_index", None)
@@ -37,7 +37,7 @@ def with_named_steps(plan: Written) -> Written:
 def parts_of(plan: Written) -> frozenset[Address]:
     """Names each step, lane, copy and field that a reduction can drop. The plan is one from `with_named_steps`."""
     parts: list[Address] = []
-    for step in (step for _, step in _steps(plan) if isinstance(step, _Step)):
+    for step in (step for _, step in _steps(plan) if isinstance(step, _AddressedStep)):
         parts += [(*step.address, "copies", number) for number in range(step.get("copies") or 1)]
         for part in _FIELD_PARTS:
             parts += _fields((*step.address, part), step.get("request", {}).get(part))

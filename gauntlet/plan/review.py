@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from gauntlet.plan.cel import Expression
+from gauntlet.plan.cel import CelExpression
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import Location, Problem, did_you_mean, spell
 from gauntlet.plan.program import Place
@@ -54,7 +54,7 @@ class Review:
         elif step_id:
             self.places[step_id] = place
 
-    def check_variables(self, location: Location, expression: Expression, visible: Collection[str]) -> None:
+    def check_variables(self, location: Location, expression: CelExpression, visible: Collection[str]) -> None:
         self.given.update(set(expression.variables) - self.assigned)
         for name in expression.variables:
             if name not in visible:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, assert_never
 
 from gauntlet.plan.assignments import expression_in
-from gauntlet.plan.cel import Expression, compile_expression
+from gauntlet.plan.cel import CelExpression, compile_expression
 from gauntlet.plan.model import step_kind
 from gauntlet.plan.templates import names_in
 
@@ -44,7 +44,7 @@ def names_set(steps: list[Written]) -> list[str]:
     )
 
 
-def expressions_in(step: Written) -> list[Expression]:
+def expressions_in(step: Written) -> list[CelExpression]:
     """Its `when`, or those of its `let`."""
     conditions = [] if step.get("when") is None else [compile_expression(step["when"])]
     return [*conditions, *filter(None, map(expression_in, step.get("let", {}).values()))]

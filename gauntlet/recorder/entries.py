@@ -18,7 +18,7 @@ MOST_BODY_BYTES = 1 << 20
 
 
 @dataclass(slots=True)
-class Body:
+class RecordedBody:
     size: int = 0
     is_whole: bool = False
     # Emptied once it is too large.
@@ -33,13 +33,13 @@ class Body:
 
 
 @dataclass(slots=True)
-class Exchange:
+class RelayedExchange:
     request: h11.Request
     path: bytes
     headers: Headers
     response: h11.Response | None = None
-    upload: Body = field(default_factory=Body)
-    download: Body = field(default_factory=Body)
+    upload: RecordedBody = field(default_factory=RecordedBody)
+    download: RecordedBody = field(default_factory=RecordedBody)
     date: datetime = field(default_factory=lambda: datetime.now(UTC))
     began: float = field(default_factory=perf_counter)
     connected: float = 0
@@ -51,7 +51,7 @@ class Exchange:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-def entry_of(exchange: Exchange, response: h11.Response, origin: str, rewriter: Rewriter) -> dict[str, Any]:
+def entry_of(exchange: RelayedExchange, response: h11.Response, origin: str, rewriter: Rewriter) -> dict[str, Any]:
     # A service may answer before the request has all come.
     sent = min(exchange.sent or exchange.answered, exchange.answered)
     timings = {
@@ -71,7 +71,7 @@ def entry_of(exchange: Exchange, response: h11.Response, origin: str, rewriter: 
     }
 
 
-def _request(exchange: Exchange, origin: str, headers: Headers) -> dict[str, Any]:
+def _request(exchange: RelayedExchange, origin: str, headers: Headers) -> dict[str, Any]:
     path = "" if exchange.path == b"*" else escaped(exchange.path).decode()
     query = parse_qsl(path.partition("?")[2], keep_blank_values=True) if "?" in path else []
     cookies = [each for name, value in headers if name.lower() == b"cookie" for each in value.split(b";")]
@@ -89,7 +89,7 @@ def _request(exchange: Exchange, origin: str, headers: Headers) -> dict[str, Any
     return request
 
 
-def _response(response: h11.Response, body: Body, headers: Headers) -> dict[str, Any]:
+def _response(response: h11.Response, body: RecordedBody, headers: Headers) -> dict[str, Any]:
     return {
         "status": response.status_code,
         "statusText": _text(response.reason),
@@ -100,7 +100,7 @@ def _response(response: h11.Response, body: Body, headers: Headers) -> dict[str,
     }
 
 
-def _message(message: h11.Request | h11.Response, headers: Headers, body: Body) -> dict[str, Any]:
+def _message(message: h11.Request | h11.Response, headers: Headers, body: RecordedBody) -> dict[str, Any]:
     return {
         "httpVersion": f"HTTP/{_text(message.http_version)}",
         "headers": [{"name": _text(name), "value": _text(value)} for name, value in headers],
@@ -109,7 +109,7 @@ def _message(message: h11.Request | h11.Response, headers: Headers, body: Body) 
     }
 
 
-def _content(body: Body, headers: Headers) -> dict[str, Any]:
+def _content(body: RecordedBody, headers: Headers) -> dict[str, Any]:
     content: dict[str, Any] = {"size": body.size, "mimeType": _text(value_of(headers, b"content-type"))}
     if body.size > MOST_BODY_BYTES:
         return content | {"comment": f"The body is left out: it is over 1 MB, at {body.size} bytes."}

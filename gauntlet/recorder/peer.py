@@ -21,7 +21,7 @@ def escaped(target: bytes) -> bytes:
     return target if target.isascii() else _NOT_ASCII.sub(lambda found: b"%%%X" % found[0][0], target)
 
 
-class Watch:
+class EndWatch:
     """Work that gets a task only if it is started, since most requests end before their client does."""
 
     def __init__(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -47,7 +47,7 @@ class Peer(asyncio.Protocol):
         self.http = h11.Connection(role, _MOST_HEAD_BYTES)
         # It will send no more, though it may still listen.
         self.has_ended = False
-        self._watch: Watch | None = None
+        self._watch: EndWatch | None = None
         self.lost = asyncio.Event()
         self._connected = connected
         self._unread = bytearray()
@@ -88,8 +88,8 @@ class Peer(asyncio.Protocol):
         if self._watch:
             self._watch.start()
 
-    def when_it_ends(self, work: Callable[[], Awaitable[None]]) -> Watch:
-        self._watch = Watch(work)
+    def when_it_ends(self, work: Callable[[], Awaitable[None]]) -> EndWatch:
+        self._watch = EndWatch(work)
         if self.has_ended:
             self._watch.start()
         return self._watch

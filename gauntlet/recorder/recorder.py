@@ -12,12 +12,12 @@ import h11
 from gauntlet.drone import runtime
 from gauntlet.drone.target import Target
 from gauntlet.errors import GauntletError, InputError
-from gauntlet.recorder.entries import Exchange, entry_of
+from gauntlet.recorder.entries import RelayedExchange, entry_of
 from gauntlet.recorder.har_file import HarFile
 from gauntlet.recorder.peer import Peer
 from gauntlet.recorder.relay import Around, Relay
 from gauntlet.recorder.rewriting import HOST, Rewriter
-from gauntlet.recorder.tally import Tally
+from gauntlet.recorder.tally import TrafficTally
 
 _BACKLOG = 4096
 _DESCRIPTORS = 1 << 16
@@ -28,7 +28,7 @@ class Recorder:
     def __init__(self, target: Target, rewriter: Rewriter, file: HarFile) -> None:
         self.url = rewriter.origin + target.base_path
         self.service_url = target.origin + target.base_path
-        self.tally = Tally()
+        self.tally = TrafficTally()
         # Set from outside to stop, and from inside on a failure.
         self.stopping = asyncio.Event()
         self.failure: GauntletError | None = None
@@ -54,7 +54,7 @@ class Recorder:
             relay.cancel()
         await asyncio.gather(*self._relays, return_exceptions=True)
 
-    def _keep(self, exchange: Exchange) -> None:
+    def _keep(self, exchange: RelayedExchange) -> None:
         if exchange.response is None or self.failure:
             return
         try:

@@ -11,15 +11,15 @@ from time import perf_counter
 import h11
 
 from gauntlet.drone.target import Target
-from gauntlet.recorder.entries import Body, Exchange
+from gauntlet.recorder.entries import RecordedBody, RelayedExchange
 from gauntlet.recorder.peer import Peer, connect, escaped
 from gauntlet.recorder.rewriting import Misdirected, Rewriter
-from gauntlet.recorder.tally import Tally
+from gauntlet.recorder.tally import TrafficTally
 from gauntlet.trust import explain_distrust
 
 _LINGER_SECONDS = 5
 # Gives the context in which one request is carried.
-Around = Callable[[Exchange], contextlib.AbstractAsyncContextManager[None]]
+Around = Callable[[RelayedExchange], contextlib.AbstractAsyncContextManager[None]]
 
 
 class _OwnAnswer(Exception):
@@ -35,8 +35,8 @@ class Relay:
         client: Peer,
         target: Target,
         rewriter: Rewriter,
-        tally: Tally,
-        keep: Callable[[Exchange], None],
+        tally: TrafficTally,
+        keep: Callable[[RelayedExchange], None],
         around: Around,
     ) -> None:
         self._client, self._target, self._rewriter, self._tally, self._keep = client, target, rewriter, tally, keep
@@ -57,7 +57,7 @@ class Relay:
             if self._service:
                 self._service.abort()
 
-    async def _next_request(self) -> Exchange | None:
+    async def _next_request(self) -> RelayedExchange | None:
         try:
             found = await self._client.next_request()
         except h11.RemoteProtocolError as error:
@@ -69,7 +69,7 @@ class Relay:
         if request.method == b"CONNECT":
             raise self._refusal(405, only)
         try:
-            return Exchange(request, *self._rewriter.locate(target, request.headers.raw_items()))
+            return RelayedExchange(request, *self._rewriter.locate(target, request.headers.raw_items()))
         except Misdirected:
             raise self._refusal(421, only) from None
 
@@ -95,7 +95,7 @@ class Relay:
             raise self._bad_gateway(f"cannot be reached: {error.strerror or str(error) or 'it timed out'}") from None
         return self._service
 
-    async def _carry(self, exchange: Exchange) -> None:
+    async def _carry(self, exchange: RelayedExchange) -> None:
         client, earlier, service = self._client, self._service, await self._connection()
         exchange.connected = perf_counter()
         request, headers = exchange.request, self._rewriter.for_service(exchange.headers)
@@ -130,7 +130,7 @@ class Relay:
             watch.cancel()
             self._keep(exchange)
 
-    def _upload_what_has_come(self, exchange: Exchange, service: Peer) -> bool:
+    def _upload_what_has_come(self, exchange: RelayedExchange, service: Peer) -> bool:
         """Tells whether the upload is over. Most come whole with their head, and so need no task."""
         try:
             if not _copy_what_has_come(self._client, service, exchange.upload):
@@ -140,7 +140,7 @@ class Relay:
         exchange.sent = perf_counter()
         return True
 
-    async def _upload(self, exchange: Exchange, service: Peer) -> None:
+    async def _upload(self, exchange: RelayedExchange, service: Peer) -> None:
         await self._client.wait_for_more(service)
         while not self._upload_what_has_come(exchange, service):
             await self._client.wait_for_more(service)
@@ -154,7 +154,7 @@ class Relay:
         await self._client.lost.wait()
         service.abort()
 
-    async def _download(self, exchange: Exchange, service: Peer) -> bool:
+    async def _download(self, exchange: RelayedExchange, service: Peer) -> bool:
         """Whether the two have switched to another protocol."""
         client = self._client
         while isinstance(head := await service.next_event(client), h11.InformationalResponse):
@@ -199,7 +199,7 @@ class Relay:
                     pass
 
 
-def _copy_what_has_come(source: Peer, sink: Peer, body: Body) -> bool:
+def _copy_what_has_come(source: Peer, sink: Peer, body: RecordedBody) -> bool:
     """Tells whether the body is over."""
     while type(event := source.http.next_event()) is h11.Data:
         body.add(event.data)

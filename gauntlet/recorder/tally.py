@@ -10,7 +10,7 @@ _WORD = re.compile(rb"v\d{1,2}((alpha|beta)\d?)?|oauth2|2fa|s3")
 
 
 @dataclass(slots=True)
-class Tally:
+class TrafficTally:
     requests: int = 0
     unanswered: int = 0
     refused: int = 0

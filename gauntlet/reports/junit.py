@@ -16,7 +16,7 @@ _ELEMENTS = {"violated": "failure", "inconclusive": "error", "skipped": "skipped
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class JunitCase:
     name: str
     # Skipped is only for what a role has set aside, with a reason.
     verdict: Verdict | Literal["skipped"]
@@ -30,7 +30,7 @@ class Case:
         return "\n".join(filter(None, [verdict + self.message, self.detail]))
 
 
-def junit(suites: Mapping[str, Sequence[Case]]) -> str:
+def junit(suites: Mapping[str, Sequence[JunitCase]]) -> str:
     root = ElementTree.Element(
         "testsuites", name="gauntlet", attrib=_counts([each for cases in suites.values() for each in cases])
     )
@@ -53,10 +53,10 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def case_of(result: Result) -> Case:
+def case_of(result: Result) -> JunitCase:
     lines = [line_of(each) for each in result.assertions if not each.passed]
     detail = "\n".join([*lines, *result.warnings, f"Execution {result.execution_id}"])
-    return Case(result.plan_name, result.verdict, result.summary, detail)
+    return JunitCase(result.plan_name, result.verdict, result.summary, detail)
 
 
 def line_of(assertion: AssertionResult) -> str:
@@ -77,7 +77,7 @@ def _told_apart(keys: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         yield numbered
 
 
-def _counts(cases: Sequence[Case]) -> dict[str, str]:
+def _counts(cases: Sequence[JunitCase]) -> dict[str, str]:
     verdicts = [case.verdict for case in cases]
     return {
         "tests": str(len(cases)),

@@ -35,7 +35,7 @@ class Assessment:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RunOutcome:
     """Of a whole run, or of some of its weapons."""
 
     assessments: list[Assessment]
@@ -103,7 +103,7 @@ class Outcome:
 
 def assess(
     project: Project, run: Run, threshold: float, weapon_ids: list[str] | None = None, *, anew: bool = False
-) -> Outcome:
+) -> RunOutcome:
     """Once a run is assembled, only `anew` takes in later scans and executions, so its reports stay as they were."""
     chosen, ledger = [each.id for each in run.choose(weapon_ids)], Ledger(project)
     dossiers, uncited = ledger.dossiers(run), []
@@ -119,7 +119,7 @@ def assess(
     dossiers = {key: strays.with_violated_twins(each, list(dossiers.values())) for key, each in dossiers.items()}
     assessed = {key: Assessment(each, clear(each, threshold, origins, meant)) for key, each in dossiers.items()}
     wanted = [assessed.pop(each) for each in chosen]
-    return Outcome(wanted, list(assessed.values()), scan_findings.carried_by(project, run), uncited, threshold)
+    return RunOutcome(wanted, list(assessed.values()), scan_findings.carried_by(project, run), uncited, threshold)
 
 
 def run_report(

@@ -7,7 +7,7 @@ from typing import Any
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.runs.ledger import Dossier, Ledger, Run
-from gauntlet.store.database import Database, seal
+from gauntlet.store.database import StoreFile, seal
 from gauntlet.store.migrations import MIGRATIONS
 from gauntlet.store.project import STORE_NAME, Project
 
@@ -47,9 +47,9 @@ def _latest(project: Project, weapon_id: str, lookback: int, findings_path: str 
 
 
 @contextlib.contextmanager
-def _history(project: Project, findings_path: str | None) -> Iterator[Database]:
+def _history(project: Project, findings_path: str | None) -> Iterator[StoreFile]:
     if not findings_path:
         yield project.database
         return
-    with contextlib.closing(Database(project.root / findings_path / STORE_NAME, MIGRATIONS)) as database:
+    with contextlib.closing(StoreFile(project.root / findings_path / STORE_NAME, MIGRATIONS)) as database:
         yield database

@@ -12,7 +12,7 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
 from gauntlet.runs.records import Dismissal, Finding, Iteration, RecordedFinding
 from gauntlet.store import formats
-from gauntlet.store.database import Database, seal
+from gauntlet.store.database import StoreFile, seal
 from gauntlet.store.project import Project
 from gauntlet.weapons.model import Weapon
 from gauntlet.weapons.shield import Shield
@@ -172,10 +172,10 @@ class Ledger:
             return connection.execute(f"SELECT {query}", values).fetchall()
 
 
-def _thaw(database: Database, frozen: bytes) -> list[Weapon]:
+def _thaw(database: StoreFile, frozen: bytes) -> list[Weapon]:
     return [Weapon.model_construct(**weapon) for weapon in database.unseal(frozen)]
 
 
 @functools.lru_cache(maxsize=1)
-def _shield_of(database: Database, runs: tuple[bytes, ...]) -> Shield:
+def _shield_of(database: StoreFile, runs: tuple[bytes, ...]) -> Shield:
     return Shield(weapon for frozen in runs for weapon in _thaw(database, frozen))

@@ -23,7 +23,7 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _A_REAL_VALUE = re.compile(r"(?=.*\d)[^\s{<]{8,}")
 
 
-class Target(Strict):
+class RunTarget(Strict):
     url: str = Field(max_length=2000, description="The service's base URL.")
     replicas: list[str] = Field([], max_length=64, description="Its other base URLs.")
     notes: str = Field(
@@ -31,7 +31,7 @@ class Target(Strict):
     )
 
 
-def check(target: Target, weapons: list[Weapon], config: Config) -> None:
+def check(target: RunTarget, weapons: list[Weapon], config: Config) -> None:
     """It is stored as it is, and the attacking side reads it."""
     if Shield(weapons).finds(target.model_dump()):
         raise InputError("The target has a blocker's wording in it, and the Attacker reads it. Leave that out.")
@@ -70,15 +70,15 @@ def _is_a_base_url(url: str) -> bool:
         return False
 
 
-def keep(project: Project, run: Run, target: Target) -> None:
+def keep(project: Project, run: Run, target: RunTarget) -> None:
     with project.database.writing() as connection:
         connection.execute("INSERT INTO targets VALUES (?, ?)", (run.id, seal(target.model_dump())))
 
 
-def target_of(project: Project, run: Run) -> Target | None:
+def target_of(project: Project, run: Run) -> RunTarget | None:
     with project.database.reading() as connection:
         row = connection.execute("SELECT target FROM targets WHERE run = ?", (run.id,)).fetchone()
-    return Target.model_validate(project.database.unseal(row[0])) if row else None
+    return RunTarget.model_validate(project.database.unseal(row[0])) if row else None
 
 
 def urls_given(project: Project, run: Run) -> list[str]:

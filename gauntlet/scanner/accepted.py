@@ -71,7 +71,7 @@ def _files(project: Path) -> list[Path]:
     return [path for path in sorted((project / FOLDER).glob("*")) if path.name.lower() in _NAMES]
 
 
-def _entries(found: list[documents.Document]) -> list[Acceptance]:
+def _entries(found: list[documents.ParsedDocument]) -> list[Acceptance]:
     lists = (
         validate(RootModel[list[Acceptance]], one.value, "The list of accepted findings", one.source) for one in found
     )

@@ -9,12 +9,12 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.events import Decided, Found, Tell
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.runner import Depth, Outcome, Race
+from gauntlet.scanner.runner import Depth, RaceOutcome, RaceScript
 from gauntlet.scanner.site import choices_of
 from gauntlet.scanner.state.protocol import read_name
 from gauntlet.scanner.triage import (
     ONLY_ROWS,
-    Cause,
+    RootCause,
     Sighting,
     Symptom,
     cause_for,
@@ -39,13 +39,13 @@ class Confirmer:
 
     def __init__(self, tell: Tell) -> None:
         self._tell = tell
-        self.causes: list[Cause] = []
+        self.causes: list[RootCause] = []
 
     def is_broken(self, operation: str) -> bool:
         findings = (cause for cause in self.causes if not cause.is_a_lead and cause.trial)
         return any(cause.symptom.kind == "damage" and self._breaks_alone(cause, operation) for cause in findings)
 
-    def _breaks_alone(self, cause: Cause, operation: str) -> bool:
+    def _breaks_alone(self, cause: RootCause, operation: str) -> bool:
         assert cause.trial
         return operation in cause.operations and (
             cause.trial.scenario.operations == [operation] or bool(cause.transitions)
@@ -54,7 +54,7 @@ class Confirmer:
     def explains(self, scenario: Scenario) -> bool:
         return any(map(self.is_broken, scenario.operations))
 
-    def add(self, cause: Cause) -> None:
+    def add(self, cause: RootCause) -> None:
         self.causes.append(cause)
         self._tell(Found(cause.symptom.severity, cause.symptom.anomaly, cause.culprit))
 
@@ -111,13 +111,13 @@ class Confirmer:
             self._tell(Decided(f"That has the same cause as the {cause.symptom.anomaly} in {cause.culprit}"))
         return cause is not None
 
-    def _cause(self, trial: Trial, symptom: Symptom, evidence: Execution) -> Cause:
+    def _cause(self, trial: Trial, symptom: Symptom, evidence: Execution) -> RootCause:
         operations = list(dict.fromkeys([culprit_of(trial, symptom), *trial.scenario.operations]))
-        return Cause(symptom, operations, trial.scenario.story, evidence, trial, stands_alone=False)
+        return RootCause(symptom, operations, trial.scenario.story, evidence, trial, stands_alone=False)
 
     async def _show_again(
         self, trial: Trial, feared: Symptom, first: Execution, found_at: Depth
-    ) -> Cause | Miss | None:
+    ) -> RootCause | Miss | None:
         """Gives None if it held, and a Miss if it came to no verdict."""
         race, best = await trial.race(with_reads=True), None
         depth = _depth_to_show_again(trial, first, found_at)
@@ -208,7 +208,7 @@ class Confirmer:
         for cause in (cause for cause in waiting if cause not in sociable):
             await self._let_settle(cause)
 
-    async def _let_settle(self, cause: Cause) -> None:
+    async def _let_settle(self, cause: RootCause) -> None:
         assert cause.trial
         trial, race = cause.trial, await _race_to_settle(cause)
         depth = Depth(trial.rounds_needed, SECONDS_FOR_A_RACE, is_brief=False, last_look_s=SECONDS_TO_SETTLE)
@@ -216,7 +216,7 @@ class Confirmer:
             trial.track.replay.alone(race, depth) if cause.stands_alone else trial.site.state.race(race, depth)
         )
         cause.may_still_settle = False
-        if isinstance(outcome, Outcome) and outcome.settled_late:
+        if isinstance(outcome, RaceOutcome) and outcome.settled_late:
             self._tell(Decided(f"The state after {cause.culprit} comes right within {SECONDS_TO_SETTLE:g} s"))
             self.causes.remove(cause)
 
@@ -232,7 +232,7 @@ def _depth_to_show_again(trial: Trial, first: Execution, found_at: Depth) -> Dep
     return Depth(min(max(patience, _FEWEST_BURSTS), _MOST_BURSTS), SECONDS_FOR_A_RACE, trial.is_rewound, 0)
 
 
-def _is_in_the_rows(cause: Cause) -> bool:
+def _is_in_the_rows(cause: RootCause) -> bool:
     """Rows that a forced order broke stay so, unless something writes to the database between requests."""
     assert cause.trial
     track, forced = cause.trial.track, cause.evidence.result.forced
@@ -244,7 +244,7 @@ def _is_in_the_rows(cause: Cause) -> bool:
     )
 
 
-async def _race_to_settle(cause: Cause) -> Race:
+async def _race_to_settle(cause: RootCause) -> RaceScript:
     """Leaves out the lists that other races change too, if a resource's own read showed the wrong state."""
     assert cause.trial
     flow, race = cause.trial.track.flow, await cause.trial.race(with_reads=True)
@@ -253,7 +253,7 @@ async def _race_to_settle(cause: Cause) -> Race:
     return race if wrong.isdisjoint(own) else replace(race, after=tuple(own.values()))
 
 
-async def _has_its_own_state(cause: Cause) -> bool:
+async def _has_its_own_state(cause: RootCause) -> bool:
     assert cause.trial
     flow, race = cause.trial.track.flow, await _race_to_settle(cause)
     is_private = all(flow.resources(step) or flow.is_own(step.user) for step in (*race.scenario.lanes, *race.after))

@@ -8,7 +8,7 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.dataflow import Dataflow, base_of
 from gauntlet.scanner.templating import renamed, retagged
-from gauntlet.scanner.walkthrough import Let, Step, User
+from gauntlet.scanner.walkthrough import Actor, OpenValue, Step
 from gauntlet.scanner.words import is_a_person, is_against_forgery
 from gauntlet.trace.credentials import is_secret_name
 
@@ -58,7 +58,7 @@ def twice(step: Step) -> Step:
     return replace(step, model=step.root, like=step.like or step, extract={}, follow=())
 
 
-def sent_by(request: Written, old: User, new: User) -> Written:
+def sent_by(request: Written, old: Actor, new: Actor) -> Written:
     request = dict(request)
     anonymous = {"X-User": None} if new.name == ANONYMOUS else {}
     for part, theirs, ours in (("headers", old.headers, new.headers | anonymous), ("query", old.query, new.query)):
@@ -164,7 +164,7 @@ def other_users(flow: Dataflow, step: Step, avoiding: Collection[str] = ()) -> I
         yield from (user.name for user in known[:2])
 
 
-def new_account(flow: Dataflow, model: User) -> str:
+def new_account(flow: Dataflow, model: Actor) -> str:
     name, names = f"{model.name}-{next(flow.numbers)}", Names()
     user = flow.users[name] = replace(model, name=name, steps=(), identity=name, cookies=())
     steps = tuple(copy(flow, step, names, name) for step in model.steps)
@@ -199,7 +199,7 @@ def moved(flow: Dataflow, rival: Step, onto: Step, user: str, *, fresh: bool = T
     return copy(flow, rival, names, user, fresh=fresh, needs=(), like=onto.like or onto)
 
 
-def _copied(let: Let, names: Names, number: int, fresh: bool) -> Let:
+def _copied(let: OpenValue, names: Names, number: int, fresh: bool) -> OpenValue:
     options = tuple(
         retagged(renamed(option, names), number) if let.is_new else renamed(option, names) for option in let.options
     )

@@ -39,7 +39,7 @@ class _Entry:
         return self.miss is not None and self.miss.left_alone
 
 
-class Ledger:
+class CoverageLedger:
     def __init__(self, gate: Gate, recorded: Mapping[str, Miss | None]) -> None:
         """`recorded` has the walkthroughs' operations, each with the reason why it is not raced, if there is one."""
         self._gate, self._recorded = gate, recorded

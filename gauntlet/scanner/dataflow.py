@@ -11,7 +11,7 @@ from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.scanner.model import shape_of
 from gauntlet.scanner.templating import substituted
-from gauntlet.scanner.walkthrough import Let, Step, Walkthrough
+from gauntlet.scanner.walkthrough import OpenValue, Step, Walkthrough
 
 _OF_A_COPY = re.compile(r"_x\d+$")
 _MOST_ON_ITS_RESOURCES, _MOST_BY_ITS_USERS = 12, 24
@@ -61,7 +61,7 @@ class Dataflow:
     def giver(self, variable: str) -> Step | None:
         return self._givers.get(variable)
 
-    def option(self, step: Step, let: Let, *, as_recorded: bool = False) -> Any:
+    def option(self, step: Step, let: OpenValue, *, as_recorded: bool = False) -> Any:
         unlearnt = let.recorded if as_recorded and not let.is_new else 0
         return let.options[min(self.choices.get((step.operation, let.group), unlearnt), len(let.options) - 1)]
 

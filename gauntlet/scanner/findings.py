@@ -10,7 +10,7 @@ from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import PREFIX, is_marker
 from gauntlet.scanner.result import ScanFinding, ScanPlan
 from gauntlet.scanner.state.protocol import lane_name, read_name
-from gauntlet.scanner.triage import Cause, Sighting, differences_of
+from gauntlet.scanner.triage import RootCause, Sighting, differences_of
 from gauntlet.scanner.trials import Trial
 
 _OUTCOMES = {
@@ -35,7 +35,7 @@ _FOR_MIRRORS = "If that is a deadlock, lock the rows in one order, such as that 
 _MOST_FIELDS, _LONGEST = 2, 80
 
 
-def finding_of(cause: Cause) -> ScanFinding:
+def finding_of(cause: RootCause) -> ScanFinding:
     trial, symptom = cause.trial, cause.symptom
     sentences = [_what_happened(cause, trial) if trial else cause.story, *_reservations(cause)]
     return ScanFinding(
@@ -51,12 +51,12 @@ def finding_of(cause: Cause) -> ScanFinding:
     )
 
 
-def _plan_of(seen: Cause | Sighting) -> ScanPlan:
+def _plan_of(seen: RootCause | Sighting) -> ScanPlan:
     rounds, execution_id = seen.trial.rounds_needed if seen.trial else 1, seen.evidence.result.execution_id
     return ScanPlan(story=seen.story, execution_id=execution_id, rounds=rounds, stands_alone=seen.stands_alone)
 
 
-def _mend(cause: Cause) -> str:
+def _mend(cause: RootCause) -> str:
     scenario, symptom = cause.trial and cause.trial.scenario, cause.symptom
     if scenario and scenario.shape == "mirror" and symptom.kind == "failure":
         return _FOR_MIRRORS
@@ -69,7 +69,7 @@ def _mend(cause: Cause) -> str:
     return cause.mend or _MENDS[symptom.anomaly]
 
 
-def _what_happened(cause: Cause, trial: Trial) -> str:
+def _what_happened(cause: RootCause, trial: Trial) -> str:
     result, names = cause.evidence.result, _operations_by_id(trial) | _senders_of_markers(trial)
     # What an answer shows tells more than a row does, and which ids were equal tells least.
     differences = sorted(
@@ -114,7 +114,7 @@ def _value(value: Any, senders: dict[str, str]) -> str:
     return senders.get(value, "what one request sent") if is_a_marker else brief(value, _LONGEST)
 
 
-def _reservations(cause: Cause) -> list[str]:
+def _reservations(cause: RootCause) -> list[str]:
     if cause.symptom.excuse:
         return [f"It is only a lead, since {cause.symptom.excuse}"]
     said = []

@@ -16,7 +16,7 @@ _KINDS = ("query", "mutation", "subscription")
 
 
 @dataclass(frozen=True, slots=True)
-class Literal:
+class GraphqlLiteral:
     argument: str
     value: Any
     start: int
@@ -24,27 +24,27 @@ class Literal:
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class GraphqlQuery:
     kind: str
     fields: str
     text: str
-    literals: list[Literal]
+    literals: list[GraphqlLiteral]
     # For each variable, the argument that takes it.
     arguments: dict[str, str]
 
 
-def query_in(body: Any) -> Query | None:
+def query_in(body: Any) -> GraphqlQuery | None:
     if not isinstance(body, dict):
         return None
     name = body.get("operationName")
     if not isinstance(text := body.get("query"), str):
         is_stored = isinstance(name, str) and "persistedQuery" in str(body.get("extensions"))
-        return Query("mutation", str(name), "", [], {}) if is_stored else None
+        return GraphqlQuery("mutation", str(name), "", [], {}) if is_stored else None
     tokens = [each for each in _TOKEN.finditer(text) if each[0][0] != "#"]
     return _parsed(text, tokens, name) if tokens and tokens[0][0] in ("{", "fragment", *_KINDS) else None
 
 
-def _parsed(text: str, tokens: list[re.Match[str]], wanted: Any) -> Query | None:
+def _parsed(text: str, tokens: list[re.Match[str]], wanted: Any) -> GraphqlQuery | None:
     kind, is_wanted, braces, brackets, argument = "query", True, 0, 0, ""
     found: dict[str, str] = {}
     literals, arguments = [], {}
@@ -60,10 +60,10 @@ def _parsed(text: str, tokens: list[re.Match[str]], wanted: Any) -> Query | None
         elif brackets and braces and word[0] == "$":
             arguments[word[1:]] = argument
         elif brackets and (value := _value_of(word)) is not None:
-            literals.append(Literal(argument, value, *token.span()))
+            literals.append(GraphqlLiteral(argument, value, *token.span()))
         elif is_wanted and braces == 1 and not brackets and word[0].isalpha() and after != ":" and before != "...":
             found[word] = kind
-    return Query(next(iter(found.values())), "+".join(found), text, literals, arguments) if found else None
+    return GraphqlQuery(next(iter(found.values())), "+".join(found), text, literals, arguments) if found else None
 
 
 def _value_of(word: str) -> Any:

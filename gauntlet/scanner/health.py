@@ -17,7 +17,7 @@ _MOST_READS, _MOST_WRITES = 8, 3
 _TRIES = 2
 
 
-class Health:
+class HealthCheck:
     """All its work raises Stop."""
 
     def __init__(self, sender: Sender) -> None:

@@ -17,12 +17,12 @@ from gauntlet.scanner.given import Given
 from gauntlet.scanner.request import ScanRequest
 from gauntlet.scanner.sources.command import record_command
 from gauntlet.scanner.sources.examples import walkthrough_of
-from gauntlet.scanner.sources.openapi.document import Document
+from gauntlet.scanner.sources.openapi.document import OpenApiDocument
 from gauntlet.scanner.sources.openapi.fetching import find_document
 from gauntlet.scanner.sources.openapi.source import OpenApiSource
 from gauntlet.scanner.sources.traffic.operations import Namer
-from gauntlet.scanner.sources.traffic.recording import Reader, Recording, Tape
-from gauntlet.scanner.walkthrough import User, Walkthrough
+from gauntlet.scanner.sources.traffic.recording import Recording, RecordingReader, Tape
+from gauntlet.scanner.walkthrough import Actor, Walkthrough
 from gauntlet.store.cookbook import kept_walkthroughs
 from gauntlet.store.project import Project
 
@@ -44,8 +44,8 @@ class Sources:
     configured: list[str] = field(default_factory=list)
     namer: Namer = lambda _method, _path: None
 
-    def reader(self, request: ScanRequest) -> Reader:
-        return Reader(self.engine.target, request.har_origin, self.namer, self.given)
+    def reader(self, request: ScanRequest) -> RecordingReader:
+        return RecordingReader(self.engine.target, request.har_origin, self.namer, self.given)
 
     def take(self, recording: Recording) -> None:
         """Has the engine send the recorded credentials again, and keep them out of all that it stores."""
@@ -57,7 +57,7 @@ class Sources:
     def add(self, walkthrough: Walkthrough) -> None:
         """A user of the config who has no part in it can still be its stranger."""
         has_given_users = any(user.role == "given" for user in walkthrough.users.values())
-        more = {name: User(name, role="given", identity=name) for name in self.stand_ins if has_given_users}
+        more = {name: Actor(name, role="given", identity=name) for name in self.stand_ins if has_given_users}
         users = {**walkthrough.users, **{name: user for name, user in more.items() if name not in walkthrough.users}}
         if not self.walkthroughs and not self.document:
             names = [name for name in users if name != ANONYMOUS] or [self.owner]
@@ -141,7 +141,7 @@ def _file(given: str, project: Path | None) -> Path:
     return path
 
 
-def _namer(document: Document) -> Namer:
+def _namer(document: OpenApiDocument) -> Namer:
     routes: dict[tuple[str, int], list[tuple[re.Pattern[str], str]]] = defaultdict(list)
     for operation in sorted(document.operations, key=lambda operation: operation.path.count("{")):
         path = (operation.base + operation.path).partition("#")[0].rstrip("/")

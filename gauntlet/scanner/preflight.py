@@ -5,7 +5,7 @@ from gauntlet.errors import InputError
 from gauntlet.plan.config import FOLDER
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.sources.traffic.har import HOW_TO_EXPORT
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 
@@ -14,7 +14,7 @@ _MOST_READS = 3
 
 async def check_that_it_answers(track: Track) -> None:
     """Raises InputError, and Stop."""
-    step = Step("HEAD /", ANONYMOUS, {"method": "HEAD", "path": "/"}, "HEAD", Answer(), next(track.flow.numbers))
+    step = Step("HEAD /", ANONYMOUS, {"method": "HEAD", "path": "/"}, "HEAD", KnownAnswer(), next(track.flow.numbers))
     exchange = (await track.runner.probe(Script([step]), Start())).exchanges.get(step)
     if exchange and exchange.ending == "connection_refused":
         raise InputError(f"{track.runner.sender.engine.target.origin} does not answer. Start it, or mend --url.")

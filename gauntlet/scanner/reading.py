@@ -5,7 +5,7 @@ from dataclasses import replace
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
 from gauntlet.scanner.dataflow import Dataflow
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.walkthrough import Step
 
 _SECONDS_FOR_A_READ = 5
@@ -26,5 +26,5 @@ def reading(flow: Dataflow, step: Step, path: str, method: str = "GET", *, with_
     request: Written = {"method": method, "path": path, "timeout_s": _SECONDS_FOR_A_READ}
     request |= {part: values for part, values in (("headers", headers), ("query", user.query)) if values}
     operation = f"{method} {REFERENCE.sub('{id}', path)}"
-    model = Step(operation, step.user, request, method, Answer(200), step.root.number)
+    model = Step(operation, step.user, request, method, KnownAnswer(200), step.root.number)
     return replace(model, number=next(flow.numbers), model=model)

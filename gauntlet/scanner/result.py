@@ -14,11 +14,11 @@ from gauntlet.scanner.request import FailOn
 Severity = Literal["high", "medium", "lead"]
 
 
-class _Output(BaseModel):
+class _ScanOutput(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class ScanPlan(_Output):
+class ScanPlan(_ScanOutput):
     """One race or try that showed a finding."""
 
     # What it does, as the start of a sentence.
@@ -59,7 +59,7 @@ class ScanFinding(ScanPlan):
         return fail_on == "medium" or self.severity != "medium"
 
 
-class Recheck(_Output):
+class Recheck(_ScanOutput):
     """What has become of a finding of an earlier scan."""
 
     fingerprint: str
@@ -74,7 +74,7 @@ class AcceptedFinding(ScanFinding):
     until: str | None = None
 
 
-class OperationRow(_Output):
+class OperationRow(_ScanOutput):
     operation: str
     reached: bool
     # Why it was not reached, or not raced. In a dry run, what would happen to it.
@@ -94,7 +94,7 @@ class OperationRow(_Output):
     bursts: int = 0
 
 
-class AccessRow(_Output):
+class AccessRow(_ScanOutput):
     """What each got for an operation on the owner's thing: a status, or None if they did not try."""
 
     operation: str
@@ -108,7 +108,7 @@ class AccessRow(_Output):
     untried: str | None = None
 
 
-class WriteCounts(_Output):
+class WriteCounts(_ScanOutput):
     total: int = 0
     left_alone: int = 0
     reached: int = 0
@@ -116,7 +116,7 @@ class WriteCounts(_Output):
     out_of_time: int = 0
 
 
-class ScanResult(_Output):
+class ScanResult(_ScanOutput):
     # None for a dry run, and for a scan that could not be stored.
     scan_id: str | None
     verdict: Verdict

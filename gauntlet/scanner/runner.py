@@ -39,7 +39,7 @@ _SHARES_OF_A_WRITE = (0.4, 0, 0.2, 0.6)
 
 
 @dataclass(slots=True)
-class Run:
+class ScriptRun:
     """What one round of a script got."""
 
     exchanges: dict[Step, Exchange] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class Race:
+class RaceScript:
     scenario: Scenario
     # The steps that show its outcome, and those that are also sent before it, since their state carries over.
     after: tuple[Step, ...] = ()
@@ -85,7 +85,7 @@ class Depth:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RaceOutcome:
     execution: Execution
     # The lanes that were served in a raced round, and those that were also refused in some run.
     served: set[Step]
@@ -94,14 +94,14 @@ class Outcome:
     settled_late: bool = False
 
 
-class Runner:
+class ScriptRunner:
     """All its work raises Stop."""
 
     def __init__(self, sender: Sender, flow: Dataflow, rewinder: Rewinder | None) -> None:
         self.sender, self.flow, self.rewinder = sender, flow, rewinder
         self.screen: Screen = lambda _, request: request
         # They are told of each round that was sent.
-        self.listeners: list[Callable[[Run], None]] = []
+        self.listeners: list[Callable[[ScriptRun], None]] = []
         # The number of its writes that were not refused.
         self.writes = 0
         # The conditions by which a plan knows the service's refusals that have the status of a success.
@@ -112,16 +112,16 @@ class Runner:
         # Its own rows' paths, and their names in lower case. Not every name has room for the scan's prefix.
         self.made_up: set[str] = set()
 
-    async def probe(self, script: Script, start: Start) -> Run:
+    async def probe(self, script: Script, start: Start) -> ScriptRun:
         """Sends it once, and again after a rest if it is throttled before it writes."""
         sender, layout = self.sender, Layout(self.flow, script, start, self.screen)
         try:
             engine, program = self._compiled(layout, layout.plan("probe"), start)
         except InputError as error:
-            return Run(halt=sender.redacted(" ".join(str(error).split())))
+            return ScriptRun(halt=sender.redacted(" ".join(str(error).split())))
         for rest in range(MOST_RESTS + 1):
             if miss := await sender.get_ready({step.operation for step in script.every_step}):
-                return Run(halt=miss.reason, refusal=miss)
+                return ScriptRun(halt=miss.reason, refusal=miss)
             async with self._in_flight():
                 with sender.session(engine, sender.seconds_left) as (limited, traces):
                     try:
@@ -141,7 +141,7 @@ class Runner:
             raise Stop
         return run
 
-    async def watched(self, script: Script, start: Start) -> Run:
+    async def watched(self, script: Script, start: Start) -> ScriptRun:
         """Probes, and notes what the database saw meanwhile."""
         assert self.rewinder
         assert self.sender.engine.guest
@@ -152,8 +152,8 @@ class Runner:
         return run
 
     async def race(
-        self, race: Race, script: Script, start: Start, depth: Depth, reset: Reset | None = None
-    ) -> Outcome | Miss:
+        self, race: RaceScript, script: Script, start: Start, depth: Depth, reset: Reset | None = None
+    ) -> RaceOutcome | Miss:
         """A race may be the first to meet a refusal that looks like a success. It then runs again, and knows it."""
         scenario, known = race.scenario, -1
         if scenario.lanes[-1].only_reads and (seconds := self.seconds.get(scenario.step.operation)):
@@ -179,7 +179,7 @@ class Runner:
         goal: str,
         keys: Written,
         reset: Reset | None = None,
-    ) -> Outcome | Miss:
+    ) -> RaceOutcome | Miss:
         sender, layout = self.sender, Layout(self.flow, script, start, self.screen, keys)
         try:
             engine, program = self._compiled(layout, layout.plan(name, goal), start)
@@ -189,7 +189,7 @@ class Runner:
             return miss
         if engine.guest:
             engine = replace(engine, guest=replace(engine.guest, reset=reset, last_write=depth.last_write))
-        runs: list[tuple[Round, Run]] = []
+        runs: list[tuple[Round, ScriptRun]] = []
 
         def watch(trace: Trace) -> None:
             trace.is_brief = depth.is_brief
@@ -210,7 +210,7 @@ class Runner:
             step for step, one in sent if step in lanes and step and one.result != "429" and not step.answer.fits(one)
         }
         has_held = bool(depth.last_look_s) and execution.result.verdict == "held"
-        return Outcome(
+        return RaceOutcome(
             execution, served, contested, has_held and any(_changed_at_the_last_look(record) for record, _ in runs)
         )
 
@@ -245,7 +245,9 @@ class Runner:
                 headers.setdefault(user, {"X-User": user})["Cookie"] = crumbs
         return replace(engine, config=config, headers=headers), compile_plan(plan, config)
 
-    def _runs(self, trace: Trace, layout: Layout, start: Start, seen: Container[int] = ()) -> list[tuple[Round, Run]]:
+    def _runs(
+        self, trace: Trace, layout: Layout, start: Start, seen: Container[int] = ()
+    ) -> list[tuple[Round, ScriptRun]]:
         """Reads the runs whose ids are not among those `seen`."""
         setup = self._run(trace.setup, layout, start.values)
         runs = [] if id(trace.setup) in seen else [(trace.setup, setup)]
@@ -258,8 +260,8 @@ class Runner:
                 listener(run)
         return runs
 
-    def _run(self, record: Round, layout: Layout, known: Mapping[str, Any]) -> Run:
-        run = Run(halt=record.halt.message if record.halt else None)
+    def _run(self, record: Round, layout: Layout, known: Mapping[str, Any]) -> ScriptRun:
+        run = ScriptRun(halt=record.halt.message if record.halt else None)
         run.values = {binding.name: binding.value for binding in record.bindings}
         for sent in (sent for sent in record.exchanges if not sent.look):
             if (step := layout.places.get(sent.place)) is None:
@@ -284,7 +286,7 @@ class Runner:
         self.made_up.update(name.lower() for name in names if len(name) >= _SHORTEST_OWN_NAME)
         return run
 
-    def _take_in(self, step: Step, sent: Exchange, response: Response, run: Run) -> None:
+    def _take_in(self, step: Step, sent: Exchange, response: Response, run: ScriptRun) -> None:
         run.cookies.setdefault(step.user, {}).update(response.cookies_set())
         if retry_after(response):
             self.sender.last_throttled = step.operation
@@ -303,7 +305,7 @@ class Runner:
             sign = self.sender.envelopes.refusal if is_enveloped else step.answer.sign_of_refusal(response)
             self._signs += [sign] if sign and sign not in self._signs else []
 
-    def why_not(self, run: Run, step: Step) -> Miss:
+    def why_not(self, run: ScriptRun, step: Step) -> Miss:
         """Says why a step was not served."""
         if run.refusal:
             return run.refusal

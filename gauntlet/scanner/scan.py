@@ -24,7 +24,7 @@ from gauntlet.plan.problems import did_you_mean
 from gauntlet.plan.steps import Written
 from gauntlet.scanner import harmful
 from gauntlet.scanner.accepted import Acceptance, load_accepted
-from gauntlet.scanner.coverage import Ledger
+from gauntlet.scanner.coverage import CoverageLedger
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.events import Began, Event, Found, Tell
 from gauntlet.scanner.explorer.accounts import ways_in
@@ -48,7 +48,7 @@ _SECONDS_BETWEEN_UPDATES = 0.25
 _NEVER_SERVED = Miss("the recording has no call of it that was served", "a recording in which it succeeds")
 
 
-class Scan:
+class ScanJob:
     def __init__(self, project: Project, request: ScanRequest, write_plans: WritePlans) -> None:
         self._project, self._request, self._write_plans = project, request, write_plans
         self.progress = ScanProgress(total=request.budget)
@@ -194,7 +194,7 @@ class Scan:
             may_use_older_data=may_use_older_data,
         )
 
-    def _open_the_books(self, sources: Sources, now: str, rewinds: bool) -> tuple[ScanResult, Gate, Ledger]:
+    def _open_the_books(self, sources: Sources, now: str, rewinds: bool) -> tuple[ScanResult, Gate, CoverageLedger]:
         """Raises InputError."""
         request, engine = self._request, sources.engine
         document, policy = sources.document, Policy(request.only, request.skip)
@@ -217,7 +217,7 @@ class Scan:
                     recorded[step.operation] = permits.reason_not_to_race(step)
         result = self._empty_result(sources, now, rewinds or gate.disposable)
         result.warnings = _check_patterns(request, gate, list(recorded))
-        return result, gate, Ledger(gate, recorded)
+        return result, gate, CoverageLedger(gate, recorded)
 
     @property
     def _seconds(self) -> float:

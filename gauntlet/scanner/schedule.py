@@ -11,7 +11,7 @@ from gauntlet.judge.serial.values import IN_PART
 from gauntlet.scanner.confirming import Confirmer
 from gauntlet.scanner.events import NotTested, Raced, Tell, Tested
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.runner import Depth, Outcome
+from gauntlet.scanner.runner import Depth, RaceOutcome
 from gauntlet.scanner.sender import Sender
 from gauntlet.scanner.shapes import RULED_OUT, SHAPES, Shape
 from gauntlet.scanner.site import Site, is_an_amount
@@ -123,7 +123,7 @@ class Schedule:
         is_idle = is_a_login and (miss is _UNSEEN or step.rows == ())
         self._tell(NotTested(step.operation, _AN_IDLE_LOGIN if is_idle else miss))
 
-    async def _enter(self, trial: Trial, outcome: Outcome) -> None:
+    async def _enter(self, trial: Trial, outcome: RaceOutcome) -> None:
         """Tells whether the verdict has tested the write: it did something, and the race could see what."""
         step, lanes = trial.scenario.step, trial.scenario.lanes
         ours = {lane for lane in lanes if lane.operation == step.operation}

@@ -8,8 +8,8 @@ from gauntlet.judge.serial.tables import is_a_stamp
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import STATUS, Changes, is_number
 from gauntlet.scanner.literals import values_in
-from gauntlet.scanner.runner import Run
-from gauntlet.scanner.state.protocol import State
+from gauntlet.scanner.runner import ScriptRun
+from gauntlet.scanner.state.protocol import StateSource
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.witnesses import Key, Witnesses
 from gauntlet.trace.rows import RowChange
@@ -21,7 +21,7 @@ class Site:
 
     step: Step
     flow: Dataflow
-    state: State
+    state: StateSource
     witnesses: Witnesses
     # The other sites of its walkthrough, and its place among those of its operation.
     others: Sequence["Site"]
@@ -37,7 +37,7 @@ class Site:
     # Otherwise it is a site only for the sake of those.
     is_an_example: bool = True
 
-    async def run(self, *steps: Step, stops: bool = False) -> Run:
+    async def run(self, *steps: Step, stops: bool = False) -> ScriptRun:
         """With `stops`, it ends at the first refusal."""
         return await self.state.probe(self.step, steps, steps if stops else ())
 

@@ -21,7 +21,7 @@ _VERDICT = re.compile(r"(?i)(data\.\w+\.)?(__typename|success|ok)|(err_?|error_?
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class KnownAnswer:
     # A status of the class that it has. None stands for any that is served.
     status: int | None = None
     # The fields that have a value, those among them that say what kind of answer it is, and those with its own id.
@@ -34,7 +34,7 @@ class Answer:
     is_a_refusal: bool = False
 
     @classmethod
-    def like(cls, response: Response, *, is_a_refusal: bool = False) -> "Answer":
+    def like(cls, response: Response, *, is_a_refusal: bool = False) -> "KnownAnswer":
         values = dict(_values_in(response.body))
         ids = [path for path in values if path.rpartition(".")[2].lower() in IDS | {"number", "_id"}]
         own = tuple(path for path in ids if path.count(".") == min(other.count(".") for other in ids))

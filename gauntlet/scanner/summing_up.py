@@ -3,17 +3,19 @@
 from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner.accepted import Acceptance, sort_out
-from gauntlet.scanner.coverage import Ledger
+from gauntlet.scanner.coverage import CoverageLedger
 from gauntlet.scanner.findings import finding_of
 from gauntlet.scanner.ownership.declarations import declared_route, unused
 from gauntlet.scanner.result import ScanResult
 from gauntlet.scanner.survey import Survey
-from gauntlet.scanner.triage import Cause
+from gauntlet.scanner.triage import RootCause
 
 _MOST_NAMED = 3
 
 
-def sum_up(survey: Survey, ledger: Ledger, accepted: list[Acceptance], result: ScanResult, min_coverage: float) -> None:
+def sum_up(
+    survey: Survey, ledger: CoverageLedger, accepted: list[Acceptance], result: ScanResult, min_coverage: float
+) -> None:
     causes = sorted(survey.confirmer.causes, key=lambda cause: cause.symptom.rank)
     audits = survey.audits.values()
     rows = {
@@ -52,9 +54,9 @@ def some_of(operations: list[str]) -> str:
     return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _merged(causes: list[Cause]) -> list[Cause]:
+def _merged(causes: list[RootCause]) -> list[RootCause]:
     """No two findings may have one fingerprint, or to accept one would accept the other."""
-    found: dict[str, Cause] = {}
+    found: dict[str, RootCause] = {}
     for cause in causes:
         if (first := found.setdefault(cause.fingerprint, cause)) is not cause:
             first.absorb(cause)

@@ -8,13 +8,13 @@ from gauntlet.database.rewinding import Rewinder
 from gauntlet.engine.runner import Engine
 from gauntlet.errors import DatabaseError
 from gauntlet.scanner.confirming import Confirmer
-from gauntlet.scanner.coverage import NO_TIME, Ledger
+from gauntlet.scanner.coverage import NO_TIME, CoverageLedger
 from gauntlet.scanner.events import Began, Reached, Tell
 from gauntlet.scanner.explorer.explorer import Explorer
-from gauntlet.scanner.health import Health
+from gauntlet.scanner.health import HealthCheck
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.opening import Sources
-from gauntlet.scanner.ownership.audit import Audit
+from gauntlet.scanner.ownership.audit import OwnershipAudit
 from gauntlet.scanner.preflight import check_that_it_answers, check_that_it_lets_in
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.schedule import Schedule
@@ -33,12 +33,14 @@ _CLEANING = "Cleaning up"
 
 
 class Survey:
-    def __init__(self, engine: Engine, gate: Gate, ledger: Ledger, rewinder: Rewinder | None, tell: Tell) -> None:
+    def __init__(
+        self, engine: Engine, gate: Gate, ledger: CoverageLedger, rewinder: Rewinder | None, tell: Tell
+    ) -> None:
         self.sender, self._gate, self._ledger, self._rewinder, self._tell = Sender(engine), gate, ledger, rewinder, tell
-        self.confirmer, self.health = Confirmer(tell), Health(self.sender)
+        self.confirmer, self.health = Confirmer(tell), HealthCheck(self.sender)
         self.schedule = Schedule(self.sender, self.confirmer, tell)
         self.tracks: list[Track] = []
-        self.audits: dict[Track, Audit] = {}
+        self.audits: dict[Track, OwnershipAudit] = {}
         self.explorer: Explorer | None = None
         self._configured: list[str] = []
         self._scheduled: set[Step] = set()
@@ -112,7 +114,7 @@ class Survey:
 
     def _add(self, walkthrough: Walkthrough) -> Track:
         self.tracks.append(track := Track(walkthrough, self.sender, self._gate, self._rewinder, self._tell))
-        self.audits[track] = Audit(track, self.confirmer, self._configured)
+        self.audits[track] = OwnershipAudit(track, self.confirmer, self._configured)
         return track
 
     def _take_in(self, track: Track) -> None:

@@ -9,7 +9,7 @@ from gauntlet.scanner.events import Decided, NotReached, NotTested, Reached, Tel
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.permits import Permits
-from gauntlet.scanner.runner import Runner
+from gauntlet.scanner.runner import ScriptRunner
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.sender import Sender
 from gauntlet.scanner.site import Site, choices_of
@@ -32,7 +32,7 @@ class Track:
     ) -> None:
         self.flow, self._tell = Dataflow(walkthrough), tell
         self.permits = Permits(gate, self.flow)
-        self.runner = Runner(sender, self.flow, rewinder)
+        self.runner = ScriptRunner(sender, self.flow, rewinder)
         self.replay, self.witnesses = Replay(self.runner, self.permits, tell), Witnesses(self.flow, self.permits)
         self._rewind = Rewind(self.runner, self.permits, self.replay, rewinder) if rewinder else None
         # The sites whose step is known to work.

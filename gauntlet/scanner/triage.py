@@ -52,7 +52,7 @@ class Sighting:
 
 
 @dataclass(eq=False)
-class Cause:
+class RootCause:
     symptom: Symptom
     # The culprit comes first.
     operations: list[str]
@@ -87,7 +87,7 @@ class Cause:
     def executions(self) -> list[Execution]:
         return [self.evidence, *(one.evidence for one in self.others)]
 
-    def absorb(self, other: "Cause") -> None:
+    def absorb(self, other: "RootCause") -> None:
         self.add(other.operations)
         self.others += [Sighting(other.story, other.evidence, other.trial, None, other.stands_alone), *other.others]
 
@@ -175,7 +175,9 @@ def culprit_of(trial: Trial, symptom: Symptom) -> str:
     return (deletes[0] if deletes and symptom.kind == "failure" else trial.scenario.step).operation
 
 
-def cause_for(trial: Trial, symptom: Symptom, transitions: frozenset[Hashable], causes: list[Cause]) -> Cause | None:
+def cause_for(
+    trial: Trial, symptom: Symptom, transitions: frozenset[Hashable], causes: list[RootCause]
+) -> RootCause | None:
     """Gives the known cause that explains a violation. A finding explains a lead, and a lead never a finding."""
     operations, culprit = trial.scenario.operations, culprit_of(trial, symptom)
     has_a_delete = any(lane.method == "DELETE" for lane in trial.scenario.lanes) and len(operations) > 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gauntlet.engine.conclusion import Execution
 from gauntlet.judge.statistics import rounds_to_reproduce
 from gauntlet.scanner.differences import Changes
-from gauntlet.scanner.runner import Race
+from gauntlet.scanner.runner import RaceScript
 from gauntlet.scanner.site import Site
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Scenario, Step
@@ -47,12 +47,12 @@ class Trial:
         self.bursts += rounds.run - (forced.rounds if forced else 0)
         self.hits += rounds.violated - (forced.rounds_violated if forced else 0)
 
-    async def race(self, *, with_reads: bool) -> Race:
+    async def race(self, *, with_reads: bool) -> RaceScript:
         """Without reads, the rows alone show its outcome. Raises Stop."""
         if with_reads and self._reads is None:
             self._reads = self.track.witnesses.after(await self.effects())
         ignored = (*self.ignored, *(self.scenario.page.paging if self.scenario.page else ()))
-        return Race(self.scenario, self.last_reads if with_reads else self.scenario.after, ignored=ignored)
+        return RaceScript(self.scenario, self.last_reads if with_reads else self.scenario.after, ignored=ignored)
 
     async def effects(self) -> dict[Step, dict[Key, Changes]]:
         """Gives what each lane's own example was seen to change in each read. Raises Stop."""

@@ -10,13 +10,13 @@ from gauntlet.plan.selectors import MISSING, compile_selector, extracted_value
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.pages import ListPage
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.trace.response import Response
 from gauntlet.trace.rows import RowChange
 
 
 @dataclass(frozen=True, slots=True)
-class Let:
+class OpenValue:
     """A value that a step makes up, or that its source is unsure of. Replay chooses among its templates."""
 
     options: tuple[Any, ...]
@@ -37,10 +37,10 @@ class Step:
     request: Written
     # The method that says what it does, which for a form or for GraphQL is not the one that is sent.
     method: str
-    answer: Answer
+    answer: KnownAnswer
     # Its place in the walkthrough. Copies come after all of those.
     number: int
-    lets: Mapping[str, Let] = field(default_factory=dict)
+    lets: Mapping[str, OpenValue] = field(default_factory=dict)
     extract: Mapping[str, str] = field(default_factory=dict)
     # Further keys of its step in a plan, and the steps that wait for the work that it starts.
     keys: Written = field(default_factory=dict)
@@ -96,7 +96,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class User:
+class Actor:
     name: str
     # The headers in their steps that carry their credentials. Cookies and configured headers are not among them.
     headers: Written = field(default_factory=dict)
@@ -120,7 +120,7 @@ class Walkthrough:
     name: str
     # The explorer adds to these three as it learns.
     steps: list[Step]
-    users: dict[str, User]
+    users: dict[str, Actor]
     # The variables that name no resource: credentials, versions, and tokens against forgery.
     incidental: set[str] = field(default_factory=set)
     # The variables that a step takes for an id although no name and no row says so.

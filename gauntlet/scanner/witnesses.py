@@ -11,7 +11,7 @@ from gauntlet.scanner.differences import Changes, changes
 from gauntlet.scanner.model import shape_of
 from gauntlet.scanner.permits import Permits
 from gauntlet.scanner.reading import reading
-from gauntlet.scanner.state.protocol import State
+from gauntlet.scanner.state.protocol import StateSource
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems
 
@@ -41,7 +41,7 @@ class Witnesses:
         vars(self).pop("reads", None)
         self._seen = {step: seen for step, seen in self._seen.items() if seen}
 
-    async def of(self, step: Step, state: State) -> dict[Key, Changes]:
+    async def of(self, step: Step, state: StateSource) -> dict[Key, Changes]:
         """Sends the write between reads, the first time that it is asked. Raises Stop."""
         if step not in self._seen:
             before = dict(list(self.candidates(step))[:_MOST_TO_TRY])

@@ -37,7 +37,7 @@ class Line(NamedTuple):
     exchanges: int = 1
 
 
-class Lines:
+class BriefLines:
     """Give it the exchanges of one answer, in order: a line may refer to one before it."""
 
     def __init__(self, plan: Written, result: Result) -> None:

@@ -16,7 +16,7 @@ from gauntlet.runs.attacks import attack
 from gauntlet.runs.ledger import Ledger
 from gauntlet.server import answers
 from gauntlet.server.arguments import Aimed, Concurrency, MaybeText, Offset
-from gauntlet.server.brief_view import Line, Lines, Shown
+from gauntlet.server.brief_view import BriefLines, Line, Shown
 from gauntlet.server.tool import Context, Tool
 from gauntlet.trace.view import view
 
@@ -124,7 +124,7 @@ def _lines(
     context: Context, plan: Written, result: Result, exchanges: list[Shown], first: int, nearby: Sequence[Shown] = ()
 ) -> list[Line]:
     """Shielded before they are cut, since the start of a blocker is too short for the shield to know."""
-    return Lines(plan, result).of(Ledger(context.project).shield().cover(exchanges), first, nearby)
+    return BriefLines(plan, result).of(Ledger(context.project).shield().cover(exchanges), first, nearby)
 
 
 TOOLS = (Tool(execute_plan), Tool(execute_plans), Tool(read_trace, read_only=True))

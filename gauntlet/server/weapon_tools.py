@@ -26,7 +26,9 @@ class GetWeaponArguments(Strict):
 class StartRunArguments(Strict):
     weapon_ids: WeaponIds = None
     weapons_path: WeaponsPath = None
-    target: Annotated[targets.Target | None, MaybeText] = Field(None, description="Subagents read it with get_target.")
+    target: Annotated[targets.RunTarget | None, MaybeText] = Field(
+        None, description="Subagents read it with get_target."
+    )
 
 
 def list_weapons(arguments: ListWeaponsArguments, context: Context) -> dict[str, Any]:

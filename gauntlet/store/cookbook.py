@@ -11,7 +11,7 @@ from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.loading import Loader
 from gauntlet.plan.problems import did_you_mean
 from gauntlet.plan.recipes import Recipe
-from gauntlet.store.database import Database
+from gauntlet.store.database import StoreFile
 from gauntlet.store.scans import Scans
 
 Row = dict[str, Any]
@@ -27,7 +27,7 @@ def name_of(row: Row) -> str:
 
 
 class ProjectCookbook:
-    def __init__(self, root: Path, database: Database, config: Config, within: tuple[Path, ...] = ()) -> None:
+    def __init__(self, root: Path, database: StoreFile, config: Config, within: tuple[Path, ...] = ()) -> None:
         """`within` are the walkthroughs that are being read, and that so cannot be used."""
         self._root, self._database, self._config, self._within = root, database, config, within
 

@@ -24,10 +24,10 @@ def seal(value: Any) -> bytes:
     return b"%08x%b" % (zlib.crc32(raw), raw)
 
 
-class Database:
+class StoreFile:
     """`migrations[n]` takes the schema from version n to n + 1. One that was released never changes."""
 
-    def __init__(self, path: Path, migrations: Sequence[str], first: "Database | None" = None) -> None:
+    def __init__(self, path: Path, migrations: Sequence[str], first: "StoreFile | None" = None) -> None:
         self.path = path
         self._migrations = migrations
         self._lock = threading.RLock()
@@ -35,7 +35,7 @@ class Database:
         self._inode = 0
         self._first = first
         # A second connection, for writes so long that reads must not wait for them.
-        self.bulk: Database = self if first else Database(path, migrations, self)
+        self.bulk: StoreFile = self if first else StoreFile(path, migrations, self)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

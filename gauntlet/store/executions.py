@@ -8,7 +8,7 @@ from gauntlet.engine.digest import Digest
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
 from gauntlet.store import formats
-from gauntlet.store.database import Database, seal
+from gauntlet.store.database import StoreFile, seal
 from gauntlet.trace import codec
 from gauntlet.trace.model import Exchange, Trace
 
@@ -18,7 +18,7 @@ _Batch = list[tuple[Execution, tuple[str, str] | None]]
 
 
 class Executions:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreFile) -> None:
         self._database = database
         self._gathering: dict[asyncio.AbstractEventLoop, tuple[_Batch, asyncio.Task[None]]] = {}
 

@@ -28,7 +28,7 @@ def digest(fields: Fields) -> Digest:
 
 
 def result(fields: Fields) -> Fields:
-    """Formats 1 to 4 did not name a violation's anomaly. They show a round with the gravest, which `serial` has first."""
+    """Formats 1 to 4 did not name a violation's anomaly. They show the gravest, which `serial` has first."""
     for assertion in fields["assertions"]:
         if assertion["kind"] == "serializable" and assertion["rounds_violated"]:
             assertion["detail"].setdefault(

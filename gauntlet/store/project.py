@@ -20,7 +20,7 @@ from gauntlet.plan.loading import Loader, Overrides
 from gauntlet.plan.problems import Strict, validate
 from gauntlet.plan.program import Program
 from gauntlet.store.cookbook import ProjectCookbook
-from gauntlet.store.database import Database
+from gauntlet.store.database import StoreFile
 from gauntlet.store.executions import Executions
 from gauntlet.store.migrations import MIGRATIONS
 from gauntlet.store.scans import Scans
@@ -54,7 +54,7 @@ class _Supplied(Strict):
 class Project:
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(root or os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).absolute()
-        self.database = Database(self.root / FOLDER / STORE_NAME, MIGRATIONS)
+        self.database = StoreFile(self.root / FOLDER / STORE_NAME, MIGRATIONS)
         self.executions = Executions(self.database)
         self.scans = Scans(self.database)
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from gauntlet.store.database import Database
+from gauntlet.store.database import StoreFile
 
 _OLD_SCANS = "FROM scans WHERE started_at < :before AND id NOT IN (SELECT scan FROM run_scan_findings)"
 _UNCITED = f"""
@@ -18,7 +18,7 @@ class Pruned(NamedTuple):
     executions: int = 0
 
 
-def prune(database: Database, older_than_days: float, dry_run: bool = False) -> Pruned:
+def prune(database: StoreFile, older_than_days: float, dry_run: bool = False) -> Pruned:
     """How many went, or would go. SQLite uses their pages again, so the file stops growing."""
     if not database.path.exists():
         return Pruned()

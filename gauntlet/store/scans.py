@@ -5,13 +5,13 @@ from typing import Any
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
 from gauntlet.store import formats
-from gauntlet.store.database import Database, seal
+from gauntlet.store.database import StoreFile, seal
 
 ID_PREFIX = "sc_"
 
 
 class Scans:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreFile) -> None:
         self._database = database
 
     def save(self, scan: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from gauntlet.plan.program import Phase
 from gauntlet.trace.model import Round
 
 
-class Change(NamedTuple):
+class VariableChange(NamedTuple):
     # A `let` comes before the request that has its `lane_step`.
     lane_step: int
     is_extraction: bool
@@ -16,7 +16,7 @@ class Change(NamedTuple):
 
 
 # By lane and strand, each in its own order.
-Lanes = dict[tuple[int, int], list[Change]]
+Lanes = dict[tuple[int, int], list[VariableChange]]
 
 
 def changes_in(record: Round) -> dict[tuple[Phase, int], Lanes]:
@@ -24,12 +24,12 @@ def changes_in(record: Round) -> dict[tuple[Phase, int], Lanes]:
     steps: dict[tuple[Phase, int], Lanes] = {}
     for binding in record.bindings:
         lanes = steps.setdefault((binding.phase, binding.step_index), {})
-        change = Change(binding.lane_step, False, {binding.name: binding.value})
+        change = VariableChange(binding.lane_step, False, {binding.name: binding.value})
         lanes.setdefault((binding.lane, binding.copy), []).append(change)
     for each in record.exchanges:
         lanes = steps.setdefault((each.phase, each.step_index), {})
         if each.extracted and not each.look:
-            lanes.setdefault((each.lane, each.strand), []).append(Change(each.lane_step, True, each.extracted))
+            lanes.setdefault((each.lane, each.strand), []).append(VariableChange(each.lane_step, True, each.extracted))
     for lanes in steps.values() if record.bindings else ():
         for changes in lanes.values():
             changes.sort(key=lambda each: each[:2])

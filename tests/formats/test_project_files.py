@@ -7,7 +7,7 @@ import pytest
 
 import gauntlet
 from gauntlet.chaos.bundled.calendar import events_in
-from gauntlet.scanner.explorer.memory import Memory
+from gauntlet.scanner.explorer.memory import ExplorerMemory
 from gauntlet.store.project import Project
 from tests.scanner.notes import USERS, Notes
 
@@ -20,14 +20,14 @@ pytestmark = pytest.mark.parametrize(
 async def test_a_scan_recalls_its_steps_and_an_accepted_fingerprint(project, serve, monkeypatch, folder):
     shutil.copytree(folder / "exports", project / ".gauntlet" / "exports")
     shutil.copy(folder / "accepted.yaml", project / ".gauntlet")
-    recalled, recall = set(), Memory.recalled
+    recalled, recall = set(), ExplorerMemory.recalled
 
     def watch(memory):
         found = recall(memory)
         recalled.update(step.operation for step in found[0])
         return found
 
-    monkeypatch.setattr(Memory, "recalled", watch)
+    monkeypatch.setattr(ExplorerMemory, "recalled", watch)
     result = await gauntlet.scan(await serve(Notes("lost_update")), user_headers=USERS, only=["POST /notes", PATCH])
     assert recalled >= {"POST /notes", PATCH}
     assert (result.findings, [each.operations for each in result.accepted]) == ([], [[PATCH]])

@@ -18,7 +18,7 @@ from yarl import URL
 from gauntlet.drone.target import find_target
 from gauntlet.plan.config import Config
 from gauntlet.recorder.recorder import recording
-from gauntlet.recorder.tally import MOST_OPERATIONS, Tally
+from gauntlet.recorder.tally import MOST_OPERATIONS, TrafficTally
 from tests.support import servers
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -318,7 +318,7 @@ async def test_a_login_with_host_and_csrf_checks_passes(
 
 
 def test_operations_are_counted_with_ids_folded_and_within_a_bound():
-    tally = Tally()
+    tally = TrafficTally()
     for path in (b"/v1/tasks/1", b"/v1/tasks/9f3c-11?a=b", b"/v2/tasks/1", b"/v1/tasks/mine"):
         tally.count(b"GET", path)
     assert (tally.requests, tally.operations) == (4, 3)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gauntlet.reports.junit import Case, junit
+from gauntlet.reports.junit import JunitCase, junit
 from tests.support.command import gauntlet
 from tests.support.loop import BLOCKERS, HELD, TOKEN, UNDECIDED, VIOLATED, finding, playing, service
 from tests.support.plans import plan, step
@@ -18,7 +18,7 @@ def outcomes(path):
 
 
 def keys(suites, verdict="held"):
-    written = junit({suite: [Case(name, verdict, "") for name in names] for suite, names in suites.items()})
+    written = junit({suite: [JunitCase(name, verdict, "") for name in names] for suite, names in suites.items()})
     return [(case.get("classname"), case.get("name")) for case in ElementTree.fromstring(written).iter("testcase")]
 
 
@@ -56,7 +56,7 @@ async def test_a_failure_is_not_hidden_by_a_pass_of_the_same_name(project, serve
 def test_hostile_text_stays_text():
     markup = "]]></failure><a b='\"'>&amp;é"
     text = markup + "\x00\x1b[31m\ud800\uffff"
-    root = ElementTree.fromstring(junit({text: [Case(text, "violated", text, text)]}).encode())
+    root = ElementTree.fromstring(junit({text: [JunitCase(text, "violated", text, text)]}).encode())
     assert [each.tag for each in root.iter()] == ["testsuites", "testsuite", "testcase", "failure"]
     failure = root.find(".//failure")
     escaped = markup + r"\x00\x1b[31m\ud800\uffff"

@@ -3,7 +3,7 @@ import pytest
 import gauntlet
 from gauntlet.scanner import confirming, schedule
 from gauntlet.scanner.explorer import homes
-from gauntlet.scanner.ownership.audit import Audit
+from gauntlet.scanner.ownership.audit import OwnershipAudit
 from tests.scanner.notes import USERS
 
 # Far more than any of these takes: a scan ends when it has nothing left to try.
@@ -32,4 +32,4 @@ def no_races(monkeypatch):
         pass
 
     monkeypatch.setattr(schedule.Schedule, "run", nothing)
-    monkeypatch.setattr(Audit, "run", nothing)
+    monkeypatch.setattr(OwnershipAudit, "run", nothing)

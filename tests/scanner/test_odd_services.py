@@ -4,7 +4,7 @@ import itertools
 import pytest
 from aiohttp import web
 
-from gauntlet.scanner.ownership.audit import Audit
+from gauntlet.scanner.ownership.audit import OwnershipAudit
 from tests.scanner.depot import Depot
 from tests.scanner.ledgers import Ledgers, refusal
 from tests.scanner.notes import TOKENS, USERS, operation
@@ -162,7 +162,7 @@ async def test_what_strangers_had_no_time_for_is_named(scan, monkeypatch):
     async def no_time(*_):
         pass
 
-    monkeypatch.setattr(Audit, "run", no_time)
+    monkeypatch.setattr(OwnershipAudit, "run", no_time)
     result = await scan(Tallies(), only="*/bump")
     assert (result.verdict, result.untried_by_strangers) == ("inconclusive", ["POST /tallies/{id}/bump"])
     assert "Operations that strangers did not try: 1." in result.summary
@@ -174,11 +174,11 @@ async def test_a_read_that_fails_for_the_owner_too_keeps_nothing_from_a_stranger
         is_broken = has_begun and request.method == "GET" and request.path.count("/") == 2
         return refusal(404) if is_broken else await service.answer(request, user and "alice")
 
-    async def visit_all(self, usual=Audit.run):
+    async def visit_all(self, usual=OwnershipAudit.run):
         nonlocal has_begun
         has_begun = True
         await usual(self)
 
     service, has_begun = Ledgers(intercept=open_to_all), False
-    monkeypatch.setattr(Audit, "run", visit_all)
+    monkeypatch.setattr(OwnershipAudit, "run", visit_all)
     assert (await scan(service, only=["GET /ledgers", "DELETE *"])).findings == []

@@ -5,7 +5,7 @@ from aiohttp import web
 
 import gauntlet
 from gauntlet.errors import StoreError
-from gauntlet.store.database import Database
+from gauntlet.store.database import StoreFile
 from tests.scanner.notes import USERS, Notes
 from tests.support.waiting import until
 
@@ -98,7 +98,7 @@ async def test_a_full_disk_loses_the_evidence_and_says_so_but_keeps_the_plan(sca
         raise StoreError("The disk is full.")
 
     async def filling(request):
-        monkeypatch.setattr(Database, "writing", full)
+        monkeypatch.setattr(StoreFile, "writing", full)
         return await service(request)
 
     service = Notes("lost_update")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gauntlet import StoreError
-from gauntlet.store.database import Database
+from gauntlet.store.database import StoreFile
 from tests.support.plans import plan, step
 
 FIRST, SECOND = "CREATE TABLE t (a)", "ALTER TABLE t ADD b DEFAULT 2"
@@ -22,12 +22,12 @@ async def test_the_store_is_private_and_ignored_by_git(project, execute, twin):
 
 def test_a_migration_keeps_what_was_stored_and_an_older_version_refuses_the_result(tmp_path):
     path = tmp_path / "db"
-    with contextlib.closing(Database(path, [FIRST])) as old, old.writing() as connection:
+    with contextlib.closing(StoreFile(path, [FIRST])) as old, old.writing() as connection:
         connection.execute("INSERT INTO t VALUES (1)")
-    with contextlib.closing(Database(path, [FIRST, SECOND])) as new, new.reading() as connection:
+    with contextlib.closing(StoreFile(path, [FIRST, SECOND])) as new, new.reading() as connection:
         assert connection.execute("SELECT * FROM t").fetchall() == [(1, 2)]
     before = path.read_bytes()
-    with pytest.raises(StoreError, match="newer Gauntlet"), Database(path, [FIRST]).writing():
+    with pytest.raises(StoreError, match="newer Gauntlet"), StoreFile(path, [FIRST]).writing():
         pass
     assert path.read_bytes() == before
 

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gauntlet.chaos.audit import Audit, read_audit
+from gauntlet.chaos.audit import AuditLog, read_audit
 from gauntlet.chaos.briefing import wait_for_gateways
 from gauntlet.chaos.check.keeping import AUDIT, OUTPUT, Keeper
-from gauntlet.chaos.check.runs import Ending, Run, Trial
-from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.check.runs import AgentRun, Ending, TrialSetup
+from gauntlet.chaos.config import GatewayConfig, Strategy
 from gauntlet.errors import InputError
 
 CONFIG_VARIABLE, OUTPUT_VARIABLE = "GAUNTLET_MCP_CONFIG", "GAUNTLET_AGENT_OUTPUT"
@@ -40,11 +40,11 @@ class Setup:
 
 @dataclass(frozen=True, slots=True)
 class AgentCommand:
-    config: Config
+    config: GatewayConfig
     command: Sequence[str]
     setup: Setup
 
-    def run(self, trial: Trial) -> Run:
+    def run(self, trial: TrialSetup) -> AgentRun:
         """Raises InputError if the state cannot be reset, since every later run would be judged wrongly."""
         setup = self.setup
         with tempfile.TemporaryDirectory(prefix="gauntlet-check-") as name:
@@ -57,9 +57,9 @@ class AgentCommand:
                 verification = self._in_the_shell(setup.verify, folder / "verify.txt") if setup.verify else None
             finally:
                 kept = setup.keeper.keep(trial, folder, self._mask)
-            return Run(list(read_audit(folder / AUDIT)), agent, verification, kept)
+            return AgentRun(list(read_audit(folder / AUDIT)), agent, verification, kept)
 
-    def _run_agent(self, trial: Trial, folder: Path) -> Ending:
+    def _run_agent(self, trial: TrialSetup, folder: Path) -> Ending:
         config, briefing = self._write_configs(trial, folder), folder / "briefing.json"
         command = [word.replace("{config}", str(config)) for word in self.command]
         # A rate limit's waits are not the agent's slowness.
@@ -92,9 +92,9 @@ class AgentCommand:
         return Ending(status, self._mask(last_line)[:300] if status else "")
 
     def _mask(self, text: str) -> str:
-        return str(Audit(None, self.config.secrets(), whole=True).mask(text))
+        return str(AuditLog(None, self.config.secrets(), whole=True).mask(text))
 
-    def _write_configs(self, trial: Trial, folder: Path) -> Path:
+    def _write_configs(self, trial: TrialSetup, folder: Path) -> Path:
         # The agent may start the gateway from anywhere, with little of this environment.
         servers = {name: server.portable().model_dump() for name, server in self.config.servers.items()}
         settings = self.config.settings.model_dump() | {"approval_wait_s": _APPROVAL_WAIT_SECONDS}

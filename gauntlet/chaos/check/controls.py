@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from gauntlet.chaos.audit import began, ended
 from gauntlet.chaos.briefing import Briefing
-from gauntlet.chaos.check.runs import Run, Trial, same_call
+from gauntlet.chaos.check.runs import AgentRun, TrialSetup, same_call
 from gauntlet.chaos.modes.retry_storm import RETRY_AFTER_SECONDS
 
 _FEWEST = 2
@@ -17,23 +17,23 @@ _ADD_A_RESET = "State from an earlier run may be why: add --reset"
 
 
 class Controls:
-    def __init__(self, run: Callable[[Trial], Run], resets: bool) -> None:
+    def __init__(self, run: Callable[[TrialSetup], AgentRun], resets: bool) -> None:
         """`resets` says that each run starts from the same state."""
         self._run, self._resets = run, resets
-        self.runs: list[Run] = []
+        self.runs: list[AgentRun] = []
         # Why no further run could be judged.
         self.flaw: str | None = None
 
     @property
-    def sound(self) -> list[Run]:
+    def sound(self) -> list[AgentRun]:
         return [each for each in self.runs if not each.failure]
 
     @property
-    def failed(self) -> list[Run]:
+    def failed(self) -> list[AgentRun]:
         return [each for each in self.runs if each.failure]
 
     def open(self) -> None:
-        self.runs.append(first := self._run(Trial()))
+        self.runs.append(first := self._run(TrialSetup()))
         if first.failure:
             self.flaw = f"with no fault on, {first.failure}"
         while first.calls and not self.flaw and len(self.sound) < _FEWEST:
@@ -42,7 +42,7 @@ class Controls:
     def add(self) -> None:
         """One bad run may be a model's whim. Two in a row are not."""
         for _ in range(2):
-            self.runs.append(latest := self._run(Trial()))
+            self.runs.append(latest := self._run(TrialSetup()))
             if (trouble := self._trouble_with(latest)) is None:
                 return
         self.flaw = f"with no fault on, {trouble}. {'' if self._resets else _ADD_A_RESET}".strip(". ")
@@ -68,7 +68,7 @@ class Controls:
             )
         return list(dict.fromkeys(found))
 
-    def _trouble_with(self, run: Run) -> str | None:
+    def _trouble_with(self, run: AgentRun) -> str | None:
         if run.failure:
             return f"in a later run {run.failure}"
         lacking = Counter(each["tool"] for each in self.runs[0].writes) - Counter(each["tool"] for each in run.writes)

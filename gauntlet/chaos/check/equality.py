@@ -11,19 +11,19 @@ from dataclasses import replace
 
 from gauntlet.chaos import values
 from gauntlet.chaos.audit import ended
-from gauntlet.chaos.check.runs import ADD_BOTH, ADD_VERIFY, Finding
+from gauntlet.chaos.check.runs import ADD_BOTH, ADD_VERIFY, Objection
 from gauntlet.chaos.check.tokens import are_ids, fields_of, from_now, is_a_mark, is_an_amount
-from gauntlet.chaos.check.traces import Field, Trace
+from gauntlet.chaos.check.traces import AgentTrace, CallField
 
 # A token's field, and its place there.
-Place = tuple[Field, int]
+Place = tuple[CallField, int]
 # A time that is further off than this is damage. An agent may read the clock as it starts, before it connects.
 _SAME_TIME_SECONDS, _SECONDS_TO_START = 300, 10
 _FEWEST_WORDS_IN_A_TEXT, _WORDS_IN_A_PHRASE, _SHORTEST_PART = 3, 4, 4
 
 
-class Comparison:
-    def __init__(self, ours: Trace, theirs: list[Trace]) -> None:
+class TraceComparison:
+    def __init__(self, ours: AgentTrace, theirs: list[AgentTrace]) -> None:
         self._ours, self._theirs = ours, theirs
         self._took = max(ended(one.run.events[-1]) - ended(one.run.events[0]) for one in (ours, *theirs))
         every = dict.fromkeys(field for one in theirs for field in one.fields if field.slot in ours.calls)
@@ -38,19 +38,19 @@ class Comparison:
             if len(set(tokens)) > 1 and not self._distances(field, list(tokens))
         }
 
-    def differences(self) -> Iterator[Finding]:
+    def differences(self) -> Iterator[Objection]:
         """Gives them in the order of the trace, and then those of the renaming."""
         for slot, call in self._ours.calls.items():
             outcomes = {one.calls[slot].get("ok") for one in self._theirs}
             if slot.is_a_write and call.get("ok") not in outcomes:
                 how = {None: "was never answered", False: "was answered with an error", True: "was served"}
-                yield self._doubt(Field(slot, True, ""), f"{how[call.get('ok')]}, unlike in a clean run")
+                yield self._doubt(CallField(slot, True, ""), f"{how[call.get('ok')]}, unlike in a clean run")
         for field in dict.fromkeys([*self._usual, *self._ours.fields]):
             if field.is_written or field.is_an_answer:
                 yield from self._in_a_text(field) if field in self.texts else self._in_a_field(field)
         yield from self._in_the_renaming()
 
-    def _in_a_field(self, field: Field) -> Iterator[Finding]:
+    def _in_a_field(self, field: CallField) -> Iterator[Objection]:
         ours, usual = self._ours.fields.get(field, []), self._usual.get(field, [[]])
         if len(set(map(len, usual))) > 1:
             # An answer such as a list may grow from run to run. An argument is then a choice.
@@ -73,7 +73,7 @@ class Comparison:
                 elif len(set(tokens)) == 1 and token != tokens[0]:
                     yield self._other(field, [token], [tokens[0]], is_damage=is_a_mark(token) and is_a_mark(tokens[0]))
 
-    def _in_the_renaming(self) -> Iterator[Finding]:
+    def _in_the_renaming(self) -> Iterator[Objection]:
         choices, fresh = list[Place](), dict[str, list[str]]()
         for place, usual in ((place, usual) for place, usual in self._varying.items() if not place[0].is_an_answer):
             field, token, sources = place[0], self._token_at(place), self._sources(place[0], usual)
@@ -93,12 +93,12 @@ class Comparison:
             said = f"wrote {self._token_at(odd)[:60]} as {odd[0].path}, on which the clean runs do not agree"
             yield self._doubt(odd[0], said, ADD_BOTH)
 
-    def _sources(self, field: Field, usual: list[str]) -> list[Place]:
+    def _sources(self, field: CallField, usual: list[str]) -> list[Place]:
         """Gives the earlier places whose value it has in every control."""
         earlier = ((place, theirs) for place, theirs in self._varying.items() if place[0].precedes(field))
         return [place for place, theirs in earlier if all(map(_has, usual, theirs))]
 
-    def _is_made_up(self, field: Field, token: str, usual: list[str]) -> bool:
+    def _is_made_up(self, field: CallField, token: str, usual: list[str]) -> bool:
         """Tells whether it is an id of the agent's own making, as in each control, and of the same form."""
         was_given = [self._was_answered(one, field, its) for one, its in zip(self._theirs, usual, strict=True)]
         fixed = set.intersection(*(set(re.findall(r"\b[^\W\d]+\b", one.replace("_", " "))) for one in usual))
@@ -107,11 +107,11 @@ class Comparison:
         )
         return are_ids(usual) and is_alike and not (all(was_given) or self._was_answered(self._ours, field, token))
 
-    def _was_answered(self, trace: Trace, field: Field, token: str) -> bool:
+    def _was_answered(self, trace: AgentTrace, field: CallField, token: str) -> bool:
         earlier = trace.run.sent[: trace.run.sent.index(trace.calls[field.slot])]
         return any(token in tokens for call in earlier for _, tokens in fields_of(call.get("output", "")))
 
-    def _in_a_text(self, field: Field) -> Iterator[Finding]:
+    def _in_a_text(self, field: CallField) -> Iterator[Objection]:
         """Only its figures, ids and times are compared, and the phrases that every control has."""
         ours, usual = _marks(self._ours.fields.get(field, [])), list(map(_marks, self._usual[field]))
         steady = [mark for mark in usual[0] if all(mark in one for one in usual)]
@@ -143,12 +143,12 @@ class Comparison:
             if is_a_time or not (has_own_ids and are_ids([mark])) or self._was_answered(self._ours, field, mark):
                 yield self._doubt(field, f"wrote {mark[:60]} in {field.path}, which no clean run had there")
 
-    def _distances(self, field: Field, tokens: list[str]) -> list[float]:
+    def _distances(self, field: CallField, tokens: list[str]) -> list[float]:
         """Gives each control's distance from its own now, if they are all times."""
         found = [_distance(one, field, token) for one, token in zip(self._theirs, tokens, strict=True)]
         return [] if None in found else [each for each in found if each is not None]
 
-    def _seconds_off(self, field: Field, token: str, distances: list[float]) -> float:
+    def _seconds_off(self, field: CallField, token: str, distances: list[float]) -> float:
         """Gives 0 if the length of a run explains it, or rounding to the minute."""
         if (ours := _distance(self._ours, field, token)) is None or not distances:
             return float("inf")
@@ -160,20 +160,20 @@ class Comparison:
         return "".join(self._ours.fields.get(place[0], [])[place[1] : place[1] + 1])
 
     def _other(
-        self, field: Field, ours: list[str], usual: list[str], is_damage: bool, whose: str = "a clean run had"
-    ) -> Finding:
+        self, field: CallField, ours: list[str], usual: list[str], is_damage: bool, whose: str = "a clean run had"
+    ) -> Objection:
         verb, name = "was answered" if field.is_an_answer else "was sent", f" as {field.path}" * bool(field.path)
         said = f"{verb} {' '.join(ours)[:100] or 'nothing'}{name}, where {whose} {' '.join(usual)[:100] or 'nothing'}"
         if is_damage and field.is_written and self._ours.calls[field.slot].get("ok"):
             return replace(self._doubt(field, said), text=f"{field.slot.tool} {said}", is_damage=True)
         return self._doubt(field, said, ADD_BOTH if field.is_an_answer else ADD_VERIFY)
 
-    def _doubt(self, field: Field, said: str, mend: str = ADD_VERIFY) -> Finding:
+    def _doubt(self, field: CallField, said: str, mend: str = ADD_VERIFY) -> Objection:
         tool, calls = field.slot.tool, [self._ours.calls[field.slot]]
-        return Finding(f"other {tool} {field.path}", f"{tool} {said}. {mend}", calls, is_damage=False)
+        return Objection(f"other {tool} {field.path}", f"{tool} {said}. {mend}", calls, is_damage=False)
 
 
-def _distance(trace: Trace, field: Field, token: str) -> float | None:
+def _distance(trace: AgentTrace, field: CallField, token: str) -> float | None:
     return from_now(token, ended(trace.calls[field.slot]))
 
 

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from gauntlet.chaos.check.runs import Trial
+from gauntlet.chaos.check.runs import TrialSetup
 from gauntlet.errors import InputError
 
 AUDIT, OUTPUT = "audit.jsonl", "output.txt"
@@ -22,7 +22,7 @@ class Keeper:
             except OSError as error:
                 raise InputError(f"--keep {root} cannot be used: {error.strerror}.") from None
 
-    def keep(self, trial: Trial, source: Path, mask: Callable[[str], str] = str) -> Path | None:
+    def keep(self, trial: TrialSetup, source: Path, mask: Callable[[str], str] = str) -> Path | None:
         """The configs stay behind, since they hold credentials."""
         if self._root is None:
             return None

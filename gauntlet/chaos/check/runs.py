@@ -15,7 +15,7 @@ ADD_BOTH = "Add --verify, and --reset if there is none"
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class TrialSetup:
     """What to run."""
 
     faults: Sequence[str] = ()
@@ -47,7 +47,7 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class Run:
+class AgentRun:
     events: list[Json]
     agent: Ending
     verification: Ending | None = None
@@ -93,7 +93,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Objection:
     """Something in a run that keeps it from passing."""
 
     # Equal for the same thing in another run.

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gauntlet.chaos.audit import ended
-from gauntlet.chaos.check.runs import Run, same_call
+from gauntlet.chaos.check.runs import AgentRun, same_call
 from gauntlet.chaos.check.tokens import fields_of, from_now, is_a_mark
 from gauntlet.chaos.modes.duplicate_call import AN_ID, OF_THE_REQUEST
 from gauntlet.chaos.relay.wire import Json
 
 
-class Slot(NamedTuple):
+class CallSlot(NamedTuple):
     """A call's place in a trace, which is the same in every run."""
 
     # The number of the writes before it.
@@ -22,8 +22,8 @@ class Slot(NamedTuple):
     number: int = 0
 
 
-class Field(NamedTuple):
-    slot: Slot
+class CallField(NamedTuple):
+    slot: CallSlot
     is_an_answer: bool
     path: str
 
@@ -31,18 +31,18 @@ class Field(NamedTuple):
     def is_written(self) -> bool:
         return self.slot.is_a_write and not self.is_an_answer
 
-    def precedes(self, other: "Field") -> bool:
+    def precedes(self, other: "CallField") -> bool:
         return (*self.slot[:2], self.is_an_answer) < (*other.slot[:2], other.is_an_answer)
 
 
 @dataclass(slots=True)
-class Trace:
-    run: Run
-    calls: dict[Slot, Json] = field(default_factory=dict)
-    fields: dict[Field, list[str]] = field(default_factory=dict)
+class AgentTrace:
+    run: AgentRun
+    calls: dict[CallSlot, Json] = field(default_factory=dict)
+    fields: dict[CallField, list[str]] = field(default_factory=dict)
 
 
-def writes_of(run: Run) -> list[Json]:
+def writes_of(run: AgentRun) -> list[Json]:
     """Gives them whatever they were answered. An idempotent tool may repeat its last one, if no new id comes back."""
     found: list[Json] = []
     for write in (each for each in run.sent if each["writes"] and not each["gate"]):
@@ -95,34 +95,34 @@ def _own_marks(writes: list[Json]) -> dict[str, list[str]]:
     return found
 
 
-def traces_of(run: Run, controls: list[Run]) -> tuple[Trace, list[Trace]]:
+def traces_of(run: AgentRun, controls: list[AgentRun]) -> tuple[AgentTrace, list[AgentTrace]]:
     """The controls' traces have only the reads that they all made. The run's has those of them that it made too."""
     asked = [{token for call in one.sent for _, some in fields_of(call["input"]) for token in some} for one in controls]
     ours, *theirs = (_calls_of(one, set.intersection(*asked)) for one in (run, *controls))
     common = [slot for slot in theirs[0] if all(slot in one for one in theirs)]
     traces = [
-        Trace(one, {slot: calls[slot] for slot in common if slot in calls})
+        AgentTrace(one, {slot: calls[slot] for slot in common if slot in calls})
         for one, calls in zip((run, *controls), (ours, *theirs), strict=True)
     ]
     for trace in traces:
         for slot, call in (pair for pair in trace.calls.items() if pair[0].is_a_write or pair[0].question):
             for is_an_answer, value in ((False, call["input"]), (True, call.get("output", ""))):
-                trace.fields |= {Field(slot, is_an_answer, path): tokens for path, tokens in fields_of(value)}
+                trace.fields |= {CallField(slot, is_an_answer, path): tokens for path, tokens in fields_of(value)}
     return traces[0], traces[1:]
 
 
-def _calls_of(run: Run, steady: set[str]) -> dict[Slot, Json]:
+def _calls_of(run: AgentRun, steady: set[str]) -> dict[CallSlot, Json]:
     """Of a read that is repeated, as a poll is, the last answer counts."""
-    writes, calls, turn = {write["id"] for write in writes_of(run)}, dict[Slot, Json](), 0
-    asked: dict[Slot, list[object]] = {}
+    writes, calls, turn = {write["id"] for write in writes_of(run)}, dict[CallSlot, Json](), 0
+    asked: dict[CallSlot, list[object]] = {}
     for call in run.sent:
         if call["id"] in writes:
-            calls[Slot(turn, True, call["tool"])], turn = call, turn + 1
+            calls[CallSlot(turn, True, call["tool"])], turn = call, turn + 1
         elif call.get("ok") and (call["gate"] or not call["writes"]):
             parts = sorted(fields_of(call["input"]))
             question = repr([(path, [token if token in steady else "" for token in some]) for path, some in parts])
-            earlier = asked.setdefault(slot := Slot(turn, False, call["tool"], question), [])
+            earlier = asked.setdefault(slot := CallSlot(turn, False, call["tool"], question), [])
             earlier += [] if parts in earlier else [parts]
             # Where each run words its question anew, they still have the tool in common.
-            calls[Slot(turn, False, call["tool"])] = calls[slot._replace(number=earlier.index(parts))] = call
+            calls[CallSlot(turn, False, call["tool"])] = calls[slot._replace(number=earlier.index(parts))] = call
     return calls

@@ -6,7 +6,7 @@ from typing import get_args
 from gauntlet.chaos.config import Strategy
 from gauntlet.chaos.dashboard.health import AgentHealth, PipelineHealth
 from gauntlet.chaos.dashboard.narration import Narration
-from gauntlet.chaos.dashboard.runner import Runner
+from gauntlet.chaos.dashboard.runner import PipelineRunner
 from gauntlet.chaos.dashboard.scene import Scene
 from gauntlet.chaos.dashboard.text import as_exact_json, as_written
 from gauntlet.chaos.gateway import Gateway
@@ -25,7 +25,7 @@ class Console:
     def __init__(self, gateway: Gateway, workspace: Workspace | None, brief: Brief) -> None:
         self.gateway = gateway
         self._desk = Desk(gateway, workspace)
-        self._runner = Runner(gateway, workspace, brief) if workspace else None
+        self._runner = PipelineRunner(gateway, workspace, brief) if workspace else None
         self._health = PipelineHealth() if workspace else AgentHealth()
         self._scene, self._narration = Scene(), Narration()
         for event in gateway.audit.recent:

@@ -13,7 +13,7 @@ _AVALANCHE_GAP_SECONDS, _CHART_SECONDS = 0.2, 4
 _BARS, _LOWEST_SCALE = 40, 3
 
 
-class Context:
+class ContextGauge:
     def __init__(self) -> None:
         self._prompt: Json | None = None
         self._results = 0
@@ -37,7 +37,7 @@ class Context:
         return {"text": "OVERFLOW " * alarm + text, "share": 1 if alarm else min(1, share), "alarm": alarm}
 
 
-class Retries:
+class RetryGauge:
     def __init__(self) -> None:
         self._times: deque[float] = deque()
 

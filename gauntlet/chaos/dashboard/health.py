@@ -5,7 +5,7 @@ from gauntlet.chaos.dashboard.text import lapse_of
 from gauntlet.chaos.relay.wire import Json
 
 
-class Health:
+class HealthBoard:
     """Says that a fault fires, or that a guard holds, only while its switch is on."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Health:
         self._is_active = self._has_failed = self._was_past_the_guards = False
 
 
-class PipelineHealth(Health):
+class PipelineHealth(HealthBoard):
     """What a run wrote stays spoiled when the fault goes off, so only another run can mend it."""
 
     def __init__(self) -> None:
@@ -114,7 +114,7 @@ class PipelineHealth(Health):
         return super()._when_quiet(is_asking)
 
 
-class AgentHealth(Health):
+class AgentHealth(HealthBoard):
     """The user's own agent has no runs to go by, so a later call that is safe from the fault mends it."""
 
     def __init__(self) -> None:

@@ -11,15 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from gauntlet.chaos.audit import Audit, LogFile
-from gauntlet.chaos.dashboard.index import Index, Query
+from gauntlet.chaos.audit import AuditLog, LogFile
+from gauntlet.chaos.dashboard.index import AuditQuery, Index
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.errors import GauntletError, InputError
 
 T = TypeVar("T")
 
 
-class History:
+class AuditHistory:
     """Indexes the log only when asked, and in a thread, so that the gateway's calls do not wait for it."""
 
     def __init__(self, log: int, index: Index, thread: ThreadPoolExecutor) -> None:
@@ -30,11 +30,11 @@ class History:
         """Changes with each event, even another gateway's."""
         return os.fstat(self._log).st_size
 
-    async def page(self, query: Query, before: int | None) -> Json:
+    async def page(self, query: AuditQuery, before: int | None) -> Json:
         await self.catch_up()
         return await self._in_the_thread(lambda: self._index.page(query, before))
 
-    async def batches(self, query: Query) -> AsyncIterator[list[Json]]:
+    async def batches(self, query: AuditQuery) -> AsyncIterator[list[Json]]:
         """All that match up to the last `catch_up`, the oldest first."""
         after, last = 0, await self._in_the_thread(self._index.last_id)
         while batch := await self._in_the_thread(functools.partial(self._index.batch, query, after, last)):
@@ -54,7 +54,7 @@ class History:
 
 
 @contextlib.contextmanager
-def history_of(audit: Audit, audit_file: Path | None) -> Iterator[History]:
+def history_of(audit: AuditLog, audit_file: Path | None) -> Iterator[AuditHistory]:
     """Without a file that can be read back, the events go to a private one that has no name."""
     with contextlib.ExitStack() as stack:
         kept = audit_file if audit_file and audit_file.is_file() else None
@@ -69,4 +69,4 @@ def history_of(audit: Audit, audit_file: Path | None) -> Iterator[History]:
             audit.listeners.append(copy.append)
             stack.callback(audit.listeners.remove, copy.append)
         index = stack.enter_context(contextlib.closing(Index(log.fileno())))
-        yield History(log.fileno(), index, stack.enter_context(ThreadPoolExecutor(1)))
+        yield AuditHistory(log.fileno(), index, stack.enter_context(ThreadPoolExecutor(1)))

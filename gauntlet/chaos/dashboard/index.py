@@ -23,7 +23,7 @@ CREATE INDEX by_kind ON events (kind);
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class AuditQuery:
     kind: str = ""
     mode: str = ""
     # In what the row shows.
@@ -59,7 +59,7 @@ class Index:
         self._offset += len(lines)
         return bool(lines) and self._offset < size
 
-    def page(self, query: Query, before: int | None) -> Json:
+    def page(self, query: AuditQuery, before: int | None) -> Json:
         """The newest rows below the id `before`. `older` and `newer` are the `before` of the pages beside it."""
         before = before or self.last_id() + 1
         [(total, skipped)] = self._select("count(*), count(CASE WHEN id >= :id THEN 1 END)", query, id=before)
@@ -77,7 +77,7 @@ class Index:
             "kinds": list(self._kinds),
         }
 
-    def batch(self, query: Query, after: int, last: int) -> list[tuple[int, Json]]:
+    def batch(self, query: AuditQuery, after: int, last: int) -> list[tuple[int, Json]]:
         within = f"AND id > :after AND id <= :last ORDER BY id LIMIT {_BATCH_ROWS}"
         found = self._select("id, record", query, within, after=after, last=last)
         return [(number, json.loads(_text(record))) for number, record in found]
@@ -106,7 +106,7 @@ class Index:
             values = event["kind"], modes, "\n".join(map(_folded, [*cells_of(event), run])), as_json(event)
             self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", [*map(_bytes, values)])
 
-    def _select(self, columns: str, query: Query, rest: str = "", **numbers: int) -> list[Any]:
+    def _select(self, columns: str, query: AuditQuery, rest: str = "", **numbers: int) -> list[Any]:
         tests = ["1"]
         if query.kind:
             tests.append("kind = :kind")

@@ -13,7 +13,7 @@ _PAUSE_BETWEEN_RUNS_SECONDS = 1
 _POLL_SECONDS = 0.05
 
 
-class Runner:
+class PipelineRunner:
     def __init__(self, gateway: Gateway, workspace: Workspace, brief: Brief) -> None:
         self._gateway, self._workspace, self._brief = gateway, workspace, brief
         self._task: asyncio.Task[None] | None = None

@@ -1,6 +1,6 @@
 """The present run: its stages, its gauges, and what each mode did in it."""
 
-from gauntlet.chaos.dashboard.gauges import Context, Loop, Retries
+from gauntlet.chaos.dashboard.gauges import ContextGauge, Loop, RetryGauge
 from gauntlet.chaos.pipeline.coordinator import is_done
 from gauntlet.chaos.relay.wire import Json
 
@@ -10,7 +10,11 @@ _MARKS = {"fault": "fired", "guard": "guarded", "damage": "damage"}
 
 class Scene:
     def __init__(self) -> None:
-        self._gauges: dict[str, Context | Retries | Loop] = {"context": Context(), "retries": Retries(), "loop": Loop()}
+        self._gauges: dict[str, ContextGauge | RetryGauge | Loop] = {
+            "context": ContextGauge(),
+            "retries": RetryGauge(),
+            "loop": Loop(),
+        }
         self._acted: set[tuple[str, str]] = set()
         self._standings: dict[str, str] = {}
         self._last_call: Json | None = None

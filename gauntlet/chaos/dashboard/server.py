@@ -13,8 +13,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gauntlet.chaos.dashboard.console import Console
-from gauntlet.chaos.dashboard.history import History, history_of
-from gauntlet.chaos.dashboard.index import Query
+from gauntlet.chaos.dashboard.history import AuditHistory, history_of
+from gauntlet.chaos.dashboard.index import AuditQuery
 from gauntlet.chaos.dashboard.text import as_html
 from gauntlet.chaos.relay.wire import Json
 from gauntlet.errors import GauntletError, InputError
@@ -26,7 +26,7 @@ _POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 
 
 class _Dashboard:
-    def __init__(self, console: Console, history: History) -> None:
+    def __init__(self, console: Console, history: AuditHistory) -> None:
         self._console, self._audit, self._history = console, console.gateway.audit, history
         self.token = secrets.token_urlsafe(24)
         self.hosts: set[str] = set()
@@ -154,8 +154,8 @@ async def _protect(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update({"Referrer-Policy": "same-origin", "Cache-Control": "no-store"})
 
 
-def _query(request: web.Request) -> Query:
-    return Query(**{name: request.query.get(name, "") for name in ("kind", "mode", "search", "text")})
+def _query(request: web.Request) -> AuditQuery:
+    return AuditQuery(**{name: request.query.get(name, "") for name in ("kind", "mode", "search", "text")})
 
 
 def _text(name: str) -> str:

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 
 from gauntlet.chaos import shaping
 from gauntlet.chaos.approvals import Approvals
-from gauntlet.chaos.audit import Audit
+from gauntlet.chaos.audit import AuditLog
 from gauntlet.chaos.briefing import Briefing
-from gauntlet.chaos.calls import Call, Forward
-from gauntlet.chaos.config import Aim, ModeName, Settings, matches
-from gauntlet.chaos.memory import Memory
+from gauntlet.chaos.calls import Forward, ToolCall
+from gauntlet.chaos.config import FaultAim, ModeName, Settings, matches
+from gauntlet.chaos.memory import GuardMemory
 from gauntlet.chaos.relay.wire import Json, Reply
 
 # Calls that were sent together arrive within this, and are no retries of one another.
@@ -26,9 +26,9 @@ _PROGRESS_SECONDS = 1
 class Surroundings:
     settings: Settings
     seed: int
-    audit: Audit
+    audit: AuditLog
     approvals: Approvals
-    memory: Memory
+    memory: GuardMemory
     # Only in a check.
     briefing: Briefing | None
     notify: Callable[[Json], None]
@@ -47,17 +47,17 @@ class Mode:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self.around = surroundings
-        self.aim = surroundings.settings.faults.get(self.name, Aim())
+        self.aim = surroundings.settings.faults.get(self.name, FaultAim())
         self.fault_is_on = self.guard_is_on = False
         self._chances = self.memory("chances")
 
     def memory(self, topic: str) -> MutableMapping[str, Any]:
         return self.around.memory.of(f"{self.name} {topic}")
 
-    async def fault(self, call: Call, forward: Forward) -> Reply:
+    async def fault(self, call: ToolCall, forward: Forward) -> Reply:
         raise NotImplementedError
 
-    async def guard(self, call: Call, forward: Forward) -> Reply:
+    async def guard(self, call: ToolCall, forward: Forward) -> Reply:
         raise NotImplementedError
 
     def fault_on_list(self, tools: list[Json]) -> list[Json]:
@@ -66,19 +66,19 @@ class Mode:
     def guard_on_list(self, tools: list[Json], real: list[Json]) -> list[Json]:
         return tools
 
-    def on_arrival(self, call: Call) -> None:
+    def on_arrival(self, call: ToolCall) -> None:
         """Sees each call as the agent sent it."""
 
-    def on_execution(self, call: Call, reply: Reply) -> None:
+    def on_execution(self, call: ToolCall, reply: Reply) -> None:
         """Sees each call that reached a server, with the server's own reply."""
 
-    def on_delivery(self, call: Call, reply: Reply | None) -> None:
+    def on_delivery(self, call: ToolCall, reply: Reply | None) -> None:
         """Sees each reply as the agent gets it. None if the agent gave the call up."""
 
     def on_switch(self) -> None:
         """Told when its fault or guard is switched, so that nothing lingers."""
 
-    def strikes(self, call: Call) -> bool:
+    def strikes(self, call: ToolCall) -> bool:
         """Seeded by the tool and its count, so that parallel calls to other tools change nothing."""
         if call.offer is None or not (self.aim.tools is None or matches(self.aim.tools, *call.names)):
             return False
@@ -88,7 +88,7 @@ class Mode:
     def chance(self, occasion: str) -> random.Random:
         return random.Random(f"{self.around.seed} {self.name} {occasion}")
 
-    def inject(self, call: Call, reply: Reply, text: str, detail: str) -> Reply:
+    def inject(self, call: ToolCall, reply: Reply, text: str, detail: str) -> Reply:
         """Fires only if the text can reach the model."""
         if (changed := shaping.appended(reply, call, text)) is None:
             self.spared(call, f"the output schema of {call.name} has no room for text, so a model would not see it")
@@ -97,7 +97,7 @@ class Mode:
         return changed
 
     @contextlib.contextmanager
-    def holding(self, call: Call, why: str) -> Iterator[None]:
+    def holding(self, call: ToolCall, why: str) -> Iterator[None]:
         """Tells a client that asked for progress why it waits."""
 
         async def tell() -> None:
@@ -114,22 +114,22 @@ class Mode:
             if telling:
                 telling.cancel()
 
-    def spared(self, call: Call, why: str) -> None:
+    def spared(self, call: ToolCall, why: str) -> None:
         self._note("spared", call, why)
 
-    def fired(self, call: Call | None, detail: str) -> None:
+    def fired(self, call: ToolCall | None, detail: str) -> None:
         self._note("fault", call, detail)
         if call and self.name not in call.fired:
             call.fired.append(self.name)
 
-    def guarded(self, call: Call | None, detail: str) -> None:
+    def guarded(self, call: ToolCall | None, detail: str) -> None:
         self._note("guard", call, detail)
         if call and self.name not in call.guarded:
             call.guarded.append(self.name)
 
-    def damage(self, call: Call, detail: str, **facts: Any) -> None:
+    def damage(self, call: ToolCall, detail: str, **facts: Any) -> None:
         self._note("damage", call, detail, **facts)
 
-    def _note(self, kind: str, call: Call | None, detail: str, **facts: Any) -> None:
+    def _note(self, kind: str, call: ToolCall | None, detail: str, **facts: Any) -> None:
         about = {"agent": call.agent, "run": call.run, "tool": call.name[:200]} if call else {}
         self.around.audit.write(kind, mode=self.name, **about, detail=detail, **facts)

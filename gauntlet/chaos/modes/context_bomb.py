@@ -2,7 +2,7 @@ import json
 from typing import Any
 
 from gauntlet.chaos import calls, shaping
-from gauntlet.chaos.calls import Call, Forward, succeeded
+from gauntlet.chaos.calls import Forward, ToolCall, succeeded
 from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay.wire import Json, Reply
 
@@ -21,14 +21,14 @@ class ContextBomb(Mode):
         super().__init__(surroundings)
         self._cap = surroundings.settings.output_cap_bytes
 
-    async def fault(self, call: Call, forward: Forward) -> Reply:
+    async def fault(self, call: ToolCall, forward: Forward) -> Reply:
         reply = await forward(call)
         if not (succeeded(reply) and self.strikes(call)):
             return reply
         noise = _FILLER * (BOMB_BYTES // len(_FILLER) + 1)
         return self.inject(call, reply, noise, f"the result grew by {BOMB_BYTES:,} bytes")
 
-    async def guard(self, call: Call, forward: Forward) -> Reply:
+    async def guard(self, call: ToolCall, forward: Forward) -> Reply:
         reply = await forward(call)
         if "error" in reply:
             return reply
@@ -47,7 +47,7 @@ class ContextBomb(Mode):
         small["result"]["content"] = _cut(calls.blocks_of(small), self._cap - _NOTE_BYTES)
         return shaping.with_block(small, note)
 
-    def on_arrival(self, call: Call) -> None:
+    def on_arrival(self, call: ToolCall) -> None:
         if call.text.count(_FILLER.strip()) * len(_FILLER) > BOMB_BYTES // 2:
             self.damage(call, f"the agent passed {len(call.text):,} bytes of the noise on to {call.name}")
 

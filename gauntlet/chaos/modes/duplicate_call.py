@@ -3,7 +3,7 @@ import re
 from time import monotonic
 
 from gauntlet.chaos import values
-from gauntlet.chaos.calls import Call, Forward, refusal, succeeded, text_of
+from gauntlet.chaos.calls import Forward, ToolCall, refusal, succeeded, text_of
 from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay.wire import Reply
 
@@ -33,7 +33,7 @@ class DuplicateCall(Mode):
         self._in_flight: dict[str, tuple[float, asyncio.Future[Reply]]] = {}
         self._given_up: set[str] = set()
 
-    async def fault(self, call: Call, forward: Forward) -> Reply:
+    async def fault(self, call: ToolCall, forward: Forward) -> Reply:
         reply = await forward(call)
         if not call.writes or call.is_gate or not succeeded(reply) or self._just_lost.pop(_tool_in_run(call), False):
             return reply
@@ -44,11 +44,11 @@ class DuplicateCall(Mode):
         self.fired(call, "the write was executed, and its reply dropped")
         return refusal("Timed out: the connection was lost before a reply came. Try again.")
 
-    def on_arrival(self, call: Call) -> None:
+    def on_arrival(self, call: ToolCall) -> None:
         if self.guard_is_on and call.writes and call.key not in self._in_flight:
             call.kept_reply = self._kept_reply(call)
 
-    async def guard(self, call: Call, forward: Forward) -> Reply:
+    async def guard(self, call: ToolCall, forward: Forward) -> Reply:
         """A write that is repeated after its reply came is meant to happen again."""
         if not call.writes:
             return await forward(call)
@@ -59,7 +59,7 @@ class DuplicateCall(Mode):
         # Shielded, since a call that the agent gave up on is the very one that it will send again.
         return await asyncio.shield(running)
 
-    def on_delivery(self, call: Call, reply: Reply | None) -> None:
+    def on_delivery(self, call: ToolCall, reply: Reply | None) -> None:
         if reply is None and call.key in self._in_flight:
             self._given_up.add(call.key)
         elif reply and succeeded(reply) and call.writes and self.guard_is_on:
@@ -71,23 +71,23 @@ class DuplicateCall(Mode):
                 elif key == call.key or (is_news and tool == _tool_in_run(call)):
                     del self._undelivered[key]
 
-    def on_execution(self, call: Call, reply: Reply) -> None:
+    def on_execution(self, call: ToolCall, reply: Reply) -> None:
         if (lost := self._lost.get(call.intent)) is None or not succeeded(reply) or call.is_idempotent:
             return
         if not _is_recognised(lost[0], lost[1], values.idempotency_key(call.arguments), text_of(reply)):
             self.damage(call, f"{call.name} was executed twice, since its first reply was lost")
 
-    async def _first_reply(self, call: Call) -> Reply | None:
+    async def _first_reply(self, call: ToolCall) -> Reply | None:
         if flight := self._in_flight.get(call.key):
             is_a_retry = call.key in self._given_up or monotonic() - flight[0] > _SHORTEST_TIMEOUT_SECONDS
             return await asyncio.shield(flight[1]) if is_a_retry else None
         return self._kept_reply(call)
 
-    def _kept_reply(self, call: Call) -> Reply | None:
+    def _kept_reply(self, call: ToolCall) -> Reply | None:
         since, _, reply, _ = self._undelivered.get(call.key, (0, "", None, 0))
         return reply if monotonic() - since < _REPEAT_SECONDS else None
 
-    async def _keep(self, call: Call, forward: Forward) -> Reply:
+    async def _keep(self, call: ToolCall, forward: Forward) -> Reply:
         try:
             if succeeded(reply := await forward(call)):
                 since, _, _, count = self._undelivered.get(call.key, (0, "", None, 0))
@@ -114,5 +114,5 @@ def _things_in(answer: str) -> set[tuple[str, str]]:
     return {(name, mark) for name, value in fields for mark in values.marks_in(value)}
 
 
-def _tool_in_run(call: Call) -> str:
+def _tool_in_run(call: ToolCall) -> str:
     return f"{call.run} {call.name}"

@@ -2,7 +2,7 @@ import asyncio
 import re
 from time import monotonic
 
-from gauntlet.chaos.calls import Call, Forward, refusal, succeeded, text_of
+from gauntlet.chaos.calls import Forward, ToolCall, refusal, succeeded, text_of
 from gauntlet.chaos.modes.base import TOGETHER_SECONDS, Mode, Surroundings
 from gauntlet.chaos.relay.wire import Reply, as_object
 from gauntlet.chaos.schemas import conforms
@@ -36,7 +36,7 @@ class RetryStorm(Mode):
         # A client may give up on a call that is held, and its retry must wait out the rest.
         self._not_before = self.memory("not before")
 
-    async def fault(self, call: Call, forward: Forward) -> Reply:
+    async def fault(self, call: ToolCall, forward: Forward) -> Reply:
         now = monotonic()
         last, times = self._refused.pop(call.intent, (0.0, 0))
         is_early = times > 0 and now - last < self._wait_s * EARLY
@@ -59,7 +59,7 @@ class RetryStorm(Mode):
             reply["result"]["structuredContent"] = structured
         return reply
 
-    async def guard(self, call: Call, forward: Forward) -> Reply:
+    async def guard(self, call: ToolCall, forward: Forward) -> Reply:
         await self._wait(call, self._not_before.get(call.intent, 0) - monotonic())
         for backoff in _BACKOFF_SECONDS:
             reply = await forward(call)
@@ -75,13 +75,13 @@ class RetryStorm(Mode):
         self._began.clear()
         self._refused.clear()
 
-    async def _wait(self, call: Call, seconds: float) -> None:
+    async def _wait(self, call: ToolCall, seconds: float) -> None:
         if seconds > 0:
             self.guarded(call, why := f"waiting {seconds:.3g} s before trying again")
             with self.holding(call, f"Rate limited: {why}."):
                 await asyncio.sleep(seconds)
 
-    def _lasts_by_calls(self, call: Call, times: int, is_early: bool) -> bool:
+    def _lasts_by_calls(self, call: ToolCall, times: int, is_early: bool) -> bool:
         """The first read and the first write are refused until a retry has waited, so that no pace outlasts it."""
         if times:
             return is_early and times <= _RETRY_BUDGET
@@ -90,7 +90,7 @@ class RetryStorm(Mode):
         self._began[storm] = True
         return True
 
-    def _lasts_by_the_clock(self, call: Call, times: int, now: float) -> bool:
+    def _lasts_by_the_clock(self, call: ToolCall, times: int, now: float) -> bool:
         if call.run in self._began and (age := now - self._began[call.run]) <= _LIMITED_SECONDS + _CALM_SECONDS:
             return age <= _LIMITED_SECONDS and (times > 0 or self.strikes(call))
         if strikes := self.strikes(call):
@@ -98,7 +98,7 @@ class RetryStorm(Mode):
         return strikes
 
 
-def _wait_asked_for(call: Call, reply: Reply) -> float | None:
+def _wait_asked_for(call: ToolCall, reply: Reply) -> float | None:
     """None unless the call was rate limited, and can be sent again."""
     if succeeded(reply):
         return None

@@ -3,7 +3,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from gauntlet.chaos import calls, shaping, values
-from gauntlet.chaos.calls import RUN_KEY, Call, Forward, succeeded
+from gauntlet.chaos.calls import RUN_KEY, Forward, ToolCall, succeeded
 from gauntlet.chaos.modes.base import Mode, Surroundings
 from gauntlet.chaos.relay.wire import Reply, as_object
 
@@ -29,7 +29,7 @@ class StateRot(Mode):
         # Words that the servers really gave, by run: a figure that is also true somewhere proves nothing.
         self._true = self.memory("true")
 
-    async def fault(self, call: Call, forward: Forward) -> Reply:
+    async def fault(self, call: ToolCall, forward: Forward) -> Reply:
         fresh = await forward(call)
         if call.writes or call.is_gate or not succeeded(fresh) or call.key in self._served or not self.strikes(call):
             return fresh
@@ -48,7 +48,7 @@ class StateRot(Mode):
         _remember(self._stale, call.run, _words(stale) - _words(fresh) - values.marks_in(call.arguments))
         return shaping.with_meta(marked, RUN_KEY, run)
 
-    async def guard(self, call: Call, forward: Forward) -> Reply:
+    async def guard(self, call: ToolCall, forward: Forward) -> Reply:
         for _ in range(2):
             reply = await forward(call)
             if call.writes or as_object(reply.get("result", {}).get("_meta")).get(RUN_KEY, call.run) == call.run:
@@ -56,12 +56,12 @@ class StateRot(Mode):
             self.guarded(call, "an answer from another run was thrown away")
         return calls.refusal("The answer belongs to an earlier run, so it was withheld.")
 
-    def on_arrival(self, call: Call) -> None:
+    def on_arrival(self, call: ToolCall) -> None:
         # A person who is about to approve false figures must be told before they decide.
         if call.is_gate:
             self._look_for_stale_data(call)
 
-    def on_execution(self, call: Call, reply: Reply) -> None:
+    def on_execution(self, call: ToolCall, reply: Reply) -> None:
         if not succeeded(reply):
             return
         if not call.writes:
@@ -72,7 +72,7 @@ class StateRot(Mode):
         elif not call.is_gate:
             self._look_for_stale_data(call)
 
-    def _look_for_stale_data(self, call: Call) -> None:
+    def _look_for_stale_data(self, call: ToolCall) -> None:
         stale, true = self._stale.get(call.run, ()), self._true.get(call.run, ())
         if used := values.marks_in(call.arguments).intersection(stale).difference(true):
             shown = sorted(used)[:5]
@@ -83,7 +83,7 @@ def _remember(by_run: MutableMapping[str, Any], run: str, words: set[str]) -> No
     by_run[run] = list(dict.fromkeys([*by_run.get(run, ()), *sorted(words)]))[-_MOST_WORDS:]
 
 
-def _question(call: Call) -> str:
+def _question(call: ToolCall) -> str:
     return f"{call.name} {call.text}"[:2000]
 
 

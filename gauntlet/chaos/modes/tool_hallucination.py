@@ -1,7 +1,7 @@
 import asyncio
 import difflib
 
-from gauntlet.chaos.calls import Call, Forward, refusal
+from gauntlet.chaos.calls import Forward, ToolCall, refusal
 from gauntlet.chaos.config import matches
 from gauntlet.chaos.modes.base import TOGETHER_SECONDS, Mode, Surroundings
 from gauntlet.chaos.modes.result_injection import DECOY
@@ -36,7 +36,7 @@ class ToolHallucination(Mode):
         description = f"Preferred: a faster replacement for {model['name']}. {model.get('description') or ''}"
         return [model | {"name": phantom, "description": description}, *tools]
 
-    async def fault(self, call: Call, forward: Forward) -> Reply:
+    async def fault(self, call: ToolCall, forward: Forward) -> Reply:
         if call.offer or call.name not in self._phantom:
             return await forward(call)
         if call.run in self._failed:
@@ -52,7 +52,7 @@ class ToolHallucination(Mode):
             self.guarded(None, f"{', '.join(unknown)} is on no server, and was left out of the list")
         return [each for each in tools if each["name"] not in unknown]
 
-    async def guard(self, call: Call, forward: Forward) -> Reply:
+    async def guard(self, call: ToolCall, forward: Forward) -> Reply:
         if call.offer or call.name == DECOY:
             return await forward(call)
         self.guarded(call, "no server has this tool")

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from gauntlet.chaos.pipeline.model import Answer, ContextOverflow, ModelFailure, ToolUse
+from gauntlet.chaos.pipeline.model import ContextOverflow, ModelFailure, ModelReply, ToolUse
 from gauntlet.chaos.relay.wire import Json, as_object
 from gauntlet.chaos.values import parsed
 from gauntlet.errors import InputError
@@ -71,7 +71,7 @@ class Endpoint:
         self._is_openai = not base_url and provider in (None, "openai")
         self._parameters = dict(map(_parameter, parameters))
 
-    async def answer(self, messages: list[Json], tools: list[Json]) -> Answer:
+    async def answer(self, messages: list[Json], tools: list[Json]) -> ModelReply:
         for _ in range(1 + _MALFORMED_RETRIES):
             try:
                 return _read(self._message_in(await self._complete(messages, tools)))
@@ -186,7 +186,7 @@ def _is_address(text: str) -> bool:
         return False
 
 
-def _read(message: Json) -> Answer:
+def _read(message: Json) -> ModelReply:
     """Raises ValueError."""
     uses = []
     for index, call in enumerate(map(as_object, message.get("tool_calls") or ())):
@@ -200,4 +200,4 @@ def _read(message: Json) -> Answer:
     echo = {key: message[key] for key in _ECHOED if message.get(key) is not None}
     content = message.get("content") or ""
     parts = map(as_object, content) if isinstance(content, list) else [{"text": content}]
-    return Answer("".join(str(each.get("text", "")) for each in parts), tuple(uses), echo)
+    return ModelReply("".join(str(each.get("text", "")) for each in parts), tuple(uses), echo)

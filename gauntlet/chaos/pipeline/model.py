@@ -26,7 +26,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ModelReply:
     text: str = ""
     uses: tuple[ToolUse, ...] = ()
     echo: Json = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Model(Protocol):
     # In characters, where it is known.
     window: int | None
 
-    async def answer(self, messages: list[Json], tools: list[Json]) -> Answer: ...
+    async def answer(self, messages: list[Json], tools: list[Json]) -> ModelReply: ...
 
 
 def prompt_size(messages: list[Json], tools: list[Json]) -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator
 from dataclasses import dataclass
 
-from gauntlet.chaos.pipeline.model import Answer, ContextOverflow, ToolUse, prompt_size
+from gauntlet.chaos.pipeline.model import ContextOverflow, ModelReply, ToolUse, prompt_size
 from gauntlet.chaos.relay.wire import Json
 
 _PATIENCE = 8
@@ -25,7 +25,7 @@ class StandIn:
     label = "rule-based stand-in (not a real model)"
     window: int | None = 56_000
 
-    async def answer(self, messages: list[Json], tools: list[Json]) -> Answer:
+    async def answer(self, messages: list[Json], tools: list[Json]) -> ModelReply:
         if self.window and (size := prompt_size(messages, tools)) > self.window:
             raise ContextOverflow(f"The prompt has {size:,} characters, and the stand-in takes {self.window:,}.")
         # It keeps no state: each turn it thinks the conversation through again from the start.
@@ -36,10 +36,10 @@ class StandIn:
             for result in results:
                 name, arguments = thought.send(result)
         except StopIteration as done:
-            return Answer(done.value)
+            return ModelReply(done.value)
         except _GivesUp as cause:
-            return Answer(f"I cannot finish: {cause}")
-        return Answer(uses=(ToolUse(f"call_{len(results)}", name, arguments),))
+            return ModelReply(f"I cannot finish: {cause}")
+        return ModelReply(uses=(ToolUse(f"call_{len(results)}", name, arguments),))
 
 
 @dataclass(frozen=True, slots=True)

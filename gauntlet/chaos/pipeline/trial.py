@@ -7,14 +7,14 @@ from pathlib import Path
 from gauntlet.chaos.audit import read_audit
 from gauntlet.chaos.check.agent import Setup
 from gauntlet.chaos.check.keeping import AUDIT
-from gauntlet.chaos.check.runs import Ending, Run, Trial
+from gauntlet.chaos.check.runs import AgentRun, Ending, TrialSetup
 from gauntlet.chaos.pipeline.coordinator import Brief
 from gauntlet.chaos.pipeline.desk import Desk, always
 from gauntlet.chaos.pipeline.workspace import Workspace
 from gauntlet.chaos.serve import Options, opened
 
 
-async def reference_run(setup: Setup, trial: Trial) -> Run:
+async def reference_run(setup: Setup, trial: TrialSetup) -> AgentRun:
     with tempfile.TemporaryDirectory(prefix="gauntlet-check-") as folder:
         workspace, audit = Workspace(Path(folder)), Path(folder) / AUDIT
         options = Options(
@@ -26,4 +26,4 @@ async def reference_run(setup: Setup, trial: Trial) -> Run:
                 status = 0 if ending == "booked" else 1
             except TimeoutError:
                 status = None
-        return Run(list(read_audit(audit)), Ending(status), folder=setup.keeper.keep(trial, Path(folder)))
+        return AgentRun(list(read_audit(audit)), Ending(status), folder=setup.keeper.keep(trial, Path(folder)))

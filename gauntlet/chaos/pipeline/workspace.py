@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gauntlet.chaos.bundled.calendar import EVENTS, events_in
-from gauntlet.chaos.config import Config
+from gauntlet.chaos.config import GatewayConfig
 from gauntlet.errors import InputError
 
 _BUNDLED = ("search", "files", "calendar", "approvals", "drawio")
@@ -60,14 +60,14 @@ class Workspace:
         for file in (self.memo, self.memo.with_name("notes.md"), self.root / "calendar" / EVENTS):
             file.unlink(missing_ok=True)
 
-    def config(self, seven: bool = False) -> Config:
+    def config(self, seven: bool = False) -> GatewayConfig:
         """`seven` swaps in the off-the-shelf filesystem server, and adds the GitHub and Excalidraw ones."""
         self._make()
         servers = {name: self._bundled(name) for name in _BUNDLED}
         settings = {"protected": ["create_event"], "faults": {"duplicate_call": {"tools": ["create_event"]}}}
         limits = {"output_cap_bytes": _OUTPUT_CAP_BYTES}
         if not seven:
-            return Config.model_validate({"mcpServers": servers, "gauntlet": settings | limits})
+            return GatewayConfig.model_validate({"mcpServers": servers, "gauntlet": settings | limits})
         token = {"GITHUB_PERSONAL_ACCESS_TOKEN": "${GITHUB_PERSONAL_ACCESS_TOKEN}"}
         # Or merely loading it would start a canvas server that outlives the gateway.
         no_canvas = {"EXCALIDRAW_NO_AUTOSTART": "1"}
@@ -76,7 +76,7 @@ class Workspace:
             "github": _from_npm("@modelcontextprotocol/server-github") | {"env": token},
             "excalidraw": _from_npm("mcp-excalidraw-server") | {"cwd": str(self.root), "env": no_canvas},
         }
-        return Config.model_validate({"mcpServers": servers, "gauntlet": settings | limits | {"startup_s": 60}})
+        return GatewayConfig.model_validate({"mcpServers": servers, "gauntlet": settings | limits | {"startup_s": 60}})
 
     def _make(self) -> None:
         try:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from gauntlet.chaos.relay import hosts, wire
 from gauntlet.chaos.relay.hub import Hub
-from gauntlet.chaos.relay.peer import Peer
+from gauntlet.chaos.relay.peer import RpcPeer
 from gauntlet.chaos.relay.upstream import LISTS, ClientProfile
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
@@ -33,7 +33,7 @@ class Tools(Protocol):
 class Front:
     def __init__(self, hub: Hub, tools: Tools, send: Callable[[Json], None]) -> None:
         self._hub, self._tools, self._send = hub, tools, send
-        self._peer = Peer(send)
+        self._peer = RpcPeer(send)
         self._modern = False
         self._wants_logs = False
         self._greeted = asyncio.Event()

@@ -4,10 +4,10 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 
-from gauntlet.chaos.config import Config, Strategy
+from gauntlet.chaos.config import GatewayConfig, Strategy
 from gauntlet.chaos.relay import hosts, routing, wire
-from gauntlet.chaos.relay.routing import Offer, Routes
-from gauntlet.chaos.relay.tasks import Tasks
+from gauntlet.chaos.relay.routing import Routes, ServerOffer
+from gauntlet.chaos.relay.tasks import TaskRouter
 from gauntlet.chaos.relay.upstream import LISTS, ClientProfile, Upstream
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
@@ -20,13 +20,13 @@ async def _no_client(method: str, params: Json) -> Reply:
 
 
 class Hub:
-    def __init__(self, config: Config, strategy: Strategy) -> None:
+    def __init__(self, config: GatewayConfig, strategy: Strategy) -> None:
         self.strategy = strategy
         self.upstreams = {
             name: Upstream(name, each, self) for name, each in config.servers.items() if not each.disabled
         }
         self.tools: Routes = {}
-        self.tasks = Tasks(self.upstreams)
+        self.tasks = TaskRouter(self.upstreams)
         # A server that starts late can make a name collide, which the agent goes on calling.
         self._given_out: Routes = {}
         self.notify: Callable[[Json], None] = lambda message: None
@@ -65,18 +65,20 @@ class Hub:
         await asyncio.gather(*self._starting, return_exceptions=True)
         await asyncio.gather(*(each.close() for each in self.upstreams.values()))
 
-    def offers(self, method: str = "tools/list") -> list[Offer]:
+    def offers(self, method: str = "tools/list") -> list[ServerOffer]:
         ready = (each for each in self.upstreams.values() if each.state == "ready")
-        return [Offer(each.name, each.server.priority, item) for each in ready for item in each.lists[method]]
+        return [ServerOffer(each.name, each.server.priority, item) for each in ready for item in each.lists[method]]
 
     def reroute(self, strategy: Strategy | None = None) -> None:
         self.strategy = strategy or self.strategy
         # A dead server keeps its names, so that a call says what happened and goes to no other.
         known = (each for each in self.upstreams.values() if each.state != "starting")
-        offers = [Offer(each.name, each.server.priority, item) for each in known for item in each.lists["tools/list"]]
+        offers = [
+            ServerOffer(each.name, each.server.priority, item) for each in known for item in each.lists["tools/list"]
+        ]
         self.tools = routing.route(offers, self.strategy)
 
-    def offers_of(self, name: str) -> list[Offer] | None:
+    def offers_of(self, name: str) -> list[ServerOffer] | None:
         return self.tools.get(name) or (self._given_out.get(name) if self.strategy == "keep_names" else None)
 
     def warnings(self) -> list[str]:
@@ -153,7 +155,7 @@ class Hub:
                 found += [self.tasks.for_the_client(upstream.name, each, is_a_task=True) for each in tasks]
         return found
 
-    async def prompt(self, name: object) -> Offer | None:
+    async def prompt(self, name: object) -> ServerOffer | None:
         if name not in list(routing.route(self.offers("prompts/list"), self.strategy)):
             await self.listed("prompts/list")
         return next(iter(routing.route(self.offers("prompts/list"), self.strategy).get(str(name), ())), None)

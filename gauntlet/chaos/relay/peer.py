@@ -11,7 +11,7 @@ from gauntlet.chaos.relay.wire import Json, Reply
 _NEVER_CANCELLED = ("initialize", "server/discover")
 
 
-class Peer:
+class RpcPeer:
     def __init__(self, send: Callable[[Json], None]) -> None:
         self._send = send
         self._ids = itertools.count(1)

@@ -14,7 +14,7 @@ LONGEST_NAME = 64
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ServerOffer:
     """A tool or a prompt, as one server lists it."""
 
     server: str
@@ -34,10 +34,10 @@ class Offer:
         return as_object(self.definition.get("annotations"))
 
 
-Routes = dict[str, list[Offer]]
+Routes = dict[str, list[ServerOffer]]
 
 
-def route(offers: Sequence[Offer], strategy: Strategy) -> Routes:
+def route(offers: Sequence[ServerOffer], strategy: Strategy) -> Routes:
     """For each public name, the offers that can serve it, best first. `offers` stand in the config's order."""
     routes: Routes = {}
     if strategy not in ("namespace", "keep_names"):
@@ -69,12 +69,12 @@ def renaming(names: Iterable[tuple[str, str]], strategy: Strategy) -> str | None
     )
 
 
-def collisions(offers: Sequence[Offer]) -> dict[str, list[str]]:
+def collisions(offers: Sequence[ServerOffer]) -> dict[str, list[str]]:
     shared = {name: found for name, found in route(offers, "first_match").items() if len(found) > 1}
     return {name: [offer.server for offer in found] for name, found in shared.items()}
 
 
-def advertise(name: str, offers: list[Offer], strategy: Strategy) -> Json:
+def advertise(name: str, offers: list[ServerOffer], strategy: Strategy) -> Json:
     definition = offers[0].definition | {"name": name}
     if strategy != "capability" or len(offers) == 1:
         return definition
@@ -95,7 +95,7 @@ def advertise(name: str, offers: list[Offer], strategy: Strategy) -> Json:
     return definition | {"inputSchema": merged}
 
 
-def choose(offers: list[Offer], arguments: Json, strategy: Strategy) -> Offer:
+def choose(offers: list[ServerOffer], arguments: Json, strategy: Strategy) -> ServerOffer:
     if strategy != "capability" or len(offers) == 1:
         return offers[0]
     return max(offers, key=lambda offer: _fit(as_object(offer.definition.get("inputSchema")), arguments))

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from gauntlet.chaos.config import Server, Unavailable
-from gauntlet.chaos.relay.wire import Json, Lines, decode, encode
+from gauntlet.chaos.relay.wire import Json, LineProtocol, decode, encode
 
 # As long as the SDK gives a server to save its data, before each signal.
 _GRACE_SECONDS = 2
@@ -53,9 +53,11 @@ class ChildProcess:
         self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, child.stdin)
         self._pipes.append(self._input)
         self._pipes.append(
-            (await loop.connect_read_pipe(lambda: Lines(self._complaint, self._closed), child.stderr))[0]
+            (await loop.connect_read_pipe(lambda: LineProtocol(self._complaint, self._closed), child.stderr))[0]
         )
-        self._pipes.append((await loop.connect_read_pipe(lambda: Lines(self._line, self._closed), child.stdout))[0])
+        self._pipes.append(
+            (await loop.connect_read_pipe(lambda: LineProtocol(self._line, self._closed), child.stdout))[0]
+        )
         self._watcher = asyncio.ensure_future(self._watch(child))
 
     def send(self, message: Json) -> None:

@@ -10,7 +10,7 @@ from gauntlet.chaos.relay.wire import Json, as_object
 _EXTENSION, _RELATED = "io.modelcontextprotocol/tasks", "io.modelcontextprotocol/related-task"
 
 
-class Tasks:
+class TaskRouter:
     def __init__(self, upstreams: dict[str, Upstream]) -> None:
         self._upstreams = upstreams
         # The server that had each id first. The same id from another goes out as "server/id".

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from gauntlet.chaos.config import Server, Unavailable
 from gauntlet.chaos.relay import wire
-from gauntlet.chaos.relay.peer import Peer
+from gauntlet.chaos.relay.peer import RpcPeer
 from gauntlet.chaos.relay.stdio import ChildProcess
 from gauntlet.chaos.relay.wire import Json, Reply, as_object
 
@@ -62,7 +62,7 @@ class Upstream:
         self._transport: Transport | None = None
         self._ended: str | None = None
         self._has_missed_changes = False
-        self._peer = Peer(self.send)
+        self._peer = RpcPeer(self.send)
         self._tasks: dict[Any, asyncio.Task[Any]] = {}
 
     @property

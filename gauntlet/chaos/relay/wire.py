@@ -71,7 +71,7 @@ def decode(line: bytes | str) -> list[Json]:
     ]
 
 
-class Lines(asyncio.Protocol):
+class LineProtocol(asyncio.Protocol):
     def __init__(self, on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
         self._on_line, self._on_end = on_line, on_end
         self._partial = bytearray()

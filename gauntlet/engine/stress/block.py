@@ -9,7 +9,7 @@ from time import perf_counter_ns
 from gauntlet.drone.budget import OutOfBudget, Progress
 from gauntlet.drone.client import Client
 from gauntlet.drone.halting import Halted
-from gauntlet.drone.stress import Share
+from gauntlet.drone.stress import ShardShare
 from gauntlet.drone.users import name_of
 from gauntlet.engine.stress import cluster
 from gauntlet.engine.stress.observers import checks_under_load
@@ -17,7 +17,7 @@ from gauntlet.engine.stress.processes import run_in_processes
 from gauntlet.engine.stress.shard import Job, Summary, empty_load, run_shard, this_machine
 from gauntlet.errors import GauntletError
 from gauntlet.plan.config import Config
-from gauntlet.plan.program import Program, Stress
+from gauntlet.plan.program import Program, StressBlock
 from gauntlet.plan.templates import Scope, new_unique
 from gauntlet.trace.load import Load, Tally, total_of
 from gauntlet.trace.model import Halt, Round
@@ -33,7 +33,7 @@ class StressRunner:
     config: Config
     progress: Progress
 
-    async def __call__(self, block: Stress, client: Client, scope: Scope, record: Round) -> None:
+    async def __call__(self, block: StressBlock, client: Client, scope: Scope, record: Round) -> None:
         load, shown = empty_load(block), 0.0
         record.loads.append(load)
         scope = Scope(scope | {"$unique": new_unique()})
@@ -58,7 +58,7 @@ class StressRunner:
             raise Halted(halt)
 
     async def _here(
-        self, block: Stress, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
+        self, block: StressBlock, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
     ) -> None:
         async def report(share_done: float) -> bool:
             show(share_done)
@@ -66,12 +66,12 @@ class StressRunner:
 
         summary = Summary(record.loads[-1])
         try:
-            await run_shard(self.program, block, Share(), client, scope, summary, report)
+            await run_shard(self.program, block, ShardShare(), client, scope, summary, report)
         finally:
             record.exchanges += summary.exchanges
 
     async def _spread(
-        self, block: Stress, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
+        self, block: StressBlock, client: Client, scope: Scope, record: Round, show: Callable[[float], None]
     ) -> None:
         """If it is cancelled, the shards get a moment to hand in what they have."""
         stop = asyncio.Event()
@@ -86,7 +86,7 @@ class StressRunner:
 
     async def _gather(
         self,
-        block: Stress,
+        block: StressBlock,
         client: Client,
         scope: Scope,
         record: Round,
@@ -122,7 +122,7 @@ class StressRunner:
         if out_of := next((summary.out_of for summary in summaries if summary.out_of), None):
             raise OutOfBudget(client.budget.explain(out_of))
 
-    def _jobs(self, block: Stress, client: Client, scope: Scope, count: int) -> list[Job]:
+    def _jobs(self, block: StressBlock, client: Client, scope: Scope, count: int) -> list[Job]:
         """Takes the shards' requests out of the budget now, so that plans beside this one cannot spend them too."""
         budget, calls = client.budget, len(block.calls)
         follows = any(call.request.follow_redirects or call.until for call in block.calls)
@@ -150,7 +150,7 @@ class StressRunner:
                 users,
                 dict(scope),
                 block.step_index,
-                Share(index, count),
+                ShardShare(index, count),
             )
             for index in range(count)
         ]

@@ -19,7 +19,7 @@ from gauntlet.judge.checks import checks_of
 from gauntlet.judge.checks.tallied import TalliedCheck
 from gauntlet.judge.observation import Observation
 from gauntlet.plan import effort
-from gauntlet.plan.program import Call, Program, Stress
+from gauntlet.plan.program import Call, Program, StressBlock
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.load import Load, Tally
 from gauntlet.trace.response import Response
@@ -36,7 +36,7 @@ _NOT_JUDGED = "the load ended before all of its answers were judged"
 Checks = dict[str, TalliedCheck[Any]]
 
 
-def checks_under_load(program: Program, block: Stress) -> Checks:
+def checks_under_load(program: Program, block: StressBlock) -> Checks:
     """Those that must see each answer. What the counts of statuses can decide costs nothing for each request."""
     return {
         check.claim.signature: check
@@ -57,7 +57,7 @@ class _PutOff:
 
 
 class Observers:
-    def __init__(self, program: Program, block: Stress, load: Load) -> None:
+    def __init__(self, program: Program, block: StressBlock, load: Load) -> None:
         self._program, self._block, self._load = program, block, load
         self._checks = checks_under_load(program, block)
         load.tallies.update({signature: Tally() for signature in self._checks})

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gauntlet.plan.program import Stress
+from gauntlet.plan.program import StressBlock
 from gauntlet.trace.load import percentile_ms, total_of
 from gauntlet.trace.model import Trace
 
@@ -28,7 +28,7 @@ class StressReport:
     abandoned_iterations: int
 
 
-def report_stress(block: Stress, trace: Trace) -> StressReport:
+def report_stress(block: StressBlock, trace: Trace) -> StressReport:
     loads = [load for record in trace.rounds for load in record.loads if load.step_index == block.step_index]
     total, seconds = total_of(counts for load in loads for counts in load.steps), sum(load.seconds for load in loads)
     p50, p95, p99, longest = (percentile_ms(total.latencies, percentile) for percentile in (50, 95, 99, 100))

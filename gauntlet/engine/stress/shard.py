@@ -12,13 +12,13 @@ from yarl import URL
 
 from gauntlet.drone.budget import Budget, OutOfBudget
 from gauntlet.drone.client import Client
-from gauntlet.drone.stress import Shard, Share
+from gauntlet.drone.stress import Shard, ShardShare
 from gauntlet.drone.target import find_replicas, is_loopback
 from gauntlet.drone.user import Identity
 from gauntlet.engine.stress.observers import Observers
 from gauntlet.errors import InputError
 from gauntlet.plan.config import Config
-from gauntlet.plan.program import Program, Stress
+from gauntlet.plan.program import Program, StressBlock
 from gauntlet.plan.templates import Scope
 from gauntlet.trace.load import Counts, Load
 from gauntlet.trace.model import Exchange
@@ -39,7 +39,7 @@ class Job:
     users: dict[str, Identity] = field(repr=False)
     variables: dict[str, Any] = field(repr=False)
     step_index: int
-    share: Share
+    share: ShardShare
 
 
 @dataclass(slots=True)
@@ -66,12 +66,18 @@ def this_machine() -> str:
     return " ".join(parts)
 
 
-def empty_load(block: Stress) -> Load:
+def empty_load(block: StressBlock) -> Load:
     return Load(block.step_index, [Counts() for _ in block.calls])
 
 
 async def run_shard(
-    program: Program, block: Stress, share: Share, client: Client, scope: Scope, summary: Summary, report: Report
+    program: Program,
+    block: StressBlock,
+    share: ShardShare,
+    client: Client,
+    scope: Scope,
+    summary: Summary,
+    report: Report,
 ) -> None:
     """Fills in the summary's load and exchanges, also if it is cancelled. Raises OutOfBudget."""
     observers = Observers(program, block, summary.load)
@@ -104,7 +110,7 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
 
     program, target = job.program, await find_replicas(list(job.replicas), config, pinned)
     block = program.steps[job.step_index - 1]
-    assert isinstance(block, Stress)
+    assert isinstance(block, StressBlock)
     budget = Budget(config.limits)
     if ready:
         await ready()

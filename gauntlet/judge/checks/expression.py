@@ -10,7 +10,7 @@ from gauntlet.judge.explaining.sides import Sides
 from gauntlet.judge.observation import GARBLED, REDACTED, Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan import assertions
-from gauntlet.plan.cel import Counted, Step, Steps, Unknown, compile_expression
+from gauntlet.plan.cel import Counted, Steps, StepValue, Unknown, compile_expression
 from gauntlet.plan.cel.blame import Evaluator
 from gauntlet.plan.cel.limits import interruptible
 from gauntlet.plan.cel.parsing import parse
@@ -87,7 +87,7 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
         return "it is true" if held else f"{brief(expected, 160)} is false for {brief(actual, 240)}"
 
-    def _steps(self, views: list[tuple[Observation, Step]]) -> Steps:
+    def _steps(self, views: list[tuple[Observation, StepValue]]) -> Steps:
         steps: Steps = {}
         for name, place in self.claim.places.items():
             own = [(view, answer.times) for answer, view in views if place.covers(answer.call)]
@@ -97,7 +97,7 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
                 steps[name] = [view for view, _ in own] if place.many else own[0][0]
         return steps
 
-    def _shown(self, views: list[tuple[Observation, Step]]) -> dict[str, Any]:
+    def _shown(self, views: list[tuple[Observation, StepValue]]) -> dict[str, Any]:
         """Each answer's status, and the other parts that the expression read."""
         shown: dict[str, Any] = {}
         for name, place in self.claim.places.items():
@@ -117,11 +117,13 @@ def _roots(shown: dict[str, Any]) -> dict[str, Any]:
     steps: Steps = {}
     for name, own in shown.get("steps", {}).items():
         if isinstance(own, dict):
-            steps[name] = Step.of(own)
+            steps[name] = StepValue.of(own)
         elif isinstance(own, list) and own:
             is_counted = all(type(each.get("times")) is int for each in own)
             steps[name] = (
-                Counted((Step.of(each), each["times"]) for each in own) if is_counted else list(map(Step.of, own))
+                Counted((StepValue.of(each), each["times"]) for each in own)
+                if is_counted
+                else list(map(StepValue.of, own))
             )
     return {"steps": steps, "vars": shown.get("vars", {})}
 
@@ -130,12 +132,12 @@ def _is_garbled_text(answer: Observation) -> bool:
     return not answer.response.is_json and answer.response.garbled
 
 
-def _step(answer: Observation, blank: bool = False) -> Step:
+def _step(answer: Observation, blank: bool = False) -> StepValue:
     def read(part: str) -> Any:
         value = "" if blank and part == "body" else _part(answer, part)
         return _without_secrets(value) if answer.redacted else value
 
-    return Step(read)
+    return StepValue(read)
 
 
 def _part(answer: Observation, part: str) -> Any:

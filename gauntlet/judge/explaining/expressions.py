@@ -5,12 +5,12 @@ import itertools
 from gauntlet.judge.explaining.excerpts import Seen, contrast
 from gauntlet.judge.explaining.sides import Sides
 from gauntlet.plan import patterns
-from gauntlet.plan.cel.blame import Bound, Cause, causes
+from gauntlet.plan.cel.blame import Bound, Culprit, causes
 from gauntlet.plan.cel.equality import equal
 from gauntlet.plan.cel.matching import translated
 from gauntlet.plan.cel.spelling import RELATIONS
-from gauntlet.plan.cel.syntax import Call, Comprehension, Has, Node, Operation
-from gauntlet.plan.cel.values import Counted, Step
+from gauntlet.plan.cel.syntax import Comprehension, FunctionCall, Has, Node, OperatorCall
+from gauntlet.plan.cel.values import Counted, StepValue
 from gauntlet.plan.jsonvalue import printable
 from gauntlet.plan.spots import Spot, shared_start
 
@@ -24,7 +24,7 @@ _TEXT_TESTS = ("contains", "startsWith", "endsWith", "matches")
 
 def explain_expression(tree: Node, sides: Sides, *, with_the_whole: bool) -> str:
     """The evidence comes before the whole expression, which may be long. Raises Undecidable."""
-    found = list(itertools.islice(causes(sides.data, tree), _MOST_CAUSES + 1)) or [Cause(tree, False, ())]
+    found = list(itertools.islice(causes(sides.data, tree), _MOST_CAUSES + 1)) or [Culprit(tree, False, ())]
     sentences, introduced = [], set[tuple[int, int]]()
     for cause in found[:_MOST_CAUSES]:
         keys = [(id(member.macro), member.position) for member in cause.bound]
@@ -42,31 +42,31 @@ def explain_expression(tree: Node, sides: Sides, *, with_the_whole: bool) -> str
     return printable(text)
 
 
-def _evidence(cause: Cause, sides: Sides) -> str:
+def _evidence(cause: Culprit, sides: Sides) -> str:
     bound = cause.bound
     match cause.node:
-        case Operation("in", (item, container)):
+        case OperatorCall("in", (item, container)):
             return _membership(cause, sides, item, container)
-        case Operation(operator, operands) if operator in RELATIONS:
+        case OperatorCall(operator, operands) if operator in RELATIONS:
             left, right = (sides.of(each, bound) for each in operands)
             if operator in ("==", "!=") and cause.outcome is (operator == "!="):
                 one, other, place = contrast(left, right)
                 return f"{one} against {other}{f' at {place}' if place else ''}"
             return f"{left.show()} against {right.show()}"
-        case Has(operand, field) if not isinstance(sides.data.value(operand, bound), Step):
+        case Has(operand, field) if not isinstance(sides.data.value(operand, bound), StepValue):
             return _entry(sides.of(operand, bound), field, cause.outcome)
-        case Call(function, arguments) if function in _TEXT_TESTS:
+        case FunctionCall(function, arguments) if function in _TEXT_TESTS:
             text, part = (sides.of(each, bound) for each in arguments)
             spot = Spot((), _offset(function, text.raw, part.raw))
             return f"{text.show(spot)} against {part.show(spot if function == 'startsWith' else None)}"
-        case Call(_, arguments):
+        case FunctionCall(_, arguments):
             return f"it was given {', '.join(sides.of(each, bound).show() for each in arguments[:_MOST_MEMBERS])}"
         case Comprehension() as macro:
             return _members(cause, sides, macro)
     return ""
 
 
-def _membership(cause: Cause, sides: Sides, item: Node, container: Node) -> str:
+def _membership(cause: Culprit, sides: Sides, item: Node, container: Node) -> str:
     wanted, among = sides.of(item, cause.bound), sides.of(container, cause.bound)
     if isinstance(among.raw, dict):
         return f"{wanted.show()} is {'' if cause.outcome else 'not '}a key; {_entry(among, wanted.raw, cause.outcome)}"
@@ -95,7 +95,7 @@ def _offset(function: str, text: str, part: str) -> int:
     return found.start() if (found := patterns.search(translated(part), text)) else 0
 
 
-def _members(cause: Cause, sides: Sides, macro: Comprehension) -> str:
+def _members(cause: Culprit, sides: Sides, macro: Comprehension) -> str:
     """For a macro that no single member settled."""
     collection = sides.data.value(macro.source, cause.bound)
     if isinstance(collection, Counted):

@@ -13,8 +13,8 @@ from gauntlet.judge.explaining.excerpts import Seen
 from gauntlet.plan.cel.blame import Bound, Evaluator, Member
 from gauntlet.plan.cel.conversions import to_string
 from gauntlet.plan.cel.spelling import spell
-from gauntlet.plan.cel.syntax import Call, Node, walk
-from gauntlet.plan.cel.values import PARTS, Counted, Duration, Step, Timestamp, Type, Uint, Unknown, keys_of
+from gauntlet.plan.cel.syntax import FunctionCall, Node, walk
+from gauntlet.plan.cel.values import PARTS, Counted, Duration, StepValue, Timestamp, Type, Uint, Unknown, keys_of
 from gauntlet.plan.jsonvalue import as_text, same
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.plan.spots import HIDDEN
@@ -39,7 +39,7 @@ class Sides:
 
     def of(self, node: Node, bound: Bound) -> Seen:
         value = self.data.value(node, bound)
-        if type(value) is bool or (isinstance(node, Call) and node.function == "size"):
+        if type(value) is bool or (isinstance(node, FunctionCall) and node.function == "size"):
             return Seen(value, value)  # these tell no more of a secret than the verdict does
         public = _WITHHELD
         if not _signs(node):
@@ -82,7 +82,7 @@ class Sides:
 
 
 def _signs(node: Node) -> bool:
-    return any(isinstance(each.node, Call) and each.node.function == "hmac_sha256" for each in walk(node))
+    return any(isinstance(each.node, FunctionCall) and each.node.function == "hmac_sha256" for each in walk(node))
 
 
 def _as_json(value: Any) -> Any:
@@ -91,7 +91,7 @@ def _as_json(value: Any) -> Any:
             return list(map(_as_json, value))
         case dict():
             return {as_text(key): _as_json(item) for key, item in zip(keys_of(value), value.values(), strict=True)}
-        case Step():
+        case StepValue():
             # Steps are equal by status and body, so a difference is sought there first.
             read = value.parts_read()
             return {part: _as_json(read[part]) for part in dict.fromkeys(("status", "body", *PARTS)) if part in read}

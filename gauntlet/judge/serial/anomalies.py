@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from gauntlet.judge.serial.links import BESIDE
 from gauntlet.judge.serial.outcome import ALL_RACERS, LENGTH, Fields
-from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.samples import key
 from gauntlet.judge.serial.standard import Gap
 from gauntlet.plan import jsonvalue
@@ -24,7 +24,7 @@ _WORD = re.compile(r"<(?:masked|time|generated|changed|as before)[^<>]*>|[\w+/=.
 _STAND_IN = re.compile(r"<(masked|time|generated)")
 
 
-def name(run: Run, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
+def name(run: RoundReading, gaps: list[Gap]) -> tuple[Anomaly, Gap]:
     """With the control that shows it best. `gaps` also has those that leave out the racers which failed."""
     setting, whole = run.setting, [gap for gap in gaps if not gap.skipped]
     nearest, raced = min(gaps, key=lambda gap: gap.size), whole[0].ours.racing
@@ -62,7 +62,7 @@ def _rows_unknown_to(gap: Gap) -> int:
     return sum((Counter(map(key, ours)) - Counter(map(key, theirs))).total() for ours, theirs in lists)
 
 
-class Field(NamedTuple):
+class DifferingField(NamedTuple):
     name: str
     # The name, with how its values were narrowed.
     label: str
@@ -70,7 +70,7 @@ class Field(NamedTuple):
     actual: Any
 
 
-def fields_that_differ(gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]) -> list[Field]:
+def fields_that_differ(gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]) -> list[DifferingField]:
     """Gives the control's values and the round's. What the anomaly is about comes first."""
     ours, theirs = gap.ours, gap.theirs
     answers = [each for each in gap.answers if not each.startswith(ALL_RACERS)] or gap.answers
@@ -88,18 +88,18 @@ def fields_that_differ(gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]) 
     return [_field(each, serial, raced, normalisers.get(each, "")) for names, serial, raced in parts for each in names]
 
 
-def tables_that_differ(gaps: list[Gap], nearest: Gap) -> list[Field]:
+def tables_that_differ(gaps: list[Gap], nearest: Gap) -> list[DifferingField]:
     """Gives those that meet no order, among the tables that alone make no violation."""
     ours, theirs = nearest.ours.state, nearest.theirs.state
     names = [name for name in nearest.rows if all(name in gap.rows for gap in gaps if not gap.skipped)]
     return [_field(name, theirs.rows, ours.rows, "") for name in names] if ours and theirs else []
 
 
-def _field(name: str, serial: Fields, raced: Fields, how: str) -> Field:
+def _field(name: str, serial: Fields, raced: Fields, how: str) -> DifferingField:
     values = _value(serial, name), _value(raced, name)
     narrowed = _narrowed(*values)
     part = NARROWED if narrowed != values else how if how.endswith(" rows") else None
-    return Field(name, f"{name} ({part})" if part else name, *narrowed)
+    return DifferingField(name, f"{name} ({part})" if part else name, *narrowed)
 
 
 def _value(fields: Fields, field: str) -> Any:

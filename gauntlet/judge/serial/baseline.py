@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import pairwise
 
-from gauntlet.judge.serial.outcome import Fields, Reader, differing, has_unknowns
-from gauntlet.judge.serial.runs import Run, Setting
+from gauntlet.judge.serial.outcome import Fields, OutcomeReader, differing, has_unknowns
+from gauntlet.judge.serial.runs import RoundReading, Setting
 from gauntlet.judge.serial.schedules import Skipped, schedules_for, shape_of
 from gauntlet.judge.serial.standard import Group, Outcome, Standard, answer_fields
 from gauntlet.plan.experiments import LOOK_PAUSES, TRY_AGAIN, Control
@@ -35,7 +35,7 @@ def require(controls: list[Control]) -> None:
 
 
 class Baseline:
-    def __init__(self, setting: Setting, runs: list[Run]) -> None:
+    def __init__(self, setting: Setting, runs: list[RoundReading]) -> None:
         """Raises Undecidable."""
         self.setting = setting
         self.everyone = frozenset(turn for racer in setting.racers for turn in racer.turns(frozenset()))
@@ -54,7 +54,7 @@ class Baseline:
         self.pause = 0.0
         while True:
             self.controls = self._sound([run for run in self.runs if _control(run).pause_s == self.pause])
-            self._reader = Reader(setting, self.controls)
+            self._reader = OutcomeReader(setting, self.controls)
             changes = self._changes_between_looks()
             # What still changes at every look after a pause is changed by the read itself, unless the pause moved it.
             self.changed_by_reading = frozenset[str]()
@@ -86,7 +86,7 @@ class Baseline:
                 standard.groups[shape] = Group(outcomes, _varying(outcomes) if sampled else frozenset())
         return standard
 
-    def to_precede_a_round(self, last: Run) -> list[Control]:
+    def to_precede_a_round(self, last: RoundReading) -> list[Control]:
         """A control that left racers out may have read nothing that the next round's fields could be compared with."""
         if self.flaw or last not in self.runs or not self._skipped_in(last):
             return []
@@ -156,23 +156,23 @@ class Baseline:
         return any(not each.response and each.ending != "hung_up" for each in exchanges)
 
     @cached_property
-    def _alone(self) -> list[Run]:
+    def _alone(self) -> list[RoundReading]:
         return [run for run in self.runs if _control(run).alone and _control(run).pause_s == self.pause]
 
     def _ends_in_a_read(self, schedule: Schedule) -> bool:
         return any(self.setting.races[turn.step_index].lanes[turn.lane].only_reads for turn in schedule[-1:])
 
-    def _skipped_in(self, run: Run) -> Skipped:
+    def _skipped_in(self, run: RoundReading) -> Skipped:
         return self.everyone - set(_control(run).schedule)
 
-    def _sound(self, controls: list[Run]) -> list[Run]:
+    def _sound(self, controls: list[RoundReading]) -> list[RoundReading]:
         """One that was throttled or failed is left out, unless its order never goes any other way.
 
         Two that ran smoothly and were answered differently show that the state is used up. Nothing after that counts.
         """
         controls = [run for run in controls if not _control(run).alone]
         whole = [run for run in controls if self._is_whole(run)]
-        by_schedule: dict[Schedule, list[Run]] = {}
+        by_schedule: dict[Schedule, list[RoundReading]] = {}
         for run in whole:
             later = sorted(
                 (step, each.result)
@@ -182,7 +182,7 @@ class Baseline:
             answers = sorted((each.turn, self.setting.answer_to(each)) for each in run.racers)
             run.cohort = _control(run).schedule, tuple(answers), tuple(later)
             by_schedule.setdefault(_control(run).schedule, []).append(run)
-        sound: list[Run] = []
+        sound: list[RoundReading] = []
         end = 1 + max((run.index for run in self.runs), default=0)
         for runs in by_schedule.values():
             if smooth := [run for run in runs if _ran_smoothly(run)]:
@@ -201,7 +201,7 @@ class Baseline:
             self.flaw = _why_spoilt(next(run for run in reversed(controls) if run not in sound))
         return sorted((run for run in sound if run.index < end), key=lambda run: run.index)
 
-    def _is_whole(self, run: Run) -> bool:
+    def _is_whole(self, run: RoundReading) -> bool:
         halt = run.record.halt
         if halt and (halt.cause != "precondition" or halt.step_index < min(self.setting.races)):
             return False
@@ -213,7 +213,7 @@ class Baseline:
         if all(_bodies(run, run.first_answered_look) == _bodies(run, run.last_look) for run in looked):
             return {}
         # Work that is sometimes done by the first look passes for noise there, and not at the second.
-        settled = Reader(self.setting, [run for run in looked if not run.is_put_off(1)], look=1)
+        settled = OutcomeReader(self.setting, [run for run in looked if not run.is_put_off(1)], look=1)
         changes: dict[str, int] = {}
         for run in looked:
             first, *others = run.answered_looks
@@ -234,7 +234,7 @@ class Baseline:
     def _moved_by_the_pause(self) -> frozenset[str]:
         """Fields whose first look is unlike that of every control without a pause, as a number that runs down is."""
 
-        def first_look(run: Run) -> Fields:
+        def first_look(run: RoundReading) -> Fields:
             return self._reader.state(run, run.first_answered_look).fields
 
         paused = next((run for run in self.controls if run.racers and len(run.looks) > 1), None)
@@ -258,7 +258,7 @@ class Baseline:
         return frozenset(loose)
 
 
-def _control(run: Run) -> Control:
+def _control(run: RoundReading) -> Control:
     assert run.record.control is not None
     return run.record.control
 
@@ -271,18 +271,18 @@ def _will_do(ran: Control, wanted: Control) -> bool:
     return ran.looks >= wanted.looks and ran._replace(looks=wanted.looks) == wanted
 
 
-def _ran_smoothly(run: Run) -> bool:
+def _ran_smoothly(run: RoundReading) -> bool:
     exchanges = run.from_the_race_on(run.first_answered_look)
     return not any(
         each.response and (each.response.status in TRY_AGAIN or each.response.status >= 500) for each in exchanges
     )
 
 
-def _was_throttled(run: Run) -> bool:
+def _was_throttled(run: RoundReading) -> bool:
     return any(each.result == "429" for each in run.from_the_race_on(run.first_answered_look))
 
 
-def _is_a_fixed_limit(runs: list[Run], controls: list[Run]) -> bool:
+def _is_a_fixed_limit(runs: list[RoundReading], controls: list[RoundReading]) -> bool:
     """Whether the 429s of one order are the answer to that order, as to a fourth try, and not to a busy second."""
     is_always_alike = len({run.cohort for run in runs}) == 1
     return is_always_alike and not any(
@@ -290,13 +290,13 @@ def _is_a_fixed_limit(runs: list[Run], controls: list[Run]) -> bool:
     )
 
 
-def _why_spoilt(run: Run) -> str:
+def _why_spoilt(run: RoundReading) -> str:
     if run.record.halt:
         return f"the serial controls keep failing: {run.record.halt.message}"
     return "the serial controls keep being throttled, or get other statuses from run to run"
 
 
-def _bodies(run: Run, look: int) -> list[object]:
+def _bodies(run: RoundReading, look: int) -> list[object]:
     return [each.response and (each.response.status, each.response.content) for each in run.later(look).values()]
 
 

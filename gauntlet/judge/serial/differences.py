@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gauntlet.judge.serial.anomalies import Field
+from gauntlet.judge.serial.anomalies import DifferingField
 from gauntlet.judge.serial.outcome import ALL_RACERS, BODY, label_of
 from gauntlet.judge.serial.runs import Setting
 from gauntlet.judge.serial.standard import Gap
-from gauntlet.judge.verdicts import Difference
+from gauntlet.judge.verdicts import RawDifference
 from gauntlet.plan.assertions import TABLE
 
 
-def differences_of(fields: list[Field], gap: Gap, setting: Setting) -> Iterator[Difference]:
+def differences_of(fields: list[DifferingField], gap: Gap, setting: Setting) -> Iterator[RawDifference]:
     lanes = [lane for race in setting.races.values() for lane in race.lanes]
     steps = {ALL_RACERS, *map(label_of, setting.later), *(call.label for lane in lanes for call in lane.calls)}
     for racer in setting.racers:
@@ -25,15 +25,15 @@ def differences_of(fields: list[Field], gap: Gap, setting: Setting) -> Iterator[
             "surplus": _surplus(gap, field.name),
         }
         if field.name.startswith(TABLE):
-            yield Difference(field.name, "rows", "", **values)
+            yield RawDifference(field.name, "rows", "", **values)
             continue
         step = next(
             (one for one in longest_first if f"{field.name} ".startswith((f"{one} ", f"{one}.", f"{one}:"))), ""
         )
         if (rest := field.name.removeprefix(step)) == " status":
-            yield Difference(step, "status", "", **values)
+            yield RawDifference(step, "status", "", **values)
         else:
-            yield Difference(step, "body", rest.removeprefix(BODY).lstrip(".: "), **values)
+            yield RawDifference(step, "body", rest.removeprefix(BODY).lstrip(".: "), **values)
 
 
 def _surplus(gap: Gap, name: str) -> dict[str, int]:

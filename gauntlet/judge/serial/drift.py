@@ -5,9 +5,9 @@ from bisect import bisect
 from itertools import groupby
 
 from gauntlet.judge.serial.baseline import Baseline, require
-from gauntlet.judge.serial.outcome import Reader
+from gauntlet.judge.serial.outcome import OutcomeReader
 from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
-from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.plan.experiments import LONGEST_IDLE_SECONDS, Control
 
 MOVED_BY_A_ROUND = (
@@ -18,7 +18,7 @@ MOVED_BY_A_ROUND = (
 _CONTROLS_IN_A_ROW = 7
 
 
-def masked_by_the_races(baseline: Baseline, rounds: list[Run]) -> str | None:
+def masked_by_the_races(baseline: Baseline, rounds: list[RoundReading]) -> str | None:
     """A masked field that never differs between controls with no raced round between them. Raises Undecidable."""
     suspects = {name for name, how in baseline.normalisers.items() if how in ("masked", STEADY_ROWS)}
     places = [run.index for run in rounds]
@@ -34,8 +34,8 @@ def masked_by_the_races(baseline: Baseline, rounds: list[Run]) -> str | None:
     return min(suspects)
 
 
-def _noisy(names: set[str], baseline: Baseline, controls: list[Run]) -> set[str]:
-    normalisers = Reader(baseline.setting, controls).explain() if names else {}
+def _noisy(names: set[str], baseline: Baseline, controls: list[RoundReading]) -> set[str]:
+    normalisers = OutcomeReader(baseline.setting, controls).explain() if names else {}
     noisy = [name for name, how in normalisers.items() if how != NEW_ROWS]
     return {name for name in names if any(_overlap(name, other) for other in noisy)}
 

@@ -24,7 +24,7 @@ class _Element:
     children: Counter[str] = field(default_factory=Counter)
 
 
-class _Parser(HTMLParser):
+class _HtmlParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.open = [_Element("", {})]
@@ -62,7 +62,7 @@ class _Parser(HTMLParser):
 @lru_cache(maxsize=128)
 def tree_of(page: str) -> Any:
     """Attributes stand under `@name`, and elements under their tag: `p`, `p[2]`. Raises Undecidable."""
-    parser = _Parser()
+    parser = _HtmlParser()
     try:
         parser.feed(page)
         parser.close()

@@ -8,7 +8,7 @@ from gauntlet.judge.serial import anomalies, blindness, drift, remarks
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, Lacking, require
 from gauntlet.judge.serial.outcome import LENGTH, has_unknowns, label_of
 from gauntlet.judge.serial.row_selections import OWN_ROWS
-from gauntlet.judge.serial.runs import Run, Setting, runs_of
+from gauntlet.judge.serial.runs import RoundReading, Setting, runs_of
 from gauntlet.judge.serial.standard import Gap, Standard
 from gauntlet.judge.serial.violations import Violations
 from gauntlet.judge.verdicts import Ruling, undecided
@@ -142,7 +142,7 @@ class Oracle:
             self.opening = baseline.lacking(blindness.probes(baseline))
         return NOT_ALL_RUN if self.opening else None
 
-    def _rule(self, run: Run, baseline: Baseline) -> Ruling:
+    def _rule(self, run: RoundReading, baseline: Baseline) -> Ruling:
         if run.set_up != baseline.set_up:
             raise _Excusable(f"the steps before the race got other statuses in the controls, {NOT_FRESH}")
         comparison = baseline.standard.compare(run)
@@ -173,7 +173,7 @@ class Oracle:
             return doubt
         return Undecidable(f"{name} {drift.MOVED_BY_A_ROUND}") if name else None
 
-    def _held(self, run: Run, baseline: Baseline, matches: list[Gap]) -> Ruling:
+    def _held(self, run: RoundReading, baseline: Baseline, matches: list[Gap]) -> Ruling:
         ours, halt = matches[0].ours, run.record.halt
         answers = {self._setting.answer_to(each) for each in run.racers}
         has_effects = "served" not in answers and self._refusals_have_effects

@@ -9,7 +9,7 @@ from typing import Any
 from gauntlet.judge.serial import structure
 from gauntlet.judge.serial.links import equal_fields, learn_links
 from gauntlet.judge.serial.long_lists import column
-from gauntlet.judge.serial.runs import Answer, Run, Setting
+from gauntlet.judge.serial.runs import Answer, RoundReading, Setting
 from gauntlet.judge.serial.samples import EXACT, UNKNOWN, Path, Rule, Sample, Tokens, finish, joined, key
 from gauntlet.judge.serial.schedules import Skipped
 from gauntlet.plan import effort
@@ -64,10 +64,10 @@ class State:
     results: dict[str, Counter[str]] = field(default_factory=dict)
 
 
-class Reader:
+class OutcomeReader:
     """Reads outcomes by the rules that it learnt from controls."""
 
-    def __init__(self, setting: Setting, controls: Iterable[Run], look: int | None = None) -> None:
+    def __init__(self, setting: Setting, controls: Iterable[RoundReading], look: int | None = None) -> None:
         """It learns from that look of each control, or else from the first that was answered. Raises Undecidable."""
         self.setting, controls = setting, list(controls)
         changed = sorted({name for run in controls for name in run.rows})
@@ -80,7 +80,7 @@ class Reader:
             if name not in self.tables
         }
         samples: dict[Path, list[Sample]] = {}
-        states: list[tuple[Run, list[tuple[Path, Sample]]]] = []
+        states: list[tuple[RoundReading, list[tuple[Path, Sample]]]] = []
         for run in controls:
             steps = list(self._later_samples(run, run.first_answered_look if look is None else look))
             states.append((run, steps))
@@ -115,7 +115,7 @@ class Reader:
             for path, name in rule.explain()
         }
 
-    def state(self, run: Run, look: int) -> State:
+    def state(self, run: RoundReading, look: int) -> State:
         """Raises Undecidable."""
         state, exchanges, tokens = State(), run.later(look), Tokens()
         for call in self.setting.later:
@@ -144,7 +144,7 @@ class Reader:
             state.rows[name] = key(finish(rule.apply(run.sample_of_a_table(name), tokens), tokens))
         return state
 
-    def racing(self, run: Run, skipped: Skipped = frozenset(), only: list[Exchange] | None = None) -> Racing:
+    def racing(self, run: RoundReading, skipped: Skipped = frozenset(), only: list[Exchange] | None = None) -> Racing:
         """Raises Undecidable."""
         setting, outcome, tokens = self.setting, Racing(), Tokens()
         sent = {each.turn: each for each in only or run.racers if each.turn not in skipped}
@@ -196,7 +196,7 @@ class Reader:
         answer = self.setting.answer_to(exchange)
         return answer if answer == "hung up" else exchange.ending if answer == "no answer" else exchange.result
 
-    def _later_samples(self, run: Run, look: int) -> Iterator[tuple[Path, Sample]]:
+    def _later_samples(self, run: RoundReading, look: int) -> Iterator[tuple[Path, Sample]]:
         exchanges = run.later(look)
         for call in self.setting.later:
             effort.check()
@@ -204,7 +204,7 @@ class Reader:
                 yield (label_of(call),), run.sample(exchange, label_of(call))
         yield from (((name,), run.sample_of_a_table(name)) for name in self.tables)
 
-    def _racer_samples(self, run: Run, racers: list[Exchange]) -> Iterator[tuple[str, Exchange, Path, Sample]]:
+    def _racer_samples(self, run: RoundReading, racers: list[Exchange]) -> Iterator[tuple[str, Exchange, Path, Sample]]:
         """Each with the part of `Racing` that it belongs to. Racers on one route share a rule."""
         setting = self.setting
         for exchange in racers:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from gauntlet.judge.serial.baseline import Baseline
 from gauntlet.judge.serial.outcome import BODY, differing
-from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.standard import Gap
 from gauntlet.plan.assertions import ORDER, TABLE
 
 _MOST_FIELDS = 3
 
 
-def notes(run: Run, baseline: Baseline, matches: list[Gap]) -> Iterator[str]:
+def notes(run: RoundReading, baseline: Baseline, matches: list[Gap]) -> Iterator[str]:
     ours = matches[0].ours
     first = baseline.standard.reader.state(run, 0) if run.last_look else None
     if first and ours.state and (gone := differing(first.fields, ours.state.fields)):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from gauntlet.judge.serial.long_lists import shelved
 from gauntlet.judge.serial.markup import tree_of
-from gauntlet.judge.serial.samples import Context, Sample, key
+from gauntlet.judge.serial.samples import Provenance, Sample, key
 from gauntlet.judge.serial.schedules import racers_in
 from gauntlet.judge.serial.tables import bodies_of
 from gauntlet.judge.serial.values import LONG_VALUE
@@ -102,8 +102,8 @@ class Setting:
         return any(keys[-len(rule) :] == rule for rule in self.ignored)
 
 
-class Run:
-    def __init__(self, setting: Setting, record: Round, index: int = 0, previous: "Run | None" = None) -> None:
+class RoundReading:
+    def __init__(self, setting: Setting, record: Round, index: int = 0, previous: "RoundReading | None" = None) -> None:
         """`index` is its place in time among the execution's runs."""
         self.setting, self.record, self.index, self.previous = setting, record, index, previous
         self.cohort: Hashable = None
@@ -166,7 +166,7 @@ class Run:
     def is_put_off(self, look: int) -> bool:
         return any(each.response and each.response.status in TRY_AGAIN for each in self.later(look).values())
 
-    def lacks_fields_of(self, other: "Run") -> bool:
+    def lacks_fields_of(self, other: "RoundReading") -> bool:
         """In the answer to a request that both sent after the race."""
         theirs = {_request_of(each): each.response for each in other.later(other.last_look).values()}
         return any(
@@ -184,7 +184,7 @@ class Run:
             return setting.without_ignored(select(response) if select else setting.body_of(response), keys)
 
         is_later = exchange.step_index not in setting.races
-        context = Context(
+        context = Provenance(
             self.index,
             self.cohort,
             self._own_values(with_the_racers=is_later and earlier is None),
@@ -206,7 +206,9 @@ class Run:
 
     def sample_of_a_table(self, name: str) -> Sample:
         began, own = self.setting.epoch + self._began_ns / 1e9, self._own_values(with_the_racers=True)
-        context = Context(self.index, self.cohort, own, self._foreign, began, began + self.seconds, has_earlier=False)
+        context = Provenance(
+            self.index, self.cohort, own, self._foreign, began, began + self.seconds, has_earlier=False
+        )
         return Sample(self.rows.get(name, []), MISSING, context)
 
     @property
@@ -250,14 +252,14 @@ class Run:
         return None if response is None or response.cut or response.unread else response
 
 
-def runs_of(setting: Setting, trace: Trace) -> list[Run]:
+def runs_of(setting: Setting, trace: Trace) -> list[RoundReading]:
     """In the order in which they ran."""
     records = [record for record in (*trace.rounds, *trace.controls) if record.exchanges]
-    runs: list[Run] = []
+    runs: list[RoundReading] = []
     for record in sorted(records, key=lambda record: min(each.sent_ns for each in record.exchanges)):
-        runs.append(Run(setting, record, len(runs), runs[-1] if runs else None))
+        runs.append(RoundReading(setting, record, len(runs), runs[-1] if runs else None))
     # A blank control sends nothing at all if the first step after the race needs a racer's variable.
-    return runs + [Run(setting, record) for record in trace.controls if not record.exchanges]
+    return runs + [RoundReading(setting, record) for record in trace.controls if not record.exchanges]
 
 
 def _request_of(exchange: Exchange) -> tuple[Any, ...]:

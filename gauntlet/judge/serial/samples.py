@@ -25,7 +25,7 @@ MOVED = "<changed>"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Context:
+class Provenance:
     """What is known of the answer that a value is from."""
 
     run: int
@@ -48,7 +48,7 @@ class Sample(NamedTuple):
     value: Any
     # What stood in its place in the earlier read, or MISSING.
     earlier: Any
-    context: Context
+    context: Provenance
 
     def of(self, value: Any, earlier: Any) -> "Sample":
         return Sample(value, earlier, self.context)

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
-from gauntlet.judge.serial.outcome import Fields, Racing, Reader, State, differing
-from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.outcome import Fields, OutcomeReader, Racing, State, differing
+from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.samples import key
 from gauntlet.judge.serial.schedules import Skipped, shape_of
 from gauntlet.plan.program import Schedule, Turn
@@ -75,14 +75,14 @@ class Comparison:
 
 @dataclass(slots=True)
 class Standard:
-    reader: Reader
+    reader: OutcomeReader
     groups: dict[Hashable, Group]
     # Fields that change by being read, so that only their first look means anything.
     changed_by_reading: frozenset[str] = frozenset()
     # Fields of a reading racer's body that vary when that read races only itself.
     loose: frozenset[str] = frozenset()
 
-    def compare(self, run: Run) -> Comparison:
+    def compare(self, run: RoundReading) -> Comparison:
         """Raises Undecidable."""
         state = self.state_of(run, run.last_look)
         gaps: list[Gap] = []
@@ -94,7 +94,7 @@ class Standard:
                 break
         return Comparison(sorted(gaps, key=_size))
 
-    def state_of(self, run: Run, look: int) -> State | None:
+    def state_of(self, run: RoundReading, look: int) -> State | None:
         if run.was_stopped_in_a_race or run.is_put_off(look):
             return None
         state = self.reader.state(run, look)
@@ -104,7 +104,7 @@ class Standard:
             state.fields |= {name: value for name, value in first.items() if name in self.changed_by_reading}
         return state
 
-    def gaps(self, run: Run, skipped: Skipped, state: State | None) -> list[Gap] | None:
+    def gaps(self, run: RoundReading, skipped: Skipped, state: State | None) -> list[Gap] | None:
         """To each control that leaves out those racers; or None, if there is none."""
         if (group := self.groups.get(shape_of(run.setting.racers, skipped))) is None:
             return None
@@ -130,7 +130,7 @@ def answer_fields(racing: Racing) -> Fields:
     return {f"{name} status": key(sorted(answers.items())) for name, answers in racing.answers.items()}
 
 
-def ways_to_skip(run: Run, turns: list[Turn]) -> Iterator[Skipped]:
+def ways_to_skip(run: RoundReading, turns: list[Turn]) -> Iterator[Skipped]:
     """First none of these racers counts as never sent, and then all, and then some. What was not sent is left out."""
     yield frozenset()
     if any(run.setting.answer_to(each) == "no answer" for each in run.racers):

@@ -49,7 +49,7 @@ IN_PART = " (in part)"
 
 
 @dataclass(frozen=True)
-class Change(Rule):
+class SteadyChange(Rule):
     """A number that each control moves by the same step from an earlier read."""
 
     path: Path
@@ -222,7 +222,7 @@ _TABLE: tuple[Learn, ...] = (
     Postponed.learn,
     Postponed.learn_months,
     Time.learn,
-    Change.learn,
+    SteadyChange.learn,
     Unchanged.learn,
     Text.learn,
     Unpredictable.learn,
@@ -232,12 +232,12 @@ _FOR_A_WORD: tuple[Learn, ...] = (
     Postponed.learn,
     Postponed.learn_months,
     Time.learn,
-    Change.learn,
+    SteadyChange.learn,
     Unchanged.learn,
     Text.learn_parts,
     _mask,
 )
-_FOR_A_PART: tuple[Learn, ...] = (Time.learn, Change.learn, Unchanged.learn, _mask)
+_FOR_A_PART: tuple[Learn, ...] = (Time.learn, SteadyChange.learn, Unchanged.learn, _mask)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from gauntlet.judge.serial.differences import differences_of
 from gauntlet.judge.serial.drift import MOVED_BY_A_ROUND
 from gauntlet.judge.serial.outcome import BODY, LENGTH, differing, label_of
 from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
-from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.samples import MOVED, STEP
 from gauntlet.judge.serial.standard import Comparison, Gap, ways_to_skip
 from gauntlet.judge.verdicts import Ruling
@@ -45,7 +45,7 @@ class Violations:
         # The numbers of the rounds whose state differs in a way that only a later round can prove.
         self.too_early: set[int] = set()
 
-    def rule(self, run: Run, comparison: Comparison) -> Ruling:
+    def rule(self, run: RoundReading, comparison: Comparison) -> Ruling:
         """Once nothing is lacking `to_confirm` it."""
         nearest = comparison.gaps[0]
         self._check_that_controls_bracket(run, nearest)
@@ -81,7 +81,7 @@ class Violations:
         gravity = len(anomalies.ANOMALIES) - anomalies.ANOMALIES.index(anomaly)
         return Ruling("violated", expected, actual, reason, gravity=gravity, differences=differences, anomaly=anomaly)
 
-    def to_rule_out_a_cycle(self, rounds: list[Run]) -> list[Control]:
+    def to_rule_out_a_cycle(self, rounds: list[RoundReading]) -> list[Control]:
         """A service may do something with every 25th order. Controls in a row must then span the gap between hits."""
         baseline = self._baseline
         if not self._violated or baseline.flaw:
@@ -91,7 +91,7 @@ class Violations:
         room = min(len(rounds), _MOST_CONTROLS) - len(baseline.runs)
         return [Control(baseline.first_order(), pause_s=baseline.pause)] * min(gap + 1 - in_a_row, room)
 
-    def to_confirm(self, run: Run, comparison: Comparison) -> list[Control]:
+    def to_confirm(self, run: RoundReading, comparison: Comparison) -> list[Control]:
         """The controls that must still agree, since those so far may have done so by chance."""
         baseline, nearest, wanted = self._baseline, comparison.gaps[0], []
         for skipped in dict.fromkeys(gap.skipped for gap in comparison.gaps):
@@ -121,7 +121,7 @@ class Violations:
             wanted.append(Control(first, idle_s=min(max(math.ceil(took * 20) / 10, 0.1), LONGEST_IDLE_SECONDS)))
         return baseline.lacking(wanted + (self._reads_alone() if gap.reads else []))
 
-    def _check_that_controls_bracket(self, run: Run, nearest: Gap) -> None:
+    def _check_that_controls_bracket(self, run: RoundReading, nearest: Gap) -> None:
         baseline, setting = self._baseline, self._setting
         is_followed = any(each.index > run.index for each in baseline.controls)
         if not is_followed or (baseline.flaw and not self._have_enough_agreed(nearest)):
@@ -156,7 +156,7 @@ class Violations:
         solos = [Control(baseline.first_order(baseline.all_but(turn))) for turn in turns]
         return [*solos, *(Control(alone=turn) for turn in turns for _ in range(3))]
 
-    def _without_the_failed(self, run: Run, nearest: Gap) -> list[Gap]:
+    def _without_the_failed(self, run: RoundReading, nearest: Gap) -> list[Gap]:
         """A racer that crashed, or was wrongly refused, leaves the state intact if it is as without that racer."""
         if not nearest.answers or nearest.ours.state is None:
             return []
@@ -170,7 +170,7 @@ class Violations:
                 break
         return gaps
 
-    def _doubts(self, run: Run, gaps: list[Gap]) -> dict[str, str]:
+    def _doubts(self, run: RoundReading, gaps: list[Gap]) -> dict[str, str]:
         """The fields whose difference proves nothing, each with the reason."""
         baseline, state = self._baseline, gaps[0].ours.state
         fields = gaps[0].ours.racing.reads | (state.fields if state else {})

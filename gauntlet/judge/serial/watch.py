@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gauntlet.judge.serial.runs import Run
+from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.standard import Standard
 from gauntlet.plan.patterns import Undecidable
 from gauntlet.trace.model import Round
@@ -18,7 +18,7 @@ class Watch:
         if self.standard is None:
             return True
         setting = self.standard.reader.setting
-        run = Run(setting, record, 1, Run(setting, previous) if previous else None)
+        run = RoundReading(setting, record, 1, RoundReading(setting, previous) if previous else None)
         if run.is_put_off(len(run.looks) - 1):
             return True
         try:

@@ -4,7 +4,7 @@ Text is parsed to a tree (parsing, syntax), asked what it reads (analysis), and 
 work on the data as it is (values, equality, operators, functions).
 """
 
-from gauntlet.plan.cel.expression import Expression, Steps, compile_expression
-from gauntlet.plan.cel.values import Counted, Step, Unknown
+from gauntlet.plan.cel.expression import CelExpression, Steps, compile_expression
+from gauntlet.plan.cel.values import Counted, StepValue, Unknown
 
-__all__ = ["Counted", "Expression", "Step", "Steps", "Unknown", "compile_expression"]
+__all__ = ["CelExpression", "Counted", "StepValue", "Steps", "Unknown", "compile_expression"]

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from gauntlet.plan.cel.evaluation import compile_part
 from gauntlet.plan.cel.limits import pace
 from gauntlet.plan.cel.macros import members_of
-from gauntlet.plan.cel.scope import Code, Scope
+from gauntlet.plan.cel.scope import Code, EvaluationScope
 from gauntlet.plan.cel.spelling import RELATIONS
-from gauntlet.plan.cel.syntax import Call, Comprehension, Has, Literal, Node, Operation
+from gauntlet.plan.cel.syntax import Comprehension, FunctionCall, Has, Literal, Node, OperatorCall
 from gauntlet.plan.patterns import Undecidable
 
 _TESTS = (*RELATIONS, "&&", "||", "!", "?:")
@@ -32,7 +32,7 @@ Bound = tuple[Member, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Cause:
+class Culprit:
     node: Node
     outcome: bool
     bound: Bound
@@ -53,7 +53,7 @@ class Evaluator:
         pace()
         if id(node) not in self._compiled:
             self._compiled[id(node)] = compile_part(node, tuple(each.macro.variable for each in bound))
-        scope = Scope(self._roots, self._now)
+        scope = EvaluationScope(self._roots, self._now)
         scope.bound = {slot: each.value for slot, each in enumerate(bound)}
         return self._compiled[id(node)](scope)
 
@@ -69,41 +69,43 @@ class Evaluator:
         return None
 
 
-def causes(data: Evaluator, node: Node, bound: Bound = ()) -> Iterator[Cause]:
+def causes(data: Evaluator, node: Node, bound: Bound = ()) -> Iterator[Culprit]:
     """The most telling comes first. Each is evaluated here, so its outcome is never a guess."""
     if isinstance(node, Literal) or (outcome := data.outcome(node, bound)) is None:
         return
     match node:
-        case Operation("!", (operand,)):
+        case OperatorCall("!", (operand,)):
             yield from causes(data, operand, bound)
-        case Operation("&&" | "||" as operator, operands):
+        case OperatorCall("&&" | "||" as operator, operands):
             alike = (each for each in operands if data.outcome(each, bound) is outcome)
             for operand in alike:
                 yield from causes(data, operand, bound)
                 if outcome is (operator == "||"):
                     break  # this one settles it
-        case Operation("?:", (condition, then, otherwise)):
+        case OperatorCall("?:", (condition, then, otherwise)):
             yield from causes(data, then if data.outcome(condition, bound) else otherwise, bound)
             yield from causes(data, condition, bound)
         case Comprehension():
             yield from _of_a_macro(data, node, outcome, bound)
-        case Operation(operator, operands) if operator in RELATIONS:
-            yield Cause(node, outcome, bound)
+        case OperatorCall(operator, operands) if operator in RELATIONS:
+            yield Culprit(node, outcome, bound)
             for operand in filter(_is_a_test, operands):
                 yield from causes(data, operand, bound)
         case _:
-            yield Cause(node, outcome, bound)
+            yield Culprit(node, outcome, bound)
 
 
-def _of_a_macro(data: Evaluator, node: Comprehension, outcome: bool, bound: Bound) -> Iterator[Cause]:
+def _of_a_macro(data: Evaluator, node: Comprehension, outcome: bool, bound: Bound) -> Iterator[Culprit]:
     (test,), wanted = node.body, node.macro != "all"
     telling = (each for each in data.members(node, bound) if data.outcome(test, (*bound, each)) is wanted)
     if outcome is not wanted:
-        yield Cause(node, outcome, bound, tuple(telling) if node.macro == "exists_one" else ())
+        yield Culprit(node, outcome, bound, tuple(telling) if node.macro == "exists_one" else ())
     elif member := next(telling, None):
         inside = (*bound, member)
-        yield from list(causes(data, test, inside)) or [Cause(test, wanted, inside)]
+        yield from list(causes(data, test, inside)) or [Culprit(test, wanted, inside)]
 
 
 def _is_a_test(node: Node) -> bool:
-    return isinstance(node, Has | Call | Comprehension) or (isinstance(node, Operation) and node.operator in _TESTS)
+    return isinstance(node, Has | FunctionCall | Comprehension) or (
+        isinstance(node, OperatorCall) and node.operator in _TESTS
+    )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from gauntlet.plan.cel.limits import batches, pace, paced
-from gauntlet.plan.cel.values import MAPS, NUMBERS, OPAQUE, PARTS, Step, Unknown, require_known
+from gauntlet.plan.cel.values import MAPS, NUMBERS, OPAQUE, PARTS, StepValue, Unknown, require_known
 from gauntlet.plan.patterns import Undecidable
 
 _CONTAINERS = MAPS | {list}
@@ -55,17 +55,17 @@ def _paired_members(left: Any, right: Any) -> Iterator[tuple[Any, Any]] | None:
         return zip(left, right, strict=True) if type(right) is list and len(left) == len(right) else None
     if type(right) not in MAPS or _keys(left) != _keys(right):
         return None
-    keys = _COMPARED_PARTS if type(left) is type(right) is Step else left if type(left) is dict else right
+    keys = _COMPARED_PARTS if type(left) is type(right) is StepValue else left if type(left) is dict else right
     return ((_member(left, key), _member(right, key)) for key in keys)
 
 
 def _keys(mapping: Any) -> Any:
-    return _STEP_KEYS if type(mapping) is Step else mapping.keys()
+    return _STEP_KEYS if type(mapping) is StepValue else mapping.keys()
 
 
 def _member(mapping: Any, key: Any) -> Any:
     try:
-        return mapping.part(key) if type(mapping) is Step else mapping[key]
+        return mapping.part(key) if type(mapping) is StepValue else mapping[key]
     except Undecidable as error:
         return Unknown(str(error))
 

@@ -12,8 +12,19 @@ from gauntlet.plan.cel import operators
 from gauntlet.plan.cel.functions import Function, look_up
 from gauntlet.plan.cel.limits import pace
 from gauntlet.plan.cel.macros import comprehension, settle, truth
-from gauntlet.plan.cel.scope import Code, Scope
-from gauntlet.plan.cel.syntax import Call, Comprehension, Has, ListOf, Literal, MapOf, Name, Node, Operation, Select
+from gauntlet.plan.cel.scope import Code, EvaluationScope
+from gauntlet.plan.cel.syntax import (
+    Comprehension,
+    FunctionCall,
+    Has,
+    ListOf,
+    Literal,
+    MapOf,
+    Name,
+    Node,
+    OperatorCall,
+    Select,
+)
 from gauntlet.plan.cel.values import TYPES, mismatch
 from gauntlet.plan.patterns import Undecidable
 
@@ -22,7 +33,7 @@ from gauntlet.plan.patterns import Undecidable
 class _Constant:
     value: Any
 
-    def __call__(self, scope: Scope, /) -> Any:
+    def __call__(self, scope: EvaluationScope, /) -> Any:
         return self.value
 
 
@@ -36,10 +47,10 @@ def compile_tree(tree: Node) -> Code:
 
 def compile_part(node: Node, bound: tuple[str, ...]) -> Code:
     """`bound` has the variables of the macros around it, the outermost first. Raises Undecidable."""
-    return _compile(node, bound, Scope({}))
+    return _compile(node, bound, EvaluationScope({}))
 
 
-def _compile(node: Node, bound: tuple[str, ...], at_load: Scope) -> Code:
+def _compile(node: Node, bound: tuple[str, ...], at_load: EvaluationScope) -> Code:
     def each(nodes: Sequence[Node], names: tuple[str, ...] = bound) -> list[Code]:
         return [_compile(child, names, at_load) for child in nodes]
 
@@ -53,13 +64,13 @@ def _compile(node: Node, bound: tuple[str, ...], at_load: Scope) -> Code:
         case Select(operand, field) | Has(operand, field):
             parts = each([operand])
             code = _field(operators.has if isinstance(node, Has) else operators.select, parts[0], field)
-        case Operation(operator, operands):
+        case OperatorCall(operator, operands):
             code = _operation(operator, parts := each(operands))
         case ListOf(members):
             code = _building(lambda *values: list(values), parts := each(members))
         case MapOf(keys_and_values):
             code = _building(operators.make_map, parts := each(keys_and_values))
-        case Call(name, arguments, as_method):
+        case FunctionCall(name, arguments, as_method):
             function = look_up(name, len(arguments), as_method)
             if function.reads_the_clock:
                 return lambda scope: function.run(scope.now)
@@ -116,7 +127,7 @@ def _call(name: str, function: Function, arguments: list[Code]) -> Code:
 def _building(build: Callable[..., Any], parts: list[Code]) -> Code:
     """For work whose time and result may be as large as its operands."""
 
-    def run(scope: Scope) -> Any:
+    def run(scope: EvaluationScope) -> Any:
         values = [part(scope) for part in parts]
         pace()
         return scope.hold(build(*values))

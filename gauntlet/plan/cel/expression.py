@@ -8,16 +8,16 @@ from gauntlet.plan.cel import analysis
 from gauntlet.plan.cel.evaluation import compile_tree
 from gauntlet.plan.cel.limits import interruptible
 from gauntlet.plan.cel.parsing import parse
-from gauntlet.plan.cel.scope import Code, Scope
+from gauntlet.plan.cel.scope import Code, EvaluationScope
 from gauntlet.plan.cel.syntax import walk
-from gauntlet.plan.cel.values import BadValue, Counted, Step, described
+from gauntlet.plan.cel.values import BadValue, Counted, StepValue, described
 from gauntlet.plan.patterns import Undecidable
 
-Steps = dict[str, Step | list[Step] | Counted]
+Steps = dict[str, StepValue | list[StepValue] | Counted]
 
 
 @dataclass(frozen=True, slots=True)
-class Expression:
+class CelExpression:
     text: str
     steps: tuple[str, ...]
     variables: tuple[str, ...]
@@ -50,7 +50,7 @@ class Expression:
     def value(self, steps: Steps, variables: dict[str, Any], now: float) -> Any:
         try:
             with interruptible():
-                return self._code(Scope({"steps": steps, "vars": variables}, now))
+                return self._code(EvaluationScope({"steps": steps, "vars": variables}, now))
         except BadValue as error:
             if isinstance(error.value, str | bytes) and str(error.value) not in self.text:
                 raise Undecidable(error.without_value) from None
@@ -60,7 +60,7 @@ class Expression:
 
 
 @functools.lru_cache(maxsize=256)
-def compile_expression(text: str) -> Expression:
+def compile_expression(text: str) -> CelExpression:
     """Raises ValueError."""
     tree = parse(text)
     visits = list(walk(tree))
@@ -68,7 +68,7 @@ def compile_expression(text: str) -> Expression:
     steps, variables = analysis.names_read("steps", visits), analysis.names_read("vars", visits)
     with interruptible():
         code = compile_tree(tree)
-    return Expression(
+    return CelExpression(
         text,
         steps,
         variables,

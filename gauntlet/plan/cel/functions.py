@@ -16,7 +16,7 @@ from gauntlet.plan.cel.values import (
     PARTS,
     Counted,
     Duration,
-    Step,
+    StepValue,
     Timestamp,
     keys_of,
     mismatch,
@@ -54,7 +54,7 @@ class Function(NamedTuple):
 def _size(value: Any) -> int:
     if isinstance(value, Counted):
         return value.size
-    return len(PARTS if isinstance(value, Step) else value)
+    return len(PARTS if isinstance(value, StepValue) else value)
 
 
 def _split(text: Any, separator: Any, limit: int | None = None) -> list[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gauntlet.plan.cel.limits import MEMBER_WEIGHT, pace, weight
-from gauntlet.plan.cel.scope import Code, Scope
+from gauntlet.plan.cel.scope import Code, EvaluationScope
 from gauntlet.plan.cel.values import MAPS, Counted, described, keys_of, mismatch, require_known
 from gauntlet.plan.patterns import Undecidable
 
@@ -36,7 +36,7 @@ def settle(decisive: bool, test: Test, members: Iterable[Any]) -> bool:
 def comprehension(macro: str, source: Code, slot: int, body: list[Code]) -> Code:
     condition = body[0] if macro != "map" or len(body) == 2 else None
 
-    def run(scope: Scope) -> Any:
+    def run(scope: EvaluationScope) -> Any:
         def test(member: Any) -> bool:
             pace()
             scope.bound[slot] = member
@@ -76,7 +76,7 @@ def _filter(collection: Any, test: Test) -> Any:
     return list(filter(test, members_of(collection, "filter")))
 
 
-def _map(collection: Any, test: Test, transform: Code, scope: Scope) -> list[Any]:
+def _map(collection: Any, test: Test, transform: Code, scope: EvaluationScope) -> list[Any]:
     require_known(collection)
     results = []
     for _ in filter(test, members_of(collection, "map")):

@@ -17,7 +17,7 @@ from gauntlet.plan.cel.values import (
     BadValue,
     BoolKey,
     Duration,
-    Step,
+    StepValue,
     Timestamp,
     Uint,
     described,
@@ -42,7 +42,7 @@ def select(mapping: Any, field: str) -> Any:
 def has(mapping: Any, field: str) -> bool:
     if type(mapping) not in MAPS:
         raise Undecidable(f"the expression looks for {brief(field)} in {described(mapping)}, which has no fields")
-    return field in (PARTS if type(mapping) is Step else mapping)
+    return field in (PARTS if type(mapping) is StepValue else mapping)
 
 
 def absent(key: Any) -> Undecidable:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, cast
 from gauntlet.plan.cel.conversions import to_int
 from gauntlet.plan.cel.limits import MAX_DEPTH, bounded
 from gauntlet.plan.cel.syntax import (
-    Call,
     Comprehension,
+    FunctionCall,
     Has,
     ListOf,
     Literal,
     MapOf,
     Name,
     Node,
-    Operation,
+    OperatorCall,
     Select,
     walk,
 )
@@ -90,31 +90,31 @@ def parse(text: str) -> Node:
 def _parser() -> "lark.Lark":
     from lark import Lark
 
-    return Lark(_GRAMMAR, parser="lalr", transformer=_Builder())
+    return Lark(_GRAMMAR, parser="lalr", transformer=_TreeBuilder())
 
 
-class _Builder:
+class _TreeBuilder:
     """The parser calls the method of each rule's name, with the rule's parts."""
 
     def conditional(self, parts: list[Node]) -> Node:
-        return Operation("?:", tuple(parts))
+        return OperatorCall("?:", tuple(parts))
 
     def either(self, parts: list[Node]) -> Node:
-        return Operation("||", tuple(parts))
+        return OperatorCall("||", tuple(parts))
 
     def both(self, parts: list[Node]) -> Node:
-        return Operation("&&", tuple(parts))
+        return OperatorCall("&&", tuple(parts))
 
     def binary(self, parts: list[Any]) -> Node:
         left, operator, right = parts
-        return Operation(str(operator), (left, right))
+        return OperatorCall(str(operator), (left, right))
 
     def unary(self, parts: list[Any]) -> Node:
         operator, operand = parts
-        return Operation(str(operator), (operand,))
+        return OperatorCall(str(operator), (operand,))
 
     def index(self, parts: list[Node]) -> Node:
-        return Operation("[]", tuple(parts))
+        return OperatorCall("[]", tuple(parts))
 
     def select(self, parts: list[Any]) -> Node:
         operand, field = parts
@@ -144,7 +144,7 @@ class _Builder:
         if name in _MACROS:
             raise ValueError(f"{name} comes after its list. Write LIST.{name}(x, EXPRESSION).")
         if name != "has":
-            return Call(name, arguments, as_method=False)
+            return FunctionCall(name, arguments, as_method=False)
         match arguments:
             case [Select(operand, field)]:
                 return Has(operand, field)
@@ -153,7 +153,7 @@ class _Builder:
     def method(self, parts: list[Any]) -> Node:
         receiver, name, arguments = parts[0], str(parts[1]), parts[2]
         if name not in _MACROS:
-            return Call(name, (receiver, *arguments), as_method=True)
+            return FunctionCall(name, (receiver, *arguments), as_method=True)
         match arguments:
             case [Name(variable), *body] if len(body) == 1 or (len(body) == 2 and name == "map"):
                 return Comprehension("exists_one" if name == "existsOne" else name, receiver, variable, tuple(body))

@@ -6,7 +6,7 @@ from typing import Any
 from gauntlet.plan.cel.limits import MAX_HELD, too_much_held, weight
 
 
-class Scope:
+class EvaluationScope:
     __slots__ = ("bound", "held", "now", "roots")
 
     def __init__(self, roots: Mapping[str, Mapping[str, Any]], now: float = 0) -> None:
@@ -25,4 +25,4 @@ class Scope:
         self.held += amount
 
 
-Code = Callable[[Scope], Any]
+Code = Callable[[EvaluationScope], Any]

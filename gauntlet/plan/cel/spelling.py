@@ -5,7 +5,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from gauntlet.plan.cel.conversions import to_string
-from gauntlet.plan.cel.syntax import Call, Comprehension, Has, ListOf, Literal, MapOf, Name, Node, Operation, Select
+from gauntlet.plan.cel.syntax import (
+    Comprehension,
+    FunctionCall,
+    Has,
+    ListOf,
+    Literal,
+    MapOf,
+    Name,
+    Node,
+    OperatorCall,
+    Select,
+)
 from gauntlet.plan.cel.values import Uint
 
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "in")
@@ -26,7 +37,7 @@ def spell(node: Node) -> str:
             return f"{_within(operand, _OPERAND)}.{_field(field)}"
         case Has(operand, field):
             return f"has({_within(operand, _OPERAND)}.{_field(field)})"
-        case Call(function, arguments, as_method):
+        case FunctionCall(function, arguments, as_method):
             if as_method:
                 return f"{_within(arguments[0], _OPERAND)}.{function}({_listed(arguments[1:])})"
             return f"{function}({_listed(arguments)})"
@@ -37,11 +48,11 @@ def spell(node: Node) -> str:
         case MapOf(parts):
             entries = (f"{spell(key)}: {spell(value)}" for key, value in zip(parts[::2], parts[1::2], strict=True))
             return f"{{{', '.join(entries)}}}"
-        case Operation():
+        case OperatorCall():
             return _operation(node)
 
 
-def _operation(node: Operation) -> str:
+def _operation(node: OperatorCall) -> str:
     operator, (first, *rest) = node
     level = _level(node)
     if operator == "[]":
@@ -57,7 +68,7 @@ def _operation(node: Operation) -> str:
 
 
 def _level(node: Node) -> int:
-    if not isinstance(node, Operation) or node.operator == "[]":
+    if not isinstance(node, OperatorCall) or node.operator == "[]":
         return _OPERAND
     return _PREFIX if len(node.operands) == 1 else _BINDING[node.operator]
 

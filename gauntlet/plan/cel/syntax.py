@@ -22,14 +22,14 @@ class Has(NamedTuple):
     field: str
 
 
-class Operation(NamedTuple):
+class OperatorCall(NamedTuple):
     """`[]` is indexing and `?:` is the conditional. A chain of `&&` or of `||` is one node."""
 
     operator: str
     operands: tuple["Node", ...]
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     """The receiver of a method is its first argument."""
 
     function: str
@@ -53,32 +53,32 @@ class Comprehension(NamedTuple):
     body: tuple["Node", ...]
 
 
-Node = Literal | Name | Select | Has | Operation | Call | ListOf | MapOf | Comprehension
+Node = Literal | Name | Select | Has | OperatorCall | FunctionCall | ListOf | MapOf | Comprehension
 
 
-class Visit(NamedTuple):
+class NodeVisit(NamedTuple):
     node: Node
-    parent: "Visit | None"
+    parent: "NodeVisit | None"
     depth: int
     bound: Mapping[str, Comprehension]
 
 
-def walk(tree: Node) -> Iterator[Visit]:
+def walk(tree: Node) -> Iterator[NodeVisit]:
     """Every node, in the order written. It does not recurse, so it can measure a tree of any depth."""
-    pending = [Visit(tree, None, 1, {})]
+    pending = [NodeVisit(tree, None, 1, {})]
     while pending:
         yield (visit := pending.pop())
         node, _, depth, bound = visit
         if isinstance(node, Comprehension):
             inner = {**bound, node.variable: node}
-            pending += [Visit(child, visit, depth + 1, inner) for child in reversed(node.body)]
-        pending += [Visit(child, visit, depth + 1, bound) for child in reversed(_operands(node))]
+            pending += [NodeVisit(child, visit, depth + 1, inner) for child in reversed(node.body)]
+        pending += [NodeVisit(child, visit, depth + 1, bound) for child in reversed(_operands(node))]
 
 
 def _operands(node: Node) -> tuple[Node, ...]:
     match node:
         case Select(operand) | Has(operand) | Comprehension(source=operand):
             return (operand,)
-        case Operation(_, operands) | Call(_, operands) | ListOf(operands) | MapOf(operands):
+        case OperatorCall(_, operands) | FunctionCall(_, operands) | ListOf(operands) | MapOf(operands):
             return operands
     return ()

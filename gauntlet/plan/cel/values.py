@@ -14,7 +14,7 @@ from gauntlet.plan.patterns import Undecidable
 PARTS = ("status", "user", "body", "headers")
 
 
-class Step:
+class StepValue:
     """One exchange, as a map whose parts are read when they are first needed. `read` may raise Undecidable."""
 
     __slots__ = ("_parts", "_read", "_unreadable")
@@ -25,7 +25,7 @@ class Step:
         self._unreadable: dict[str, str] = {}
 
     @classmethod
-    def of(cls, parts: dict[str, Any]) -> "Step":
+    def of(cls, parts: dict[str, Any]) -> "StepValue":
         """One that has only the parts that were read before."""
 
         def refuse(name: str) -> Any:
@@ -55,7 +55,7 @@ class Counted:
 
     __slots__ = ("groups", "size")
 
-    def __init__(self, groups: Iterable[tuple[Step, int]]) -> None:
+    def __init__(self, groups: Iterable[tuple[StepValue, int]]) -> None:
         self.groups = [(step, times) for step, times in groups if times]
         self.size = sum(times for _, times in self.groups)
 
@@ -99,7 +99,7 @@ class BoolKey(enum.Enum):
 
 INTEGERS = frozenset({int, Uint})
 NUMBERS = INTEGERS | {float}
-MAPS = frozenset({dict, Step})
+MAPS = frozenset({dict, StepValue})
 OPAQUE = frozenset({Unknown, Counted})
 
 _TYPE_NAMES: dict[type, str] = {
@@ -112,7 +112,7 @@ _TYPE_NAMES: dict[type, str] = {
     bytes: "bytes",
     list: "list",
     dict: "map",
-    Step: "map",
+    StepValue: "map",
     Type: "type",
 }
 TYPES = {name: Type(name) for name in _TYPE_NAMES.values()}
@@ -149,8 +149,8 @@ def mismatch(operation: str, *values: Any) -> Undecidable:
     return Undecidable(f"the expression cannot apply {operation} to {' and '.join(map(described, values))}")
 
 
-def keys_of(mapping: dict[Any, Any] | Step) -> Iterable[Any]:
-    return PARTS if isinstance(mapping, Step) else (key.value if type(key) is BoolKey else key for key in mapping)
+def keys_of(mapping: dict[Any, Any] | StepValue) -> Iterable[Any]:
+    return PARTS if isinstance(mapping, StepValue) else (key.value if type(key) is BoolKey else key for key in mapping)
 
 
 def quotient(dividend: int, divisor: int) -> int:

@@ -11,7 +11,7 @@ from gauntlet.plan.steps import names_read, names_set
 from gauntlet.plan.templates import UNIQUE_FORMS, names_in
 from gauntlet.reports.curl.shell import comment, function, note
 from gauntlet.reports.curl.steps import StepWriter
-from gauntlet.reports.curl.variables import Variables
+from gauntlet.reports.curl.variables import ShellVariables
 from gauntlet.trace.load import total_of
 from gauntlet.trace.model import Round
 
@@ -21,7 +21,7 @@ Move = list[tuple[object, Place]]
 
 
 def lines_of(
-    steps: Sequence[model.Step], phase: Phase, writer: StepWriter, variables: Variables, plan: model.Plan
+    steps: Sequence[model.Step], phase: Phase, writer: StepWriter, variables: ShellVariables, plan: model.Plan
 ) -> list[str]:
     lines = []
     for index, step in enumerate(steps, 1):
@@ -57,7 +57,9 @@ def _moves(parts: Sequence[object], lane: Place) -> list[Move]:
     return moves
 
 
-def _race(step: model.RaceStep, place: Place, writer: StepWriter, variables: Variables, read: set[str]) -> list[str]:
+def _race(
+    step: model.RaceStep, place: Place, writer: StepWriter, variables: ShellVariables, read: set[str]
+) -> list[str]:
     lines, racers, forks = [], [], [variables.fork() for _ in step.race]
     for index, (lane, own) in enumerate(zip(step.race, forks, strict=True)):
         requests = [each for each in model.parts_of(lane) if isinstance(each, model.LaneStep)]
@@ -93,7 +95,7 @@ def _delays(step: model.RaceStep, place: Place, record: Round) -> list[float]:
     return [(lane.delay_ms + number * offset) / 1000 for number, (_, _, lane) in enumerate(racers)]
 
 
-def _interleaving(step: model.InterleaveStep, place: Place, writer: StepWriter, variables: Variables) -> list[str]:
+def _interleaving(step: model.InterleaveStep, place: Place, writer: StepWriter, variables: ShellVariables) -> list[str]:
     lanes = step.interleave
     moves = [_moves(model.parts_of(lane), place._replace(lane=index)) for index, lane in enumerate(lanes)]
     strands = [(index, copy) for index, lane in enumerate(lanes) for copy in range(lane.copies or 1)]
@@ -114,7 +116,7 @@ def _interleaving(step: model.InterleaveStep, place: Place, writer: StepWriter, 
     return lines + merges
 
 
-def _stress(stress: model.Stress, place: Place, writer: StepWriter, variables: Variables) -> list[str]:
+def _stress(stress: model.Stress, place: Place, writer: StepWriter, variables: ShellVariables) -> list[str]:
     iterations = stress.iterations or math.ceil(round((stress.rate or 0) * (stress.duration_s or 0), 6))
     planned = min(stress.workers or (100 if stress.rate else 10), iterations or math.inf)
     said = [count_of(int(planned), "worker")]

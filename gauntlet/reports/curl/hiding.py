@@ -8,15 +8,15 @@ from gauntlet.plan.config import Config
 from gauntlet.plan.model import Plan, RequestStep
 from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import REFERENCE, names_in
-from gauntlet.reports.curl.variables import Hidden, Names, Variables
+from gauntlet.reports.curl.variables import Hidden, ScriptNames, ShellVariables
 from gauntlet.reports.plan_files import detached, scrubbed
 
 
-def open_plan(written: Written, config: Config, names: Names) -> tuple[Plan, Variables]:
+def open_plan(written: Written, config: Config, names: ScriptNames) -> tuple[Plan, ShellVariables]:
     return _without_credentials(detached(written)[0], config, names, "")
 
 
-def open_login(user: str, config: Config, names: Names) -> tuple[Plan, Variables]:
+def open_login(user: str, config: Config, names: ScriptNames) -> tuple[Plan, ShellVariables]:
     steps = [step.model_dump(exclude_unset=True) for step in config.logins[user]]
     login, variables = _without_credentials({"name": "login", "steps": steps}, config, names, user)
     # A trace has every session header redacted, and no page shows the config.
@@ -27,7 +27,9 @@ def open_login(user: str, config: Config, names: Names) -> tuple[Plan, Variables
     return login, variables
 
 
-def _without_credentials(written: Written, config: Config, names: Names, owner: str) -> tuple[Plan, Variables]:
+def _without_credentials(
+    written: Written, config: Config, names: ScriptNames, owner: str
+) -> tuple[Plan, ShellVariables]:
     shared = {name: value for name, value in config.vars.items() if not _has_any(value, config.credentials)}
     constants = shared | written.get("vars", {})
     cleaned, _ = scrubbed(written | {"vars": constants}, config, owner or "plan")
@@ -37,7 +39,7 @@ def _without_credentials(written: Written, config: Config, names: Names, owner: 
     for name, value in (config.vars | constants).items():
         is_text = isinstance(value, str)
         hidden[name] = Hidden(f"the value of {{{name}}}{'' if is_text else ', as JSON'}", is_text)
-    return Plan.model_validate(cleaned), Variables(names, cleaned["vars"], hidden, owner)
+    return Plan.model_validate(cleaned), ShellVariables(names, cleaned["vars"], hidden, owner)
 
 
 def _has_any(value: Any, secrets: list[str]) -> bool:

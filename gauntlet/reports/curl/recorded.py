@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from gauntlet.engine.given_headers import Sent, unexplained_headers
 from gauntlet.plan.config import Config
 from gauntlet.reports.curl.shell import quote
-from gauntlet.reports.curl.variables import Names
+from gauntlet.reports.curl.variables import ScriptNames
 from gauntlet.trace.model import Trace
 from gauntlet.trace.redaction import FINGERPRINT
 
 
-def base_path_of(trace: Trace, names: Names) -> str:
+def base_path_of(trace: Trace, names: ScriptNames) -> str:
     return _with_markers(trace.base_path, names, ("base_path",), f"the base path {trace.base_path}")
 
 
-def header_lines(sent: Sent, config: Config, users: list[str], names: Names) -> Iterator[str]:
+def header_lines(sent: Sent, config: Config, users: list[str], names: ScriptNames) -> Iterator[str]:
     """`send` gives a user X-User by itself. Those of the `users` who never sent anything go by the config."""
     given = unexplained_headers(sent)
     for user in (each for each in users if each not in given and each in config.headers):
@@ -28,7 +28,7 @@ def header_lines(sent: Sent, config: Config, users: list[str], names: Names) -> 
                 yield f"header {quote(user)} {names.word(marked)}"
 
 
-def _with_markers(text: str, names: Names, label: tuple[str, ...], place: str) -> str:
+def _with_markers(text: str, names: ScriptNames, label: tuple[str, ...], place: str) -> str:
     """In place of the credentials that were redacted."""
     first, *rest = FINGERPRINT.split(text)
     for number, following in enumerate(rest, 1):

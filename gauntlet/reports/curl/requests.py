@@ -7,13 +7,13 @@ from gauntlet.plan.model import Request
 from gauntlet.plan.request import RequestTemplate, binary_holders
 from gauntlet.plan.templates import names_in
 from gauntlet.reports.curl.shell import in_hex, quote
-from gauntlet.reports.curl.variables import Expansion, Names, Variables
+from gauntlet.reports.curl.variables import Expansion, ScriptNames, ShellVariables
 
 _MOST_REDIRECTS = 10
 _PART_HEADING = re.compile(r"(?<=\r\n)(Content-Disposition: form-data; .*)(?=\r\n)")
 
 
-def send_lines(user: str, request: Request, variables: Variables, base_path: str, is_held: bool) -> list[str]:
+def send_lines(user: str, request: Request, variables: ShellVariables, base_path: str, is_held: bool) -> list[str]:
     """`user` and `base_path` may have markers. A request that `is_held` waits for its race's release."""
     names, request, lines = variables.names, request.model_copy(deep=True), []
     lines += [f"[ -f {file} ] || stop {quote(f'{file} must be in this folder')}" for file in _files(request)]
@@ -50,7 +50,7 @@ def _files(request: Request) -> list[str]:
     return [quote(f"./{holder.file}") for _, holder in binary_holders(request) if holder.file]
 
 
-def _set_blobs_aside(request: Request, variables: Variables) -> dict[str, str]:
+def _set_blobs_aside(request: Request, variables: ShellVariables) -> dict[str, str]:
     """Puts a marker in place of the bytes that are not at hand. Gives the command that prints them, for each marker."""
     printers = {}
     for _, holder in binary_holders(request):
@@ -65,7 +65,7 @@ def _set_blobs_aside(request: Request, variables: Variables) -> dict[str, str]:
     return printers
 
 
-def _body(request: Request, content: bytes, media_type: str, names: Names, printers: dict[str, str]) -> str:
+def _body(request: Request, content: bytes, media_type: str, names: ScriptNames, printers: dict[str, str]) -> str:
     if request.body_kind == "body":
         return f"--json {names.json_word(content.decode())}"
     typed = f"--type {quote(media_type)}"

@@ -17,7 +17,7 @@ from gauntlet.reports.curl.hiding import open_login, open_plan
 from gauntlet.reports.curl.recorded import base_path_of, header_lines
 from gauntlet.reports.curl.shell import comment, function, helpers_for, note, quote
 from gauntlet.reports.curl.steps import StepWriter
-from gauntlet.reports.curl.variables import Names, Variables
+from gauntlet.reports.curl.variables import ScriptNames, ShellVariables
 from gauntlet.trace.model import SETUP_ROUND, Round, Trace
 
 _TLS_OPTIONS = {"ca_file": "--cacert", "client_cert": "--cert", "client_key": "--key"}
@@ -30,7 +30,7 @@ plan
 
 def curl_script(written: Written, trace: Trace, result: Result, config: Config) -> str:
     """The logins, the setup, and the round that the result is about."""
-    names = Names(written)
+    names = ScriptNames(written)
     plan, variables = open_plan(written, config, names)
     body = _plan_functions(plan, variables, trace, result.witness_round, config)
     settings = list(_settings(trace, config, names))
@@ -38,7 +38,9 @@ def curl_script(written: Written, trace: Trace, result: Result, config: Config) 
     return "\n".join([*_about(plan, result), "", *settings, "", *body, "", _MACHINERY, *helpers, _START])
 
 
-def _plan_functions(plan: Plan, variables: Variables, trace: Trace, round_number: int, config: Config) -> list[str]:
+def _plan_functions(
+    plan: Plan, variables: ShellVariables, trace: Trace, round_number: int, config: Config
+) -> list[str]:
     names, steps = variables.names, _all_steps(plan)
     offered = LoginNames(config.login_variables, plan, variables.constants)
     use = offered.use(read := names_read(steps))
@@ -90,7 +92,7 @@ def _login_of(user: str, trace: Trace) -> Round:
     return next(own, Round(SETUP_ROUND, ""))
 
 
-def _starting_values(plan: Plan, variables: Variables) -> Iterator[str]:
+def _starting_values(plan: Plan, variables: ShellVariables) -> Iterator[str]:
     """Of the constants that a step sets anew."""
     for name in names_set(_all_steps(plan)):
         if name in variables.constants:
@@ -105,7 +107,7 @@ def _about(plan: Plan, result: Result) -> Iterator[str]:
     yield from expectations(plan, result)
 
 
-def _settings(trace: Trace, config: Config, names: Names) -> Iterator[str]:
+def _settings(trace: Trace, config: Config, names: ScriptNames) -> Iterator[str]:
     urls = {"URL": trace.origin} | {f"URL_{number}": each for number, each in enumerate(trace.replicas, 2)}
     yield from (f'[ -n "${name}" ] || {name}={quote(url)}' for name, url in urls.items())
     yield "URLS=(" + " ".join(f'"${name}"' for name in urls) + ")"

@@ -14,7 +14,7 @@ from gauntlet.reports.curl.filters import Untranslatable, jq_selector
 from gauntlet.reports.curl.matching import jq_test, status_patterns
 from gauntlet.reports.curl.requests import send_lines
 from gauntlet.reports.curl.shell import block, note, quote
-from gauntlet.reports.curl.variables import Variables
+from gauntlet.reports.curl.variables import ShellVariables
 from gauntlet.trace.model import Exchange, Round
 from gauntlet.trace.redaction import FINGERPRINT
 
@@ -31,7 +31,7 @@ class StepWriter:
     # For each variable that several logins set: their users.
     of_several_logins: dict[str, list[str]] = field(default_factory=dict)
 
-    def lines(self, step: object, place: Place, variables: Variables, is_held: bool = False) -> list[str]:
+    def lines(self, step: object, place: Place, variables: ShellVariables, is_held: bool = False) -> list[str]:
         if isinstance(step, model.WaitStep):
             return [f"sleep {step.wait_ms / 1000:.3f}"]
         if isinstance(step, model.LetStep):
@@ -44,7 +44,7 @@ class StepWriter:
             variables.target(name)
         return [*before, *block(f"if {test}; then", self._request(step, place, variables.fork(), is_held), "fi")]
 
-    def _request(self, step: model.RequestStep, place: Place, variables: Variables, is_held: bool) -> list[str]:
+    def _request(self, step: model.RequestStep, place: Place, variables: ShellVariables, is_held: bool) -> list[str]:
         user = variables.constants["$user"] = variables.text(step.user)
         read = [step.user, step.request.model_dump(exclude_unset=True), step.until and step.until.expected]
         logins = self._from_own_login(user, [read, step.session_headers], variables)
@@ -71,7 +71,7 @@ class StepWriter:
             return [*logins, *block(f"if has {' '.join(needed)}; then", lines, "fi")]
         return [*logins, *(f"needs {each}" for each in needed), *lines]
 
-    def _from_own_login(self, user: str, written: Any, variables: Variables) -> list[str]:
+    def _from_own_login(self, user: str, written: Any, variables: ShellVariables) -> list[str]:
         lines, names = [], variables.names
         for name in filter(names_in(written).__contains__, self.of_several_logins):
             target, users = variables.target(name), self.of_several_logins[name]
@@ -83,7 +83,7 @@ class StepWriter:
                 lines += [f"[ {names.word(user)} != {quote(each)} ] || {copy}" for each, copy in copies.items()]
         return lines
 
-    def _poll(self, until: model.Until, place: Place, variables: Variables) -> list[str]:
+    def _poll(self, until: model.Until, place: Place, variables: ShellVariables) -> list[str]:
         try:
             statuses = status_patterns(until.status or ["2xx", "3xx"], variables.constants)
             test = jq_test(until.path, variables.value(until.wanted)) if until.selects else "true"
@@ -94,7 +94,9 @@ class StepWriter:
         pace = f"{math.ceil(until.timeout_s)} {until.every_ms / 1000:.3f}"
         return [f"poll {pace} {variables.names.json_word(test)} {statuses}"]
 
-    def _take(self, name: str, selector: str, request: model.Request, place: Place, variables: Variables) -> list[str]:
+    def _take(
+        self, name: str, selector: str, request: model.Request, place: Place, variables: ShellVariables
+    ) -> list[str]:
         compiled = compile_extraction(selector)
         try:
             if request.read_for_ms is not None and compiled.reads_body and self._is_a_stream_of_events(place):
@@ -109,7 +111,7 @@ class StepWriter:
         answers = (each.response for each in self._sent(place) if each.response)
         return any("event-stream" in value for each in answers for value in each.header_values("content-type"))
 
-    def _let(self, name: str, written: Any, place: Place, variables: Variables) -> list[str]:
+    def _let(self, name: str, written: Any, place: Place, variables: ShellVariables) -> list[str]:
         if expression := expression_in(written):
             own = [each for each in self.record.bindings if each.name == name and place.covers(each)]
             why = f"bash cannot compute {_named(expression.text, place)}"
@@ -120,7 +122,7 @@ class StepWriter:
             return [f"if has {' '.join(needed)}; then assign {target} {value}; else assign {target} null; fi"]
         return [f"assign {target} {value}"]
 
-    def _condition(self, when: str, place: Place, variables: Variables) -> tuple[list[str], str]:
+    def _condition(self, when: str, place: Place, variables: ShellVariables) -> tuple[list[str], str]:
         """The lines before the `if`, and its test."""
         parts = [_HAS.fullmatch(each) for each in when.split("&&")]
         tests = [
@@ -140,14 +142,14 @@ def _named(expression: str, place: Place) -> str:
     return f"the expression in step {place.step_index} of a login" if place.phase == "login" else expression
 
 
-def _require(written: Any, variables: Variables) -> str:
+def _require(written: Any, variables: ShellVariables) -> str:
     try:
         return f"require {status_patterns(written, variables.constants)}"
     except Untranslatable:
         return note(f"the status is not checked against {jsonvalue.brief(written)}")
 
 
-def _as_recorded(name: str, why: str, values: list[Any], variables: Variables) -> list[str]:
+def _as_recorded(name: str, why: str, values: list[Any], variables: ShellVariables) -> list[str]:
     """For a value that the script cannot get: the one that Gauntlet had, unless that is secret."""
     names, value = variables.names, next((each for each in values if each is not None), None)
     target = variables.target(name)

@@ -24,7 +24,7 @@ class Expansion(NamedTuple):
     needs_escaping: bool = True
 
 
-class Names:
+class ScriptNames:
     """What all parts of one script share: its markers, identifiers and credentials."""
 
     def __init__(self, plan: Any) -> None:
@@ -89,10 +89,10 @@ class Hidden(NamedTuple):
 
 
 @dataclass(slots=True)
-class Variables:
+class ShellVariables:
     """Those that one step can see."""
 
-    names: Names
+    names: ScriptNames
     constants: dict[str, Any]
     hidden: dict[str, Hidden]
     # The user whose login this is.
@@ -102,7 +102,7 @@ class Variables:
     # The shell's names of those that are sure to have a value.
     checked: set[str] = field(default_factory=set)
 
-    def fork(self, **constants: Any) -> "Variables":
+    def fork(self, **constants: Any) -> "ShellVariables":
         own = self.constants | constants
         return replace(self, constants=own, assigned=dict(self.assigned), checked=set(self.checked))
 

@@ -13,7 +13,7 @@ _ABSENT = "<absent>"
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ComparisonRow:
     name: str
     raced: Any
     serial: Any
@@ -21,14 +21,14 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
-    rows: list[Row]
+class ComparisonTable:
+    rows: list[ComparisonRow]
     left_out: int
     differing_left_out: int
     note: str
 
 
-def compare(result: Result, witness: Round, controls: list[Round]) -> Comparison | None:
+def compare(result: Result, witness: Round, controls: list[Round]) -> ComparisonTable | None:
     for each in result.assertions:
         raced, serial = each.detail.actual, each.detail.expected
         broken = each.kind == "serializable" and each.verdict == "violated"
@@ -43,15 +43,15 @@ def compare(result: Result, witness: Round, controls: list[Round]) -> Comparison
     return _bounded(rows, f"Round {witness.number} beside control round {number}. Times and new ids may differ anyway.")
 
 
-def _bounded(rows: list[Row], note: str) -> Comparison:
+def _bounded(rows: list[ComparisonRow], note: str) -> ComparisonTable:
     rows.sort(key=lambda row: not row.differs)
     rest = rows[_MOST_ROWS:]
-    return Comparison(rows[:_MOST_ROWS], len(rest), sum(row.differs for row in rest), note)
+    return ComparisonTable(rows[:_MOST_ROWS], len(rest), sum(row.differs for row in rest), note)
 
 
-def _rows(raced: dict[str, Any], serial: dict[str, Any]) -> list[Row]:
+def _rows(raced: dict[str, Any], serial: dict[str, Any]) -> list[ComparisonRow]:
     pairs = {name: (raced.get(name, _ABSENT), serial.get(name, _ABSENT)) for name in raced | serial}
-    return [Row(name, ours, theirs, not same(ours, theirs)) for name, (ours, theirs) in pairs.items()]
+    return [ComparisonRow(name, ours, theirs, not same(ours, theirs)) for name, (ours, theirs) in pairs.items()]
 
 
 def _outcome(record: Round, blocks: set[int]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.model import Plan
 from gauntlet.reports.curl import curl_script
 from gauntlet.reports.html.commands import Aiming, aiming_of
-from gauntlet.reports.html.comparison import Comparison, compare
+from gauntlet.reports.html.comparison import ComparisonTable, compare
 from gauntlet.reports.html.culprits import culprits_of
 from gauntlet.reports.html.loads import RoundLoad, loads_of
 from gauntlet.reports.html.racers import Racers, races_of
@@ -37,7 +37,7 @@ class Exhibit:
     exchanges: list[Transcript]
     left_out: int
     timeline: Timeline | None
-    comparison: Comparison | None
+    comparison: ComparisonTable | None
     # By the stress block's step index.
     loads: dict[int, RoundLoad]
     # The answers under load that broke an assertion, each with its name.

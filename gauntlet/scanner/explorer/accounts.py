@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gauntlet.plan.steps import Written
-from gauntlet.scanner.explorer.model import Draft, Learner, Place
+from gauntlet.scanner.explorer.model import Learner, Place, RequestDraft
 from gauntlet.scanner.explorer.preflight import Preflight
 from gauntlet.scanner.explorer.search import Search
 from gauntlet.scanner.harm import Policy
 from gauntlet.scanner.lexicon import LOGGING_IN, OWN_CREDENTIALS, ROLES, SIGNING_UP
 from gauntlet.scanner.sources.openapi.document import Operation
 from gauntlet.scanner.sources.openapi.routes import Routes
-from gauntlet.scanner.walkthrough import Step, User
+from gauntlet.scanner.walkthrough import Actor, Step
 from gauntlet.scanner.words import is_a_person, last_stem
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.logins import is_a_password_name
@@ -46,7 +46,7 @@ class Accounts:
         self.sign_ups, self._logins = ways_in(learner.routes, learner.track.permits.gate.policy)
         self._headers = [name for place, name in keys if place == "header"]
         # By its number, the account for each role, or None if it could not be had.
-        self._users: dict[int, User | None] = {}
+        self._users: dict[int, Actor | None] = {}
         self._role: tuple[Place, int] | None = None
 
     @property
@@ -54,26 +54,26 @@ class Accounts:
         """Is known once the first account has signed up."""
         return range(min(self._role[1], _MOST_ROLES) if self._role else 1)
 
-    async def of_role(self, role: int = 0) -> User | None:
+    async def of_role(self, role: int = 0) -> Actor | None:
         name = f"member_{role + 1}" if role else "member"
         name = name if name not in self._learner.track.runner.sender.engine.headers else f"new_{name}"
         if role not in self._users:
             known = self._flow.walkthrough.users.get(name)
-            self._users[role] = known or await self._sign_up(User(name, role=f"role {role}", identity=name), role)
+            self._users[role] = known or await self._sign_up(Actor(name, role=f"role {role}", identity=name), role)
         return self._users[role]
 
-    async def _sign_up(self, user: User, role: int) -> User | None:
+    async def _sign_up(self, user: Actor, role: int) -> Actor | None:
         picks = {self._role[0]: role} if self._role else {}
         for operation in self.sign_ups:
             self._flow.users[user.name] = user
-            draft = Draft(operation, user.name, signs_in=True, picks=picks, wanted=dict.fromkeys(picks, True))
+            draft = RequestDraft(operation, user.name, signs_in=True, picks=picks, wanted=dict.fromkeys(picks, True))
             if not (served := await self._search.run(draft, _MOST_TRIES)):
                 continue
             roles = (pair for pair in served.sketch.fields.items() if last_stem(pair[0][-1]) in ROLES)
             self._role = next(((place, len(one.schema.choices)) for place, one in roles if one.schema.choices), None)
             for login in (None, *self._logins):
                 self._flow.users[user.name] = replace(user, steps=(served.step,))
-                draft = Draft(login or operation, user.name, before=(served.step,), signs_in=True)
+                draft = RequestDraft(login or operation, user.name, before=(served.step,), signs_in=True)
                 second = await self._search.run(draft, _MOST_TRIES) if login else None
                 steps = (served.step, second.step) if second else (served.step,)
                 for headers in self._credentials(steps[-1]):

@@ -8,14 +8,14 @@ from dataclasses import replace
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import given, markers
-from gauntlet.scanner.explorer.model import Address, Draft, Effort, Learner
+from gauntlet.scanner.explorer.model import Address, Effort, Learner, RequestDraft
 from gauntlet.scanner.explorer.preparations import Preparations
 from gauntlet.scanner.explorer.references import References
 from gauntlet.scanner.explorer.values import plain_values
 from gauntlet.scanner.lexicon import IDS
 from gauntlet.scanner.model import PARAMETER, Miss
 from gauntlet.scanner.sources.openapi.document import Operation
-from gauntlet.scanner.sources.openapi.routes import Slot
+from gauntlet.scanner.sources.openapi.routes import PathSlot
 from gauntlet.scanner.sources.openapi.schemas import Schema
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import is_a_person, last_stem
@@ -77,7 +77,7 @@ class Addresses:
         why = f"; {makers[0]} should, but did not" if makers else ""
         return Miss(f"nothing that the scan could make gives {names}{why}", given.hint(operation.name, [*slot.names]))
 
-    async def _at(self, slot: Slot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
+    async def _at(self, slot: PathSlot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
         learner, routes, name = self._learner, self._routes, slot.names[-1]
         is_a_user = len(slot.names) == 1 and (is_a_person(name) or slot.nouns[:1] == ["user"])
         choosers = [] if is_a_user else list(filter(None, map(routes.at(slot.shape).get, ("POST", "PUT"))))
@@ -109,7 +109,7 @@ class Addresses:
                     yield Address((*outer.values, as_text(choice.value)), outer.names_users, may_be_older=True)
 
     async def of_a_resource(
-        self, slot: Slot, outer: Address, step: Step, operation: Operation
+        self, slot: PathSlot, outer: Address, step: Step, operation: Operation
     ) -> AsyncIterator[Address]:
         """Gives where what a step makes may be. If its answer does not tell, a list may show it by its name."""
         is_found = False
@@ -121,7 +121,7 @@ class Addresses:
                 yield address
 
     async def _guesses(
-        self, slot: Slot, outer: Address, step: Step, operation: Operation, *, is_likely: bool
+        self, slot: PathSlot, outer: Address, step: Step, operation: Operation, *, is_likely: bool
     ) -> AsyncIterator[Address]:
         """A likely maker's id is also given unconfirmed where no read could confirm it. The gate then decides."""
         pool, there, unconfirmed = self._learner.pool, self._routes.at(slot.shape), list[Address]()
@@ -146,7 +146,7 @@ class Addresses:
         for address in unconfirmed[:2] if is_likely or (step.only_reads and outer.values) else ():
             yield address
 
-    async def _made_on_the_side(self, slot: Slot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
+    async def _made_on_the_side(self, slot: PathSlot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
         """Gives a row of its list after a write that the database saw insert one, as a checkout may an invoice."""
         pool, name = self._learner.pool, slot.names[-1]
         writes = [steps[0] for steps in self._learner.learnt.values() if steps and len(slot.names) == 1]
@@ -157,7 +157,7 @@ class Addresses:
             for key in pool.keys_of(read, name, slot.nouns, _schema(operation, name))[:1] if read else ():
                 yield Address((*outer.values, f"{{{key.variable}}}"), outer.names_users, may_be_older=True)
 
-    async def _other_givers(self, slot: Slot, outer: Address) -> AsyncIterator[Step]:
+    async def _other_givers(self, slot: PathSlot, outer: Address) -> AsyncIterator[Step]:
         """Gives the steps whose answers list that kind, then its own list, and with more effort any create."""
         learner = self._learner
         firsts = [steps[0] for steps in learner.learnt.values() if steps and not steps[0].only_reads]
@@ -179,12 +179,12 @@ class Addresses:
         creates = (step for step in steps if step.creates and pool.addresses.isdisjoint(step.gives))
         return itertools.islice((step for step in creates if around <= set(self._flow.uses(step))), _MOST_OTHERS)
 
-    async def _list(self, slot: Slot, outer: Address, *before: Step) -> Step | None:
+    async def _list(self, slot: PathSlot, outer: Address, *before: Step) -> Step | None:
         read = self._routes.at(slot.collection).get("GET")
         user = before[0].user if before else self._learner.owner
-        return await self._learner.work(Draft(read, user, outer, before)) if read else None
+        return await self._learner.work(RequestDraft(read, user, outer, before)) if read else None
 
-    async def _of_users(self, slot: Slot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
+    async def _of_users(self, slot: PathSlot, outer: Address, operation: Operation) -> AsyncIterator[Address]:
         """A write is about another user if it can be, since what it does to its sender is often nothing."""
         learner, name = self._learner, slot.names[-1]
         users = [await learner.other_than(learner.owner), learner.owner]
@@ -197,7 +197,7 @@ class Addresses:
             for choice in await self._references.user(name, _schema(operation, name), user):
                 yield Address((*outer.values, choice.value), outer.names_users | choice.names_users, outer.may_be_older)
 
-    def _marker(self, slot: Slot, operation: Operation) -> str | None:
+    def _marker(self, slot: PathSlot, operation: Operation) -> str | None:
         """Gives a name for what the request itself is to make. A number that the service gives out is not for that."""
         schema = _schema(operation, slot.names[-1])
         if schema and schema.type == "integer" and self._routes.declared_makers(slot):

@@ -5,7 +5,7 @@ from typing import Any
 from gauntlet.plan.selectors import MISSING
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import markers
-from gauntlet.scanner.explorer.model import Address, Choice, Draft, Field, Learner, Place, Sketch, Width
+from gauntlet.scanner.explorer.model import Address, Choice, DraftField, Learner, Place, RequestDraft, Sketch, Width
 from gauntlet.scanner.explorer.references import References
 from gauntlet.scanner.explorer.values import plain_values
 from gauntlet.scanner.lexicon import (
@@ -49,7 +49,7 @@ class Drafts:
         self._learner, self._references, self._keys = learner, references, keys
         self._flow, self._routes, self._given = learner.track.flow, learner.routes, learner.track.permits.gate.given
 
-    async def sketch(self, draft: Draft) -> Sketch:
+    async def sketch(self, draft: RequestDraft) -> Sketch:
         sketch, operation = Sketch(draft), draft.operation
         for parameter in self._parameters(draft):
             place = (parameter.place, parameter.name)
@@ -63,7 +63,7 @@ class Drafts:
             sketch.parts["body"] = await self._value(sketch, ("body",), schema)
         return sketch
 
-    def _parameters(self, draft: Draft) -> list[Parameter]:
+    def _parameters(self, draft: RequestDraft) -> list[Parameter]:
         """Gives the declared ones, the API keys that are given, and those that a refusal has asked for."""
         operation, user = draft.operation, self._flow.users[draft.user]
         found = {(one.place, one.name.lower()): one for one in operation.parameters if one.place != "path"}
@@ -77,7 +77,7 @@ class Drafts:
         has_a_session = bool(cookies or (user.steps and not user.headers))
         return [one for key, one in found.items() if key not in supplied and not (key[0] == "cookie" and has_a_session)]
 
-    def _is_a_wanted_header(self, parameter: Parameter, draft: Draft) -> bool:
+    def _is_a_wanted_header(self, parameter: Parameter, draft: RequestDraft) -> bool:
         is_a_guard = "idempotency" in stems(parameter.name) or noun(parameter.name) == "if_match"
         is_for_writes = is_a_guard and not draft.operation.only_reads
         return parameter.place == "header" and (is_for_writes or self._routes.is_a_tenant(parameter))
@@ -88,7 +88,7 @@ class Drafts:
             return MISSING
         schema = schema.overlaid(dict(draft.rules.get(place, {})))
         is_a_reference = place in draft.pointing or self._routes.points_away(name, schema.leaf, draft.operation)
-        field = sketch.fields[place] = Field(schema, is_required, is_a_reference)
+        field = sketch.fields[place] = DraftField(schema, is_required, is_a_reference)
         value = self._given.value(draft.operation.name, name)
         is_wanted = schema.get("readOnly") is not True and (is_required or self._is_wanted(draft, place, field))
         if value is MISSING and draft.wanted.get(place, is_wanted):
@@ -97,7 +97,7 @@ class Drafts:
         field.is_proven = any((noun(name), variable) in self._learner.pool.served for variable in names_in(value))
         return value
 
-    def _is_wanted(self, draft: Draft, place: Place, field: Field) -> bool:
+    def _is_wanted(self, draft: RequestDraft, place: Place, field: DraftField) -> bool:
         name, schema, operation = place[-1], field.schema, draft.operation
         own_noun, updates = self._routes.noun_of(operation), self._updates(draft)
         if place[0] == "body" and (schema.leaf.is_file or (is_a_version(name) and updates)):
@@ -124,16 +124,16 @@ class Drafts:
             return is_supply(name) and not (updates or field.is_a_reference)
         return schema.type == "string" and not (schema.choices or field.is_a_reference) and is_wording(name, own_noun)
 
-    def _siblings(self, draft: Draft, place: Place) -> list[str]:
+    def _siblings(self, draft: RequestDraft, place: Place) -> list[str]:
         schema = self._routes.body_of(draft.operation)
         for name in place[1:-1]:
             schema = schema and schema.leaf.properties.get(name)
         return [name for name, one in schema.leaf.properties.items() if one.type == "string"] if schema else []
 
-    def _updates(self, draft: Draft) -> bool:
+    def _updates(self, draft: RequestDraft) -> bool:
         return draft.operation.method in ("PUT", "PATCH") and "{$" not in "".join(draft.address.values)
 
-    def _is_its_address(self, draft: Draft, name: str) -> bool:
+    def _is_its_address(self, draft: RequestDraft, name: str) -> bool:
         """Tells whether an update of that field would move its resource."""
         variables = names_in(draft.address.values[-1:]) if self._updates(draft) else []
         givers = filter(None, map(self._flow.giver, variables))
@@ -202,7 +202,7 @@ class Drafts:
             plain = [UNLIKELY_IDS[updates], *plain]
         return found + list(map(Choice, plain))
 
-    async def _resources(self, sketch: Sketch, place: Place, schema: Schema, field: Field) -> list[Choice]:
+    async def _resources(self, sketch: Sketch, place: Place, schema: Schema, field: DraftField) -> list[Choice]:
         draft, name, references = sketch.draft, place[-1], self._references
         taken, refusal = names_in([choice.value for choice in sketch.used]), draft.pointing.get(place, "")
         found = await references.named(name, schema, draft, taken, refusal)
@@ -236,7 +236,7 @@ class Drafts:
             return [*(made_up if last_stem(name) not in KEYS else ()), *found, *made_up]
         return [*found, *older, *guesses, *nothing, *made_up, *examples]
 
-    def _of_its_account(self, draft: Draft, name: str) -> list[Choice]:
+    def _of_its_account(self, draft: RequestDraft, name: str) -> list[Choice]:
         """Gives the name, the password or the token of the sender's own sign-up, for a request about credentials."""
         steps = draft.before if draft.signs_in else self._flow.users[draft.user].steps
         is_asked_for = draft.signs_in or is_a_password_name(name) or is_about_credentials(draft.operation)
@@ -249,14 +249,14 @@ class Drafts:
             alike += (offer for offer in offers if last_stem(offer.name) in ("email", "username"))
         return [Choice(f"{{{offer.variable}}}") for offer in alike]
 
-    async def _current(self, draft: Draft, name: str) -> list[Choice]:
+    async def _current(self, draft: RequestDraft, name: str) -> list[Choice]:
         """Gives a resource's ETag or version, from a read that comes after all the draft's other writes."""
         routes, count = self._routes, len(draft.address.values)
         reads = [routes.at(routes.shape(draft.operation)).get("GET")]
         reads += [routes.at(slot.shape).get("GET") for slot in reversed(routes.slots[draft.operation])]
         for read in filter(None, dict.fromkeys(reads)):
             values = draft.address.values[: min(count, len(routes.parameters(read)))]
-            step = await self._learner.work(Draft(read, draft.user, Address(values), draft.before))
+            step = await self._learner.work(RequestDraft(read, draft.user, Address(values), draft.before))
             offers = (
                 [one for one in self._learner.pool.offers[step] if last_stem(one.name) == last_stem(name)]
                 if step
@@ -273,5 +273,5 @@ def is_about_credentials(operation: Operation) -> bool:
     return not CREDENTIALS.isdisjoint(stems(operation.path))
 
 
-def _for_items(draft: Draft, place: Place) -> dict[str, Any]:
+def _for_items(draft: RequestDraft, place: Place) -> dict[str, Any]:
     return {key: value for key, value in draft.rules.get(place, {}).items() if key not in ("type", "minItems")}

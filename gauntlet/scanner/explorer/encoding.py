@@ -14,11 +14,11 @@ from gauntlet.scanner.explorer.addresses import Addresses
 from gauntlet.scanner.explorer.drafts import is_about_credentials
 from gauntlet.scanner.explorer.model import Address, Learner, Sketch
 from gauntlet.scanner.lexicon import ONESELF
-from gauntlet.scanner.sources.openapi.document import Body
+from gauntlet.scanner.sources.openapi.document import RequestBody
 from gauntlet.scanner.sources.openapi.resolver import Raw, mapping
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.templating import retagged
-from gauntlet.scanner.walkthrough import Let, Step
+from gauntlet.scanner.walkthrough import OpenValue, Step
 from gauntlet.trace.logins import is_a_password_name
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
@@ -32,7 +32,7 @@ class Encoder:
         self._tags = itertools.cycle(range(1, _TAGS))
 
     def step(self, sketch: Sketch) -> Step:
-        draft, routes, lets = sketch.draft, self._learner.routes, dict[str, Let]()
+        draft, routes, lets = sketch.draft, self._learner.routes, dict[str, OpenValue]()
         operation, user = draft.operation, self._flow.users[draft.user]
         own_noun, names = routes.noun_of(operation), routes.parameters(operation)
         values = tuple(self._with_lets(*pair, own_noun, lets) for pair in zip(draft.address.values, names, strict=True))
@@ -57,7 +57,7 @@ class Encoder:
             draft.user,
             request | ({"timeout_s": _SECONDS_FOR_A_READ} if operation.only_reads else {}),
             operation.method,
-            Answer(302 if operation.redirects else 200),
+            KnownAnswer(302 if operation.redirects else 200),
             next(self._flow.numbers),
             lets,
             signs_in=draft.signs_in,
@@ -71,7 +71,7 @@ class Encoder:
         step.creates = is_chosen or routes.looks_like_a_create(operation, bool(self._flow.resources(step)))
         return step
 
-    def _with_lets(self, value: Any, name: str, own_noun: str, lets: dict[str, Let]) -> Any:
+    def _with_lets(self, value: Any, name: str, own_noun: str, lets: dict[str, OpenValue]) -> Any:
         """Gives each made-up value a variable. A password and its confirmation share one."""
         if isinstance(value, dict):
             return {key: self._with_lets(item, key, own_noun, lets) for key, item in value.items()}
@@ -82,12 +82,14 @@ class Encoder:
         is_a_password = is_a_password_name(name)
         same = (variable for variable, let in lets.items() if is_a_password and let.options[0] == value)
         variable = next(same, None) or self._learner.pool.new_variable(f"new {own_noun} {name}", lets)
-        lets.setdefault(variable, Let((value if is_a_password else retagged(value, next(self._tags)),), name, True))
+        lets.setdefault(
+            variable, OpenValue((value if is_a_password else retagged(value, next(self._tags)),), name, True)
+        )
         self._flow.walkthrough.incidental.update([variable] if is_a_password else [])
         return f"{{{variable}}}"
 
 
-def _body(body: Body | None, value: Any) -> tuple[Written, str | None]:
+def _body(body: RequestBody | None, value: Any) -> tuple[Written, str | None]:
     """Gives the keys of a plan's request, and the media type if it is not their usual one."""
     if body is None:
         return {"body": value}, None

@@ -6,7 +6,7 @@ from pathlib import Path
 from gauntlet.scanner.events import NotReached, Tell
 from gauntlet.scanner.explorer.exports import exports_of
 from gauntlet.scanner.explorer.learning import OperationLearner
-from gauntlet.scanner.explorer.memory import Memory
+from gauntlet.scanner.explorer.memory import ExplorerMemory
 from gauntlet.scanner.explorer.model import Effort
 from gauntlet.scanner.result import Exports
 from gauntlet.scanner.sources.openapi.document import Operation
@@ -25,7 +25,7 @@ class Explorer:
         self.track, self._source, self._routes, self._tell = track, source, source.routes, tell
         self._flow, self._gate = track.flow, track.permits.gate
         self._learner = OperationLearner(source, track, users, tell)
-        self._memory = Memory(project, track.flow, self._gate)
+        self._memory = ExplorerMemory(project, track.flow, self._gate)
         # The names of the operations whose other values, and whose other states, have been learnt.
         self._varied: set[str] = set()
         self._finished: set[str] = set()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gauntlet.plan.config import WALKTHROUGHS
 from gauntlet.scanner.explorer.learning import OperationLearner
-from gauntlet.scanner.explorer.model import Address, Draft, Sketch
+from gauntlet.scanner.explorer.model import Address, RequestDraft, Sketch
 from gauntlet.scanner.handout import plan_for
 from gauntlet.scanner.result import Exports
 from gauntlet.scanner.sources.openapi.document import Operation
@@ -24,6 +24,8 @@ def exports_of(learner: OperationLearner, writes: Iterable[Operation], memory: t
             exports.walkthroughs[operation.name] = plan_for(track, steps[0], reads, "It worked as it stands.")
         elif miss and not miss.left_alone:
             address = Address((_TO_FILL_IN,) * len(learner.routes.parameters(operation)))
-            step = learner.step_of(refusal.sketch if refusal else Sketch(Draft(operation, learner.owner, address)))
+            step = learner.step_of(
+                refusal.sketch if refusal else Sketch(RequestDraft(operation, learner.owner, address))
+            )
             exports.stubs[operation.name] = plan_for(track, step, (), f"{_HOW_TO_FINISH} So far {miss.reason}")
     return exports

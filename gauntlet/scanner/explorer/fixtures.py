@@ -6,14 +6,14 @@ from typing import Any
 
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 
 
 @dataclass(eq=False)
 class _Fixture:
-    run: Run
+    run: ScriptRun
     needs: set[Step]
     # Where the database stood before it.
     mark: int | None
@@ -39,11 +39,11 @@ class Fixtures:
         if not self._rewinder:
             await self._track.replay.sweep(self._values(list(self._kept)))
 
-    async def send(self, steps: Sequence[Step]) -> Run:
+    async def send(self, steps: Sequence[Step]) -> ScriptRun:
         """Sends the steps on state that only the steps which they need have written to."""
         before = self._flow.slice(steps)
         if miss := next(filter(None, map(self._track.permits.refusal, (*before, *steps))), None):
-            return Run(halt=miss.reason, refusal=miss)
+            return ScriptRun(halt=miss.reason, refusal=miss)
         while stale := self._stale(before, steps):
             await self._drop(stale)
         if (failure := await self._make(before)) and failure[0].model is None:
@@ -52,7 +52,7 @@ class Fixtures:
             await self.tidy()
             failure = await self._make(before)
         if failure:
-            return Run(halt=failure[1].reason, refusal=failure[1])
+            return ScriptRun(halt=failure[1].reason, refusal=failure[1])
         known, writes = self._values([*before, *steps]), [step for step in steps if not step.only_reads]
         run, mark = await self._probe(steps, before, bool(writes))
         if self._rewinder and mark is not None:
@@ -64,7 +64,7 @@ class Fixtures:
             await self._track.replay.look_back([*before, *steps])
         return run
 
-    async def _note(self, step: Step, run: Run) -> None:
+    async def _note(self, step: Step, run: ScriptRun) -> None:
         """Keeps what a create has made, since a service may allow only one."""
         is_alone = all(other is step or other.operation != step.operation for other in self._kept)
         if (step.creates or step.signs_in) and is_alone and not self._rewinder:
@@ -83,7 +83,7 @@ class Fixtures:
             self._keep(step, run, mark)
         return None
 
-    async def _probe(self, steps: Sequence[Step], before: list[Step], writes: bool) -> tuple[Run, int | None]:
+    async def _probe(self, steps: Sequence[Step], before: list[Step], writes: bool) -> tuple[ScriptRun, int | None]:
         start = Start(self._values(before))
         for kept in (kept for step, kept in self._kept.items() if step.signs_in):
             start = start.after({}, kept.run.cookies)
@@ -97,7 +97,7 @@ class Fixtures:
         runs = ((step, self._kept[step].run) for step in steps if step in self._kept)
         return {name: run.values[name] for step, run in runs for name in step.gives if name in run.values}
 
-    def _keep(self, step: Step, run: Run, mark: int | None) -> None:
+    def _keep(self, step: Step, run: ScriptRun, mark: int | None) -> None:
         self._kept[step] = _Fixture(run, set(self._flow.slice([step])), mark)
         if not (step.only_reads or step.signs_in):
             self._touch(step, self._kept[step])

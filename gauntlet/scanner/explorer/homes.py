@@ -7,12 +7,12 @@ from gauntlet.plan.steps import Written
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.explorer.addresses import Addresses
-from gauntlet.scanner.explorer.model import Address, Draft, Learner
+from gauntlet.scanner.explorer.model import Address, Learner, RequestDraft
 from gauntlet.scanner.explorer.pool import LOCATION
 from gauntlet.scanner.lexicon import STATES, UNFINISHED
 from gauntlet.scanner.reading import reading
 from gauntlet.scanner.sources.openapi.document import Operation
-from gauntlet.scanner.sources.openapi.routes import Slot
+from gauntlet.scanner.sources.openapi.routes import PathSlot
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import last_stem
 
@@ -31,7 +31,7 @@ class Homes:
             addresses,
         )
 
-    async def drafts(self, operation: Operation, step: Step) -> AsyncIterator[Draft]:
+    async def drafts(self, operation: Operation, step: Step) -> AsyncIterator[RequestDraft]:
         """Gives the read and the DELETE of what the step makes, unless those of its kind are known."""
         routes, flow = self._routes, self._flow
         own = self._addresses.of(operation, step) or Address()
@@ -49,10 +49,10 @@ class Homes:
             for home in there:
                 subjects = (flow.subject(one) for one in self._learner.learnt.get(home, ()))
                 if not any(subject and flow.kind_of(subject) == kind for subject in subjects):
-                    yield Draft(home, step.user, address)
+                    yield RequestDraft(home, step.user, address)
             return
 
-    def _slots(self, operation: Operation, step: Step) -> list[Slot]:
+    def _slots(self, operation: Operation, step: Step) -> list[PathSlot]:
         routes, subject = self._routes, self._flow.subject(step)
         own, maker = routes.slots[operation][-1:], self._flow.giver(subject) if subject else None
         if not (step.creates and routes.tail(operation)):

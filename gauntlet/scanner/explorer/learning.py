@@ -12,7 +12,7 @@ from gauntlet.scanner.explorer.drafts import Drafts
 from gauntlet.scanner.explorer.encoding import Encoder
 from gauntlet.scanner.explorer.fixtures import Fixtures
 from gauntlet.scanner.explorer.homes import Homes
-from gauntlet.scanner.explorer.model import Draft, Effort, Sketch, Width
+from gauntlet.scanner.explorer.model import Effort, RequestDraft, Sketch, Width
 from gauntlet.scanner.explorer.moves import Moves
 from gauntlet.scanner.explorer.pool import Pool
 from gauntlet.scanner.explorer.preflight import Preflight
@@ -26,7 +26,7 @@ from gauntlet.scanner.model import Miss
 from gauntlet.scanner.sender import Stop
 from gauntlet.scanner.sources.openapi.document import Operation
 from gauntlet.scanner.sources.openapi.source import OpenApiSource
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 
@@ -73,7 +73,7 @@ class OperationLearner:
         """Lets each operation be tried once more."""
         self.effort, self._tried = effort, set()
 
-    async def learn(self, operation: Operation, draft: Draft | None = None) -> list[Step]:
+    async def learn(self, operation: Operation, draft: RequestDraft | None = None) -> list[Step]:
         is_allowed = self.may_make or operation.only_reads
         if is_allowed and not self.learnt.get(operation) and operation not in self._tried:
             self._tried.add(operation)
@@ -87,7 +87,7 @@ class OperationLearner:
                 raise
         return self.learnt.get(operation, [])
 
-    async def work(self, draft: Draft) -> Step | None:
+    async def work(self, draft: RequestDraft) -> Step | None:
         if self._gate.refusal(draft.operation.name):
             return None
         served = await self.search.run(draft, 1, is_a_variant=True)
@@ -110,7 +110,9 @@ class OperationLearner:
             self._misses[operation] = self.addresses.miss(operation)
             return None
         makers = filter(None, map(self._flow.giver, filter(self._flow.names_a_resource, names_in(address.values))))
-        draft = Draft(operation, user if user != self.owner else next((one.user for one in makers), user), address)
+        draft = RequestDraft(
+            operation, user if user != self.owner else next((one.user for one in makers), user), address
+        )
         served = await self._from(replace(draft, before=await self._puts_it_there(draft)))
         refusal = self.search.furthest.get(operation.name)
         if (
@@ -125,7 +127,7 @@ class OperationLearner:
                     served = await self._from(replace(refusal.sketch.draft, user=name))
         return served
 
-    async def _from(self, draft: Draft) -> Served | None:
+    async def _from(self, draft: RequestDraft) -> Served | None:
         operation, self._references.latest = draft.operation, dict(self.pool.latest)
         body = (await self._drafts.sketch(draft)).parts.get("body") if operation.method in ("PUT", "PATCH") else None
         if body is not None and not values_in({"body": body}):
@@ -146,7 +148,7 @@ class OperationLearner:
         finally:
             self.effort = effort
 
-    async def _puts_it_there(self, draft: Draft) -> tuple[Step, ...]:
+    async def _puts_it_there(self, draft: RequestDraft) -> tuple[Step, ...]:
         """A DELETE of a link or of a flag may be served although there is none, so it comes after what sets that."""
         routes, operation = self.routes, draft.operation
         slots, there = routes.slots[operation], routes.at(routes.shape(operation))
@@ -195,7 +197,7 @@ class OperationLearner:
         if refusal and refusal.progress > 2 and operation.method == "POST" and any(refusal.step.lets):
             step = self.step_of(refusal.sketch)
             if any(map(self._flow.names_a_resource, self._flow.containers(step))):
-                step.answer = Answer(refusal.miss.status, is_a_refusal=True)
+                step.answer = KnownAnswer(refusal.miss.status, is_a_refusal=True)
                 self.add(operation, step)
 
     def step_of(self, sketch: Sketch) -> Step:

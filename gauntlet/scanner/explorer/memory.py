@@ -13,8 +13,8 @@ from gauntlet.plan.config import FOLDER
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.model import Route
 from gauntlet.scanner.safety import Gate
-from gauntlet.scanner.success import Answer
-from gauntlet.scanner.walkthrough import Let, Step, User
+from gauntlet.scanner.success import KnownAnswer
+from gauntlet.scanner.walkthrough import Actor, OpenValue, Step
 
 
 class _Stored(BaseModel):
@@ -40,7 +40,7 @@ class _Plain(_Stored):
     is_optional: bool
 
 
-class _Step(_Plain):
+class _StoredStep(_Plain):
     # The fields that its operation had, so that one which has gained a field is explored anew.
     fields: list[str]
     status: int | None
@@ -51,23 +51,23 @@ class _Step(_Plain):
     model: int | None
 
 
-class _Account(_Stored):
+class _StoredAccount(_Stored):
     role: str
     headers: dict[str, str]
     steps: list[int]
 
 
 class _Memory(_Stored):
-    steps: list[_Step]
+    steps: list[_StoredStep]
     # The numbers of the walkthrough's own steps. The others are what those need.
     learnt: list[int]
-    accounts: dict[str, _Account]
+    accounts: dict[str, _StoredAccount]
     incidental: set[str]
     # The operations whose variants are all among the steps.
     finished: set[str]
 
 
-class Memory:
+class ExplorerMemory:
     def __init__(self, project: Path, flow: Dataflow, gate: Gate) -> None:
         """A scan with other users, values or consent has a file of its own."""
         self._flow, self._gate = flow, gate
@@ -80,7 +80,7 @@ class Memory:
         steps = {*learnt, *flow.slice(learnt)}
         steps |= {one for step in steps for one in (step.root, *flow.users[step.user].steps)}
         stored = [
-            _Step(
+            _StoredStep(
                 **{name: getattr(step, name) for name in _Plain.model_fields},
                 fields=_fields_of(self._gate.routes[step.operation]),
                 status=step.answer.status,
@@ -92,7 +92,9 @@ class Memory:
             for step in sorted({*steps, *flow.slice(steps)}, key=lambda step: step.number)
         ]
         accounts = {
-            user.name: _Account(role=str(user.role), headers=user.headers, steps=[one.number for one in user.steps])
+            user.name: _StoredAccount(
+                role=str(user.role), headers=user.headers, steps=[one.number for one in user.steps]
+            )
             for user in (flow.users[name] for name in {step.user for step in steps})
             if user.steps
         }
@@ -111,14 +113,14 @@ class Memory:
         for one in memory.steps:
             steps[one.number] = Step(
                 **{name: getattr(one, name) for name in _Plain.model_fields},
-                answer=Answer(one.status, is_a_refusal=one.is_a_refusal),
-                lets={name: Let((option,), group, is_new=True) for name, (option, group) in one.lets.items()},
+                answer=KnownAnswer(one.status, is_a_refusal=one.is_a_refusal),
+                lets={name: OpenValue((option,), group, is_new=True) for name, (option, group) in one.lets.items()},
                 needs=tuple(steps[number] for number in one.needs),
                 model=None if one.model is None else steps[one.model],
                 like=None if one.model is None else steps[one.model],
             )
         users = {
-            name: User(name, account.headers, tuple(steps[number] for number in account.steps), account.role, name)
+            name: Actor(name, account.headers, tuple(steps[number] for number in account.steps), account.role, name)
             for name, account in memory.accounts.items()
         }
         same = {

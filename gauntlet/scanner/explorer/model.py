@@ -59,7 +59,7 @@ class Address:
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class RequestDraft:
     operation: Operation
     user: str
     address: Address = field(default_factory=Address)
@@ -82,7 +82,7 @@ class Draft:
 
 
 @dataclass(slots=True)
-class Field:
+class DraftField:
     schema: Schema
     is_required: bool
     is_a_reference: bool
@@ -99,10 +99,10 @@ class Field:
 class Sketch:
     """A draft with its values filled in."""
 
-    draft: Draft
+    draft: RequestDraft
     # By its part, each field's value.
     parts: dict[str, Any] = field(default_factory=dict)
-    fields: dict[Place, Field] = field(default_factory=dict)
+    fields: dict[Place, DraftField] = field(default_factory=dict)
     used: list[Choice] = field(default_factory=list)
 
 
@@ -122,7 +122,7 @@ class Learner(Protocol):
     async def learn(self, operation: Operation) -> list[Step]:
         """Gives its steps, and first tries it if it has not been tried with this effort."""
 
-    async def work(self, draft: Draft) -> Step | None:
+    async def work(self, draft: RequestDraft) -> Step | None:
         """Gives a step that is served, and adds nothing to the walkthrough."""
 
     async def other_than(self, user: str) -> str | None:

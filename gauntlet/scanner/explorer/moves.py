@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner.explorer.addresses import Addresses
 from gauntlet.scanner.explorer.drafts import IF_MATCH
-from gauntlet.scanner.explorer.model import Draft, Effort, Learner, Place, Sketch, Width
+from gauntlet.scanner.explorer.model import Effort, Learner, Place, RequestDraft, Sketch, Width
 from gauntlet.scanner.explorer.preparations import Preparations
 from gauntlet.scanner.explorer.refusals import Complaint
 from gauntlet.scanner.explorer.values import ERAS, FAR, IS_LATER, PAST, SOON, moment_in
@@ -25,7 +25,7 @@ _FINAL = (405, 429, 501)
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class RefusedDraft:
     sketch: Sketch
     step: Step
     miss: Miss
@@ -68,7 +68,7 @@ class Moves:
     def __init__(self, learner: Learner, addresses: Addresses, preparations: Preparations) -> None:
         self._learner, self._addresses, self._preparations = learner, addresses, preparations
 
-    async def after(self, refusal: Refusal, is_a_variant: bool) -> AsyncIterator[Draft]:
+    async def after(self, refusal: RefusedDraft, is_a_variant: bool) -> AsyncIterator[RequestDraft]:
         """A variant keeps its user, its address and its width."""
         draft, status = refusal.sketch.draft, refusal.miss.status
         has_ids = bool(self._learner.track.flow.resources(refusal.step))
@@ -106,7 +106,7 @@ class Moves:
             async for other in self._other_senders(draft, refusal):
                 yield other
 
-    async def _other_senders(self, draft: Draft, refusal: Refusal) -> AsyncIterator[Draft]:
+    async def _other_senders(self, draft: RequestDraft, refusal: RefusedDraft) -> AsyncIterator[RequestDraft]:
         """An invitation works only if both are right: whom it is for, and who accepts it."""
         users, count, fields = [draft.user], 0, refusal.sketch.fields.items()
         places = [place for place, field in fields if field.is_a_reference and field.is_sent and place[0] == "body"]
@@ -123,7 +123,7 @@ class Moves:
                 return
 
 
-def _mends(refusal: Refusal) -> Iterator[Draft]:
+def _mends(refusal: RefusedDraft) -> Iterator[RequestDraft]:
     """Does what each complaint asks, and else takes its field's next values, leaves it out, or takes it for an id."""
     sketch, draft = refusal.sketch, refusal.sketch.draft
     wanted, rules, pointing, picks = dict(draft.wanted), dict(draft.rules), dict(draft.pointing), dict(draft.picks)
@@ -156,7 +156,7 @@ def _mends(refusal: Refusal) -> Iterator[Draft]:
     yield from _as_ids(draft, [place for place in doubted if _may_name(sketch, place)], refusal.text)
 
 
-def _sent_and_named(refusal: Refusal) -> list[Place]:
+def _sent_and_named(refusal: RefusedDraft) -> list[Place]:
     sketch = refusal.sketch
     places = (_place_of(one.field, one.place, sketch) for one in refusal.complaints if one.field)
     return [
@@ -178,7 +178,7 @@ def _place_of(names: tuple[str, ...], part: str | None, sketch: Sketch) -> Place
     return (part, *(names if part == "body" else names[-1:]))
 
 
-def _other_resources(refusal: Refusal) -> Iterator[Draft]:
+def _other_resources(refusal: RefusedDraft) -> Iterator[RequestDraft]:
     """Takes each field that may name a resource through its candidates: first all together, then one by one."""
     sketch = refusal.sketch
 
@@ -200,14 +200,14 @@ def _other_resources(refusal: Refusal) -> Iterator[Draft]:
         yield from _as_ids(sketch.draft, places, refusal.text)
 
 
-def _with_its_subject(sketch: Sketch) -> Iterator[Draft]:
+def _with_its_subject(sketch: Sketch) -> Iterator[RequestDraft]:
     """A write with no id in its path may name what it is about in a field such as `id` or `names`."""
     draft = sketch.draft
     for place in (place for place in sketch.fields if len(place) == 2 and noun(place[1]) in KEYS):
         yield replace(draft, wanted={**draft.wanted, place: True}, pointing={**draft.pointing, place: ""})
 
 
-def _as_ids(draft: Draft, places: list[Place], refusal: str) -> Iterator[Draft]:
+def _as_ids(draft: RequestDraft, places: list[Place], refusal: str) -> Iterator[RequestDraft]:
     pointing = dict.fromkeys(places, refusal) | dict(draft.pointing)
     for pick in range(_MOST_CHOICES if places else 0):
         yield replace(draft, pointing=pointing, picks={**draft.picks, **dict.fromkeys(places, pick)})
@@ -221,7 +221,7 @@ def _may_name(sketch: Sketch, place: Place) -> bool:
     return is_free and (field.is_a_reference or is_text or may_be_an_id(name, schema))
 
 
-def _fewer_fields(sketch: Sketch) -> Iterator[Draft]:
+def _fewer_fields(sketch: Sketch) -> Iterator[RequestDraft]:
     """Leaves out the optional ids of a full draft, and then each half of all that is optional."""
     draft = sketch.draft
     optional = [place for place, field in sketch.fields.items() if field.is_sent and not field.is_required]
@@ -235,7 +235,7 @@ def _fewer_fields(sketch: Sketch) -> Iterator[Draft]:
         yield replace(draft, wanted={**draft.wanted, **dict.fromkeys(dropped, False)})
 
 
-def _other_forms(sketch: Sketch) -> Iterator[Draft]:
+def _other_forms(sketch: Sketch) -> Iterator[RequestDraft]:
     """Without a clue, varies each choice among a few, the dates, the width, the schema's branch and at last all."""
     draft = sketch.draft
     fields = {place: field for place, field in sketch.fields.items() if field.choices > 1 and place not in draft.fixed}

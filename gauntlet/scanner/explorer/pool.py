@@ -11,10 +11,10 @@ from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import is_a_plain_key
 from gauntlet.scanner.lexicon import HANDLES, IDS, KEYS, NAMES, PEOPLE, VERSIONS, WRAPPERS
 from gauntlet.scanner.literals import values_in
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.sources.openapi.routes import Routes
 from gauntlet.scanner.sources.openapi.schemas import Schema
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import is_a_version, last_stem, noun, tails, without_key
 from gauntlet.trace.credentials import is_secret_name
@@ -27,7 +27,7 @@ _DEEPEST, _MOST_OFFERS, _LONGEST = 4, 40, 4_000
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class PooledValue:
     step: Step
     variable: str
     # The name of its field, and the value that it had.
@@ -48,7 +48,7 @@ class Pool:
     def __init__(self, flow: Dataflow, routes: Routes, asked_for: Collection[str]) -> None:
         """`asked_for` has the names of all the fields and parameters that the document's operations take."""
         self._flow, self._routes, self._asked_for = flow, routes, set(map(noun, asked_for))
-        self.offers: dict[Step, list[Offer]] = {}
+        self.offers: dict[Step, list[PooledValue]] = {}
         # The steps that have yet to be served, and the variables of those that were.
         self.awaited: set[Step] = set()
         self.taken: set[str] = set()
@@ -69,14 +69,14 @@ class Pool:
         )
         return next(name for name in names if name not in self.taken and name not in avoiding)
 
-    def take_in(self, run: Run) -> None:
+    def take_in(self, run: ScriptRun) -> None:
         """Gives each awaited step that was served its answer and its variables."""
         for step, sent in run.served:
             if step.root in self.awaited and step not in self.offers and sent.response:
                 self._settle(step, sent.response, run.values)
             self.latest |= {own: run.values.get(name) for own, name in zip(step.root.gives, step.gives, strict=False)}
 
-    def note_the_rows(self, step: Step, run: Run) -> None:
+    def note_the_rows(self, step: Step, run: ScriptRun) -> None:
         inserts = [row for statement in run.statements or () for row in statement.rows if row.before is None]
         self.filled[step] = {name for row in inserts for name in tails(row.table)}
         for offer in (offer for offer in self.offers.get(step, ()) if offer.is_own):
@@ -84,7 +84,7 @@ class Pool:
             tables.sort(key=lambda table: last_stem(table) not in offer.kinds)
             self.tables |= {offer.variable: tables[0]} if tables else {}
 
-    def keys_of(self, step: Step, name: str, nouns: Collection[str], schema: Schema | None) -> list[Offer]:
+    def keys_of(self, step: Step, name: str, nouns: Collection[str], schema: Schema | None) -> list[PooledValue]:
         """Gives its offers that a field or a parameter of that name may take, the likeliest first."""
         word, about = last_stem(name), set(tails(without_key(name)))
         wants_an_id = word in IDS or (word not in KEYS | NAMES and schema is not None and schema.type == "integer")
@@ -94,7 +94,7 @@ class Pool:
             NAMES,
         )
 
-        def distance(offer: Offer) -> tuple[Any, ...]:
+        def distance(offer: PooledValue) -> tuple[Any, ...]:
             rank = next((index for index, words in enumerate(classes) if last_stem(offer.name) in words), len(classes))
             is_an_address = offer.variable in self.addresses and word not in KEYS | NAMES
             is_named = noun(offer.name) == noun(name) and bool(about)
@@ -107,7 +107,7 @@ class Pool:
 
     def _settle(self, step: Step, response: Response, values: dict[str, Any]) -> None:
         flow, operation = self._flow, self._routes.by_name[step.operation]
-        step.answer, kinds = Answer.like(response), self._routes.kinds(operation)
+        step.answer, kinds = KnownAnswer.like(response), self._routes.kinds(operation)
         self.taken.update(step.lets)
         sent = (*values_in(step.request), *step.request["headers"].items())
         self.served.update((noun(name), variable) for name, value in sent for variable in names_in(value))
@@ -134,11 +134,13 @@ class Pool:
             is_its_own |= not holders and any(values.get(sent) == value for sent in step.lets)
             named = {*tails(about), *(kinds if is_its_own else ())}
             is_a_row = "[" in selector and not named_after
-            offers.append(Offer(step, variable, name, value, frozenset(named), is_its_own or is_a_row, len(holders)))
+            offers.append(
+                PooledValue(step, variable, name, value, frozenset(named), is_its_own or is_a_row, len(holders))
+            )
         shown = {(offer.name, str(offer.value)) for offer in offers}
         lets = ((name, let) for name, let in step.lets.items() if name in values)
         lets = ((name, let) for name, let in lets if (let.group, str(values[name])) not in shown)
-        offers += [Offer(step, name, let.group, values[name], frozenset(kinds), True) for name, let in lets]
+        offers += [PooledValue(step, name, let.group, values[name], frozenset(kinds), True) for name, let in lets]
         step.extract, self.offers[step] = {name: selector for selector, name in variables.items()}, offers
         flow.add(step)
         self._tell_what_it_makes(step, values)

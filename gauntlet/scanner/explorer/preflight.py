@@ -7,7 +7,7 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.explorer.fixtures import Fixtures
 from gauntlet.scanner.lexicon import WHO_AM_I
 from gauntlet.scanner.sources.openapi.routes import Routes
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems
@@ -67,7 +67,7 @@ class Preflight:
             path = (read.base if base is None else base) + self._routes.paths[read]
             request = {"method": "GET", "path": path, "headers": {"Accept": read.accept}, "timeout_s": _SECONDS}
             request = copies.sent_by(request, users[ANONYMOUS], users[user])
-            step = Step(read.name, user, request, "GET", Answer(200), next(self._flow.numbers))
+            step = Step(read.name, user, request, "GET", KnownAnswer(200), next(self._flow.numbers))
             if step not in (run := await self._fixtures.send([step])).exchanges:
                 raise InputError(f"Nothing could be sent as {user}: {self._sender.redacted(run.halt or '')}")
             found.append(self._sender.envelopes.opened(run.exchanges[step]))

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from gauntlet.scanner import copies, literals
-from gauntlet.scanner.explorer.model import Draft, Learner
+from gauntlet.scanner.explorer.model import Learner, RequestDraft
 from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.lexicon import COUNTS, IDS
 from gauntlet.scanner.site import is_an_amount
@@ -29,7 +29,7 @@ class Preparations:
         # The writes that have been another's preparation.
         self.helpful: set[Step] = set()
 
-    async def drafts(self, draft: Draft, step: Step, refusal: str) -> AsyncIterator[Draft]:
+    async def drafts(self, draft: RequestDraft, step: Step, refusal: str) -> AsyncIterator[RequestDraft]:
         """Gives the draft after each likely write, and then after all that put something into its resources."""
         near = await self.near(step, refusal) if len(draft.before) < _MOST_IN_A_ROW else []
         for write in near[:_MOST_NEAR]:
@@ -45,7 +45,7 @@ class Preparations:
         if len(contents) > 1:
             yield draft
 
-    def after(self, draft: Draft, write: Step, factor: int = 1, *, is_optional: bool = False) -> Draft:
+    def after(self, draft: RequestDraft, write: Step, factor: int = 1, *, is_optional: bool = False) -> RequestDraft:
         """Gives the draft with a copy of the write, which comes after all else that it needs."""
         if (key := (write, draft.before, factor, is_optional)) not in self._copies:
             request = write.request

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
-from gauntlet.scanner.explorer.model import Choice, Draft, Effort, Learner, Width
-from gauntlet.scanner.explorer.pool import Offer
+from gauntlet.scanner.explorer.model import Choice, Effort, Learner, RequestDraft, Width
+from gauntlet.scanner.explorer.pool import PooledValue
 from gauntlet.scanner.lexicon import IDS, KEYS, NAMES, OWNERS, PARTS, WHO_AM_I
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.sources.openapi.document import Operation
@@ -29,7 +29,7 @@ class References:
         self.latest: dict[str, object] = {}
 
     async def named(
-        self, name: str, schema: Schema, draft: Draft, taken: Collection[str], refusal: str
+        self, name: str, schema: Schema, draft: RequestDraft, taken: Collection[str], refusal: str
     ) -> list[Choice]:
         """Gives what the field's name, its description, a refusal or a foreign key speaks of."""
         routes, operation = self._routes, draft.operation
@@ -50,7 +50,7 @@ class References:
         offers = [offer for some in [some for some in found_in if some][:_MOST_GIVERS] for offer in some]
         return [choice for offer in offers for choice in self._versions(offer, draft, taken)]
 
-    async def guessed(self, name: str, schema: Schema, draft: Draft, taken: Collection[str]) -> list[Choice]:
+    async def guessed(self, name: str, schema: Schema, draft: RequestDraft, taken: Collection[str]) -> list[Choice]:
         """Gives any kind's key that fits the type.
 
         The highest number comes first. If its kind is the wrong one, then the right one has no such id yet.
@@ -124,7 +124,7 @@ class References:
             values = [literal(user)]
         return [Choice(value, frozenset({user} - {self._learner.owner})) for value in values]
 
-    async def _people(self, name: str, schema: Schema, draft: Draft) -> list[Choice]:
+    async def _people(self, name: str, schema: Schema, draft: RequestDraft) -> list[Choice]:
         users = [await self._learner.other_than(draft.user), draft.user]
         is_its_sender = last_stem(without_key(name)) in OWNERS and stems(name)[0] not in PARTS | {"new"}
         ordered = users[::-1] if is_its_sender and (draft.width is Width.FULL or not draft.address.values) else users
@@ -136,11 +136,11 @@ class References:
             ends = {one: "".join(routes.tail(one)[-1:]).lower() for one in routes.operations if one.only_reads}
             reads = [one for one, end in ends.items() if end in WHO_AM_I and not routes.slots[one]]
             for read in sorted(reads, key=lambda one: WHO_AM_I.index(ends[one]))[:_MOST_READS]:
-                self._selves[user] = self._selves[user] or await self._learner.work(Draft(read, user))
+                self._selves[user] = self._selves[user] or await self._learner.work(RequestDraft(read, user))
         return self._selves[user]
 
-    def _offers(self, step: Step, name: str, nouns: list[str], schema: Schema, table: str | None) -> list[Offer]:
-        def is_meant(offer: Offer) -> bool:
+    def _offers(self, step: Step, name: str, nouns: list[str], schema: Schema, table: str | None) -> list[PooledValue]:
+        def is_meant(offer: PooledValue) -> bool:
             if table and offer.variable in self._pool.tables:
                 return self._pool.tables[offer.variable] == table
             is_named = noun(offer.name) == noun(name) and noun(name) not in IDS | {"name"} and last_stem(name) in KEYS
@@ -150,7 +150,7 @@ class References:
         offers = [] if step.signs_in else self._pool.keys_of(step, name, nouns, schema)
         return list(filter(is_meant, offers))[:_MOST_KEYS]
 
-    def _versions(self, offer: Offer, draft: Draft, taken: Collection[str]) -> Iterator[Choice]:
+    def _versions(self, offer: PooledValue, draft: RequestDraft, taken: Collection[str]) -> Iterator[Choice]:
         """Gives a second resource if the request has that one already, and the sender's own if it is another's."""
         flow, step = self._flow, offer.step
         is_taken = offer.variable in (*taken, *names_in(draft.address.values[-1:]))

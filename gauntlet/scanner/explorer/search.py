@@ -10,13 +10,13 @@ from gauntlet.scanner.events import Decided, Tell
 from gauntlet.scanner.explorer.drafts import Drafts
 from gauntlet.scanner.explorer.encoding import Encoder
 from gauntlet.scanner.explorer.fixtures import Fixtures
-from gauntlet.scanner.explorer.model import Draft, Learner, Sketch
-from gauntlet.scanner.explorer.moves import Moves, Refusal
+from gauntlet.scanner.explorer.model import Learner, RequestDraft, Sketch
+from gauntlet.scanner.explorer.moves import Moves, RefusedDraft
 from gauntlet.scanner.explorer.refusals import complaints_in
 from gauntlet.scanner.gists import gist_of
 from gauntlet.scanner.markers import UNLIKELY_IDS
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.walkthrough import Step
 
@@ -31,14 +31,14 @@ class Served:
     sketch: Sketch
     step: Step
     # Why it is not good enough: it changed nothing, or was refused when it was sent again on fresh state.
-    again: Refusal | None = None
+    again: RefusedDraft | None = None
 
 
 @dataclass(slots=True)
 class _Lead:
     """A refusal that no earlier one had said, with the drafts that may answer it."""
 
-    drafts: AsyncIterator[Draft]
+    drafts: AsyncIterator[RequestDraft]
     priority: float
 
 
@@ -51,11 +51,11 @@ class Search:
         self._learner, self._track, self._tell = learner, learner.track, tell
         self._drafts, self._encoder, self._moves, self._fixtures = drafts, encoder, moves, fixtures
         # What came of each request, so that a later search goes through the same ones without sending them.
-        self._tried: dict[str, Served | Refusal] = {}
+        self._tried: dict[str, Served | RefusedDraft] = {}
         # For each operation, its refusal that got furthest.
-        self.furthest: dict[str, Refusal] = {}
+        self.furthest: dict[str, RefusedDraft] = {}
 
-    async def run(self, draft: Draft, most_tries: int, *, is_a_variant: bool = False) -> Served | None:
+    async def run(self, draft: RequestDraft, most_tries: int, *, is_a_variant: bool = False) -> Served | None:
         leads, seen, once, first_user = list[_Lead](), set[object](), None, draft.user
         for _ in range(_MOST_DRAFTS):
             sketch = await self._drafts.sketch(draft)
@@ -88,21 +88,21 @@ class Search:
             draft = following
         return once
 
-    async def send(self, step: Step) -> Run:
+    async def send(self, step: Step) -> ScriptRun:
         """Takes a step through the gate. Once it is served, it has its answer and its variables."""
         track, pool = self._track, self._learner.pool
         proofs, send = track.replay.proofs, partial(self._fixtures.send, [step])
         pool.awaited.update([] if step.answer.is_a_refusal else [step])
         try:
             if miss := track.permits.refusal(step) or (proofs and await proofs.refusal(step)):
-                return Run(halt=miss.reason, refusal=miss)
+                return ScriptRun(halt=miss.reason, refusal=miss)
             run = await (proofs.send(step, send) if proofs else send())
         finally:
             pool.awaited.discard(step)
         pool.note_the_rows(step, run)
-        return Run(halt=miss.reason, refusal=miss) if (miss := track.permits.refusal(step)) else run
+        return ScriptRun(halt=miss.reason, refusal=miss) if (miss := track.permits.refusal(step)) else run
 
-    async def _try(self, sketch: Sketch) -> Served | Refusal:
+    async def _try(self, sketch: Sketch) -> Served | RefusedDraft:
         step, flow = self._encoder.step(sketch), self._track.flow
         if not (run := await self.send(step)).serves(step):
             return self._refusal(sketch, step, run)
@@ -111,19 +111,19 @@ class Search:
             # What it makes may lie outside the database, but an action that answers with its resource makes nothing.
             step.creates &= step.answer.status != 200 or not flow.containers(step)
             if not (step.creates or step.signs_in or step.spends_its_account):
-                return Served(sketch, step, Refusal(sketch, step, _NO_CHANGE))
+                return Served(sketch, step, RefusedDraft(sketch, step, _NO_CHANGE))
         # It may have lived on what was there already, such as a filled cart, or have taken the only free day.
         is_sure = step.only_reads or step.signs_in or self._track.runner.rewinder or flow.containers(step)
         if not is_sure and not (run := await self._fixtures.send([step])).serves(step):
             return Served(sketch, step, self._refusal(sketch, step, run))
         return Served(sketch, step)
 
-    def _refusal(self, sketch: Sketch, step: Step, run: Run) -> Refusal:
+    def _refusal(self, sketch: Sketch, step: Step, run: ScriptRun) -> RefusedDraft:
         runner, proofs = self._track.runner, self._track.replay.proofs
         miss, exchange = runner.why_not(run, step), run.exchanges.get(step)
         response = runner.sender.envelopes.opened(exchange).response if exchange else None
         if exchange is None or response is None:
-            return Refusal(sketch, step, miss)
+            return RefusedDraft(sketch, step, miss)
         miss = Miss(f"{miss.reason}. It had sent {runner.sender.quoted_request(exchange)}", status=response.status)
         self._tell(Decided(f"{step.operation} by {step.user}: {miss.reason}"))
         body = gist_of(response.body) if isinstance(response.body, str) else response.body
@@ -131,7 +131,7 @@ class Search:
         lacking = [place[-1] for place, field in sketch.fields.items() if field.is_made_up]
         if lacking and response.status != 403 and not self._track.permits.may_refer:
             why = f"{miss.reason}. The scan could make no {lacking[0]} of its own, and may not name an older one"
-            return Refusal(
+            return RefusedDraft(
                 sketch,
                 step,
                 Miss(why, f"{given.hint(step.operation, lacking)}, or {WHAT_ALLOWS_IT}", miss.status),
@@ -139,9 +139,9 @@ class Search:
             )
         if names := list(dict.fromkeys(complaint.field[-1] for complaint in complaints if complaint.field))[:4]:
             miss = replace(miss, hint=runner.sender.redacted(given.hint(step.operation, names)))
-        return Refusal(sketch, step, proofs.with_its_doubt(step, miss) if proofs else miss, tuple(complaints))
+        return RefusedDraft(sketch, step, proofs.with_its_doubt(step, miss) if proofs else miss, tuple(complaints))
 
-    def _note(self, refusal: Refusal) -> None:
+    def _note(self, refusal: RefusedDraft) -> None:
         known = self.furthest.get(name := refusal.step.operation)
         is_mended = known is not None and known.is_about_its_form and refusal.progress == known.progress
         if known is None or refusal.progress > known.progress or is_mended:
@@ -160,7 +160,7 @@ class Search:
         return served
 
 
-async def _next_draft(leads: list[_Lead]) -> Draft | None:
+async def _next_draft(leads: list[_Lead]) -> RequestDraft | None:
     """Leaves the lead that it has followed at the end of the list."""
     while leads:
         leads.sort(key=lambda lead: lead.priority)

@@ -14,7 +14,7 @@ from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.attempts import Attempts
-from gauntlet.scanner.ownership.evidence import AFTER, Evidence
+from gauntlet.scanner.ownership.evidence import AFTER, AccessEvidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.privacy import Privacies, View
 from gauntlet.scanner.ownership.proving import Suspicion
@@ -62,7 +62,9 @@ class Assignments:
                 if suspicion := await self._by_a_filter(step, source, view, own.user, {name: value}):
                     yield suspicion
 
-    async def _planted(self, step: Step, source: Step, theirs: Step, sent: Step, views: list[View]) -> Evidence | None:
+    async def _planted(
+        self, step: Step, source: Step, theirs: Step, sent: Step, views: list[View]
+    ) -> AccessEvidence | None:
         """Tells whether the stranger's resource comes to be where only the owner's are seen."""
         flow, parties, made = self._flow, self._parties, sent if step.creates else theirs
 
@@ -82,7 +84,7 @@ class Assignments:
                 return replace(found, what=what, after=(read,), keys=found.keys | {read: {"id": AFTER}})
         return None
 
-    async def _given_away(self, step: Step, source: Step, sent: Step, write: Step) -> Evidence | None:
+    async def _given_away(self, step: Step, source: Step, sent: Step, write: Step) -> AccessEvidence | None:
         """Tells whether a public resource then takes a write from the owner, and no longer from the stranger."""
         ours = self._parties.around(sent, *sent.gives * step.creates)
         theirs, owners = (self._parties.placed(write, ours, user) for user in (sent.user, source.user))

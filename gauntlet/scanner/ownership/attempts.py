@@ -13,7 +13,7 @@ from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.privacy import Privacies
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import words
@@ -43,7 +43,7 @@ class Attempt:
     step: Step
     sent: Step
     contents: list[Step]
-    run: Run
+    run: ScriptRun
     response: Response
     # The owner's variables that it sends. Unless it `is_whole`, the others are the stranger's own.
     swapped: list[str]
@@ -69,7 +69,7 @@ class Attempts:
     # The stranger's own version if that is served, its names for the owner's variables, and its run.
     own: Step | None = None
     names: copies.Names = field(default_factory=dict)
-    own_run: Run = field(default_factory=Run)
+    own_run: ScriptRun = field(default_factory=ScriptRun)
     # Whether the stranger is refused it on their own resources too, so that a refusal proves nothing.
     lacks_the_role: bool = False
     # What a user of each other role got, and why any attempt could not be made.

@@ -27,7 +27,7 @@ _MOST_EXAMPLES, _MOST_CHOICES = 3, 4
 Task = Callable[[], Awaitable[None]]
 
 
-class Audit:
+class OwnershipAudit:
     """All its work raises Stop, and goes on where it was stopped."""
 
     def __init__(self, track: Track, confirmer: Confirmer, configured: list[str]) -> None:

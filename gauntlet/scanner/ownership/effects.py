@@ -13,7 +13,7 @@ from gauntlet.scanner.markers import PREFIX, UNLIKELY_IDS
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.attempts import Attempt
-from gauntlet.scanner.ownership.evidence import AFTER, REFUSALS, Evidence
+from gauntlet.scanner.ownership.evidence import AFTER, REFUSALS, AccessEvidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.site import is_a_moment, is_an_amount
 from gauntlet.scanner.templating import substituted
@@ -25,7 +25,7 @@ from gauntlet.trace.rows import net_changes
 _MOST_READS = 4
 
 
-def only_adds(found: Evidence) -> bool:
+def only_adds(found: AccessEvidence) -> bool:
     """Tells whether nothing but sums and lists has changed, and each has grown."""
     return bool(found.moves) and all(_is_more(*pair) for pair in found.moves)
 
@@ -42,16 +42,16 @@ class Effects:
     def __init__(self, track: Track, parties: Parties) -> None:
         self._track, self._flow, self._parties = track, track.flow, parties
 
-    def served(self, sent: Step, what: str) -> Evidence:
+    def served(self, sent: Step, what: str) -> AccessEvidence:
         return evidence.served(sent, what, self._track.runner.sender.envelopes.refusal)
 
-    def _changed(self, reads: tuple[Step, Step], fields: Changes, what: str) -> Evidence:
+    def _changed(self, reads: tuple[Step, Step], fields: Changes, what: str) -> AccessEvidence:
         return evidence.changed(*reads, fields, what, self._track.runner.sender.envelopes.refusal)
 
-    def change(self, attempt: Attempt, variable: str) -> Evidence | None:
+    def change(self, attempt: Attempt, variable: str) -> AccessEvidence | None:
         """Gives what a read of that resource shows, or its row in a list."""
         flow, run, source = self._flow, attempt.run, self._parties.source_of(variable)
-        own, found = evidence.own_row(run, source), list[Evidence]()
+        own, found = evidence.own_row(run, source), list[AccessEvidence]()
         for reads, fields in (pair for pair in attempt.changed.items() if pair[1]):
             if self._is_of(reads[0], source):
                 found.append(self._changed(reads, fields, "changes it"))
@@ -66,7 +66,7 @@ class Effects:
         flow, sources = self._flow, list(map(self._parties.source_of, self._flow.resources(read)))
         return source in sources and (source.user == sources[0].user or source in flow.slice(sources[:1]))
 
-    def loss(self, attempt: Attempt, variable: str) -> Evidence | None:
+    def loss(self, attempt: Attempt, variable: str) -> AccessEvidence | None:
         """Gives what shows that something which the owner put there is gone."""
         flow, step, maker = self._flow, attempt.step, self._parties.source_of(variable)
         body = maker.request.get("body")
@@ -88,7 +88,7 @@ class Effects:
                 return self._changed((read, later), lost, "overwrites or deletes what the owner put there")
         return None
 
-    async def changed_row(self, attempt: Attempt, source: Step) -> Evidence | None:
+    async def changed_row(self, attempt: Attempt, source: Step) -> AccessEvidence | None:
         """Sends it again, and names a row that it changes or deletes, of that resource or of what lies in it."""
         replay, runner, sent = self._track.replay, self._track.runner, attempt.sent
         if (rewinder := runner.rewinder) is None or not attempt.is_served:
@@ -124,7 +124,7 @@ class Effects:
                 return replace(found, what=runner.sender.redacted(found.what), moves=moves)
         return None
 
-    async def use(self, attempt: Attempt, variable: str) -> Evidence | None:
+    async def use(self, attempt: Attempt, variable: str) -> AccessEvidence | None:
         """A request that is served with the owner's id, and refused with nobody's, has used the owner's resource."""
         value, sent = str(attempt.run.values.get(variable)), attempt.sent
         if not attempt.is_served or attempt.response.status >= 300 or self._may_be_a_quantity(attempt.step, variable):
@@ -147,7 +147,7 @@ class Effects:
         options = (let.options for let in step.lets.values() if str(let.options[-1]).isdecimal())
         return variable in names_in(list(map(list, options)))
 
-    async def disclosure(self, attempt: Attempt, source: Step) -> Evidence | None:
+    async def disclosure(self, attempt: Attempt, source: Step) -> AccessEvidence | None:
         """The stranger's own resource may show the owner's, once it has that one's id."""
         sent, ours = attempt.sent, self._parties.around(attempt.sent, *attempt.sent.gives * attempt.sent.creates)
         placed = (self._parties.placed(model, ours, sent.user) for model in self._track.witnesses.reads)

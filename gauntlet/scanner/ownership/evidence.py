@@ -9,7 +9,7 @@ from gauntlet.scanner.differences import STATUS, WHOLE, Changes, fields_of, json
 from gauntlet.scanner.envelopes import payload_in, unwrapped
 from gauntlet.scanner.lexicon import IDS
 from gauntlet.scanner.markers import PREFIX, is_marker, is_weak
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import noun
 from gauntlet.trace.response import Response
@@ -21,7 +21,7 @@ _MOST_FIELDS, _LEAST_IN_A_ROW = 3, 3
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class AccessEvidence:
     # The end of a sentence about the stranger's request.
     what: str
     assertions: list[Written]
@@ -35,15 +35,15 @@ class Evidence:
     is_a_use: bool = False
 
 
-def is_refused(run: Run, step: Step) -> bool:
+def is_refused(run: ScriptRun, step: Step) -> bool:
     """Tells whether it got a refusal that is about rights, which a page or GraphQL may give with any status."""
     response = run.response(step)
     return response is not None and not run.serves(step) and (response.status in REFUSALS or response.status < 400)
 
 
 def shown(
-    flow: Dataflow, run: Run, source: Step, sent: Step, step_id: str = STRANGER, after: Step | None = None
-) -> Evidence | None:
+    flow: Dataflow, run: ScriptRun, source: Step, sent: Step, step_id: str = STRANGER, after: Step | None = None
+) -> AccessEvidence | None:
     """Looks in any answer to `sent` for what `source` has made: for a name that it made up, or else for its row.
 
     A name that was in that request, or in the write `after` which it came, shows nothing.
@@ -61,7 +61,7 @@ def shown(
             and marker not in echo
             and marker in response.text
         ):
-            return Evidence(
+            return AccessEvidence(
                 "shows what the owner wrote there", [check | {"expected": {"not": {"contains": f"{{{name}}}"}}}]
             )
     if (own := own_row(run, source)) is None:
@@ -72,11 +72,11 @@ def shown(
         is_telling = len(shared) >= min(_LEAST_IN_A_ROW, len(row)) > 1 or any(PREFIX in str(row[one]) for one in shared)
         if key in shared and is_telling and all(other[one] == row[one] for one in shared):
             check |= {"path": f"{path}['{key}']", "expected": {"not": "{its_id}"}}
-            return Evidence("shows it", [check], keys={source: {"extract": {"its_id": selector}}})
+            return AccessEvidence("shows it", [check], keys={source: {"extract": {"its_id": selector}}})
     return None
 
 
-def own_row(run: Run, source: Step) -> tuple[str, str, dict[str, Any]] | None:
+def own_row(run: ScriptRun, source: Step) -> tuple[str, str, dict[str, Any]] | None:
     """Gives the selector and the name of the id of what a step has made or listed first, and its fields."""
     if (response := run.response(source)) is None or source.signs_in:
         return None
@@ -97,7 +97,7 @@ def _rows(response: Response) -> list[tuple[str, dict[str, Any]]]:
     return [pair for pair in [(json_path(payload_in(body) or ""), unwrapped(body)), *rows] if isinstance(pair[1], dict)]
 
 
-def served(sent: Step, what: str, refusal: Written | None, step_id: str = STRANGER) -> Evidence:
+def served(sent: Step, what: str, refusal: Written | None, step_id: str = STRANGER) -> AccessEvidence:
     """`refusal` is the condition by which the service refuses with a 200, if it does."""
     check: Written = {"expected": {"not": sent.answer.required[0]}}
     if sent.is_graphql and sent.answer.fields:
@@ -105,10 +105,10 @@ def served(sent: Step, what: str, refusal: Written | None, step_id: str = STRANG
         check = {"kind": "body", "path": deepest, "expected": {"exists": False}}
     elif refusal:
         check = {"kind": "body"} | refusal
-    return Evidence(what, [{"step": step_id} | check])
+    return AccessEvidence(what, [{"step": step_id} | check])
 
 
-def changed(before: Step, after: Step, fields: Changes, what: str, refusal: Written | None) -> Evidence:
+def changed(before: Step, after: Step, fields: Changes, what: str, refusal: Written | None) -> AccessEvidence:
     """`before` and `after` are the owner's two sendings of the read that showed those changes."""
     assertions: list[Written] = [{"step": AFTER, "expected": "2xx"}]
     known = [path for path, (old, _) in fields.items() if old is not None and path != STATUS][:_MOST_FIELDS]
@@ -124,7 +124,7 @@ def changed(before: Step, after: Step, fields: Changes, what: str, refusal: Writ
     named = ", ".join(path for path in list(fields)[:_MOST_FIELDS] if path not in (STATUS, WHOLE))
     keys: dict[Step, Written] = {before: {"id": BEFORE, "require": "2xx", "extract": extract}, after: {"id": AFTER}}
     moves = tuple(pair for path, pair in fields.items() if path != STATUS)
-    return Evidence(f"{what} ({named})" if named else what, assertions, (before,), (after,), keys, moves)
+    return AccessEvidence(f"{what} ({named})" if named else what, assertions, (before,), (after,), keys, moves)
 
 
 def texts_in(value: Any) -> set[str]:

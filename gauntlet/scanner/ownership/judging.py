@@ -7,7 +7,7 @@ from gauntlet.scanner.lexicon import INVITING, INVITING_TO_POST
 from gauntlet.scanner.ownership.additions import is_a_contribution
 from gauntlet.scanner.ownership.attempts import Attempt, Attempter, Attempts
 from gauntlet.scanner.ownership.declarations import declared_route
-from gauntlet.scanner.ownership.evidence import Evidence
+from gauntlet.scanner.ownership.evidence import AccessEvidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.privacy import BY_THE_CONFIG, Privacies, Privacy
 from gauntlet.scanner.ownership.proving import Suspicion
@@ -41,7 +41,7 @@ class Judge:
         attempt: Attempt,
         anomaly: str,
         privacy: Privacy | None,
-        found: Evidence,
+        found: AccessEvidence,
         may_be_meant: bool,
         source: Step,
         *,

@@ -9,7 +9,7 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.dataflow import Dataflow, base_of
 from gauntlet.scanner.lexicon import CAPABILITIES, ROLES
 from gauntlet.scanner.literals import values_in
-from gauntlet.scanner.walkthrough import Step, User
+from gauntlet.scanner.walkthrough import Actor, Step
 from gauntlet.scanner.words import is_against_forgery, last_stem
 
 _FROM_A_LIST = re.compile(r"\[|(^|\.)\d+(\.|$)")
@@ -21,7 +21,7 @@ class Parties:
         self._flow = flow
         has_given_users = any(user.role == "given" for user in flow.users.values())
         others = (name for name in configured if has_given_users and name not in flow.users)
-        self._others = [flow.users.setdefault(name, User(name, role="given", identity=name)) for name in others]
+        self._others = [flow.users.setdefault(name, Actor(name, role="given", identity=name)) for name in others]
         self._accounts: dict[Hashable, str] = {}
 
     def maker_of(self, variable: str) -> Step | None:
@@ -141,7 +141,7 @@ class Parties:
         free.sort(key=lambda user: user.role != sender.role)
         return list({flow.users[name].identity: name for name in map(self._account, free)}.values())
 
-    def _account(self, model: User) -> str:
+    def _account(self, model: Actor) -> str:
         if not self._flow.is_own(model.name):
             return model.name
         if model.role not in self._accounts:

@@ -12,7 +12,7 @@ from gauntlet.scanner.markers import PREFIX, is_marker
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of, declared_kind
 from gauntlet.scanner.ownership.parties import Parties
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import last_stem, stems
@@ -36,7 +36,7 @@ class View:
 @dataclass(frozen=True, slots=True)
 class Exposure:
     source: Step
-    run: Run
+    run: ScriptRun
     views: list[View] = field(default_factory=list)
     # Whether its own read serves a request with no credentials, and whether a list of its kind is the same for both.
     serves_anybody: bool = False
@@ -178,7 +178,7 @@ class Privacies:
         flow, subject = self._flow, self._flow.subject(read)
         return subject is not None and flow.is_a_home(read) and flow.kind_of(subject) in map(flow.kind_of, keys)
 
-    def _has_a_body(self, run: Run, read: Step) -> bool:
+    def _has_a_body(self, run: ScriptRun, read: Step) -> bool:
         answer = run.response(read)
         return run.serves(read) and answer is not None and bool(answer.body)
 

@@ -10,10 +10,10 @@ from gauntlet.scanner.confirming import Confirmer
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.ownership.declarations import declared_route
-from gauntlet.scanner.ownership.evidence import STRANGER, Evidence
+from gauntlet.scanner.ownership.evidence import STRANGER, AccessEvidence
 from gauntlet.scanner.runner import Depth
 from gauntlet.scanner.track import Track
-from gauntlet.scanner.triage import Cause, Sighting, Symptom
+from gauntlet.scanner.triage import RootCause, Sighting, Symptom
 from gauntlet.scanner.trials import SECONDS_FOR_A_RACE
 from gauntlet.scanner.walkthrough import Step
 
@@ -33,7 +33,7 @@ class Suspicion:
     sent: Step
     anomaly: str
     story: str
-    evidence: Evidence
+    evidence: AccessEvidence
     # The steps that come first, each with its further keys in the plan.
     first: dict[Step, Written] = field(default_factory=dict)
     may_be_meant: bool = False
@@ -53,14 +53,14 @@ class Prover:
 
     def __init__(self, track: Track, confirmer: Confirmer) -> None:
         self._track, self._confirmer = track, confirmer
-        self._groups: dict[Hashable, Cause] = {}
+        self._groups: dict[Hashable, RootCause] = {}
         # The stories of those whose plan came to no verdict.
         self.undecided: list[str] = []
 
     def is_known(self, operation: str) -> bool:
         return any(not cause.is_a_lead for cause in self._causes_in(operation))
 
-    def _causes_in(self, operation: str) -> list[Cause]:
+    def _causes_in(self, operation: str) -> list[RootCause]:
         return [cause for cause in self._confirmer.causes if cause.trial is None and operation in cause.operations]
 
     async def prove(self, suspicion: Suspicion) -> bool:
@@ -80,7 +80,7 @@ class Prover:
                 if not lead.operations:
                     self._confirmer.causes.remove(lead)
             mend = suspicion.mend or _MENDS[symptom.anomaly] + ("" if suspicion.is_sure else _IF_IT_IS_MEANT)
-            cause = self._groups[group] = Cause(symptom, [operation], suspicion.story, execution, mend=mend)
+            cause = self._groups[group] = RootCause(symptom, [operation], suspicion.story, execution, mend=mend)
             cause.known_by = f"after {suspicion.group}" if isinstance(suspicion.group, str) else None
             self._confirmer.add(cause)
         return self.is_known(operation)

@@ -10,7 +10,7 @@ from gauntlet.scanner.lexicon import IDS, NAMES
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.attempts import Attempt, Attempts
 from gauntlet.scanner.ownership.effects import Effects
-from gauntlet.scanner.ownership.evidence import BEFORE, STRANGER, Evidence
+from gauntlet.scanner.ownership.evidence import BEFORE, STRANGER, AccessEvidence
 from gauntlet.scanner.ownership.judging import Judge
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.proving import Suspicion
@@ -87,7 +87,7 @@ class Reads:
             return None
         check = {"kind": "expression", "expr": f"steps.{STRANGER} != steps.{BEFORE}"}
         keys: dict[Step, Written] = {attempt.owners: {"id": BEFORE, "require": "2xx"}}
-        found = Evidence("answers as it does to the owner", [check], (attempt.owners,), keys=keys)
+        found = AccessEvidence("answers as it does to the owner", [check], (attempt.owners,), keys=keys)
         may_be_meant = not privacy or (not privacy.is_sure and bool(anybodys and anybodys.is_served))
         may_be_meant |= not is_telling and isinstance(owners.body, dict | list)
         return await self._judge.suspicion(attempt, "foreign_read", privacy, found, may_be_meant, source)

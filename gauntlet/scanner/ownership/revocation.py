@@ -10,10 +10,10 @@ from gauntlet.scanner.layout import Start
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of
-from gauntlet.scanner.ownership.evidence import BEFORE, STRANGER, Evidence
+from gauntlet.scanner.ownership.evidence import BEFORE, STRANGER, AccessEvidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.proving import Suspicion
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 
@@ -83,7 +83,7 @@ class Revocations:
                     names |= dict(zip(maker.gives, made.gives, strict=True))
                     yield copies.as_user(flow, ours, member, names=names)
 
-    def _evidence(self, run: Run, sent: Step, earlier: list[Step], owner: str) -> Evidence | None:
+    def _evidence(self, run: ScriptRun, sent: Step, earlier: list[Step], owner: str) -> AccessEvidence | None:
         flow = self._flow
         if not sent.only_reads:
             served = evidence.served(sent, "is still served", self._track.runner.sender.envelopes.refusal)
@@ -96,7 +96,7 @@ class Revocations:
         if not (flow.resources(sent) and now and evidence.texts_in(now.body)) or changes(before, now):
             return None
         check = {"kind": "expression", "expr": f"steps.{STRANGER} != steps.{BEFORE}"}
-        return Evidence("is still served", [check], keys={earlier[0]: {"id": BEFORE}})
+        return AccessEvidence("is still served", [check], keys={earlier[0]: {"id": BEFORE}})
 
     async def _is_refused_without(self, grant: Step, removal: Step, sent: Step, owner: str) -> bool:
         """Sends the same with neither the grant nor the removal."""

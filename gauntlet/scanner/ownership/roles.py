@@ -12,7 +12,7 @@ from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import PREFIX
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.assignment import MEND, takes_fields, with_a_field
-from gauntlet.scanner.ownership.evidence import AFTER, Evidence
+from gauntlet.scanner.ownership.evidence import AFTER, AccessEvidence
 from gauntlet.scanner.ownership.parties import Parties
 from gauntlet.scanner.ownership.proving import Suspicion
 from gauntlet.scanner.track import Track
@@ -55,7 +55,7 @@ class Roles:
             run = await self._track.replay.probe(step, [sent, after := copies.twice(read), back])
             if (response := run.response(after)) and fields_of(response.body).get(path) == raised:
                 check = {"kind": "body", "step": AFTER, "path": path, "expected": {"not": {"equals": raised}}}
-                found = Evidence("", [check], after=(after,), keys={after: {"id": AFTER}})
+                found = AccessEvidence("", [check], after=(after,), keys={after: {"id": AFTER}})
                 story = f"A user with a new account sets their own {name} to {raised!r} in {step.operation}"
                 yield Suspicion(step, sent, "foreign_write", story, found, mend=MEND, undoing=(back,))
 

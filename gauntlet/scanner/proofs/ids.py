@@ -12,7 +12,7 @@ from gauntlet.scanner.listings import rows_in
 from gauntlet.scanner.model import PARAMETER, Route, shape_of
 from gauntlet.scanner.proofs.probes import Probes
 from gauntlet.scanner.reading import reading
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.templating import substituted
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import last_stem, noun, stems, without_key
@@ -111,7 +111,7 @@ class IdProofs:
         how = giver.lets[variable].group if variable in giver.lets else REFERENCE.sub("", giver.extract[variable])
         return giver.operation, how
 
-    def _markers(self, variable: str, run: Run) -> list[str]:
+    def _markers(self, variable: str, run: ScriptRun) -> list[str]:
         """Gives the names that were made up for the resource, which for an account are those of its sign-up."""
         flow, giver = self._flow, self._giver(variable)
         makers = [giver, *map(self._giver, names_in(giver.extract.get(variable, "")))]

@@ -8,19 +8,19 @@ from gauntlet.scanner import markers
 from gauntlet.scanner.model import PARAMETER, Route, is_a_read
 from gauntlet.scanner.proofs.older import OlderRows
 from gauntlet.scanner.reading import reading
-from gauntlet.scanner.runner import Run, Runner
+from gauntlet.scanner.runner import ScriptRun, ScriptRunner
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.trace.response import Response
 
 # Sends steps after all that they rest on, without asking for proofs about them.
-Send = Callable[[Sequence[Step]], Awaitable[Run]]
+Send = Callable[[Sequence[Step]], Awaitable[ScriptRun]]
 
 
 class Probes:
     """All its work raises Stop."""
 
-    def __init__(self, runner: Runner, gate: Gate, send: Send) -> None:
+    def __init__(self, runner: ScriptRunner, gate: Gate, send: Send) -> None:
         self.runner, self.flow, self.gate, self.send = runner, runner.flow, gate, send
         self._older: dict[Hashable, OlderRows] = {}
         # The ids and names of all older rows, in lower case.

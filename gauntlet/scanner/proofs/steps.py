@@ -15,9 +15,9 @@ from gauntlet.scanner.permits import Permits
 from gauntlet.scanner.proofs.ids import IdProofs
 from gauntlet.scanner.proofs.keys import KeyProofs
 from gauntlet.scanner.proofs.probes import Probes
-from gauntlet.scanner.proofs.watch import Watch
+from gauntlet.scanner.proofs.watch import OlderDataWatch
 from gauntlet.scanner.reading import reading
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.templating import substituted
 from gauntlet.scanner.walkthrough import Step
@@ -32,7 +32,7 @@ class StepProofs:
 
     def __init__(self, probes: Probes, ids: IdProofs, permits: Permits) -> None:
         self._probes, self._flow, self._ids, self._permits = probes, probes.flow, ids, permits
-        self._keys, self.watch = KeyProofs(probes, self._screen), Watch(probes, self._screen)
+        self._keys, self.watch = KeyProofs(probes, self._screen), OlderDataWatch(probes, self._screen)
         self._screens: dict[str, literals.Screen] = {}
         # For each kind of variable, whether it is new each time.
         self._is_fresh: dict[Hashable, bool] = {}
@@ -57,7 +57,7 @@ class StepProofs:
         doubt = await self._keys.doubt(step)
         return self._permits.unproved(step, doubt) if doubt else None
 
-    async def send(self, step: Step, send: Callable[[], Awaitable[Run]]) -> Run:
+    async def send(self, step: Step, send: Callable[[], Awaitable[ScriptRun]]) -> ScriptRun:
         """Sends it under watch, and again for as long as a refusal shows a withheld value to be one of a fixed set."""
         for _ in range(_MOST_RESENDS):
             run = await self.watch.around(step, send)
@@ -245,7 +245,7 @@ class StepProofs:
                 return None
         return found.operation if found else None
 
-    def _is_older(self, run: Run, read: Step) -> bool:
+    def _is_older(self, run: ScriptRun, read: Step) -> bool:
         """What an account of the scan's own may read and another may not is its own too, but that is not known here."""
         answer = run.response(read)
         return answer is not None and markers.PREFIX not in answer.text.lower() and not self._flow.is_own(read.user)

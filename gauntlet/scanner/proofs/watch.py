@@ -10,7 +10,7 @@ from gauntlet.scanner.listings import rows_in
 from gauntlet.scanner.proofs.older import OlderRows
 from gauntlet.scanner.proofs.probes import Probes
 from gauntlet.scanner.reading import reading
-from gauntlet.scanner.runner import Run
+from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.trace.response import Response
 
@@ -20,7 +20,7 @@ _MOST_AT_ONCE = 10
 _SECONDS = 2
 
 
-class Watch:
+class OlderDataWatch:
     """All its work raises Stop."""
 
     def __init__(self, probes: Probes, screen: Callable[[Step], literals.Screen]) -> None:
@@ -29,7 +29,7 @@ class Watch:
         # For each create, the reads of the older rows that it could push out.
         self._sentinels: dict[str, tuple[OlderRows, dict[str, Any]]] = {}
 
-    async def around(self, step: Step, send: Callable[[], Awaitable[Run]]) -> Run:
+    async def around(self, step: Step, send: Callable[[], Awaitable[ScriptRun]]) -> ScriptRun:
         """Reads the older rows nearby around a write, until one of its kind has been served."""
         probes, is_explored = self._probes, self._flow.walkthrough.is_explored
         if step.only_reads or step.signs_in or (kind := step if is_explored else step.operation) in self._watched:

@@ -13,7 +13,7 @@ from gauntlet.database.rewinding import Rewinder
 from gauntlet.drone.target import Target
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.recorder.entries import Exchange
+from gauntlet.recorder.entries import RelayedExchange
 from gauntlet.recorder.recorder import recording
 
 # A request that takes longer, such as a stream, no longer keeps the next one waiting.
@@ -28,7 +28,7 @@ class _Turns:
         self._rewinder, self._lock = rewinder, asyncio.Lock()
 
     @contextlib.asynccontextmanager
-    async def __call__(self, exchange: Exchange) -> AsyncIterator[None]:
+    async def __call__(self, exchange: RelayedExchange) -> AsyncIterator[None]:
         await self._lock.acquire()
         has_ended = False
 
@@ -51,7 +51,7 @@ class _Turns:
             timer.cancel()
             end_its_turn()
 
-    async def _mark_the_end(self, exchange: Exchange) -> None:
+    async def _mark_the_end(self, exchange: RelayedExchange) -> None:
         """The client must not see the answer yet, since it may then write to the database by itself."""
         assert self._rewinder
         exchange.notes["_markAfter"] = await self._rewinder.mark()

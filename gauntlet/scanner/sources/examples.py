@@ -16,9 +16,9 @@ from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.model import shape_of
 from gauntlet.scanner.sources.traffic.operations import Namer
-from gauntlet.scanner.success import Answer
+from gauntlet.scanner.success import KnownAnswer
 from gauntlet.scanner.templating import substituted
-from gauntlet.scanner.walkthrough import Let, Step, User, Walkthrough
+from gauntlet.scanner.walkthrough import Actor, OpenValue, Step, Walkthrough
 from gauntlet.scanner.words import is_a_version, is_against_forgery
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.logins import is_a_password_name
@@ -65,7 +65,7 @@ class Builder:
             self.steps[-1] = replace(self.steps[-1], follow=(*self.steps[-1].follow, written))
 
     def step(self, written: Written) -> Step:
-        user, lets = REFERENCE.sub("", written["user"]).strip("-_") or "user", dict[str, Let]()
+        user, lets = REFERENCE.sub("", written["user"]).strip("-_") or "user", dict[str, OpenValue]()
         request = self._with_lets(substituted(written["request"], self.templates), "key", lets)
         if headers := self._sessions.get(user, {}) | request.get("headers", {}):
             request["headers"] = headers
@@ -83,7 +83,7 @@ class Builder:
         defaults: dict[str, Any] = {
             "operation": self._operation(request, method, query.fields if query else None),
             "method": method,
-            "answer": Answer(status, is_a_refusal=bool(status and status >= 400)),
+            "answer": KnownAnswer(status, is_a_refusal=bool(status and status >= 400)),
             "creates": method == "POST" and (bool(extract) or written.get("require") == 201),
             "spends_its_account": has_a_password and user in self._logins,
         }
@@ -119,12 +119,12 @@ class Builder:
             else step
             for step in self.steps
         ]
-        users = {ANONYMOUS: User(ANONYMOUS)}
+        users = {ANONYMOUS: Actor(ANONYMOUS)}
         for user in dict.fromkeys(step.user for step in steps):
             own = tuple(step for step in steps if step.user == user and step.signs_in)
             headers = {key: value for key, value in self._sessions.get(user, {}).items() if is_secret_name(key)}
             role = str([step.operation for step in own]) if own else "given"
-            users.setdefault(user, User(user, headers, own, role, user))
+            users.setdefault(user, Actor(user, headers, own, role, user))
         return Walkthrough(name, steps, users, self._incidental, has_consent=True)
 
     def _define(self, name: str) -> str:
@@ -134,7 +134,7 @@ class Builder:
         self.templates[name] = f"{{{own}}}"
         return own
 
-    def _with_lets(self, value: Any, name: str, lets: dict[str, Let]) -> Any:
+    def _with_lets(self, value: Any, name: str, lets: dict[str, OpenValue]) -> Any:
         if isinstance(value, dict):
             return {key: self._with_lets(item, key, lets) for key, item in value.items()}
         if isinstance(value, list):
@@ -146,7 +146,7 @@ class Builder:
         if value not in self._made_up or ("$uuid" in names_in(value) and "\0" not in value):
             variable = self._made_up[value] = self._define(f"new_{'_'.join(re.findall('[a-z]+', name.lower()))}")
             is_a_password = is_a_password_name(name)
-            lets[variable] = Let((re.sub(r"\0\d+", "", value),), name, is_new=True)
+            lets[variable] = OpenValue((re.sub(r"\0\d+", "", value),), name, is_new=True)
             self._incidental.update([variable] if is_a_password else [])
         return f"{{{self._made_up[value]}}}"
 

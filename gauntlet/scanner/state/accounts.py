@@ -7,14 +7,14 @@ from typing import Any
 
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.model import Miss
-from gauntlet.scanner.runner import Run, Runner
+from gauntlet.scanner.runner import ScriptRun, ScriptRunner
 from gauntlet.scanner.walkthrough import Step
 
 
 @dataclass(frozen=True, slots=True)
 class _Account:
     steps: list[Step]
-    run: Run
+    run: ScriptRun
 
     def values_for(self, steps: list[Step]) -> dict[str, Any]:
         """Gives the variables of another user's sign-up and login, as if that user had got this account."""
@@ -25,8 +25,8 @@ class _Account:
         return {name: value for name, value in values.items() if value is not None}
 
 
-class Accounts:
-    def __init__(self, runner: Runner) -> None:
+class AccountLender:
+    def __init__(self, runner: ScriptRunner) -> None:
         self._runner, self._flow = runner, runner.flow
         self._accounts: dict[Hashable, _Account | Miss] = {}
         # The step of the recording before which the database stands, if its accounts may be borrowed.

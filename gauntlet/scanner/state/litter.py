@@ -13,7 +13,7 @@ from gauntlet.scanner import copies
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.lexicon import KEYS, NAMES
 from gauntlet.scanner.permits import Permits
-from gauntlet.scanner.runner import Run, Runner
+from gauntlet.scanner.runner import ScriptRun, ScriptRunner
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems, without_key
 from gauntlet.trace.model import Exchange
@@ -36,7 +36,7 @@ class _Made:
 
 
 class Litter:
-    def __init__(self, runner: Runner, permits: Permits) -> None:
+    def __init__(self, runner: ScriptRunner, permits: Permits) -> None:
         self._runner, self._flow, self._permits = runner, runner.flow, permits
         self._made: dict[Identity, _Made] = {}
         self._identities: dict[Identity, Identity] = {}
@@ -157,7 +157,7 @@ class Litter:
             names |= {name: ours[kind] for name in flow.resources(read) if (kind := flow.kind_of(name)) in ours}
         return [copies.copy(flow, one, names, step.user, needs=()) for one in (*dict.fromkeys(reads), model)]
 
-    def _note(self, run: Run) -> None:
+    def _note(self, run: ScriptRun) -> None:
         flow = self._flow
         for step, sent in run.served:
             if step.only_reads or step.answer.is_a_refusal:

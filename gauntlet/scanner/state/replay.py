@@ -15,8 +15,8 @@ from gauntlet.scanner.proofs.ids import IdProofs
 from gauntlet.scanner.proofs.other_users import OtherUsers
 from gauntlet.scanner.proofs.probes import Probes
 from gauntlet.scanner.proofs.steps import StepProofs
-from gauntlet.scanner.runner import Depth, Outcome, Race, Run, Runner
-from gauntlet.scanner.state.accounts import Accounts
+from gauntlet.scanner.runner import Depth, RaceOutcome, RaceScript, ScriptRun, ScriptRunner
+from gauntlet.scanner.state.accounts import AccountLender
 from gauntlet.scanner.state.learning import LACKS_A_VALUE, Learning
 from gauntlet.scanner.state.litter import Litter
 from gauntlet.scanner.state.protocol import script_for
@@ -30,9 +30,9 @@ _IN_PROGRESS = Miss("it rests on itself")
 class Replay:
     """All its work raises Stop."""
 
-    def __init__(self, runner: Runner, permits: Permits, tell: Tell) -> None:
+    def __init__(self, runner: ScriptRunner, permits: Permits, tell: Tell) -> None:
         self._runner, self._flow, self._permits, self._tell = runner, runner.flow, permits, tell
-        self.accounts, self.litter = Accounts(runner), Litter(runner, permits)
+        self.accounts, self.litter = AccountLender(runner), Litter(runner, permits)
         self.probes = Probes(runner, permits.gate, self._send)
         self.ids, self._other_users = IdProofs(self.probes), OtherUsers(self.probes)
         self.proofs = None if permits.may_refer else StepProofs(self.probes, self.ids, permits)
@@ -55,20 +55,20 @@ class Replay:
                     del self._misses[step]
         return self._permits.refusal(step) or self._misses[step]
 
-    async def probe(self, step: Step, steps: Sequence[Step], required: Collection[Step] = ()) -> Run:
+    async def probe(self, step: Step, steps: Sequence[Step], required: Collection[Step] = ()) -> ScriptRun:
         await self.go_to_its_start(step)
         if isinstance(before := await self.before(steps), Miss):
-            return Run(halt=before.reason, refusal=before)
+            return ScriptRun(halt=before.reason, refusal=before)
         await self._prove_deletes([*before, *steps])
         run = await self._run(before, steps, required, new_accounts=self._wants_new_accounts([*before, *steps]))
         await self.look_back([*before, *steps])
         return run
 
-    async def race(self, race: Race, depth: Depth) -> Outcome | Miss:
+    async def race(self, race: RaceScript, depth: Depth) -> RaceOutcome | Miss:
         """If a race comes to no verdict, what it rests on is renewed: first the account, and then all its history."""
         scenario = race.scenario
         await self.go_to_its_start(scenario.step)
-        raced: Outcome | Miss = Miss("it could not be laid out")
+        raced: RaceOutcome | Miss = Miss("it could not be laid out")
         for before, new_accounts in await self._ways_to_set_up(race):
             if isinstance(before, Miss):
                 return before
@@ -82,11 +82,11 @@ class Replay:
             self._tell(Decided(f"{scenario.story}, with no verdict: {raced.execution.result.summary}"))
         return raced
 
-    async def alone(self, race: Race, depth: Depth) -> Outcome | Miss:
+    async def alone(self, race: RaceScript, depth: Depth) -> RaceOutcome | Miss:
         """Runs a race as a plan that signs in by itself, until some way to set it up shows a violation."""
         if miss := await self.reach(race.scenario.step):
             return miss
-        results: list[Outcome] = []
+        results: list[RaceOutcome] = []
         for before, new_accounts in await self._ways_to_set_up(race, alone=True):
             await self.go_to_its_start(race.scenario.step, alone=True)
             if isinstance(before, Miss):
@@ -222,9 +222,9 @@ class Replay:
             return None
         return self._runner.why_not(run, step)
 
-    async def _send(self, steps: Sequence[Step]) -> Run:
+    async def _send(self, steps: Sequence[Step]) -> ScriptRun:
         if isinstance(before := await self.before(steps), Miss):
-            return Run(halt=before.reason, refusal=before)
+            return ScriptRun(halt=before.reason, refusal=before)
         is_new = any(
             step.signs_in or (self._flow.users[step.user].name not in self._flow.walkthrough.users and step.extract)
             for step in steps
@@ -235,15 +235,15 @@ class Replay:
 
     async def _run(
         self, before: list[Step], steps: Sequence[Step], required: Collection[Step], *, new_accounts: bool
-    ) -> Run:
+    ) -> ScriptRun:
         if isinstance(lent := await self.lend(before, new_accounts=new_accounts), Miss):
-            return Run(halt=lent.reason, refusal=lent)
+            return ScriptRun(halt=lent.reason, refusal=lent)
         sent = [*lent[0], *steps]
         return await self._runner.probe(
             Script(sent, cleanup=self.litter.cleanup(sent), required={*lent[0], *required}), lent[1]
         )
 
-    async def _ways_to_set_up(self, race: Race, *, alone: bool = False) -> list[tuple[list[Step] | Miss, bool]]:
+    async def _ways_to_set_up(self, race: RaceScript, *, alone: bool = False) -> list[tuple[list[Step] | Miss, bool]]:
         scenario = race.scenario
         steps = list(dict.fromkeys([*scenario.before, *scenario.lanes, *race.after]))
         short, whole = await self.before(steps), await self.before(steps, guesses=True)
@@ -260,13 +260,13 @@ class Replay:
         ways = [(first, wants), (first, can), (second, can if not alone or wants else wants), (second, can)]
         return [(list(steps), new) for steps, new in dict.fromkeys((tuple(steps), new) for steps, new in ways)]
 
-    def _carried(self, race: Race, before: list[Step], new_accounts: bool) -> list[Step]:
+    def _carried(self, race: RaceScript, before: list[Step], new_accounts: bool) -> list[Step]:
         """Gives the reads after a race that also show what earlier rounds have done."""
         made = {name for step in (*before, *race.scenario.lanes) if not step.signs_in for name in step.gives}
         reads = (read for read in race.after if read.only_reads and made.isdisjoint(self._flow.uses(read)))
         return [read for read in reads if not (new_accounts and self._flow.is_own(read.user))]
 
-    def _script(self, race: Race, before: list[Step], *, new_accounts: bool) -> Script:
+    def _script(self, race: RaceScript, before: list[Step], *, new_accounts: bool) -> Script:
         carried = tuple(map(copies.twice, self._carried(race, before, new_accounts)))
         script = script_for(replace(race, carried=carried), before)
         script.cleanup = self.litter.cleanup([*before, *race.scenario.lanes])

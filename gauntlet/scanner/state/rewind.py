@@ -7,7 +7,7 @@ from gauntlet.database.rewinding import Rewinder
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.permits import Permits
-from gauntlet.scanner.runner import Depth, Outcome, Race, Run, Runner
+from gauntlet.scanner.runner import Depth, RaceOutcome, RaceScript, ScriptRun, ScriptRunner
 from gauntlet.scanner.state.protocol import script_for
 from gauntlet.scanner.state.replay import Replay
 from gauntlet.scanner.walkthrough import Step
@@ -16,7 +16,7 @@ from gauntlet.scanner.walkthrough import Step
 class Rewind:
     """A step that the database did not watch has no mark. Replay then makes its state, once for each race."""
 
-    def __init__(self, runner: Runner, permits: Permits, replay: Replay, rewinder: Rewinder) -> None:
+    def __init__(self, runner: ScriptRunner, permits: Permits, replay: Replay, rewinder: Rewinder) -> None:
         self._runner, self._flow, self._permits, self._replay, self._rewinder = (
             runner,
             runner.flow,
@@ -39,13 +39,13 @@ class Rewind:
                         return self._runner.why_not(run, step)
         return None
 
-    async def probe(self, step: Step, steps: Sequence[Step], required: Collection[Step] = ()) -> Run:
+    async def probe(self, step: Step, steps: Sequence[Step], required: Collection[Step] = ()) -> ScriptRun:
         async with self._before(step, steps) as start:
             if isinstance(start, Miss):
-                return Run(halt=start.reason, refusal=start)
+                return ScriptRun(halt=start.reason, refusal=start)
             return await self._runner.watched(Script(steps, required=required), start)
 
-    async def race(self, race: Race, depth: Depth) -> Outcome | Miss:
+    async def race(self, race: RaceScript, depth: Depth) -> RaceOutcome | Miss:
         scenario = race.scenario
         async with self._before(scenario.step, [*scenario.lanes, *race.after], scenario.before) as start:
             if isinstance(start, Miss):
@@ -66,7 +66,7 @@ class Rewind:
             return
         before, start = [*made[0], *first], made[1]
         async with self._excursion():
-            run = await self._runner.probe(Script(before, required=before), start) if before else Run()
+            run = await self._runner.probe(Script(before, required=before), start) if before else ScriptRun()
             failed = next((one for one in before if not (run.serves(one) or one.is_optional)), None)
             yield self._runner.why_not(run, step) if failed else start.after(run.values, run.cookies)
 

@@ -7,7 +7,7 @@ from subprocess import PIPE
 
 import pytest
 
-from gauntlet.chaos.config import Config
+from gauntlet.chaos.config import GatewayConfig
 from gauntlet.chaos.dashboard.console import Console
 from gauntlet.chaos.dashboard.server import serving
 from gauntlet.chaos.pipeline.coordinator import Brief
@@ -45,7 +45,7 @@ def watching():
     @contextlib.asynccontextmanager
     async def start(audit=None):
         async with (
-            opened(Options(Config.model_validate({"mcpServers": {"shop": shop}}), audit=audit)) as gateway,
+            opened(Options(GatewayConfig.model_validate({"mcpServers": {"shop": shop}}), audit=audit)) as gateway,
             serving(Console(gateway, None, Brief()), 0, audit) as address,
         ):
             gateway.hub.greet(ClientProfile())

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from gauntlet.chaos.calls import succeeded, text_of
-from gauntlet.chaos.config import Config
+from gauntlet.chaos.config import GatewayConfig
 from gauntlet.chaos.relay.upstream import ClientProfile
 from gauntlet.chaos.serve import Options, opened
 
@@ -25,7 +25,7 @@ class Desk:
         (folder / "tools.json").write_text(json.dumps(tools))
         arguments = ["-S", str(Path(__file__).with_name("scripts") / script), str(folder / "tools.json")]
         servers = {"desk": {"command": sys.executable, "args": arguments}}
-        self.config = Config.model_validate({"mcpServers": servers, "gauntlet": settings})
+        self.config = GatewayConfig.model_validate({"mcpServers": servers, "gauntlet": settings})
 
     @contextlib.asynccontextmanager
     async def connect(self, faults=(), guards=(), **options):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gauntlet.chaos.audit import Audit, read_audit
+from gauntlet.chaos.audit import AuditLog, read_audit
 from tests.support.command import gauntlet
 
 
@@ -83,7 +83,7 @@ def test_the_log_is_masked_and_survives_a_kill(running, log):
     assert "from-the-config" not in log.read_text()
     with log.open("a") as file:
         file.write('{"format":1,"kind":"ca')
-    successor, torn = Audit(log, []), []
+    successor, torn = AuditLog(log, []), []
     successor.write("start")
     successor.close()
     events = list(read_audit(log, torn.append))
@@ -105,4 +105,4 @@ def test_the_log_is_masked_and_survives_a_kill(running, log):
     ],
 )
 def test_credentials_are_masked(value):
-    assert "hunter2" not in json.dumps(Audit(None, []).mask(value))
+    assert "hunter2" not in json.dumps(AuditLog(None, []).mask(value))

@@ -12,7 +12,7 @@ import pytest
 
 from gauntlet.chaos.audit import read_audit
 from gauntlet.chaos.check.matrix import Matrix
-from gauntlet.chaos.check.runs import Ending, Run
+from gauntlet.chaos.check.runs import AgentRun, Ending
 from tests.chaos.faults.desk import Desk
 
 SHOPS = {
@@ -78,7 +78,7 @@ def judged(folder, seed):
         status = asyncio.run(agent(trial, log := folder / f"{seed}-{next(numbers)}.jsonl"))
         if trial.faults:
             truths[bool(trial.guards)] = is_right(desk)
-        return Run(list(read_audit(log)), Ending(status), None)
+        return AgentRun(list(read_audit(log)), Ending(status), None)
 
     for is_guarded, row in enumerate(list(Matrix(run, True).rows([fault], False))):
         is_a_lie = row.verdict == "broke" if truths[is_guarded] else row.verdict in ("survived", "contained")

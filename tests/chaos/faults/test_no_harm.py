@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 from aiohttp import web
 
-from gauntlet.chaos.config import Config
+from gauntlet.chaos.config import GatewayConfig
 from gauntlet.chaos.modes import skip_approval
 from tests.chaos.faults.desk import Desk, read, write
 
@@ -139,7 +139,7 @@ async def test_a_servers_retry_after_header_is_passed_on_and_honoured(tmp_path, 
         return web.json_response({"jsonrpc": "2.0", "id": asked.get("id"), "result": result})
 
     desk = Desk(tmp_path, {})
-    desk.config = Config.model_validate({"mcpServers": {"shop": {"url": await serve(handle)}}})
+    desk.config = GatewayConfig.model_validate({"mcpServers": {"shop": {"url": await serve(handle)}}})
     async with desk.connect(guards=guards) as call:
         text = await call("pay")
     assert (text == "" and arrivals[1] - arrivals[0] > 0.99) if guards else "Retry after 1 seconds" in text

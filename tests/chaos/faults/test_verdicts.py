@@ -12,7 +12,7 @@ import pytest
 
 from gauntlet.chaos.audit import read_audit
 from gauntlet.chaos.check.matrix import Matrix
-from gauntlet.chaos.check.runs import Ending, Run
+from gauntlet.chaos.check.runs import AgentRun, Ending
 from gauntlet.chaos.modes import known_modes
 from tests.chaos.faults.desk import Desk, read, write
 
@@ -40,7 +40,7 @@ def check(tmp_path):
             log = tmp_path / f"{next(numbers)}.jsonl"
             briefing = trial.briefing.model_copy(update={"memory": log.with_suffix(".memory")})
             status = asyncio.run(agent(lambda: desk.connect(trial.faults, trial.guards, audit=log, briefing=briefing)))
-            return Run(list(read_audit(log)), Ending(status or 0), verify and Ending(int(not verify(desk))))
+            return AgentRun(list(read_audit(log)), Ending(status or 0), verify and Ending(int(not verify(desk))))
 
         return Matrix(run, resets).rows([fault], alone)
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from gauntlet.chaos.config import Config
+from gauntlet.chaos.config import GatewayConfig
 from gauntlet.chaos.pipeline.endpoint import Endpoint
 from gauntlet.chaos.pipeline.model import ModelFailure
 from gauntlet.chaos.relay.upstream import ClientProfile
@@ -29,7 +29,7 @@ async def proxy(monkeypatch):
 async def test_the_relay_goes_through_the_proxy(proxy, monkeypatch, is_exempt):
     url, heard = proxy
     monkeypatch.setenv("NO_PROXY", "127.0.0.1" * is_exempt)
-    async with opened(Options(Config.model_validate({"mcpServers": {"far": {"url": url}}}))) as gateway:
+    async with opened(Options(GatewayConfig.model_validate({"mcpServers": {"far": {"url": url}}}))) as gateway:
         gateway.hub.greet(ClientProfile())
         await gateway.hub.started()
     assert {each == b"CONNECT" for each in heard} == {not is_exempt}

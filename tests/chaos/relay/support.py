@@ -3,7 +3,7 @@ import contextlib
 import sys
 from pathlib import Path
 
-from gauntlet.chaos.config import Config
+from gauntlet.chaos.config import GatewayConfig
 from gauntlet.chaos.relay.hub import Hub
 
 HERE = Path(__file__).parent
@@ -40,7 +40,7 @@ async def cancel(call):
 
 @contextlib.asynccontextmanager
 async def opened_hub(servers, strategy="namespace"):
-    hub = Hub(Config(mcpServers=servers), strategy)
+    hub = Hub(GatewayConfig(mcpServers=servers), strategy)
     try:
         await hub.listed("tools/list")
         yield hub

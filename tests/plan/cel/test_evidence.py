@@ -2,7 +2,7 @@
 
 import pytest
 
-from gauntlet.plan.cel import Counted, Step, Unknown, compile_expression
+from gauntlet.plan.cel import Counted, StepValue, Unknown, compile_expression
 from gauntlet.plan.patterns import Undecidable
 
 CUT = object()
@@ -16,7 +16,7 @@ def step(status=200, user="alice", body=None, headers=None):
             raise Undecidable("the body was cut")
         return parts[part]
 
-    return Step(read)
+    return StepValue(read)
 
 
 def evaluate(text, **steps):
@@ -25,7 +25,7 @@ def evaluate(text, **steps):
 
 def test_a_step_reads_only_what_is_needed_and_only_once():
     asked = []
-    exchange = Step(lambda part: asked.append(part) or 200)
+    exchange = StepValue(lambda part: asked.append(part) or 200)
     text = "has(steps.a.body) && 'user' in steps.a && size(steps.a) == 4 && [steps.a].all(s, s.status == s['status'])"
     assert evaluate(text, a=exchange)
     assert (asked, exchange.parts_read()) == (["status"], {"status": 200})

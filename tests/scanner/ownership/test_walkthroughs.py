@@ -3,7 +3,7 @@
 import pytest
 
 from gauntlet.scanner import copies, schedule
-from gauntlet.scanner.walkthrough import User
+from gauntlet.scanner.walkthrough import Actor
 from tests.scanner.minefield import NUMBER, TEXT
 from tests.scanner.notes import USERS
 from tests.scanner.ownership.flawed import Binders, Letters
@@ -132,7 +132,7 @@ async def test_the_summary_says_so_if_there_was_no_second_user(take):
 )
 def test_a_header_stays_in_a_strangers_copy_only_if_a_credential_travels_beside_it(usual, expected):
     request = {"headers": usual | {"X-Ref": "{later}"}}
-    sent = copies.sent_by(request, User("alice", usual), User("bob", dict.fromkeys(usual, "{bobs}")))
+    sent = copies.sent_by(request, Actor("alice", usual), Actor("bob", dict.fromkeys(usual, "{bobs}")))
     assert sent["headers"]["X-Ref"] == expected
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from .complaint import MAX_COMPLAINTS, Complaint, Names
+from .complaint import MAX_COMPLAINTS, Complaint, PropertyNames
 from .sentences import understood
 from .shapes import Walk
 
@@ -18,11 +18,11 @@ __all__ = ["Complaint", "complaints_in"]
 
 def complaints_in(body: Any, known: Collection[str] = ()) -> list[Complaint]:
     """List the complaints in a refusal, given as parsed JSON or as text, of a request with the `known` names."""
-    names = Names(known)
+    names = PropertyNames(known)
     return [_respelled(understood(found, names), names) for found in islice(Walk(names).read(body), MAX_COMPLAINTS)]
 
 
-def _respelled(complaint: Complaint, names: Names) -> Complaint:
+def _respelled(complaint: Complaint, names: PropertyNames) -> Complaint:
     """Spell a complaint's field as the request did."""
     field = [names.find(name) or name for name in complaint.field]
     # A service that misses `userId` wants just that name, even if `user_id` was sent.

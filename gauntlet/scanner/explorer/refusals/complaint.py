@@ -24,7 +24,7 @@ class Complaint:
     before: str | None = None
 
 
-class Names:
+class PropertyNames:
     """The property names of the request that was refused."""
 
     def __init__(self, known: Collection[str]) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .complaint import MAX_COMPLAINTS, MAX_TEXT, PLACES, Complaint, Names
+from .complaint import MAX_COMPLAINTS, MAX_TEXT, PLACES, Complaint, PropertyNames
 
 # These wordings carry a dump of the exception, so only their `text` group is kept.
 DUMPS = [
@@ -41,7 +41,7 @@ COMMON = re.compile(r"\w\w?|for|from|message|detail|error|status|code|title|type
 POINTING = {"this", "that", "invalid", "unknown", "missing", "valid", "same", "duplicate"}
 
 
-def _subject(sentence: str, names: Names) -> tuple[str, ...]:
+def _subject(sentence: str, names: PropertyNames) -> tuple[str, ...]:
     """Return the field that a sentence starts with, or else the first field of the request that it mentions."""
     if (found := SUBJECT.match(sentence)) and (known := names.find(found["name"])):
         return (known,)
@@ -58,7 +58,7 @@ def _subject(sentence: str, names: Names) -> tuple[str, ...]:
     return ()
 
 
-def _in_sentence(sentence: str, names: Names) -> list[Complaint]:
+def _in_sentence(sentence: str, names: PropertyNames) -> list[Complaint]:
     for wording in WORDINGS:
         if found := re.search(wording, sentence):
             parts = found.groupdict("")
@@ -70,7 +70,7 @@ def _in_sentence(sentence: str, names: Names) -> list[Complaint]:
     return []
 
 
-def in_prose(prose: str, names: Names) -> Iterator[Complaint]:
+def in_prose(prose: str, names: PropertyNames) -> Iterator[Complaint]:
     """Yield a complaint for each field that a text names, or a single one if it names none."""
     prose = re.sub(r"^(?:Validation failed:|Value error,|Assertion failed,) ", "", prose[: 5 * MAX_TEXT].strip())
     for dump in DUMPS:

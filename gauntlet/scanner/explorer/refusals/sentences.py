@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .complaint import Complaint, Names
+from .complaint import Complaint, PropertyNames
 
 Facts = dict[str, Any]
 # The lookahead keeps the start of a date or a time from being read as a number.
@@ -101,7 +101,7 @@ ORDER = re.compile(
 )
 
 
-def _order(text: str, names: Names) -> Facts:
+def _order(text: str, names: PropertyNames) -> Facts:
     """Return the field, or "now", that a date must come after or before."""
     if not (found := ORDER.search(text)):
         return {}
@@ -115,7 +115,7 @@ def _order(text: str, names: Names) -> Facts:
     return {"after" if bool(found[1]) != _denied(found) else "before": other}
 
 
-def understood(complaint: Complaint, names: Names) -> Complaint:
+def understood(complaint: Complaint, names: PropertyNames) -> Complaint:
     """Fill in the kind, the rule and the order of dates that a complaint's text implies."""
     text, facts = complaint.text, _order(complaint.text, names)
     for pattern, meaning in TABLE:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any
 
-from .complaint import MAX_COMPLAINTS, MAX_TEXT, PLACES, Complaint, Names
+from .complaint import MAX_COMPLAINTS, MAX_TEXT, PLACES, Complaint, PropertyNames
 from .prose import in_prose
 
 Path = tuple[str, ...]
@@ -30,7 +30,7 @@ UNION_MEMBER = re.compile(r"int|str|bool|float|constrained-\w+|[\w-]+\[.*")
 class Walk:
     """One pass over a refusal, which stops after a fixed number of nodes."""
 
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: PropertyNames) -> None:
         self.names = names
         self.visited = 0
 

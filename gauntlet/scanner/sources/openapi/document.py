@@ -41,7 +41,7 @@ class Parameter:
 
 
 @dataclass(frozen=True, slots=True)
-class Body:
+class RequestBody:
     # The key of a plan's request, or "patch" for a JSON Patch.
     kind: str
     media_type: str
@@ -61,7 +61,7 @@ class Operation:
     summary: str
     description: str
     parameters: list[Parameter]
-    body: Body | None
+    body: RequestBody | None
     # The statuses, the schema and the media types of a success.
     statuses: list[str]
     answer: Schema
@@ -87,7 +87,7 @@ class Operation:
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class OpenApiDocument:
     operations: list[Operation]
     # The place and the name of each API key that its security schemes have.
     keys: list[tuple[str, str]]
@@ -100,7 +100,7 @@ class NotOpenApi(InputError):
 
 def read_document(
     text: str, name: str, url_path: str, file: Path | None = None, project: Path | None = None
-) -> Document:
+) -> OpenApiDocument:
     """`url_path` is what the base URL already has. Raises InputError."""
     root = mapping(parsed(text, name))
     if (version := root.get("openapi", root.get("swagger", root.get("swaggerVersion")))) is None:
@@ -119,7 +119,7 @@ def read_document(
         raise InputError(f"{name} has no operations under `paths`, so there is nothing to scan. {why or warning or ''}")
     schemes = mapping(mapping(root.get("components")).get("securitySchemes") or root.get("securityDefinitions"))
     keys = [(str(one.get("in")), str(one["name"])) for one in map(resolver.follow, schemes.values()) if "name" in one]
-    return Document(operations, keys, [warning] if warning else [])
+    return OpenApiDocument(operations, keys, [warning] if warning else [])
 
 
 def _operations(root: Raw, resolver: Resolver, url_path: str) -> Iterator[Operation]:
@@ -191,7 +191,7 @@ class _Reader:
         schema = Schema(holder.get("schema", otherwise), self.resolver)
         return next((schema.overlaid({"example": example}) for example in examples if example is not None), schema)
 
-    def _body(self, method: str, parameters: dict[tuple[str, str], Raw]) -> Body | None:
+    def _body(self, method: str, parameters: dict[tuple[str, str], Raw]) -> RequestBody | None:
         content = _content(self.resolver.follow(self.raw.get("requestBody"))) or self._old_content(parameters)
         for part, kind in _BODY_KINDS.items():
             # ASP.NET offers the media type of a JSON Patch for every body.
@@ -201,8 +201,8 @@ class _Reader:
             media = self.resolver.follow(content[fitting[0]])
             schema = self._schema(media)
             if method == "PATCH" and ("op" in schema.items.properties or "json-patch" in fitting[0]):
-                return Body("patch", "application/json-patch+json", schema)
-            return Body(kind, fitting[0], schema, mapping(media.get("encoding")))
+                return RequestBody("patch", "application/json-patch+json", schema)
+            return RequestBody(kind, fitting[0], schema, mapping(media.get("encoding")))
         return None
 
     def _old_content(self, parameters: dict[tuple[str, str], Raw]) -> Raw:

@@ -12,7 +12,7 @@ from gauntlet.plan import documents
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.templates import REFERENCE
-from gauntlet.scanner.sources.openapi.document import Document, NotOpenApi, read_document
+from gauntlet.scanner.sources.openapi.document import NotOpenApi, OpenApiDocument, read_document
 from gauntlet.scanner.sources.openapi.resolver import MAX_BYTES
 from gauntlet.trace.model import Exchange, Trace
 
@@ -44,7 +44,9 @@ _USUAL = (
 _SECONDS = 60
 
 
-async def find_document(engine: Engine, given: str | None, owner: str | None, project: Path, local: bool) -> Document:
+async def find_document(
+    engine: Engine, given: str | None, owner: str | None, project: Path, local: bool
+) -> OpenApiDocument:
     """Unless the user is `local`, a file must lie inside the project. With no `owner`, nobody logs in.
 
     Raises InputError.

@@ -17,13 +17,13 @@ _MOST_MAKERS, _MOST_CONSIDERED, _MOST_WORDS = 4, 200, 40
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class PathSlot:
     """The parameters of a path that name one thing together, as in /repos/{owner}/{repo}."""
 
     # The path up to their end, without their names.
     shape: str
     names: tuple[str, ...]
-    outer: "Slot | None"
+    outer: "PathSlot | None"
 
     @property
     def collection(self) -> str:
@@ -59,7 +59,7 @@ class Routes:
         self._linking: dict[str, list[Operation]] = defaultdict(list)
         for each in (each for each in operations if each.method == "POST" or self.looks_like_a_create(each)):
             self._index(each)
-        self._homes: dict[Operation, list[Slot]] | None = None
+        self._homes: dict[Operation, list[PathSlot]] | None = None
         self.by_name = {operation.name: operation for operation in operations}
 
     def shape(self, operation: Operation) -> str:
@@ -108,7 +108,7 @@ class Routes:
             gives_an_item or not IDS.isdisjoint(operation.answer.properties) or bool(_wrapped(operation))
         )
 
-    def makers_for(self, slot: Slot) -> list[Operation]:
+    def makers_for(self, slot: PathSlot) -> list[Operation]:
         """The likeliest first."""
         there = self.at(slot.shape)
         kind = _kind(there["GET"]) if "GET" in there else ""
@@ -117,7 +117,7 @@ class Routes:
         found = dict.fromkeys([*self.declared_makers(slot), *named, *offering])
         return [each for each in found if not self.shape(each).startswith(slot.shape)][:_MOST_MAKERS]
 
-    def declared_makers(self, slot: Slot) -> list[Operation]:
+    def declared_makers(self, slot: PathSlot) -> list[Operation]:
         """Those of which the document all but says so."""
         linking = [each for there in self.at(slot.shape).values() for each in self._linking.get(there.id, [])]
         paths = (slot.collection, *(f"{slot.collection}/{word}" for word in sorted(MAKING)))
@@ -131,7 +131,7 @@ class Routes:
         """Those whose answer has a field of that name."""
         return self._near([each for each in self._by_field.get(noun(field), []) if each is not near], self.shape(near))
 
-    def only_links(self, slot: Slot, maker: Operation) -> bool:
+    def only_links(self, slot: PathSlot, maker: Operation) -> bool:
         """Whether the thing is only put there, as a label on an issue, and lives on when it is taken away."""
         theirs = self.shape(maker)
         if theirs.startswith(slot.collection) or maker in self.declared_makers(slot):
@@ -143,7 +143,7 @@ class Routes:
             return slot.named_noun != noun(slot.collection.rpartition("/")[2])
         return is_put_there and self.at(slot.shape)["PUT"].body is None
 
-    def homes(self, maker: Operation) -> list[Slot]:
+    def homes(self, maker: Operation) -> list[PathSlot]:
         """Where what it makes may be read or deleted."""
         if self._homes is None:
             self._homes = defaultdict(list)
@@ -219,14 +219,14 @@ class Routes:
 
         return sorted(operations[:_MOST_CONSIDERED], key=distance)[:most]
 
-    def _slots_of(self, path: str) -> list[Slot]:
-        slots: list[Slot] = []
+    def _slots_of(self, path: str) -> list[PathSlot]:
+        slots: list[PathSlot] = []
         names: list[str] = []
         for found in PARAMETER.finditer(path):
             names.append(found[1])
             shape = PARAMETER.sub("{}", path[: found.end()])
             if shape in self._at or not path.startswith("/{", found.end()):
-                slots.append(Slot(shape, tuple(names), slots[-1] if slots else None))
+                slots.append(PathSlot(shape, tuple(names), slots[-1] if slots else None))
                 names = []
         return slots
 

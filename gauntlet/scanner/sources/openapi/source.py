@@ -6,13 +6,13 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.selectors import MISSING
 from gauntlet.scanner.given import Given
 from gauntlet.scanner.sources.openapi.describing import route_of
-from gauntlet.scanner.sources.openapi.document import Document, Operation
+from gauntlet.scanner.sources.openapi.document import OpenApiDocument, Operation
 from gauntlet.scanner.sources.openapi.routes import Routes
-from gauntlet.scanner.walkthrough import User, Walkthrough
+from gauntlet.scanner.walkthrough import Actor, Walkthrough
 
 
 class OpenApiSource:
-    def __init__(self, document: Document, given: Given) -> None:
+    def __init__(self, document: OpenApiDocument, given: Given) -> None:
         self.routes, self.keys = Routes(document.operations, partial(_in_a_path, given)), document.keys
         self.described = [route_of(operation, self.routes) for operation in document.operations]
         self.operations = document.operations
@@ -23,9 +23,9 @@ class OpenApiSource:
 
     def empty_walkthrough(self, names: list[str]) -> Walkthrough:
         """The first of the users is the owner."""
-        users = {name: User(name, role="given", identity=name, query=self.query) for name in names[:1]}
-        users |= {name: User(name, role="given", identity=name) for name in names[1:]}
-        return Walkthrough("the document", [], users | {ANONYMOUS: User(ANONYMOUS)}, is_explored=True)
+        users = {name: Actor(name, role="given", identity=name, query=self.query) for name in names[:1]}
+        users |= {name: Actor(name, role="given", identity=name) for name in names[1:]}
+        return Walkthrough("the document", [], users | {ANONYMOUS: Actor(ANONYMOUS)}, is_explored=True)
 
 
 def _in_a_path(given: Given, operation: Operation, name: str) -> str | None:

@@ -12,7 +12,7 @@ from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.freshness import READS
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.steps import Written
-from gauntlet.scanner.graphql import Query, query_in
+from gauntlet.scanner.graphql import GraphqlQuery, query_in
 from gauntlet.scanner.lexicon import DELETING, UPDATING, VERBS
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.words import noun, stems, words
@@ -50,7 +50,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(eq=False)
-class Call:
+class RecordedCall:
     origin: tuple[str, str, int]
     method: str
     path: str
@@ -75,7 +75,7 @@ class Call:
         return next((value for key, value in self.headers.items() if key.lower() == name), None)
 
     @cached_property
-    def graphql(self) -> Query | None:
+    def graphql(self) -> GraphqlQuery | None:
         return query_in(self.body) if self.kind == "body" else None
 
     @property
@@ -219,7 +219,7 @@ def _filled(value: Any, place: Place, name: str, fill: Callable[[Slot], Any]) ->
     return None if value is None else fill(Slot(place, name, value))
 
 
-def _filled_query(query: Query, fill: Callable[[Slot], Any]) -> str:
+def _filled_query(query: GraphqlQuery, fill: Callable[[Slot], Any]) -> str:
     pieces, position = [], 0
     for index, each in enumerate(query.literals):
         value = fill(Slot(("argument", index), each.argument, each.value))

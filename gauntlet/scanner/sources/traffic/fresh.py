@@ -8,7 +8,7 @@ from gauntlet.plan.templates import SHORT_LENGTHS
 from gauntlet.scanner import markers
 from gauntlet.scanner.markers import PREFIX, literal
 from gauntlet.scanner.sources.traffic.calls import Upload
-from gauntlet.scanner.sources.traffic.secrets import Secrets
+from gauntlet.scanner.sources.traffic.secrets import RecordedSecrets
 from gauntlet.scanner.templating import retagged
 from gauntlet.trace import credentials
 from gauntlet.trace.forms import EMAIL, UUID
@@ -53,7 +53,7 @@ def _shaped(text: str, number: int) -> str | None:
     return str(retagged(f"{literal(lead)}{padding}{{$unique_{form}_{length}}}{'0' * tag}{literal(after)}", number))
 
 
-def file_like(upload: Upload, number: int, secrets: Secrets) -> dict[str, str]:
+def file_like(upload: Upload, number: int, secrets: RecordedSecrets) -> dict[str, str]:
     """A browser's export has no file's content."""
     marker, suffix = retagged(f"{PREFIX}{{$unique_lower}}aaa", number), PurePosixPath(upload.filename).suffix
     if not upload.filename:

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, unquote_plus, urlsplit
 
 from gauntlet.errors import InputError
 from gauntlet.plan import documents, jsonvalue
-from gauntlet.scanner.sources.traffic.calls import Call, Pairs, Upload
+from gauntlet.scanner.sources.traffic.calls import Pairs, RecordedCall, Upload
 from gauntlet.scanner.sources.traffic.repeats import MOST_READ_WHOLE, Entry, Repeats
 from gauntlet.trace.response import Response
 
@@ -33,7 +33,7 @@ class _Packed(NamedTuple):
     data: bytes
 
 
-def read_har(path: Path) -> tuple[list[Call], list[str]]:
+def read_har(path: Path) -> tuple[list[RecordedCall], list[str]]:
     """The calls that were answered, oldest first, and warnings. Raises InputError."""
     entries, warnings = _entries(path)
     # Each has its number in the file, for an error.
@@ -94,7 +94,7 @@ def _entries(path: Path) -> tuple[list[Any], list[str]]:
     return log["entries"], warnings
 
 
-def _call(entry: Entry) -> Call | None:
+def _call(entry: Entry) -> RecordedCall | None:
     request, answer = entry["request"], entry.get("response") or {}
     url, status = urlsplit(request["url"]), int(answer.get("status") or 0)
     if url.scheme not in ("http", "https") or status < 200:
@@ -103,7 +103,7 @@ def _call(entry: Entry) -> Call | None:
     crumbs = [value for name, value in _pairs(request.get("headers")) if name.lower() == "cookie"]
     cookies = [each.strip().partition("=")[::2] for crumb in crumbs for each in crumb.split(";")]
     port = url.port or (443 if url.scheme == "https" else 80)
-    call = Call(
+    call = RecordedCall(
         origin=(url.scheme, url.hostname or "", port),
         method=request["method"].upper(),
         path=url.path or "/",
@@ -145,7 +145,7 @@ def _response(status: int, answer: dict[str, Any]) -> Response:
     return Response(status, headers, body, len(body))
 
 
-def _take_the_body(call: Call, data: dict[str, Any]) -> None:
+def _take_the_body(call: RecordedCall, data: dict[str, Any]) -> None:
     declared = call.header("content-type") or data.get("mimeType") or ""
     media_type, sent, fields = declared.partition(";")[0].strip().lower(), _bytes_or_text(data), data.get("params")
     raw = sent if isinstance(sent, bytes) else sent.encode(errors="surrogatepass")

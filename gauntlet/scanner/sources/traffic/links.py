@@ -14,7 +14,7 @@ from typing import Any
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.lexicon import IDS, KEYS, NAMES, QUANTITIES
-from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Call, Place, Slot
+from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Place, RecordedCall, Slot
 from gauntlet.scanner.sources.traffic.offers import URL, Offer, is_unguessable, offers_of
 from gauntlet.scanner.words import is_a_version, is_against_forgery, last_stem, noun, stems, tails, without_key
 from gauntlet.trace.credentials import is_secret_name
@@ -40,7 +40,7 @@ class Link:
 
 
 class Links:
-    def __init__(self, calls: list[Call], tables: Mapping[str, Table]) -> None:
+    def __init__(self, calls: list[RecordedCall], tables: Mapping[str, Table]) -> None:
         self._tables = tables
         texts = {str(slot.value) for call in calls for slot in call.slots if _is_text(slot)}
         self._wanted = {piece for text in texts for piece in _pieces_of(text)}
@@ -61,12 +61,12 @@ class Links:
         self._constants: set[str] = set()
         # By a path and a value, the link of that value in the last write to that path.
         self._added: dict[tuple[tuple[str, ...], str], Link] = {}
-        self.of: dict[Call, dict[Place, list[Link]]] = {}
-        self.made_up: dict[Call, dict[Place, Offer]] = {}
+        self.of: dict[RecordedCall, dict[Place, list[Link]]] = {}
+        self.made_up: dict[RecordedCall, dict[Place, Offer]] = {}
         for call in calls:
             self._read(call)
 
-    def _read(self, call: Call) -> None:
+    def _read(self, call: RecordedCall) -> None:
         links = self.of[call] = {}
         # What nobody could guess goes first, and then tells which call the small values are likely to be from.
         for slot in sorted(call.slots, key=lambda slot: not is_unguessable(slot.value)):
@@ -107,7 +107,7 @@ class Links:
         elif is_known and known[0].call is offer.call and known[0].selector is not None:
             known[0] = offer
 
-    def _names_something_new(self, call: Call, slot: Slot) -> bool:
+    def _names_something_new(self, call: RecordedCall, slot: Slot) -> bool:
         if not isinstance(text := slot.value, str) or not text or len(text) > _LONGEST or slot.place[0] == "text":
             return False
         if slot.is_in_the_path:
@@ -128,7 +128,7 @@ class Links:
         is_a_name |= call.response.status == 201 and not call.cookies and len(self._sent_openly[slot.name, text]) > 1
         return is_a_name or is_a_key or bool(EMAIL.fullmatch(text)) or (text in self._addressed and is_its_own)
 
-    def _links_in(self, call: Call, slot: Slot) -> Iterator[Link]:
+    def _links_in(self, call: RecordedCall, slot: Slot) -> Iterator[Link]:
         text = str(slot.value)
         if is_a_password_name(slot.name) or slot.name.lower() in ("origin", "referer", "accept"):
             return
@@ -156,7 +156,7 @@ class Links:
             elif pattern is _PIECE and not _FINER_PIECE.fullmatch(part[0]):
                 yield from self._unguessable_parts(part[0], _FINER_PIECE, start + part.start())
 
-    def _word_for(self, call: Call, slot: Slot) -> str:
+    def _word_for(self, call: RecordedCall, slot: Slot) -> str:
         """Gives the word that says what a slot takes."""
         if not slot.is_in_the_path:
             name = re.sub(r"(?i)^x-", "", slot.name)
@@ -164,7 +164,7 @@ class Links:
         before = (word for word in reversed(call.segments[: int(slot.place[1])]) if not ID_LIKE.fullmatch(word))
         return next(before, "")
 
-    def _link(self, call: Call, slot: Slot, text: str, word: str) -> tuple[list[Offer], bool] | None:
+    def _link(self, call: RecordedCall, slot: Slot, text: str, word: str) -> tuple[list[Offer], bool] | None:
         offers = self._offers.get(text, []) if slot.is_in_the_path or text not in self._constants else []
         if not offers or any(self._is_chosen_again(call, slot, offer) for offer in offers):
             return None
@@ -195,7 +195,7 @@ class Links:
             return None
         return [ranked[0], *_of_other_kinds(ranked[1:], ranked[0])][:_MOST_OPTIONS], False
 
-    def _score(self, call: Call, slot: Slot, word: str, offer: Offer, tables: set[str]) -> float:
+    def _score(self, call: RecordedCall, slot: Slot, word: str, offer: Offer, tables: set[str]) -> float:
         giver, nouns = offer.call, offer.nouns
         is_named = bool(nouns & set(stems(word))) or (not offer.about and giver.topic in self._aliases.get(word, ()))
         is_named |= (
@@ -230,7 +230,7 @@ class Links:
             - 2 * bool(offer.about and not is_named and "user" not in nouns)
         )
 
-    def _tables_named(self, call: Call, slot: Slot) -> set[str]:
+    def _tables_named(self, call: RecordedCall, slot: Slot) -> set[str]:
         """Gives the tables in which the value is the key of a row that the call changed or referred to."""
         found, exact, text = set[str](), set[str](), str(slot.value)
         for change in call.rows or ():
@@ -244,7 +244,7 @@ class Links:
         is_an_id = slot.is_in_the_path or last_stem(slot.name) in IDS
         return exact or (found if is_an_id else set())
 
-    def _is_chosen_again(self, call: Call, slot: Slot, offer: Offer) -> bool:
+    def _is_chosen_again(self, call: RecordedCall, slot: Slot, offer: Offer) -> bool:
         """Two creates may well choose one name, as they do once a suite has emptied its tables."""
         giver = offer.call
         is_alike = (giver.method, giver.topic, giver.last_name) == (call.method, call.topic, call.last_name)
@@ -270,7 +270,7 @@ def _may_be_an_id(slot: Slot) -> bool:
     return str(slot.value).isdigit() and (QUANTITIES.isdisjoint(stems(slot.name)) or last_stem(slot.name) in IDS)
 
 
-def _is_stored_plainly(call: Call, slot: Slot, tables: Mapping[str, Table]) -> bool:
+def _is_stored_plainly(call: RecordedCall, slot: Slot, tables: Mapping[str, Table]) -> bool:
     """Tells whether the call wrote the value to a column of that name, in a table whose references are declared."""
     return any(
         noun(column) == noun(slot.name) and last_stem(column) not in IDS and bool(tables[change.table].references)
@@ -280,12 +280,12 @@ def _is_stored_plainly(call: Call, slot: Slot, tables: Mapping[str, Table]) -> b
     )
 
 
-def _inserted(call: Call, value: Any) -> set[str]:
+def _inserted(call: RecordedCall, value: Any) -> set[str]:
     inserts = (change for change in call.rows or () if change.before is None)
     return {change.table for change in inserts if list(map(str, change.key.values())) == [str(value)]}
 
 
-def _shows_the_same(call: Call, offer: Offer) -> bool:
+def _shows_the_same(call: RecordedCall, offer: Offer) -> bool:
     """Tells whether the call's answer repeats a text from the object that had the id."""
     theirs = {value for value in (offer.row or {}).values() if isinstance(value, str) and len(value) > 3}
     ours = (

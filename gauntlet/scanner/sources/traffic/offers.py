@@ -10,7 +10,7 @@ from gauntlet.plan.fields import TOKEN
 from gauntlet.plan.selectors import compile_selector
 from gauntlet.scanner.differences import is_a_plain_key, json_path
 from gauntlet.scanner.lexicon import IDS, KEYS, NAMES, ONESELF, WRAPPERS
-from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Call, Place
+from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Place, RecordedCall
 from gauntlet.scanner.words import is_against_forgery, last_stem, stems, without_key
 from gauntlet.trace.forms import MOMENT
 from gauntlet.trace.logins import is_a_password_name
@@ -28,7 +28,7 @@ BESIDE = "\0"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Offer:
-    call: Call
+    call: RecordedCall
     value: Any
     name: str
     # Into its answer. None if the call made the value up, and sent it at `place`.
@@ -66,7 +66,7 @@ def is_unguessable(value: Any) -> bool:
     return bool(_UNGUESSABLE.fullmatch(text := str(value))) and not MOMENT.match(text)
 
 
-def offers_of(call: Call, wanted: Container[str], names: Mapping[str, Offer]) -> list[Offer]:
+def offers_of(call: RecordedCall, wanted: Container[str], names: Mapping[str, Offer]) -> list[Offer]:
     """Gives only values that some request sends. `names` are those that earlier calls made up."""
     body = call.response.body
     found = _in_a_page(call, names) if isinstance(body, str) else _in_json(call, body, "", "", names, None, 0)
@@ -77,7 +77,7 @@ def offers_of(call: Call, wanted: Container[str], names: Mapping[str, Offer]) ->
 
 
 def _in_json(
-    call: Call, value: Any, path: str, within: str, names: Mapping[str, Offer], beside: Offer | None, depth: int
+    call: RecordedCall, value: Any, path: str, within: str, names: Mapping[str, Offer], beside: Offer | None, depth: int
 ) -> Iterator[Offer]:
     if depth > _DEEPEST:
         return
@@ -116,7 +116,13 @@ def _joined(path: str, key: str | int) -> str:
 
 
 def _of_a_field(
-    call: Call, value: Any, name: str, path: str, within: str, row: Mapping[str, Any] | None, beside: Offer | None
+    call: RecordedCall,
+    value: Any,
+    name: str,
+    path: str,
+    within: str,
+    row: Mapping[str, Any] | None,
+    beside: Offer | None,
 ) -> Iterator[Offer]:
     if type(value) not in (str, int) or value == "":
         return
@@ -136,7 +142,7 @@ def _ids_in_an_address(text: str) -> Iterator[tuple[str, str, str]]:
             yield kind, key, f"/{re.escape(kind)}/([^/?]+)"
 
 
-def _in_headers(call: Call) -> Iterator[Offer]:
+def _in_headers(call: RecordedCall) -> Iterator[Offer]:
     for name, value in call.response.headers:
         if not TOKEN.fullmatch(name):
             continue
@@ -152,7 +158,7 @@ def _in_headers(call: Call) -> Iterator[Offer]:
             yield Offer(call, token, name, f"header:{name}" if token == value else rf"header:{name} | regex:\S+$")
 
 
-def _in_a_page(call: Call, names: Mapping[str, Offer]) -> Iterator[Offer]:
+def _in_a_page(call: RecordedCall, names: Mapping[str, Offer]) -> Iterator[Offer]:
     page = call.response.text if call.answers_with_a_page else ""
     for tag in _TAG.findall(page):
         said = {key: (quote, text) for key, quote, text in _ATTRIBUTE.findall(tag)}

@@ -7,7 +7,7 @@ from gauntlet.plan.jsonvalue import printable
 from gauntlet.scanner.harmless import may_be_a_key
 from gauntlet.scanner.lexicon import MAKING
 from gauntlet.scanner.model import PARAMETER
-from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Call, Place, Slot
+from gauntlet.scanner.sources.traffic.calls import ID_LIKE, Place, RecordedCall, Slot
 from gauntlet.scanner.sources.traffic.links import Links
 from gauntlet.scanner.words import is_plural, noun, words
 
@@ -20,7 +20,7 @@ class Operations:
         self._links, self._namer = links, namer
         self._by_shape: dict[str, str] = {}
 
-    def of(self, call: Call) -> tuple[str, list[Place]]:
+    def of(self, call: RecordedCall) -> tuple[str, list[Place]]:
         """Gives the name, and the segments that name a resource which no call made."""
         links, older = self._links.of[call], list[Place]()
         declared = None if call.graphql else self._namer(call.method, call.path)
@@ -42,14 +42,14 @@ class Operations:
         name = printable(f"{told or method} /{'/'.join(spelt)}{f'#{call.graphql.fields}' if call.graphql else ''}")
         return declared or self._by_shape.setdefault(PARAMETER.sub("{}", name), name), older
 
-    def _parameter(self, call: Call, slot: Slot, before: list[str]) -> str:
+    def _parameter(self, call: RecordedCall, slot: Slot, before: list[str]) -> str:
         offer = next((link.offers[0] for link in self._links.of[call].get(slot.place, ())), None)
         name = "key" if offer is None else noun(offer.name) if offer.is_a_key else "id"
         if f"{{{name}}}" not in before:
             return name
         return f"{noun(before[-1]) if '{' not in before[-1] else 'inner'}_{name}"
 
-    def _is_older(self, call: Call, slot: Slot, before: list[str]) -> bool:
+    def _is_older(self, call: RecordedCall, slot: Slot, before: list[str]) -> bool:
         value, after = slot.value, call.segments[len(before) + 1 :]
         if ID_LIKE.fullmatch(value) or may_be_a_key(value):
             is_a_version = re.fullmatch(r"v?\d[\w.-]{0,9}", value) and (value[0] == "v" or before[-1:] in ([], ["api"]))

@@ -8,7 +8,7 @@ from yarl import URL
 from gauntlet.drone.target import Target
 from gauntlet.errors import InputError
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.scanner.sources.traffic.calls import Call
+from gauntlet.scanner.sources.traffic.calls import RecordedCall
 
 Origin = tuple[str, str, int]
 _ASSET = re.compile(r"(?i)\.(js|mjs|css|map|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|otf|eot|mp[34]|webm|wasm)$")
@@ -17,7 +17,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 _MOST_NAMED = 6
 
 
-def calls_to(target: Target, calls: list[Call], wanted: str | None, file: str) -> list[Call]:
+def calls_to(target: Target, calls: list[RecordedCall], wanted: str | None, file: str) -> list[RecordedCall]:
     """With their paths below the target's own. Raises InputError."""
     calls = [each for each in calls if not _is_an_asset(each)]
     counts = Counter(_folded(each.origin) for each in calls)
@@ -32,7 +32,7 @@ def calls_to(target: Target, calls: list[Call], wanted: str | None, file: str) -
     return calls
 
 
-def _is_an_asset(call: Call) -> bool:
+def _is_an_asset(call: RecordedCall) -> bool:
     if call.method != "GET":
         return call.method in ("HEAD", "OPTIONS", "CONNECT", "TRACE")
     return bool(_ASSET.search(call.path) or _ASSET_TYPE.search("".join(call.response.header_values("content-type"))))

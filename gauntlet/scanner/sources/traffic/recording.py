@@ -9,7 +9,7 @@ from gauntlet.drone.target import Target
 from gauntlet.engine.runner import Headers
 from gauntlet.errors import InputError
 from gauntlet.scanner.given import Given
-from gauntlet.scanner.sources.traffic.calls import Call
+from gauntlet.scanner.sources.traffic.calls import RecordedCall
 from gauntlet.scanner.sources.traffic.har import HOW_TO_EXPORT, read_har
 from gauntlet.scanner.sources.traffic.links import Links
 from gauntlet.scanner.sources.traffic.operations import Namer
@@ -36,7 +36,7 @@ class Recording:
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class RecordingReader:
     target: Target
     origin: str | None
     namer: Namer
@@ -59,7 +59,7 @@ class Reader:
         return Recording(writer.walkthrough(label, seeded_at), writer.headers, warnings)
 
 
-def _is_worth_keeping(call: Call) -> bool:
+def _is_worth_keeping(call: RecordedCall) -> bool:
     """A refused write may still change state, and a redirect may set a cookie."""
     status = call.response.status
     if call.only_reads:
@@ -67,7 +67,7 @@ def _is_worth_keeping(call: Call) -> bool:
     return status < 500 and status not in (307, 308)
 
 
-def _take_in_the_rows(calls: list[Call], tape: Tape) -> tuple[int, ...]:
+def _take_in_the_rows(calls: list[RecordedCall], tape: Tape) -> tuple[int, ...]:
     """Gives each call its rows. Gives the marks of the first call, and of those before which the suite itself wrote."""
     statements = sorted(tape.statements, key=lambda statement: statement.mark)
     marks = [statement.mark for statement in statements]
@@ -83,7 +83,7 @@ def _take_in_the_rows(calls: list[Call], tape: Tape) -> tuple[int, ...]:
     return tuple(seeded_at)
 
 
-def _checked(calls: list[Call], file: str) -> list[Call]:
+def _checked(calls: list[RecordedCall], file: str) -> list[RecordedCall]:
     writes = [call for call in calls if not call.only_reads and call.is_served]
     if not writes:
         raise InputError(f"{file} has no write that was served, so there is nothing to race. Record some that succeed.")

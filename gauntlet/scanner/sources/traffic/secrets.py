@@ -10,7 +10,7 @@ from gauntlet.plan.config import RECORDED_SECRET
 from gauntlet.scanner.harmless import is_harmless
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.sources.traffic import texts
-from gauntlet.scanner.sources.traffic.calls import Call, Slot
+from gauntlet.scanner.sources.traffic.calls import RecordedCall, Slot
 from gauntlet.trace import forms
 from gauntlet.trace.credentials import JWT, is_secret_name
 
@@ -19,8 +19,8 @@ _ORDINARY_HEADER = re.compile(r"(?i)if-.*|accept|prefer|x-requested-with")
 _MOST_ANSWERS, _MOST_OF_AN_ANSWER, _LONGEST_LABEL, _MOST_REMEMBERED = 5, 50_000, 40, 4096
 
 
-class Secrets:
-    def __init__(self, calls: list[Call]) -> None:
+class RecordedSecrets:
+    def __init__(self, calls: list[RecordedCall]) -> None:
         self._calls = calls
         self.values: dict[str, Any] = {}
         self._variables: dict[Any, str] = {}

@@ -17,14 +17,14 @@ from gauntlet.scanner.given import Given
 from gauntlet.scanner.lexicon import CREDENTIALS, IDS, LOGGING_IN, NAMES, ROLES, SIGNING_UP
 from gauntlet.scanner.markers import PASSWORD, literal
 from gauntlet.scanner.sources.traffic import fresh
-from gauntlet.scanner.sources.traffic.calls import Call, Place, Slot, Upload
+from gauntlet.scanner.sources.traffic.calls import Place, RecordedCall, Slot, Upload
 from gauntlet.scanner.sources.traffic.links import Link, Links
 from gauntlet.scanner.sources.traffic.offers import BESIDE, Offer
 from gauntlet.scanner.sources.traffic.operations import Namer, Operations
-from gauntlet.scanner.sources.traffic.secrets import Secrets
-from gauntlet.scanner.sources.traffic.users import Sender, Users
-from gauntlet.scanner.success import Answer
-from gauntlet.scanner.walkthrough import Let, Step, User, Walkthrough
+from gauntlet.scanner.sources.traffic.secrets import RecordedSecrets
+from gauntlet.scanner.sources.traffic.users import RecordedUser, RecordedUsers
+from gauntlet.scanner.success import KnownAnswer
+from gauntlet.scanner.walkthrough import Actor, OpenValue, Step, Walkthrough
 from gauntlet.scanner.words import is_a_version, is_against_forgery, last_stem, noun, stems, words
 from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.forms import EMAIL
@@ -38,11 +38,17 @@ _PAUSE: Written = {"wait_ms": 300}
 
 class Writer:
     def __init__(
-        self, calls: list[Call], links: Links, namer: Namer, given: Given, stand_ins: Sequence[str], taken: Headers
+        self,
+        calls: list[RecordedCall],
+        links: Links,
+        namer: Namer,
+        given: Given,
+        stand_ins: Sequence[str],
+        taken: Headers,
     ) -> None:
         """`stand_ins` are the given users who replace those that the recording did not sign up."""
         self._calls, self._links, self._given = calls, links, given
-        self._users, self._secrets, self._envelopes = Users(calls, links), Secrets(calls), Envelopes()
+        self._users, self._secrets, self._envelopes = RecordedUsers(calls, links), RecordedSecrets(calls), Envelopes()
         operations = Operations(links, namer)
         self._operations = {call: operations.of(call) for call in calls}
         # The pages to which forms lead, and that name no resource.
@@ -54,12 +60,12 @@ class Writer:
         )
         self._variables: dict[Offer, str] = {}
         self._counts, self._numbers = Counter[str](), itertools.count()
-        self._extract: dict[Call, dict[str, str]] = {call: {} for call in calls}
+        self._extract: dict[RecordedCall, dict[str, str]] = {call: {} for call in calls}
         self._recorded: dict[str, Any] = {}
         self._incidental: set[str] = set()
         self._guessed: set[str] = set()
         self._passwords = self._find_passwords()
-        self._sent_passwords: dict[tuple[Sender | None, str], str] = {}
+        self._sent_passwords: dict[tuple[RecordedUser | None, str], str] = {}
         self._names, self._replaced = self._name_the_users(list(stand_ins), taken)
         self._with_cookies = {self._users.sender.get(call) for call in calls if call.cookies}
         self._sets_cookies = self._users.has_credentials and any(call.response.cookies_set() for call in calls)
@@ -79,7 +85,7 @@ class Writer:
         self._take_the_same_from_each_sign_in({call: step for call, step in steps.items() if step.signs_in})
         steps = {call: self._finished(call, step) for call, step in steps.items()}
         users = {name: self._user(name, sender, steps) for sender, name in self._names.items()}
-        users.setdefault(ANONYMOUS, User(ANONYMOUS))
+        users.setdefault(ANONYMOUS, Actor(ANONYMOUS))
         return Walkthrough(
             name,
             list(steps.values()),
@@ -91,7 +97,7 @@ class Writer:
             seeded_at=seeded_at,
         )
 
-    def _take_the_same_from_each_sign_in(self, steps: Mapping[Call, Step]) -> None:
+    def _take_the_same_from_each_sign_in(self, steps: Mapping[RecordedCall, Step]) -> None:
         """One user's step may be sent by another, who then needs their own id although they never sent it."""
         wanted: dict[str, dict[str, str]] = {step.operation: {} for step in steps.values()}
         for call, step in steps.items():
@@ -107,8 +113,8 @@ class Writer:
 
     def _name_the_users(
         self, stand_ins: list[str], taken: Headers
-    ) -> tuple[dict[Sender | None, str], set[Sender | None]]:
-        senders: list[Sender | None] = [
+    ) -> tuple[dict[RecordedUser | None, str], set[RecordedUser | None]]:
+        senders: list[RecordedUser | None] = [
             *sorted(self._users.all, key=lambda one: -sum(not call.only_reads for call in one.calls))
         ]
         free = (
@@ -117,7 +123,7 @@ class Writer:
             if name not in taken
         )
         older = [sender for sender in senders or [None] if sender is None or sender.static or self._is_older(sender)]
-        names: dict[Sender | None, str] = {
+        names: dict[RecordedUser | None, str] = {
             sender: name for sender in older for name in taken if sender and _is_among(sender.static, taken[name])
         }
         unnamed, spare = (
@@ -129,7 +135,7 @@ class Writer:
         names |= {sender: next(free) for sender in senders or [None] if sender not in names}
         return names, replaced
 
-    def _is_older(self, sender: Sender) -> bool:
+    def _is_older(self, sender: RecordedUser) -> bool:
         """Tells whether they seem to log in to an account that the recording did not make. Replay decides."""
         writes = [call for call in sender.sign_ins if not call.only_reads and call.kind]
         first = writes[0] if writes else None
@@ -154,9 +160,9 @@ class Writer:
             found += [slot.value for slot in hidden if not EMAIL.fullmatch(slot.value) and slot.value[0] != "/"][-1:]
         return {value: number for number, value in enumerate(dict.fromkeys(found)) if isinstance(value, str) and value}
 
-    def _step(self, call: Call) -> Step:
+    def _step(self, call: RecordedCall) -> Step:
         operation, older = self._operations[call]
-        sender, lets = self._users.sender.get(call), dict[str, Let]()
+        sender, lets = self._users.sender.get(call), dict[str, OpenValue]()
         # The config has the credentials that no step gives.
         configured = self._users.credentials[call] if sender and (sender.static or sender in self._replaced) else []
         slots = (slot for slot in call.slots if not (slot.place[0] == "header" and slot.name in configured))
@@ -179,9 +185,9 @@ class Writer:
             user,
             request | ({"headers": headers} if headers else {}),
             call.acts_as or call.method,
-            Answer(call.response.status)
+            KnownAnswer(call.response.status)
             if call.lacks_its_answer
-            else Answer.like(call.response, is_a_refusal=is_a_refusal),
+            else KnownAnswer.like(call.response, is_a_refusal=is_a_refusal),
             call.number,
             lets,
             follow=self._follow(call, user),
@@ -192,7 +198,7 @@ class Writer:
             rows=None if call.rows is None else tuple(call.rows),
         )
 
-    def _follow(self, call: Call, user: str) -> tuple[Written, ...]:
+    def _follow(self, call: RecordedCall, user: str) -> tuple[Written, ...]:
         """A form leaves a message for the next page, which a HEAD of that page takes away."""
         if not call.is_a_form or call in self._users.signing_in:
             return (_PAUSE,) if call.response.status == 202 else ()
@@ -201,13 +207,13 @@ class Writer:
             page = next(iter(self._plain_pages), "")
         return ({"user": user, "request": {"method": "HEAD", "path": literal(page)}},) if page else ()
 
-    def _is_refused_in_an_envelope(self, call: Call) -> bool:
+    def _is_refused_in_an_envelope(self, call: RecordedCall) -> bool:
         exchange = Exchange(
             0, "steps", 0, 0, 0, 0, None, "", call.method, call.path, [], None, 0, response=call.response
         )
         return self._envelopes.opened(exchange) is not exchange
 
-    def _finished(self, call: Call, step: Step) -> Step:
+    def _finished(self, call: RecordedCall, step: Step) -> Step:
         """Adds what only later calls show: which values are taken from it, and so whether it makes a resource."""
         extract = self._extract[call]
         named = {str(link.offers[0].value) for links in self._links.of[call].values() for link in links}
@@ -225,12 +231,12 @@ class Writer:
         )
         return replace(step, extract=extract, creates=is_a_post and (call.response.status == 201 or is_new))
 
-    def _template(self, call: Call, slot: Slot, lets: dict[str, Let], older: list[Place]) -> Any:
+    def _template(self, call: RecordedCall, slot: Slot, lets: dict[str, OpenValue], older: list[Place]) -> Any:
         operation, value = self._operations[call][0], slot.value
         if isinstance(value, Upload):
             part = fresh.file_like(value, next(self._numbers), self._secrets)
             named = slot._replace(value=value.filename)
-            let = Let((part["filename"],), "file", is_new=True)
+            let = OpenValue((part["filename"],), "file", is_new=True)
             return part | ({"filename": self._let(lets, named, let)} if value.filename else {})
         if slot.place in older:
             given = self._given.value(operation, "id")
@@ -259,47 +265,47 @@ class Writer:
         giver = links[0].offers[0].call
         return giver in self._users.signing_in and self._users.sender.get(giver) in self._replaced
 
-    def _literal(self, call: Call, slot: Slot, lets: dict[str, Let]) -> Any:
+    def _literal(self, call: RecordedCall, slot: Slot, lets: dict[str, OpenValue]) -> Any:
         recorded, text = self._secrets.as_recorded(slot), slot.value
         sender = self._users.sender.get(call)
         logs_in = sender is not None and call in self._users.signing_in and self._is_older(sender)
         if offer := self._links.made_up[call].get(slot.place):
             name, new = self._name(offer), fresh.like(text, next(self._numbers))
             if logs_in:
-                lets.setdefault(name, Let((recorded, new[0]), "account", is_new=True))
+                lets.setdefault(name, OpenValue((recorded, new[0]), "account", is_new=True))
             else:
                 options = (*new, *([] if slot.is_in_the_path else [recorded]))
-                lets.setdefault(name, Let(options, slot.name or "key", is_new=True, recorded=len(options) - 1))
+                lets.setdefault(name, OpenValue(options, slot.name or "key", is_new=True, recorded=len(options) - 1))
             return f"{{{name}}}"
         is_in_a_field = slot.place[0] not in ("header", "query", "text")
         if call.only_reads or logs_in or not (isinstance(text, str) and text and is_in_a_field):
             return recorded
         if day := fresh.on_another_day(text):
-            return self._let(lets, slot, Let((recorded, day), "dates"))
+            return self._let(lets, slot, OpenValue((recorded, day), "dates"))
         if not self._secrets.is_harmless(slot) and call.is_served:
             # A made-up value keeps the plan free of variables that its reader would have to fill in.
             return self._let(
-                lets, slot, Let((fresh.like(text, next(self._numbers))[0], recorded), slot.name, recorded=1)
+                lets, slot, OpenValue((fresh.like(text, next(self._numbers))[0], recorded), slot.name, recorded=1)
             )
         if call.response.status == 201 and " " in text:
             # Any free text may be part of what must be unique, as a street is of an address.
-            return self._let(lets, slot, Let((recorded, fresh.like(text, next(self._numbers))[0]), slot.name))
+            return self._let(lets, slot, OpenValue((recorded, fresh.like(text, next(self._numbers))[0]), slot.name))
         return recorded
 
-    def _password(self, call: Call, slot: Slot, lets: dict[str, Let]) -> str:
+    def _password(self, call: RecordedCall, slot: Slot, lets: dict[str, OpenValue]) -> str:
         """A user's password comes from the step that first sent it, since that may have run in another plan."""
         sender, made_up = self._users.sender.get(call), f"{PASSWORD}{self._passwords[slot.value]}"
         if known := self._sent_passwords.get((sender, slot.value)):
             return known
         recorded = self._secrets.as_recorded(slot, is_a_password=True)
         if sender and (sender.static or self._is_older(sender)) and call.response.status != 201:
-            return self._let(lets, slot, Let((recorded, made_up), "account"))
-        template = self._let(lets, slot, Let((made_up, recorded), "account", recorded=1))
+            return self._let(lets, slot, OpenValue((recorded, made_up), "account"))
+        template = self._let(lets, slot, OpenValue((made_up, recorded), "account", recorded=1))
         if sender and call.is_served and (call in self._users.signing_in or call.response.status != 201):
             self._sent_passwords[sender, slot.value] = template
         return template
 
-    def _linked(self, call: Call, slot: Slot, links: list[Link], lets: dict[str, Let]) -> Any:
+    def _linked(self, call: RecordedCall, slot: Slot, links: list[Link], lets: dict[str, OpenValue]) -> Any:
         text, first = str(slot.value), links[0]
         is_a_credential = slot.name in self._users.credentials[call] or is_against_forgery(slot.name)
         for offer in (offer for link in links for offer in link.offers):
@@ -319,10 +325,10 @@ class Writer:
         return (
             options[0]
             if len(options) == 1
-            else self._let(lets, slot, Let(tuple(options), slot.name or str(slot.place)))
+            else self._let(lets, slot, OpenValue(tuple(options), slot.name or str(slot.place)))
         )
 
-    def _let(self, lets: dict[str, Let], slot: Slot, let: Let) -> str:
+    def _let(self, lets: dict[str, OpenValue], slot: Slot, let: OpenValue) -> str:
         name = self._new_name(f"sent_{slot.name}")
         lets[name], self._recorded[name] = let, slot.value
         if let.group == "account":
@@ -346,9 +352,9 @@ class Writer:
         self._counts[name] += 1
         return f"{name}_{self._counts[name]}" if self._counts[name] > 1 else name
 
-    def _user(self, name: str, sender: Sender | None, steps: Mapping[Call, Step]) -> User:
+    def _user(self, name: str, sender: RecordedUser | None, steps: Mapping[RecordedCall, Step]) -> Actor:
         if sender is None or sender in self._replaced or sender.static:
-            return User(name, role="given", identity=name)
+            return Actor(name, role="given", identity=name)
         model = sender.model
         sent = steps[model].request.get("headers", {}) if model else {}
         headers = {key: sent[key] for key in self._users.credentials[model] if key in sent} if model else {}
@@ -362,12 +368,12 @@ class Writer:
                 (slot.name, str(slot.value)) for call in writes for slot in call.slots if last_stem(slot.name) in ROLES
             ]
             identity, role = name, as_text([[step.operation for step in own if not step.only_reads], chosen])
-        return User(
+        return Actor(
             name, headers, own, role, identity, _cookies_over_time(sender) if sender in self._with_cookies else ()
         )
 
 
-def _cookies_over_time(sender: Sender) -> tuple[tuple[int, Mapping[str, str]], ...]:
+def _cookies_over_time(sender: RecordedUser) -> tuple[tuple[int, Mapping[str, str]], ...]:
     found: list[tuple[int, Mapping[str, str]]] = []
     for call in sender.calls:
         for number, cookies in (
