@@ -41,7 +41,7 @@ class _PlainResponse(Response):
 
     @cached_property
     def headers(self) -> list[tuple[str, str]]:  # type: ignore[override]
-        lines = (line.partition(":") for line in self._head.decode(errors="surrogateescape").split("\r\n")[1:])
+        lines = (line.partition(":") for line in self._head.decode(errors="surrogateescape").split("\r\n")[1:-2])
         return [(_USUAL_SPELLINGS.get(name.lower(), name), value.strip(" \t")) for name, _, value in lines]
 
 
@@ -55,8 +55,8 @@ class Shortcut(asyncio.Protocol):
         # Gets the answer, or None if aiohttp's parser has it.
         self.answered: asyncio.Future[Answer | None] | None = None
         self._raw = b""
-        # The last one, since many servers repeat a head for a second.
-        self._head = self._whole_head = b""
+        # The last head, with its blank line. Many servers repeat one for a second.
+        self._head = b""
         # The length of a whole answer with that head, or 0 if it comes in chunks.
         self._status = self._whole_length = 0
         self._chunks: list[bytes] = []
@@ -92,9 +92,9 @@ class Shortcut(asyncio.Protocol):
         answered = self.answered
         if self._raw:
             raw = self._raw = self._raw + data
-        elif len(data) == self._whole_length and answered and data.startswith(self._whole_head) and not answered.done():
+        elif len(data) == self._whole_length and answered and data.startswith(self._head) and not answered.done():
             # The parser has passed this very head, and the body has the length that the head gives.
-            self.answered, content = None, data[len(self._whole_head) :]
+            self.answered, content = None, data[len(self._head) :]
             return answered.set_result((_PlainResponse(self._status, self._head, content), perf_counter_ns()))
         else:
             raw, self._raw, self.first_byte_ns = data, data, perf_counter_ns()
@@ -106,12 +106,12 @@ class Shortcut(asyncio.Protocol):
             return self.hand_back()
         if self._events != _ONE_MESSAGE:
             return self.hand_back() if len(self._events) > 1 else None
-        head, content = raw[: raw.find(_BLANK_LINE)], b"".join(self._chunks)
+        head, content = raw[: raw.find(_BLANK_LINE) + len(_BLANK_LINE)], b"".join(self._chunks)
         if head != self._head:
             if not _is_plain(head):
                 return self.hand_back()
-            self._head, self._status, self._whole_head = head, int(head[9:12]), head + _BLANK_LINE
-            self._whole_length = len(raw) if len(self._whole_head) + len(content) == len(raw) else 0
+            self._head, self._status = head, int(head[9:12])
+            self._whole_length = len(raw) if len(head) + len(content) == len(raw) else 0
         answered.set_result((_PlainResponse(self._status, head, content), self.first_byte_ns))
         self._raw, self.answered = b"", None
         self._chunks.clear()

@@ -51,13 +51,12 @@ class ShardShare:
 
 
 class _StepState:
-    """What a shard knows of one request step."""
+    """What a shard knows of one request step on one replica."""
 
     def __init__(self, call: Call, counts: Counts, observe: Observer | None) -> None:
         self.counts, self.observe, self.timeout_ns = counts, observe, int(call.request.timeout_s * 1e9)
         self.is_plain = not (call.request.method == "HEAD" or call.request.follow_redirects or call.until)
-        # By replica.
-        self.stencils: dict[int, Stencil] = {}
+        self.stencil: Stencil | None = None
         self.can_have_a_stencil = self.is_plain and can_have_a_stencil(call)
         self.statuses: set[int] = set()
         # Once it has been sent: the key under which a 200 would refuse it.
@@ -76,7 +75,8 @@ class Shard:
     ) -> None:
         """`scope` has the $unique from which each iteration's own is made. `load` is filled in as it goes."""
         self._block, self._share, self._client, self._scope = block, share, client, scope
-        self._load, self._steps = load, list(map(_StepState, block.calls, load.steps, observers))
+        self._load = load
+        self._steps = [list(map(_StepState, block.calls, load.steps, observers)) for _ in client.target.replicas]
         self._base_path = client.target.base_path
         self.sample = ExchangeSample(block.keeps_whole)
         self._numbers: Iterator[int] = (
@@ -132,7 +132,8 @@ class Shard:
 
     async def _work(self, worker: int, sender: StressSender) -> OutOfBudget | None:
         block, load, unique = self._block, self._load, self._scope["$unique"]
-        shared = self._scope | {"$copy": worker, REPLICA: worker % len(self._client.target.replicas)}
+        shared = self._scope | {"$copy": worker, REPLICA: worker % len(self._steps)}
+        steps = self._steps[shared[REPLICA]]
         for number in self._numbers:
             planned_ns = await self._arrive(number, block.rate) if block.rate else 0
             if self._stopped or (self._end_ns and perf_counter_ns() >= self._end_ns + (_LATE_NS if planned_ns else 0)):
@@ -150,7 +151,7 @@ class Shard:
                         planned_ns = planned_ns and planned_ns + int(stage.seconds * 1e9)
                         continue
                     if not (stage.lets_before or stage.when) or await self._is_due(stage, scope):
-                        if not await self._exchange(stage, scope, sender, planned_ns, sources):
+                        if not await self._exchange(stage, steps[stage.lane_step], scope, sender, planned_ns, sources):
                             break
                         planned_ns = 0
                     if stage.lets_after:
@@ -159,7 +160,7 @@ class Shard:
                 load.abandoned += 1
                 load.polls_ran_out += isinstance(stop, RanOut)
                 load.abandoned_because = load.abandoned_because or stop.halt.message
-                if not any(step.statuses or step.counts.errors for step in self._steps):
+                if not any(step.statuses or step.counts.errors for step in itertools.chain(*self._steps)):
                     self._stopped = True  # the first request cannot be built, and so it will stay
                 await asyncio.sleep(0)
             except OutOfBudget as stop:
@@ -203,11 +204,16 @@ class Shard:
         return await poll(call, pending.scope, response, send_again, call.until.timeout_s) if call.until else response
 
     async def _exchange(
-        self, call: Call, scope: Scope, sender: StressSender, planned_ns: int, sources: list[_Answered]
+        self,
+        call: Call,
+        step: _StepState,
+        scope: Scope,
+        sender: StressSender,
+        planned_ns: int,
+        sources: list[_Answered],
     ) -> bool:
         """False if no whole response came. Raises Halted."""
-        client, step = self._client, self._steps[call.lane_step]
-        stencil = step.stencils.get(scope[REPLICA])
+        client, stencil = self._client, step.stencil
         if stencil and stencil.changes == stencil.user.changes and (path := _path_for(call, scope)):
             client.budget.spend_request(call.phase)
             user, rendered, outgoing = stencil.user, stencil.rendered, stencil.outgoing
@@ -216,7 +222,7 @@ class Shard:
             user, rendered, outgoing = client.prepare(call, scope)
             request, path = outgoing.whole(), outgoing.path
             if step.can_have_a_stencil and not user.has_cookies:
-                step.stencils[outgoing.replica] = Stencil(user, rendered, outgoing, self._base_path)
+                step.stencil = Stencil(user, rendered, outgoing, self._base_path)
         unfinished, sent_ns = None, perf_counter_ns()
         try:
             answered = step.is_plain and sender.try_shortcut(user, request, sent_ns + step.timeout_ns)

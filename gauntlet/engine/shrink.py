@@ -103,7 +103,7 @@ class _Search:
                 self.best, self._plan = execution, candidate
                 self._wait = max(self._wait, execution.result.rounds.run)
                 candidates = self._reductions()
-            elif lost and execution.result.verdict == "held":
+            elif lost and execution.result.verdict == "held" and self._has_no_new_answer(execution):
                 self._needed.append(lost)
         return True
 
@@ -112,6 +112,9 @@ class _Search:
             return False
         if self._is_controlled:
             return candidate.result.assertions[0].cause == "race"
+        return self._has_no_new_answer(candidate)
+
+    def _has_no_new_answer(self, candidate: Execution) -> bool:
         return candidate.conclusion.answers <= self._first.conclusion.answers
 
     def _reductions(self) -> Iterator[Written]:

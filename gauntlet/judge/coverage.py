@@ -55,8 +55,13 @@ def idle_replica(case: Case) -> str | None:
         return None
     statuses: dict[str | None, set[int]] = {}
     for each in (each for record in trace.judged_rounds() for each in record.exchanges):
-        if each.response and each.iteration is None:  # a load's exchanges are only a sample
+        # A load's exchanges are only a sample, but that has each status of each replica.
+        if each.response:
             statuses.setdefault(each.origin, set()).add(each.response.status)
+    if unused := [origin for origin in trace.replicas if origin not in statuses]:
+        return (
+            f"the replica {unused[0]} answered no request. Give the plan more workers, copies or rounds than replicas"
+        )
     # A lone 404 may be the loser's, but each round deals the racers anew.
     strange = _STRANGE if len(trace.rounds) > 1 else _STRANGE[:1]
     for origin, seen in statuses.items():

@@ -218,3 +218,43 @@ async def test_an_answer_after_blank_lines_is_not_lost(execute, serve_raw):
 
     result = await execute(await serve_raw(handler), plan({"stress": {"steps": [step()], "iterations": 9}}, expect=204))
     assert result.verdict == "violated", result.summary
+
+
+async def test_a_load_cannot_hold_while_a_replica_gets_nothing_or_knows_nothing(execute, serve):
+    async def works(request):
+        await asyncio.sleep(0.002)
+        return web.Response()
+
+    async def knows_nothing(request):
+        return web.Response(status=401)
+
+    first, second, third, strange = [await serve(each) for each in (works, works, works, knows_nothing)]
+
+    async def run(workers, last):
+        load = {"stress": {"steps": [step()], "iterations": 60, "workers": workers}}
+        return await execute(first, plan(load, expect=[200, 401]), replicas=[second, last])
+
+    assert (await run(3, third)).verdict == "held"
+    assert f"the replica {third} answered no request" in (unused := await run(2, third)).summary
+    assert f"the replica {strange} answered only 401" in (unknown := await run(3, strange)).summary
+    assert unused.verdict == unknown.verdict == "inconclusive"
+
+
+async def test_each_request_of_a_load_has_its_own_path_and_the_cookies_of_its_time(execute, serve):
+    seen = []
+
+    async def handler(request):
+        seen.append((request.path_qs, request.headers.get("Cookie"), await request.text()))
+        answer = web.json_response({"number": f"{len(seen):03}"}, status=409 if len(seen) == 4 else 200)
+        if len(seen) == 6:
+            answer.set_cookie("id", "1")
+        return answer
+
+    sent = step("POST", "/é/{$iteration}?by={$user}", body={"a": 1})
+    checks = [{"expected": 200}, {"kind": "distinct", "path": "number"}]
+    written = plan({"stress": {"steps": [sent], "iterations": 9, "workers": 1}}, assertions=checks)
+    result = await execute(await serve(handler) + "/api", written)
+    assert seen == [(f"/api/%C3%A9/{n}?by=alice", "id=1" if n > 5 else None, '{"a":1}') for n in range(9)]
+    assert [each.verdict for each in result.assertions] == ["violated", "held"]
+    refused = [each["request"]["path"] for each in result.steps if each["response"]["status_code"] == 409]
+    assert refused == ["/api/%C3%A9/3?by=alice"]

@@ -45,8 +45,9 @@ def read_har(path: Path) -> tuple[list[RecordedCall], list[str]]:
         ordered = [ordered[index] for index in repeats.needed(lambda index: _unpacked(ordered[index][1]))]
     if left_out := len(entries) - len(ordered):
         warnings.append(
-            f"Of {len(entries):,} recorded requests, {left_out:,} repeat earlier ones and were left out. If a step "
-            f"then lacks its state, record its tests alone: up to {MOST_READ_WHOLE:,} requests are read whole."
+            f"Of {len(entries):,} recorded requests, {left_out:,} repeat earlier ones and were left out. Every route "
+            f"was kept. Should a write not be reached, scan a recording of its tests alone, with at most "
+            f"{MOST_READ_WHOLE:,} requests."
         )
     return [call for number, entry in ordered if (call := _read(_call, entry, number, path))], warnings
 
