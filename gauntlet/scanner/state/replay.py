@@ -1,14 +1,17 @@
 """State by replay: each round first runs the shortest slice of the walkthrough that gives a step its known answer."""
 
 import bisect
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
 from gauntlet.scanner.events import Decided, Tell
 from gauntlet.scanner.layout import Script, Start
+from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.permits import Permits
 from gauntlet.scanner.proofs.ids import IdProofs
@@ -24,6 +27,7 @@ from gauntlet.scanner.walkthrough import Step
 
 # A sign-up that takes longer is shared for as long as that works.
 _SECONDS_FOR_A_CHEAP_ACCOUNT = 0.15
+_MOST_VAIN_RENEWALS, _KEPT_OUT = 2, (401, 403, 404)
 _IN_PROGRESS = Miss("it rests on itself")
 
 
@@ -42,6 +46,8 @@ class Replay:
         self._plain: set[str] = set()
         # The operations that stopped working on a shared account, as they do once its quota is used up.
         self._needing_new_accounts: set[str] = set()
+        # How often new accounts have not helped, by the operation and the status of its refusal.
+        self._vain_renewals = Counter[tuple[str, str]]()
         self._place: tuple[int, int] | None = None
 
     async def reach(self, step: Step) -> Miss | None:
@@ -60,9 +66,40 @@ class Replay:
         if isinstance(before := await self.before(steps), Miss):
             return ScriptRun(halt=before.reason, refusal=before)
         await self._prove_deletes([*before, *steps])
-        run = await self._run(before, steps, required, new_accounts=self._wants_new_accounts([*before, *steps]))
+        new_accounts = self._wants_new_accounts([*before, *steps])
+        run = await self._run(before, steps, required, new_accounts=new_accounts)
+        if not new_accounts and (refused := self._refused_on_a_used_account(run, before)):
+            run = await self._with_new_accounts(run, refused, partial(self._run, before, steps, required))
         await self.look_back([*before, *steps])
         return run
+
+    def _refused_on_a_used_account(self, run: ScriptRun, before: list[Step]) -> Step | None:
+        """Gives the first refused step if it should have worked, since its shared account may have run out."""
+        sent = [step for step in run.exchanges if not (step.only_reads or step.is_optional)]
+        step = next((step for step in sent if not run.serves(step)), None)
+        if step is None or not (response := run.response(step)) or not self._flow.is_own(step.user):
+            return None
+        if step in before:
+            return step
+        is_the_first = all(one in before for one in sent[: sent.index(step)])
+        is_as_learnt = _literals_of(step) == _literals_of(step.root) and not step.answer.is_a_refusal
+        # Another user is often refused by right, so slow sign-ups are not spent on finding out.
+        is_due = step.user == step.root.user or (self._accounts_are_cheap and response.status not in _KEPT_OUT)
+        return step if is_the_first and is_as_learnt and is_due and self._has_own_accounts(before) else None
+
+    async def _with_new_accounts(
+        self, run: ScriptRun, refused: Step, send: Callable[..., Awaitable[ScriptRun]]
+    ) -> ScriptRun:
+        """Gives a run with new accounts if that step is then served. Its operation always gets them from then on."""
+        refusal = refused.operation, run.exchanges[refused].result
+        if self._vain_renewals[refusal] >= _MOST_VAIN_RENEWALS:
+            return run
+        if not (renewed := await send(new_accounts=True)).serves(refused):
+            self._vain_renewals[refusal] += 1
+            return run
+        self._tell(Decided(f"{refused.operation} gets new accounts from now on, since a used one got {refusal[1]}"))
+        self._needing_new_accounts.add(refused.operation)
+        return renewed
 
     async def race(self, race: RaceScript, depth: Depth) -> RaceOutcome | Miss:
         """If a race comes to no verdict, what it rests on is renewed: first the account, and then all its history."""
@@ -316,3 +353,7 @@ class Replay:
 
     def _is_learning_another(self, step: Step) -> bool:
         return any(miss is _IN_PROGRESS and other is not step for other, miss in reversed(self._misses.items()))
+
+
+def _literals_of(step: Step) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in values_in(step.request) if not names_in(value)]
