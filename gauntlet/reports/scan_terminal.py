@@ -12,7 +12,7 @@ from gauntlet.reports.shortening import shorten
 from gauntlet.reports.terminal import STYLES, headline, safe, safe_lines
 from gauntlet.scanner.result import OperationRow, ScanFinding, ScanResult
 
-_MOST_LEADS, _MOST_NOT_REACHED, _MOST_OPERATIONS = 10, 5, 6
+_MOST_LEADS, _MOST_NOT_REACHED, _MOST_LEFT_ALONE, _MOST_OPERATIONS = 10, 5, 3, 6
 _LONGEST_ASIDE = 400
 
 
@@ -37,7 +37,9 @@ def print_scan(console: Console, result: ScanResult) -> None:
     if result.leads or result.accepted or result.rechecks:
         console.print()
     _print_verdict(console, result)
-    _print_not_reached(console, scan_rows.not_reached(result, writes=True))
+    _print_writes(console, "Not reached", scan_rows.not_reached(result, writes=True), _MOST_NOT_REACHED)
+    left_alone = [row for row in scan_rows.writes(result) if row.left_alone]
+    _print_writes(console, "Left alone", sorted(left_alone, key=lambda row: not row.hint), _MOST_LEFT_ALONE)
 
 
 def print_dry_run(console: Console, result: ScanResult) -> None:
@@ -87,15 +89,14 @@ def _print_warnings(console: Console, result: ScanResult) -> None:
         console.print(safe(f"Warning: {warning}", "yellow"))
 
 
-def _print_not_reached(console: Console, rows: Sequence[OperationRow]) -> None:
+def _print_writes(console: Console, title: str, rows: Sequence[OperationRow], most: int) -> None:
     if not rows:
         return
-    some = ", such as" if len(rows) > _MOST_NOT_REACHED else ""
-    console.print(f"\nNot reached: {count_of(len(rows), 'write')}{some}", style="bold")
-    for row in rows[:_MOST_NOT_REACHED]:
-        _indented(
-            console, Text("  ").join([safe(row.operation), safe(shorten(row.reason or "", _LONGEST_ASIDE), "dim")])
-        )
+    some = ", such as" if len(rows) > most else ""
+    console.print(f"\n{title}: {count_of(len(rows), 'write')}{some}", style="bold")
+    for row in rows[:most]:
+        reason = shorten((row.reason or "").removeprefix(f"{title.lower()}: "), _LONGEST_ASIDE)
+        _indented(console, Text("  ").join([safe(row.operation), safe(reason, "dim")]))
         if row.hint:
             _indented(console, safe_lines(row.hint, "cyan"), 4)
 

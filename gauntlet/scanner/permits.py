@@ -13,6 +13,10 @@ from gauntlet.scanner.walkthrough import Step
 _A_LOGIN = Miss.leaving_alone("it is a login to an older account, which is sent only to get a session")
 
 
+def unproved_id(giver: str) -> str:
+    return f"no read proves that the id from {giver} names the scan's own thing there"
+
+
 class Permits:
     def __init__(self, gate: Gate, flow: Dataflow) -> None:
         self.gate, self._flow, self.rewinds = gate, flow, gate.rewinds
@@ -65,6 +69,11 @@ class Permits:
             return None
         names = PARAMETER.findall(step.operation)[-1:] or ["id"]
         hint = f"{given.hint(step.operation, names)}, or {DISPOSABLE if self.rewinds else WHAT_ALLOWS_IT}"
+        givers = [self._flow.giver(name) for name in names_in(step.path)]
+        # The explorer has made such a thing, but the same number may name another kind in this path.
+        giver = givers[-1] if len(givers) == step.operation.count("{") > 0 else None
+        if self._flow.walkthrough.is_explored and giver and giver.creates and not giver.names_an_older_resource:
+            return Miss.leaving_alone(unproved_id(giver.operation), hint)
         return Miss.leaving_alone(f"it names a thing that {maker} did not make", hint)
 
     def is_to_be_raced(self, step: Step) -> bool:

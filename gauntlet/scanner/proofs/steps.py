@@ -11,7 +11,7 @@ from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.lexicon import CHOICES
 from gauntlet.scanner.model import Miss, Route
-from gauntlet.scanner.permits import Permits
+from gauntlet.scanner.permits import Permits, unproved_id
 from gauntlet.scanner.proofs.ids import IdProofs
 from gauntlet.scanner.proofs.keys import KeyProofs
 from gauntlet.scanner.proofs.probes import Probes
@@ -106,8 +106,7 @@ class StepProofs:
         for variable, place in ((name, place) for name, place in ids.places(step) if name in own):
             # Inside a resource of the scan's own, an id that no read shows there is as good as one in a body.
             if not await ids.at(place, variable) and (not inside or await ids.collision(variable)):
-                why = f"no read proves that the id from {self._giver(variable)} names the scan's own thing there"
-                return Miss.leaving_alone(why, WHAT_ALLOWS_IT)
+                return Miss.leaving_alone(unproved_id(self._giver(variable)), WHAT_ALLOWS_IT)
             inside = True
         if not inside and (miss := self._permits.refusal_without_an_own_place(step)):
             return miss
