@@ -133,7 +133,9 @@ class CoverageLedger:
     def conclude(self, result: ScanResult, min_coverage: float) -> None:
         """Sets the result's rows, counts, verdict and summary."""
         result.operations, writes = self.rows(), self._counts()
-        doubts = [*self.doubts, *filter(None, [self._shortfall(min_coverage)])]
+        has_a_write = any(entry.is_chosen for entry in self._writes.values())
+        shortfall = self._shortfall(min_coverage) if has_a_write else self._shortfall_of_reads(result)
+        doubts = [*self.doubts, *filter(None, [shortfall])]
         result.writes = writes
         result.decide(is_in_doubt=bool(doubts))
         counts = {"finding": len(result.findings), "lead": len(result.leads)}
@@ -143,7 +145,7 @@ class CoverageLedger:
         sentences = [
             *result.harm[:1],
             ", ".join(found).capitalize(),
-            self._in_words(is_narrowed=bool(result.only)),
+            self._in_words(is_narrowed=bool(result.only)) if has_a_write else "With no write chosen, it tested no race",
             *([f"The time ran out for {writes.out_of_time}"] if writes.out_of_time else []),
             *([f"Operations that strangers did not try: {untried}"] if untried else []),
             *(["With one user, it did not test ownership between users"] if result.has_one_user else []),
@@ -190,6 +192,17 @@ class CoverageLedger:
             said = f"it tested {tested} of the {len(chosen)} chosen writes, and needs half. {_advice(chosen)}"
             return f"{said} Use --skip for those that it need not test"
         return None
+
+    def _shortfall_of_reads(self, result: ScanResult) -> str | None:
+        """With no write to race, only ownership is tested, so every check of that is needed."""
+        allowed = {name: entry for name, entry in self._entries.items() if entry.is_chosen and not entry.is_left_alone}
+        if unreached := {name: entry for name, entry in allowed.items() if not entry.is_reached}:
+            return f"it did not reach every chosen read. {_advice(unreached)}"
+        if result.untried_by_strangers:
+            return "strangers did not try every chosen read"
+        return (
+            None if result.access else "no chosen read names a thing of the owner's. Choose one that does, or a write"
+        )
 
 
 def _advice(entries: dict[str, _Entry]) -> str:
