@@ -17,6 +17,7 @@ from gauntlet.scanner.shapes import RULED_OUT, SHAPES, Shape
 from gauntlet.scanner.site import Site, is_an_amount
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.trials import SECONDS_FOR_A_RACE, Trial
+from gauntlet.scanner.walkthrough import Step
 
 # A write's next example comes this much later than the same shape of its last.
 _TURNS_BETWEEN_EXAMPLES = 0.9
@@ -47,6 +48,8 @@ class Schedule:
         self._examples: dict[str, int] = {}
         self._held: list[Trial] = []
         self.done = self.wanted = 0
+        # The steps that a race has tested.
+        self.tested: set[Step] = set()
 
     @property
     def is_finished(self) -> bool:
@@ -136,6 +139,7 @@ class Schedule:
         elif step.method == "PATCH" and _is_empty(step.request.get("body", False)):
             self._doubt(trial, _EMPTY)
         elif trial.is_rewound or await trial.site.seen() or (is_alone and answers_tell):
+            self.tested.add(step)
             self._tell(Tested(step.operation))
         else:
             self._doubt(trial, _UNSEEN)

@@ -30,6 +30,7 @@ def sum_up(
     sort_out([finding_of(cause) for cause in _merged(causes)], accepted, result)
     if untried:
         result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
+    result.warnings += _untried_variants(survey)
     declared = unused(survey.sender.engine.config.scan, (row.operation for row in ledger.rows()))
     result.warnings += [f"{brief(entry)} under scan.public or scan.private fits no operation." for entry in declared]
     if result.has_one_user:
@@ -68,6 +69,19 @@ def _why_untried(survey: Survey, untried: list[str]) -> str:
     if found := next((pair for pair in failures if pair[1]), None):
         return f"For {found[0]}, {found[1]}."
     return "The scan stopped early." if survey.stopped else "If time was short, give a larger --budget or use --only."
+
+
+def _untried_variants(survey: Survey) -> list[str]:
+    gaps = {
+        "It did not race": survey.with_unraced_variants,
+        "Strangers did not try": survey.with_variants_untried_by_strangers,
+    }
+    why = "The time ran out, or their set-up failed: see --verbose."
+    return [
+        f"{start} every variant of {some_of(operations)}, such as another value of a parameter. {why}"
+        for start, operations in gaps.items()
+        if operations
+    ]
 
 
 def _overwrites(survey: Survey, result: ScanResult) -> list[str]:

@@ -19,6 +19,7 @@ from gauntlet.scanner.preflight import check_that_it_answers, check_that_it_lets
 from gauntlet.scanner.safety import Gate
 from gauntlet.scanner.schedule import Schedule
 from gauntlet.scanner.sender import LONGEST_REST_SECONDS, Sender
+from gauntlet.scanner.site import Site
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step, Walkthrough
 
@@ -106,6 +107,36 @@ class Survey:
         await self.confirmer.run_the_other_races_alone()
         self._begin("Racing for longer")
         await self.schedule.deepen()
+        await self._try_other_variants()
+
+    async def _try_other_variants(self) -> None:
+        """They come last, so that they take no time from the first examples of any operation."""
+        self._begin("Trying other variants")
+        for audit in self.audits.values():
+            await audit.try_other_variants()
+        for track in self.tracks:
+            self.schedule.add(track, self._unraced_variants(track))
+        await self.schedule.run()
+        if self.explorer and self.explorer.unvaried_reads:
+            await self.explorer.explore_the_choices_of_reads(self.sender.seconds_left)
+            await self.audits[self.explorer.track].try_other_variants()
+        await self.confirmer.run_the_other_races_alone()
+        await self.schedule.deepen()
+
+    def _unraced_variants(self, track: Track) -> list[Site]:
+        sites = track.other_variants(self.schedule.tested)
+        return [site for site in sites if not self.confirmer.is_broken(site.step.operation)]
+
+    @property
+    def with_unraced_variants(self) -> list[str]:
+        sites = (site for track in self.tracks for site in self._unraced_variants(track))
+        return list(dict.fromkeys(site.step.operation for site in sites))
+
+    @property
+    def with_variants_untried_by_strangers(self) -> list[str]:
+        names = [name for audit in self.audits.values() for name in audit.with_untried_variants]
+        unvaried = [read.name for read in self.explorer.unvaried_reads] if self.explorer else []
+        return list(dict.fromkeys([*names, *unvaried]))
 
     def _begin(self, stage: str) -> None:
         if stage != self.stage:

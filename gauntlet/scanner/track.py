@@ -1,7 +1,7 @@
 """A track: one walkthrough, with all that sends its steps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 
 from gauntlet.database.rewinding import Rewinder
 from gauntlet.scanner.dataflow import Dataflow
@@ -15,6 +15,7 @@ from gauntlet.scanner.sender import Sender
 from gauntlet.scanner.site import Site, choices_of
 from gauntlet.scanner.state.replay import Replay
 from gauntlet.scanner.state.rewind import Rewind
+from gauntlet.scanner.variants import untried_variants
 from gauntlet.scanner.walkthrough import Step, Walkthrough
 from gauntlet.scanner.witnesses import Witnesses
 from gauntlet.trace.rows import net_changes
@@ -51,6 +52,19 @@ class Track:
             more = Site(step, self.flow, self.replay, self.witnesses, self.open_sites, is_an_example=False)
             sites.setdefault(step, more).rules_out.append((refused, example))
         return list(sites.values())
+
+    def other_variants(self, tried: Collection[Step]) -> list[Site]:
+        """Gives a site for each variant of a write of which only other variants were tried."""
+        examples: dict[str, list[Step]] = defaultdict(list)
+        for step in filter(self.permits.is_to_be_raced, self.flow.walkthrough.steps):
+            if not (step.answer.is_a_refusal or step.signs_in or step.rows == ()):
+                examples[step.operation].append(step)
+        return [
+            Site(step, self.flow, self.replay, self.witnesses, self.open_sites, rank)
+            for steps in examples.values()
+            if any(step in tried for step in steps)
+            for rank, step in enumerate(untried_variants(self.flow, steps, tried), 1)
+        ]
 
     def _rules(self) -> Iterator[tuple[Step, Step, Step]]:
         """Gives each write that is followed by a refused one, with that and a served example of its operation."""

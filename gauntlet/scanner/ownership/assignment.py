@@ -106,9 +106,7 @@ class Assignments:
         read.request["query"] = read.request.get("query", {}) | query
         if (found := evidence.shown(flow, await self._track.replay.probe(step, [read]), source, read)) is None:
             return None
-        said = (
-            f"does not find the owner's thing in {operation}, yet with the owner's {', '.join(query)} it {found.what}"
-        )
+        said = f"cannot see the owner's thing in {operation}, yet with the owner's {', '.join(query)} it {found.what}"
         # A public thing has a list of each user's, and a list of the sender's own.
         is_public = await self._privacies.of(step, user) is None
         return (

@@ -1,7 +1,9 @@
 """Takes one walkthrough through all the tries for ownership, and keeps track of what is left."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
+from itertools import chain, zip_longest
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.scanner import copies
@@ -21,6 +23,7 @@ from gauntlet.scanner.ownership.writes import Writes
 from gauntlet.scanner.result import AccessRow
 from gauntlet.scanner.site import choices_of
 from gauntlet.scanner.track import Track
+from gauntlet.scanner.variants import untried_variants
 from gauntlet.scanner.walkthrough import Step
 
 _MOST_EXAMPLES, _MOST_CHOICES = 3, 4
@@ -46,12 +49,15 @@ class OwnershipAudit:
         # For each operation on the owner's resources, what strangers have sent of it, and why they could not.
         self._attempts: dict[str, list[Attempts]] = {}
         self._failures: dict[str, str] = {}
+        # The examples that strangers have tried, and the operations that they have tried in other walkthroughs.
+        self._tried: set[Step] = set()
+        self._known: set[str] = set()
 
     def take_in(self, steps: list[Step], known: set[str]) -> None:
         """`known` are the operations that another walkthrough has had tried."""
-        permits = self._track.permits
-        steps = [step for step in steps if not (step.signs_in or step.answer.is_a_refusal or permits.refusal(step))]
+        permits, steps = self._track.permits, list(filter(self._is_an_example, steps))
         self._privacies.take_in(steps)
+        self._known |= known
         for step in steps:
             operation, is_chosen = step.operation, permits.gate.policy.chooses(step.operation)
             if operation in known or (step.user == ANONYMOUS and not self._parties.carries_a_token(step)):
@@ -64,6 +70,9 @@ class OwnershipAudit:
                 self._tasks[2, operation] = partial(self._look_for_leaks, operation)
             if is_chosen and not step.only_reads:
                 self._tasks[3, operation] = partial(self._try_rights, operation)
+
+    def _is_an_example(self, step: Step) -> bool:
+        return not (step.signs_in or step.answer.is_a_refusal or self._track.permits.refusal(step))
 
     def _is_due(self, step: Step) -> bool:
         is_by_its_name = step.only_reads and step.user in (
@@ -94,10 +103,8 @@ class OwnershipAudit:
         widest = [form for form in forms if not any(form < other for other in forms)]
         for form in dict.fromkeys([min(forms, key=len), *widest]):
             if step := await anext(self._reached(forms[form][:_MOST_EXAMPLES]), None):
-                attempts = await self._attempter.at(await self._by_the_owner(step))
+                attempts = await self._try_one(step)
                 done += [attempts] if attempts not in done else []
-                for attempt in attempts.made:
-                    await self._weigh(attempt, attempts)
                 continue
             miss = await self._track.replay.reach(first := forms[form][0])
             # A write that the gate leaves alone is not to be sent by anybody, and the ledger has its reason.
@@ -105,6 +112,46 @@ class OwnershipAudit:
                 self._failures[operation] = f"its state could not be made again: {miss.reason}"
         if not (done or operation in self._failures):
             del self._attempts[operation]
+
+    async def _try_one(self, step: Step) -> Attempts:
+        attempts = await self._attempter.at(await self._by_the_owner(step))
+        for attempt in attempts.made:
+            await self._weigh(attempt, attempts)
+        self._tried.update([] if attempts.failures else [step])
+        return attempts
+
+    async def try_other_variants(self) -> None:
+        """Tries one of each operation before a second of any."""
+        waiting = self._other_variants()
+        for step in filter(None, chain(*zip_longest(*waiting.values()))):
+            if self.prover.is_known(step.operation) or not self._is_due(step) or await self._track.replay.reach(step):
+                continue
+            if not (attempts := await self._try_one(step)).failures and step.operation in self._attempts:
+                self._attempts[step.operation].append(attempts)
+        # A read that takes no id is tried by looking in it for what the owner has made.
+        if lists := [step for steps in waiting.values() for step in steps if not self._is_due(step)]:
+            self._privacies.also_read(lists)
+            for operation, examples in self._examples.items():
+                if any(step.creates and not step.spends_its_account for step in examples):
+                    await self._look_for_leaks(operation)
+            self._tried.update(lists)
+
+    def _other_variants(self) -> dict[str, list[Step]]:
+        """Gives, for each operation that strangers have tried and found sound, an example of each other variant."""
+        examples: dict[tuple[str, bool], list[Step]] = defaultdict(list)
+        for step in filter(self._is_an_example, self._flow.walkthrough.steps):
+            if step.user != ANONYMOUS and self._track.permits.gate.policy.chooses(step.operation):
+                examples[step.operation, self._is_due(step)].append(step)
+        found, done = defaultdict[str, list[Step]](list), self.tried | (self._known - self._attempts.keys())
+        for (operation, is_due), steps in examples.items():
+            if (operation in done if is_due else steps[0].only_reads) and not self.prover.is_known(operation):
+                first = [] if is_due and operation in self._attempts else steps[:1]
+                found[operation] += untried_variants(self._flow, steps, {*self._tried, *first})
+        return found
+
+    @property
+    def with_untried_variants(self) -> list[str]:
+        return [operation for operation, steps in self._other_variants().items() if steps]
 
     async def _by_the_owner(self, step: Step) -> Step:
         """A member's step is tried as the one who let them in would send it, so that it has only one user."""

@@ -56,7 +56,7 @@ class Judge:
         how = f", with the owner's {attempt.tenant}," if attempt.tenant else how
         story = f"{who} sends {step.operation}{how} for the owner's thing, and that {found.what}"
         if privacy:
-            story = f"{who} {privacy.reason} the owner's thing, yet their {step.operation}{how} {found.what}"
+            story = f"{who} {privacy.reason}, yet their {step.operation}{how} {found.what}"
         first: dict[Step, Written] = {write: {} for write in attempt.contents} | self._refusal(attempt, privacy, source)
         is_a_replacement = any(parties.replaces(step, name) for name in attempt.swapped)
         is_a_replacement |= is_undoing(step.operation)

@@ -49,7 +49,7 @@ class Exposure:
 
 @dataclass(frozen=True, slots=True)
 class Privacy:
-    # What shows it, as the middle of a sentence about the stranger.
+    # What shows it, as the predicate of a sentence about the stranger.
     reason: str
     # Whether its own read or the config says so. Otherwise a list or a parent does.
     is_sure: bool = False
@@ -61,7 +61,7 @@ class Privacy:
     refused_read: str | None = None
 
 
-BY_THE_CONFIG = Privacy("has no right, by the config, to", is_sure=True)
+BY_THE_CONFIG = Privacy("has no right, by the config, to the owner's thing", is_sure=True)
 
 
 class Privacies:
@@ -72,6 +72,7 @@ class Privacies:
         self._exposures: dict[tuple[str, str], Exposure] = {}
         # For each step, the variables by which others name what it has made or listed, and the first that does.
         self._keys: dict[Step, dict[str, Step]] = defaultdict(dict)
+        self._further_reads: list[Step] = []
 
     def take_in(self, steps: list[Step]) -> None:
         for step in steps:
@@ -79,6 +80,10 @@ class Privacies:
                 self._keys[self._parties.source_of(variable).root].setdefault(variable, step)
         # New reads may show what none did before.
         self._exposures = {key: known for key, known in self._exposures.items() if known.home or not steps}
+
+    def also_read(self, reads: list[Step]) -> None:
+        """From now on, each kind is looked for in those reads too."""
+        self._further_reads, self._exposures = reads, {}
 
     def keys_of(self, source: Step) -> list[str]:
         return list(self._keys.get(source, ()))
@@ -99,13 +104,15 @@ class Privacies:
         exposure = await self.exposure(source, stranger)
         home, lists = exposure.home, [view for view in exposure.views if not view.is_its_home]
         if home and not home.is_open:
-            return Privacy(f"is refused {home.model.operation} on", is_sure=True, refused_read=home.model.operation)
+            reason = f"is refused {home.model.operation} on the owner's thing"
+            return Privacy(reason, is_sure=True, refused_read=home.model.operation)
         others = [view for view in lists if view.model.operation != route]
         is_open = any(view.is_open for view in others) or exposure.has_a_common_list
         is_open |= bool(home) and len(others) < len(lists)
         if others and not is_open:
             is_readable = home is not None and home.model.operation != route
-            return Privacy(f"does not find in {others[0].model.operation}", False, exposure.serves_anybody, is_readable)
+            reason = f"cannot see the owner's thing in {others[0].model.operation}"
+            return Privacy(reason, False, exposure.serves_anybody, is_readable)
         if is_open and not all(self._flow.resources(view.owners) for view in lists if view.is_open):
             return None
         for variable in self._flow.holders(source)[:1] or self._flow.resources(source)[:1]:
@@ -128,6 +135,8 @@ class Privacies:
         ours = self._parties.around(source, *keys)
         placed = ((model, self._parties.placed(model, ours, source.user)) for model in self._reads(source))
         reads = dict([(read, model) for model, read in placed if read][:_MOST_READS])
+        further = ((model, self._parties.placed(model, ours, source.user)) for model in self._further_reads)
+        reads |= {read: model for model, read in further if read and not self._parties.carries_a_token(model)}
         reads |= {search: model for read, model in reads.items() if (search := self._search_for(source, read))}
         theirs = {read: copies.as_user(flow, read, stranger) for read in reads}
         home = next((read for read in reads if self._is_its_home(read, keys)), None)

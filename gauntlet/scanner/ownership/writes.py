@@ -77,7 +77,7 @@ class Writes:
         if not (found or (step.creates and attempt.is_served and self._parties.maker_of(variable))):
             return None
         refused = await self._other_write(attempt, source)
-        why = Privacy(f"is refused {refused.operation} on") if refused else None
+        why = Privacy(f"is refused {refused.operation} on the owner's thing") if refused else None
         if found:
             # Where only members can see a page, they may well all edit it, although only its author may delete it.
             is_shared = (

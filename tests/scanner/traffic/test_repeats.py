@@ -86,3 +86,10 @@ def test_a_bad_entry_among_repeats_is_named(tmp_path):
     file = har(tmp_path / "a.har", [*filler(1, MOST_READ_WHOLE), {"request": {"method": "GET"}}])
     with pytest.raises(gauntlet.InputError, match=r"entry 5001 is not HAR 1\.2, since it has no `url`"):
         read_har(file)
+
+
+def test_a_late_variant_is_kept_although_its_route_has_many_examples(tmp_path):
+    day, trial = (entry("POST", "/passes", {"kind": kind}, {}, 201) for kind in ("day", "trial"))
+    early = [one for letter in "abcdefghijklmn" for one in (entry("POST", f"/{letter}", None, {}), day)]
+    calls, _ = read_har(har(tmp_path / "a.har", [*early, *filler(0, MOST_READ_WHOLE), trial]))
+    assert routes(calls).count("POST /passes") == 15

@@ -21,7 +21,8 @@ Entry = dict[str, Any]
 MOST_READ_WHOLE = 5_000
 # The start of a longer one is too, since that is where a suite makes its shared users and data.
 _START = 1_000
-_MOST_EXAMPLES = 12
+# Once a route has that many examples, only one with other fields or choices is added.
+_MOST_EXAMPLES = _MOST_VARIANTS = 12
 # The entries around an example are likely to be the rest of its test.
 _BEFORE, _AFTER = 40, 10
 # A text that more writes have is a word or a shared login, and only the first few of them can have made it.
@@ -36,7 +37,8 @@ class Repeats:
     def __init__(self) -> None:
         self._count = 0
         self._examples: list[int] = []
-        self._kinds: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+        # For each route and status, the words of its examples, each with the writes that came before those.
+        self._kinds: defaultdict[Hashable, dict[frozenset[str], set[Hashable]]] = defaultdict(dict)
         self._last_write: Hashable = None
         # For each text, the first entry that has it and the later writes that do.
         self._holders: dict[bytes, list[int]] = {}
@@ -49,10 +51,14 @@ class Repeats:
         body, is_a_write = (request.get("postData") or {}).get("text") or "", request["method"] not in READS
         route = request["method"], tuple(map(_unless_an_id, address.split("/"))), _graphql_fields(body)
         # The examples of a route differ in their fields and choices, or in the write that came before them.
-        if len(kinds := self._kinds[route, answer.get("status")]) < _MOST_EXAMPLES:
-            kind = frozenset(_WORD.findall(f"{query}&{body}")), self._last_write
-            self._examples += [number] * (kind not in kinds)
-            kinds.add(kind)
+        if len(kinds := self._kinds[route, answer.get("status")]) < _MOST_VARIANTS:
+            words = frozenset(_WORD.findall(f"{query}&{body}"))
+            is_new = words not in kinds or (
+                self._last_write not in kinds[words] and sum(map(len, kinds.values())) < _MOST_EXAMPLES
+            )
+            if is_new:
+                self._examples.append(number)
+                kinds.setdefault(words, set()).add(self._last_write)
         self._last_write = route if is_a_write else self._last_write
         for text in (_texts_in(request, "postData") | _texts_in(answer, "content")) - self._common:
             if (holders := self._holders.get(text)) is None:
