@@ -2,6 +2,7 @@
 
 Such a lane may be a fair loser, or a request that the plan means to be refused, or a mistake. The plan's assertions
 tell the second. A control in which the lane goes first tells the first from the third, since it cannot lose there.
+A lane that the plan calls a `stranger` may be served or denied access, and is not idle for being denied.
 """
 
 import itertools
@@ -22,6 +23,8 @@ from gauntlet.trace.served import is_served
 
 # What a racer gets for coming second, and what it gets for a method or a body that the route never takes.
 _LOST, _MALFORMED = (*CONFLICTS, 429), (405, 415)
+# A 401 is not among them, since it says that the credentials are bad.
+_DENIED = (403, 404)
 _MEND = "Mend the request or its user's credentials; or if it must be refused, give it an id and assert that status"
 
 
@@ -63,7 +66,15 @@ def idle_lanes(case: Case) -> Iterator[IdleLane]:
             if one.place in acting and leader_of[one.lane] not in active
         }
         count = sum(leader_of[turn.lane] in active for turn in race.first_turns)
-        yield from (IdleLane(race, leader, *refusal, count) for leader, refusal in refusals.items())
+        for leader, (refusal, evidence) in refusals.items():
+            own = (one for one in sent if leader_of[one.lane] == leader)
+            if not (race.lanes[leader.lane].is_a_stranger and all(map(_is_denied, own))):
+                yield IdleLane(race, leader, refusal, evidence, count)
+
+
+def _is_denied(refusal: Exchange) -> bool:
+    """A page or GraphQL may deny access with a redirect, or with an error in the body."""
+    return refusal.response is not None and (refusal.response.status in _DENIED or refusal.response.status < 400)
 
 
 def review_lanes(case: Case, checks: Sequence[Check[Any]]) -> LaneReview:

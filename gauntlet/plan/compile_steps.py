@@ -104,6 +104,8 @@ def _interleave(step: model.InterleaveStep, location: Location, place: Place, re
         review.refuse(location, "it sets the rounds, so a plan has one at most, in `steps`. Split the plan.")
     elif any(lane.delay_ms or lane.barrier_at for lane in lanes):
         review.refuse(location, "its lanes take turns, so delay_ms and barrier mean nothing. Remove them.")
+    elif any(lane.is_a_stranger for lane in lanes):
+        review.refuse(location, "only a lane of a race can be a stranger. Remove that key.")
     elif sum(lane.copies for lane in lanes) < 2:
         review.refuse(location, "one lane has only one order. Add another.")
     elif sum(lane.copies * len(lane.calls) for lane in lanes) > _MOST_INTERLEAVED:
@@ -192,4 +194,4 @@ def _lane(
         review.refuse((*requests[marked[1]][0], "barrier"), "the barrier holds one step of a lane. Mark only one.")
     written = [step.model_dump(include=_WHAT_A_STEP_DOES) for _, step in steps]
     signature, copies_differ = canonical([marked[0], written]), "$copy" in names_in(written)
-    return Lane(tuple(calls), lane.copies or 1, lane.delay_ms, marked[0], signature, copies_differ)
+    return Lane(tuple(calls), lane.copies or 1, lane.delay_ms, marked[0], signature, copies_differ, lane.stranger)

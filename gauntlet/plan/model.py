@@ -160,6 +160,7 @@ class _LaneOptions(Strict):
         None, ge=1, le=_MOST_REPEATS, description="Run the lane this many times; {$copy} tells them apart."
     )
     delay_ms: Milliseconds = Field(0, description="Start this long after the release.")
+    stranger: bool = Field(False, description="The race can hold if this lane is always denied access.")
 
 
 class RequestLane(_LaneOptions, LaneStep):

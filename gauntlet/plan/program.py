@@ -136,6 +136,7 @@ class Lane:
     # Equal for lanes that are written alike.
     signature: str
     copies_differ: bool
+    is_a_stranger: bool
 
     @property
     def only_reads(self) -> bool:

@@ -15,7 +15,7 @@ from gauntlet.reports.junit import junit
 from gauntlet.reports.plan_files import detached, plan_file
 from gauntlet.reports.scan_junit import suites_of
 from gauntlet.reports.scan_markdown import markdown_of
-from gauntlet.reports.scan_plans import is_signed, label_of, signed, with_its_rounds
+from gauntlet.reports.scan_plans import is_signed, label_of, signed
 from gauntlet.reports.scan_rows import title_of
 from gauntlet.reports.scan_sarif import sarif_of
 from gauntlet.scanner.result import Exports, ScanResult
@@ -84,7 +84,8 @@ def _lasting_places(project: Project, result: ScanResult) -> dict[str, str]:
         path = folder / f"{finding.fingerprint}.yaml"
         places[finding.fingerprint] = path.relative_to(project.root).as_posix()
         with contextlib.suppress(InputError):  # An execution that could not be stored must not cost the whole report.
-            _write_at(project, with_its_rounds(finding, project.executions.plan), path, label_of(finding, finding))
+            source = finding.adapted(project.executions.plan(finding.execution_id))
+            _write_at(project, source, path, label_of(finding, finding))
     return places
 
 
@@ -100,7 +101,8 @@ def _write_plans(
             try:
                 chosen = folder if kind == "plans" else None
                 chosen = chosen or default_path(project, str(result.scan_id), "plans").with_name(kind)
-                path = _write_plan(project, title_of(finding), with_its_rounds(plan, plan_of), chosen.resolve(), paths)
+                source = plan.adapted(plan_of(plan.execution_id))
+                path = _write_plan(project, title_of(finding), source, chosen.resolve(), paths)
             except (GauntletError, OSError) as error:
                 problems.append(f"The plan for {title_of(finding)} was not written. {error}")
                 continue

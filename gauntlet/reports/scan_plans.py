@@ -1,16 +1,9 @@
 """The one text of a scan's plan, in its file and wherever else it is shown."""
 
 import zlib
-from collections.abc import Callable
 from pathlib import PurePath
 
-from gauntlet.plan.steps import Written
 from gauntlet.scanner.result import ScanFinding, ScanPlan
-
-
-def with_its_rounds(plan: ScanPlan, plan_of: Callable[[str], Written]) -> Written:
-    """The execution that showed it may have been lucky, so it gets the rounds that its hit rate needs."""
-    return plan_of(plan.execution_id) | ({"rounds": plan.rounds} if plan.rounds else {})
 
 
 def label_of(finding: ScanFinding, plan: ScanPlan) -> str:

@@ -8,6 +8,7 @@ from gauntlet.engine.conclusion import Execution
 from gauntlet.scanner import copies
 from gauntlet.scanner.differences import fields_of
 from gauntlet.scanner.events import Decided, Found, Tell
+from gauntlet.scanner.layout import Script
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.runner import Depth, RaceOutcome, RaceScript
 from gauntlet.scanner.site import choices_of
@@ -24,6 +25,7 @@ from gauntlet.scanner.triage import (
 )
 from gauntlet.scanner.trials import SECONDS_FOR_A_RACE, Trial
 from gauntlet.scanner.walkthrough import Scenario
+from gauntlet.scanner.wear import WearTest
 
 # A read model may lag behind. Wrong state is a finding only if it is still wrong after this long.
 SECONDS_TO_SETTLE = 5.0
@@ -40,6 +42,9 @@ class Confirmer:
     def __init__(self, tell: Tell) -> None:
         self._tell = tell
         self.causes: list[RootCause] = []
+        self._wear = WearTest()
+        # By execution, the scripts of the plans whose accounts are not yet known to last for all their rounds.
+        self._scripts: dict[str, Script] = {}
 
     def is_broken(self, operation: str) -> bool:
         findings = (cause for cause in self.causes if not cause.is_a_lead and cause.trial)
@@ -135,6 +140,7 @@ class Confirmer:
                 continue
             cause = self._cause(trial, symptom_of(trial, outcome.execution), outcome.execution)
             cause.stands_alone = stands_alone
+            self._scripts[outcome.execution.result.execution_id] = outcome.script
             if cause.symptom.kind == feared.kind or cause.is_a_lead or trial.is_rewound:
                 cause.may_still_settle = cause.symptom == Symptom("wrong_state") and not _is_in_the_rows(cause)
                 if not cause.is_a_lead or cause.symptom.excuse == ONLY_ROWS:
@@ -145,7 +151,7 @@ class Confirmer:
         return best or (None if set(verdicts) - {"inconclusive"} else Miss(_UNSETTLED))
 
     async def run_the_other_races_alone(self) -> None:
-        """Gives each further race of a finding a plan that needs nothing else, so that a fix can be checked by it."""
+        """Gives each race of a finding a plan that needs nothing else and lasts, so that a fix can be checked by it."""
         for sighting in (one for cause in self.causes if not cause.is_a_lead for one in cause.others):
             if (trial := sighting.trial) is None or sighting.found_at is None:
                 continue
@@ -160,6 +166,33 @@ class Confirmer:
             # A race that got its state by replay has had the same steps before, so only chance made it hold now.
             if verdict == "violated" or (verdict == "held" and not trial.is_rewound):
                 sighting.evidence, sighting.stands_alone = outcome.execution, True
+                self._scripts[outcome.execution.result.execution_id] = outcome.script
+        for cause in (cause for cause in self.causes if not cause.is_a_lead):
+            await self._make_it_last(cause)
+            for sighting in (one for one in cause.others if not one.is_excused):
+                await self._make_it_last(sighting)
+
+    async def _make_it_last(self, seen: RootCause | Sighting) -> None:
+        if (trial := seen.trial) and (script := self._scripts.get(key := seen.evidence.result.execution_id)):
+            if not await self._wear.lasts(trial, script):
+                await self._renew_accounts(seen, trial)
+            del self._scripts[key]
+
+    async def _renew_accounts(self, seen: RootCause | Sighting, trial: Trial) -> None:
+        """Gives it a plan that signs up in each round, if that shows the same."""
+        old = seen.evidence
+        is_forced = bool(old.result.forced and old.result.forced.violated)
+        bursts = trial.rounds_needed if old.result.verdict == "violated" else _FEWEST_BURSTS
+        depth = Depth(1, SECONDS_FOR_A_RACE) if is_forced else Depth(bursts, SECONDS_FOR_A_RACE, last_write=0)
+        outcome = await trial.track.replay.alone(await trial.race(with_reads=True), depth, renewing=True)
+        if isinstance(outcome, Miss):
+            return
+        new = outcome.execution
+        self._tell(Decided(f"{seen.story}, with new accounts in each round: {new.result.summary}"))
+        if new.result.verdict == old.result.verdict == "violated":
+            seen.evidence = new if symptom_of(trial, new).rank <= symptom_of(trial, old).rank else old
+        elif new.result.verdict in ("violated", old.result.verdict):
+            seen.evidence = new
 
     async def _transitions(self, trial: Trial, execution: Execution) -> frozenset[Hashable]:
         """Two actions that are both served too often, and set one field of one resource, lack one lock."""

@@ -1,6 +1,8 @@
 """Words a cause as a finding: what happened, and the usual mend."""
 
 import re
+from collections import Counter
+from collections.abc import Container, Sequence
 from typing import Any
 
 from gauntlet.engine.result import Difference
@@ -12,6 +14,7 @@ from gauntlet.scanner.result import ScanFinding, ScanPlan
 from gauntlet.scanner.state.protocol import lane_name, read_name
 from gauntlet.scanner.triage import RootCause, Sighting, differences_of
 from gauntlet.scanner.trials import Trial
+from gauntlet.scanner.walkthrough import Step
 
 _OUTCOMES = {
     "wrong_state": "the state afterwards fits no one-at-a-time order",
@@ -35,7 +38,8 @@ _FOR_MIRRORS = "If that is a deadlock, lock the rows in one order, such as that 
 _MOST_FIELDS, _LONGEST = 2, 80
 
 
-def finding_of(cause: RootCause) -> ScanFinding:
+def finding_of(cause: RootCause, exposed: Container[str]) -> ScanFinding:
+    """`exposed` has the operations for which the scan reports a stranger's access."""
     trial, symptom = cause.trial, cause.symptom
     sentences = [_what_happened(cause, trial) if trial else cause.story, *_reservations(cause)]
     return ScanFinding(
@@ -46,14 +50,30 @@ def finding_of(cause: RootCause) -> ScanFinding:
         operations=cause.operations,
         summary=" ".join([*(f"{sentence}." for sentence in sentences), _mend(cause)]),
         mend=_mend(cause),
-        other_plans=[_plan_of(one) for one in cause.others if not (one.is_excused or cause.is_a_lead)],
-        **_plan_of(cause).model_dump(),
+        other_plans=[_plan_of(one, exposed) for one in cause.others if not (one.is_excused or cause.is_a_lead)],
+        **_plan_of(cause, exposed).model_dump(),
     )
 
 
-def _plan_of(seen: RootCause | Sighting) -> ScanPlan:
-    rounds, execution_id = seen.trial.rounds_needed if seen.trial else 1, seen.evidence.result.execution_id
-    return ScanPlan(story=seen.story, execution_id=execution_id, rounds=rounds, stands_alone=seen.stands_alone)
+def _plan_of(seen: RootCause | Sighting, exposed: Container[str]) -> ScanPlan:
+    return ScanPlan(
+        story=seen.story,
+        execution_id=seen.evidence.result.execution_id,
+        rounds=seen.trial.rounds_needed if seen.trial else 1,
+        stands_alone=seen.stands_alone,
+        strangers=_strangers_in(seen.trial, exposed) if seen.trial else [],
+    )
+
+
+def _strangers_in(trial: Trial, exposed: Container[str]) -> list[int]:
+    """Gives the lanes in which the scan has a second user send an exposed operation on what somebody else made."""
+    flow, scenario = trial.track.flow, trial.scenario
+    return [
+        index
+        for index, lane in enumerate(dict.fromkeys(scenario.lanes))
+        if lane.operation in exposed and lane.model and lane.user != scenario.step.user
+        if any(giver.user != lane.user for giver in flow.givers_for(lane))
+    ]
 
 
 def _mend(cause: RootCause) -> str:
@@ -82,7 +102,18 @@ def _what_happened(cause: RootCause, trial: Trial) -> str:
 
 def _operations_by_id(trial: Trial) -> dict[str, str]:
     lanes = {lane_name(index): lane.operation for index, lane in enumerate(dict.fromkeys(trial.scenario.lanes))}
-    return lanes | {read_name(index): read.operation for index, read in enumerate(trial.last_reads)}
+    return lanes | _names_of_reads(trial.last_reads)
+
+
+def _names_of_reads(reads: Sequence[Step]) -> dict[str, str]:
+    """Tells the reads of one operation apart by their users, and those of one user by their ids in the plan."""
+    operations, alike = Counter(one.operation for one in reads), Counter((one.operation, one.user) for one in reads)
+    names = {}
+    for index, read in enumerate(reads):
+        count, step = alike[read.operation, read.user], read_name(index)
+        whose = f"{read.user}'s " if operations[read.operation] > count else ""
+        names[step] = whose + read.operation + (f' (step "{step}")' if count > 1 else "")
+    return names
 
 
 def _senders_of_markers(trial: Trial) -> dict[str, str]:

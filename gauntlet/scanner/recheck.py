@@ -85,7 +85,7 @@ class Rechecker:
         if not plan.stands_alone:
             return "inconclusive", _NOT_ALONE, None
         try:
-            written, original = store.plan(plan.execution_id), store.digest(plan.execution_id)
+            written, original = plan.adapted(store.plan(plan.execution_id)), store.digest(plan.execution_id)
             program = compile_plan(written, engine.config, what="Its plan")
             given = given_headers(before := store.trace(plan.execution_id), program.plan)
         except InputError as error:
@@ -98,9 +98,9 @@ class Rechecker:
             return "inconclusive", f"It was found with headers for {', '.join(lacking)}. {mend}", None
         bare: dict[str, dict[str, str]] = {user: {} for user in original.users_with_headers}
         if engine.guest and original.forced_hits:
-            program = replace(program, rounds=min(plan.rounds or program.rounds, _BURSTS))
+            program = replace(program, rounds=min(program.rounds, _BURSTS))
         else:
-            program = replace(program, rounds=plan.rounds or program.rounds, last_look_s=confirming.SECONDS_TO_SETTLE)
+            program = replace(program, last_look_s=confirming.SECONDS_TO_SETTLE)
         program, shortfall = plan_replay(program, original, original.rounds_violated, allowance, bool(engine.guest))
         traces: list[Trace] = []
         execution = await replace(engine, headers=bare | dict(engine.headers)).execute(program, watch=traces.append)

@@ -1,5 +1,6 @@
 """The result of a scan, as the tool, the API and `--json` give it. Its text is redacted."""
 
+import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -30,6 +31,15 @@ class ScanPlan(_ScanOutput):
     plan_file: str | None = None
     # Otherwise it was seen to break only in state that it cannot make by itself.
     stands_alone: bool = True
+    # The lanes of its race, from 0, that a fix of ownership may shut out.
+    strangers: list[int] = []
+
+    def adapted(self, executed: Written) -> Written:
+        """Gives its execution's plan with the rounds that its hit rate needs, and with its strangers marked."""
+        plan: Written = copy.deepcopy(executed) | ({"rounds": self.rounds} if self.rounds else {})
+        for lane in (step["race"][index] for step in plan["steps"] if "race" in step for index in self.strangers):
+            lane["stranger"] = True
+        return plan
 
 
 class ScanFinding(ScanPlan):

@@ -87,6 +87,7 @@ class Depth:
 @dataclass(frozen=True, slots=True)
 class RaceOutcome:
     execution: Execution
+    script: Script
     # The lanes that were served in a raced round, and those that were also refused in some run.
     served: set[Step]
     contested: set[Step]
@@ -210,9 +211,8 @@ class ScriptRunner:
             step for step, one in sent if step in lanes and step and one.result != "429" and not step.answer.fits(one)
         }
         has_held = bool(depth.last_look_s) and execution.result.verdict == "held"
-        return RaceOutcome(
-            execution, served, contested, has_held and any(_changed_at_the_last_look(record) for record, _ in runs)
-        )
+        settled_late = has_held and any(_changed_at_the_last_look(record) for record, _ in runs)
+        return RaceOutcome(execution, script, served, contested, settled_late)
 
     def _in_flight(self) -> AbstractAsyncContextManager[None]:
         return self.rewinder.request() if self.rewinder else nullcontext()

@@ -27,7 +27,8 @@ def sum_up(
     tried = {name for audit in audits for name in audit.tried}
     due = dict.fromkeys(name for audit in audits for name in audit.due)
     result.untried_by_strangers = untried = [name for name in due if name not in tried]
-    sort_out([finding_of(cause) for cause in _merged(causes)], accepted, result)
+    exposed = {name for cause in causes if cause.symptom.kind == "access" for name in cause.operations}
+    sort_out([finding_of(cause, exposed) for cause in _merged(causes)], accepted, result)
     if untried:
         result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
     result.warnings += _untried_variants(survey)

@@ -232,6 +232,7 @@
         - id: long
           copies: 2
           delay_ms: 1
+          stranger: true
           steps:
             - user: alice
               request: {method: GET, path: /catalogue}
@@ -243,6 +244,7 @@
           user: bob
           barrier: true
           delay_ms: 2
+          stranger: false
           request: {method: POST, path: /echo, body: left behind}
           require: 200
           extract: {left: body}

@@ -124,3 +124,22 @@ async def test_state_that_cannot_be_made_again_gets_no_control(execute, serve, s
     race = {"id": "it", "race": [step("POST", "/200"), step("POST", f"/{status}")]}
     result = await execute(await serve(service), plan(race, assertions=[ONE_WINS]))
     assert (result.verdict, len(result.warnings), len(sent)) == (verdict, warnings, 2)
+
+
+@pytest.mark.parametrize(
+    ("status", "is_a_stranger", "verdict"),
+    [
+        (403, True, "held"),
+        (404, True, "held"),
+        (404, False, "inconclusive"),
+        (401, True, "inconclusive"),
+        (422, True, "inconclusive"),
+    ],
+)
+async def test_only_a_stranger_may_always_be_denied_access(run, status, is_a_stranger, verdict):
+    assert (await run([act("approve"), act(status, stranger=is_a_stranger)], SERIALIZABLE)).verdict == verdict
+
+
+async def test_a_stranger_who_is_let_in_still_races(run):
+    result = await run([act("approve"), act("reject", stranger=True)], SERIALIZABLE, is_fixed=False)
+    assert result.verdict == "violated"

@@ -18,7 +18,7 @@ from gauntlet.reports.html.racers import Racers, races_of
 from gauntlet.reports.html.timeline import Timeline, timeline_of
 from gauntlet.reports.html.transcript import Transcript, transcripts_of
 from gauntlet.reports.plan_files import detached, plan_file
-from gauntlet.reports.scan_plans import label_of, signed, with_its_rounds
+from gauntlet.reports.scan_plans import label_of, signed
 from gauntlet.scanner.result import ScanFinding, ScanPlan
 from gauntlet.store.project import Project
 from gauntlet.trace.model import Exchange
@@ -115,7 +115,7 @@ def _for_the_plan(result: Result, own: dict[str, Any], plan: dict[str, Any]) -> 
 def exhibit_of_a_scan(project: Project, finding: ScanFinding, plan: ScanPlan) -> Exhibit | None:
     """An execution that could not be stored must not cost the whole page."""
     try:
-        written = with_its_rounds(plan, project.executions.plan)
+        written = plan.adapted(project.executions.plan(plan.execution_id))
         exhibit = exhibit_of(project, plan.execution_id, written, label_of(finding, plan))
     except InputError:
         return None

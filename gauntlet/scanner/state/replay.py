@@ -119,12 +119,17 @@ class Replay:
             self._tell(Decided(f"{scenario.story}, with no verdict: {raced.execution.result.summary}"))
         return raced
 
-    async def alone(self, race: RaceScript, depth: Depth) -> RaceOutcome | Miss:
-        """Runs a race as a plan that signs in by itself, until some way to set it up shows a violation."""
+    async def alone(self, race: RaceScript, depth: Depth, *, renewing: bool = False) -> RaceOutcome | Miss:
+        """Runs a race as a plan that signs in by itself, until some way to set it up shows a violation.
+
+        With `renewing`, each round signs up accounts of its own.
+        """
         if miss := await self.reach(race.scenario.step):
             return miss
         results: list[RaceOutcome] = []
         for before, new_accounts in await self._ways_to_set_up(race, alone=True):
+            if renewing and not new_accounts:
+                continue
             await self.go_to_its_start(race.scenario.step, alone=True)
             if isinstance(before, Miss):
                 return before
@@ -138,7 +143,8 @@ class Replay:
             if raced.execution.result.verdict == "violated" or raced.settled_late:
                 return raced
             results.append(raced)
-        return min(results, key=lambda raced: raced.execution.result.verdict != "held")
+        results.sort(key=lambda raced: raced.execution.result.verdict != "held")
+        return results[0] if results else Miss("it has no account to renew")
 
     async def script(self, step: Step, steps: Sequence[Step], also_for: Sequence[Step]) -> Script | Miss:
         """Gives a script for those steps that needs nothing else, and that also prepares for the others."""

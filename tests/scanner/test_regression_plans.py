@@ -1,0 +1,67 @@
+"""A finding's plans fail while its bug is there, and hold once every bug is fixed."""
+
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+import gauntlet
+from gauntlet.scanner import trials, wear
+from gauntlet.scanner.findings import _names_of_reads
+from tests.scanner.classes import Classes, session
+from tests.scanner.traffic.entries import har
+
+
+def files_of(result, project):
+    return [project / plan.plan_file for finding in result.findings for plan in finding.plans]
+
+
+async def verdicts(url, files):
+    return {(await gauntlet.execute_plan(url, file)).verdict for file in files}
+
+
+async def recheck(url, scan):
+    return {row.anomaly: row.status for row in (await gauntlet.scan(url, recheck=scan.scan_id)).rechecks}
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize(("credits", "signs_up_once"), [(20, False), (10**6, True)])
+async def test_a_plan_signs_up_in_each_round_only_if_its_accounts_run_out(
+    project, serve, monkeypatch, credits, signs_up_once
+):
+    monkeypatch.setattr(trials, "_FEWEST_ROUNDS", 25)
+    monkeypatch.setattr(wear, "_MOST_SECONDS", 60)
+    url = await serve(service := Classes("overbooks", credits=credits))
+    scan = await gauntlet.scan(url, har=har(project / "a.har", session()), only="POST /classes/{id}/seats")
+    files = files_of(scan, project)
+    assert await verdicts(url, files) == {"violated"}
+    service.bugs.clear()
+    assert await verdicts(url, files) == {"held"}
+    assert list((await recheck(url, scan)).values()) == ["fixed"]
+    assert {"setup" in yaml.safe_load(file.read_text()) for file in files} == {signs_up_once}
+
+
+@pytest.mark.trial
+async def test_a_race_against_a_stranger_holds_once_the_stranger_is_shut_out(project, serve):
+    url = await serve(service := Classes("cancels twice", "cancels for anybody"))
+    scan = await gauntlet.scan(url, har=har(project / "a.har", session()), only="POST /seats/{id}/cancel")
+    assert sorted(plan.strangers for finding in scan.findings for plan in finding.plans) == [[], [], [1]]
+    service.bugs = {"cancels twice"}
+    assert await recheck(url, scan) == {"foreign_write": "fixed", "wrong_state": "still_there"}
+    service.bugs = {"cancels for anybody"}
+    assert await recheck(url, scan) == {"foreign_write": "still_there", "wrong_state": "fixed"}
+    service.bugs = set()
+    assert await recheck(url, scan) == {"foreign_write": "fixed", "wrong_state": "fixed"}
+    assert await verdicts(url, files_of(scan, project)) == {"held"}
+
+
+def test_no_two_reads_of_a_finding_have_one_name():
+    sent = [("ann", "GET /me"), ("bob", "GET /me"), ("ann", "GET /a/{id}"), ("ann", "GET /a/{id}"), ("bob", "GET /b")]
+    names = _names_of_reads([SimpleNamespace(user=user, operation=operation) for user, operation in sent])
+    assert list(names.values()) == [
+        "ann's GET /me",
+        "bob's GET /me",
+        'GET /a/{id} (step "after_3")',
+        'GET /a/{id} (step "after_4")',
+        "GET /b",
+    ]
