@@ -24,7 +24,7 @@ def measure() -> Iterator[Limit]:
     for count in map(scaled, BATCHES):
         with canned() as url, tempfile.TemporaryDirectory() as folder:
             times = runtime.run(_batch(url, count, Path(folder, "plans.json")))
-        yield from (Limit(f"{count:,} five-step plans through {name}", "ms", ms, None) for name, ms in times.items())
+        yield from (Limit(f"Five-step plans through {name}: {count:,}", "ms", ms, None) for name, ms in times.items())
     costs = runtime.run(_scans())
     yield from (Limit(f"A scan's CPU a request through {name}", "µs", us, None) for name, us in costs.items())
 

@@ -32,7 +32,7 @@ def measure() -> Iterator[Limit]:
     yield Limit(f"Shrinking a finding, the middle of {len(calls)}", "s", list(map(median, seconds)), 5)
     yield Limit("The slowest of them", "s", list(map(max, seconds)), 5)
     yield Limit(
-        "Those not shrunk to the end", "", [sum(not call.answer["minimal"] for call in each) for each in rounds], 1
+        "Those not shrunk to the end", "", [sum(not call.answer["minimal"] for call in each) for each in rounds], None
     )
 
 

@@ -18,8 +18,6 @@ from gauntlet.plan.program import Call, Program, calls_of
 from gauntlet.plan.steps import Address, Written, lets_in, requests_in
 
 MOST_ATTEMPTS = 150
-# These are made however little time there is, since they take most of what can go.
-_FIRST_ATTEMPTS = 2
 # An attempt waits three times as long as the bug takes to show, which misses it once in 20.
 _PATIENCE, _FEWEST_ATTEMPT_ROUNDS = 3, 4
 _FEWEST_RACE_ROUNDS = 10
@@ -72,6 +70,9 @@ class _Search:
         # gone, the right answer may depend on the order.
         self._is_controlled = first.result.assertions[target].cause == "race"
         self._is_bystander = _bystanders(first.program, target, self._plan)
+        self._is_unlikely_to_matter = _bystanders(
+            first.program, target, self._plan, from_the_race_on=self._is_controlled
+        )
         # How many rounds the bug takes to show.
         self._wait = max(original.rounds_run / max(original.rounds_violated, 1), first.result.rounds.run)
         # The sets of parts without which the plan held. No larger loss is tried then.
@@ -82,7 +83,7 @@ class _Search:
     async def run(self, until: float) -> bool:
         """Tells whether it has tried every smaller plan."""
         alone = [self._plan] if self._has_other_assertions else []
-        bold = reduction.without_bystanders(self._plan, self._is_bystander)
+        bold = reduction.without_bystanders(self._plan, self._is_unlikely_to_matter)
         candidates: Iterator[Written] = chain([bold] if bold != self._plan else [], alone, self._reductions())
         while (candidate := next(candidates, None)) is not None:
             lost = reduction.parts_of(self._plan) - reduction.parts_of(candidate)
@@ -92,7 +93,8 @@ class _Search:
             self._tried.add(key)
             if (program := _compile(candidate, self._rounds, self._engine)) is None:
                 continue
-            if self.attempts == MOST_ATTEMPTS or (self.attempts >= _FIRST_ATTEMPTS and time.monotonic() > until):
+            # The first attempt is made however little time there is, since it takes most of what can go.
+            if self.attempts == MOST_ATTEMPTS or (self.attempts and time.monotonic() > until):
                 return False
             self.attempts += 1
             self._engine.progress.total += program.rounds
@@ -143,12 +145,15 @@ def _best_assertion(execution: Execution) -> int:
     return min(range(len(execution.result.assertions)), key=rank)
 
 
-def _bystanders(program: Program, target: int, plan: Written) -> Callable[[Written], bool]:
-    claim = program.claims[target]
+def _bystanders(
+    program: Program, target: int, plan: Written, from_the_race_on: bool = False
+) -> Callable[[Written], bool]:
+    """An assertion that names no step judges them all, or for a guess that a control will check, `from_the_race_on`."""
+    claim, start = program.claims[target], program.races[0].step_index if from_the_race_on and program.races else 0
 
     def is_judged(call: Call) -> bool:
         if not claim.places and not claim.variables:
-            return call.phase == "steps"
+            return call.phase == "steps" and call.step_index >= start
         return any(name in claim.variables for name in call.sets) or any(
             place.covers(call) for place in claim.places.values()
         )

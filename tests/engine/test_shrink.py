@@ -141,7 +141,7 @@ async def test_the_last_attempt_leaves_a_true_plan(shrunk, monkeypatch):
 async def test_with_no_time_the_bystanders_still_go(found, buggy):
     async with found(buggy, padded(PAID | {"expected": {"max": 1}})) as shrink_it:
         answer = await shrink_it(seconds=0.001)
-    assert (answer["attempts"], answer["minimal"]) == (2, False)
+    assert (answer["attempts"], answer["minimal"]) == (1, False)
     assert paths(answer["plan"]["steps"][:-1]) == ["/wallets", "/projects"]
     assert answer["plan"]["rounds"] >= 20
 
