@@ -6,6 +6,7 @@ import tomllib
 from importlib import metadata
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -30,6 +31,7 @@ def packages_imported_by(nodes):
     return {canonicalize_name(providers.get(module, [module])[0]) for module in foreign}
 
 
+@pytest.mark.trial
 def test_the_declared_packages_are_the_imported_ones():
     trees = [ast.parse(path.read_bytes()) for path in (ROOT / "gauntlet").rglob("*.py")]
     required = names_in(PROJECT["dependencies"])

@@ -154,6 +154,7 @@ async def test_refusals_that_are_counted_can_hold(force, how, verdict, reads):
     assert result.verdict == verdict, result.summary
 
 
+@pytest.mark.trial
 async def test_a_hold_that_does_harm_by_itself_is_left_out(force):
     result = await force(race_of("/impatient/withdraw/{a}", "/any/nap"))
     assert (result.verdict, result.forced.orders) == ("held", 0), result.summary

@@ -27,6 +27,7 @@ def plan_file(project):
     return "race.yaml"
 
 
+@pytest.mark.trial
 async def test_the_terminal_and_the_page_have_two_columns_and_the_mend(bank, pg, plan_file, project):
     done = await command.gauntlet("run", plan_file, "--url", bank, "--database", pg, "--html", "a.html")
     said = " ".join(done.stdout.split())
@@ -83,6 +84,7 @@ async def test_a_model_gets_the_order_from_the_config_alone_and_can_shrink_and_r
     assert (shrunk["after"]["steps"] < shrunk["before"]["steps"], shrunk["plan"]["rounds"]) == (True, 3)
 
 
+@pytest.mark.trial
 async def test_a_finding_that_only_a_forced_order_shows_needs_the_database_to_be_cleared(force, bank, pg):
     plan = twice("/plain/withdraw/{a}")
     plan["steps"][1]["race"][1]["delay_ms"] = 300

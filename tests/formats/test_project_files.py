@@ -17,6 +17,7 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.trial
 async def test_a_scan_recalls_its_steps_and_an_accepted_fingerprint(project, serve, monkeypatch, folder):
     shutil.copytree(folder / "exports", project / ".gauntlet" / "exports")
     shutil.copy(folder / "accepted.yaml", project / ".gauntlet")

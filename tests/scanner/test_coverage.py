@@ -150,6 +150,7 @@ async def test_a_stranger_who_overwrites_or_deletes_is_never_silent(scan):
     assert "DELETE /ledgers/{id}" in said
 
 
+@pytest.mark.trial
 async def test_retry_after_is_honoured_while_learning_and_while_cleaning(scan):
     async def limited(request, _):
         nonlocal calm_at
@@ -197,11 +198,13 @@ class Counters(Ledgers):
 
 
 @pytest.mark.parametrize("key", ["@context", "año"])
+@pytest.mark.trial
 async def test_an_odd_key_hides_no_other_field(scan, key):
     result = await scan(Counters({key: "x"}), only="*/bump")
     assert [each.anomaly for each in result.findings] == ["wrong_state"]
 
 
+@pytest.mark.trial
 async def test_a_read_model_that_catches_up_is_no_lost_update(scan, monkeypatch):
     monkeypatch.setattr(confirming, "SECONDS_TO_SETTLE", 1.5)
     result = await scan(Counters({}, catches_up=True), only="*/bump")

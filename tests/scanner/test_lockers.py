@@ -73,6 +73,7 @@ class Lockers:
 
 
 @pytest.mark.parametrize("is_fixed", [False, True])
+@pytest.mark.trial
 async def test_a_limit_over_siblings_is_found_behind_a_number_that_limits_nothing(scan, is_fixed):
     result = await scan(Lockers(is_fixed), only="*/mount")
     assert ["for the last place" in finding.summary for finding in result.findings] == [True] * (not is_fixed)
@@ -80,6 +81,7 @@ async def test_a_limit_over_siblings_is_found_behind_a_number_that_limits_nothin
 
 
 @pytest.mark.parametrize("is_fixed", [False, True])
+@pytest.mark.trial
 async def test_a_write_that_is_served_and_does_nothing_is_raced_where_it_does_something(scan, is_fixed):
     result = await scan(Lockers(is_fixed), only="*/vacate")
     assert [finding.operations[0] for finding in result.findings] == ["POST /lockers/{id}/vacate"] * (not is_fixed)

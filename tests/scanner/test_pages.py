@@ -89,6 +89,7 @@ class Journal:
     ("rows_a_write", "size", "bug"),
     [(1, 3, None), (2, 3, None), (2, 20, None), (2, 3, "half"), (2, 20, "half"), (2, 20, "childless")],
 )
+@pytest.mark.trial
 async def test_only_a_page_that_shows_half_a_write_is_a_finding(scan, tmp_path, rows_a_write, size, bug):
     entries = [
         entry("POST", "/books", {"name": "Cash"}, {"id": 7001}, 201),

@@ -173,6 +173,7 @@ def alive(process):
 
 
 @pytest.mark.parametrize("stop", [None, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.trial
 async def test_no_process_outlives_the_gateway_even_if_its_stderr_is_never_read(launch, stop):
     how, pipe = launch({"a": scripted("a", "stubborn", "chatty"), "b": scripted("b")}), subprocess.PIPE
     command = [how.command, *how.args]
