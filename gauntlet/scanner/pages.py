@@ -17,21 +17,23 @@ class ListPage:
     # The path of its list, and the number of rows that the write adds to the whole list or takes from it.
     rows: str
     step: int
-    # The other fields that the write changes: those that follow from the count, and those that do not.
+    # The other fields that the write changes, all of which follow from the count.
     paging: tuple[str, ...]
-    data: tuple[str, ...]
 
     def explains(self, path: str, expected: Any, actual: Any) -> bool:
         """Tells whether a count from the other side of the write accounts for a difference from a serial order."""
         if path != self.rows:
-            return path not in self.data
+            return True
         # Django fetches no more rows than it has just counted.
         are_lists = isinstance(expected, list) and isinstance(actual, list)
         return are_lists and not _only_in(actual, expected) and _only_in(expected, actual) == self.step
 
 
 def page_in(changes: Changes) -> ListPage | None:
-    """Finds a list that has a number beside it which moves by as many as its rows do."""
+    """Finds a list that has a number beside it which moves by as many as its rows do.
+
+    Beside a total or another field that no paginator has, that number may be a revision, which must fit the rows.
+    """
     for path, (old, new) in changes.items():
         if not (isinstance(old, list) and isinstance(new, list)):
             continue
@@ -43,7 +45,7 @@ def page_in(changes: Changes) -> ListPage | None:
         others = {name: pair for name, pair in changes.items() if name != path}
         paging = [name for name in others if name in counts or (has_further_pages and _points_on(*others[name]))]
         step = max(abs(after - before) for before, after in counts.values())
-        return ListPage(path, step, tuple(paging), tuple(name for name in others if name not in paging))
+        return ListPage(path, step, tuple(paging)) if len(paging) == len(others) else None
     return None
 
 

@@ -17,13 +17,14 @@ A, B, C, D = ({"id": number} for number in range(4))
 @pytest.mark.parametrize(
     ("changes", "page"),
     [
-        ({"n": (1, 2), "rows": ([A], [A, B])}, ListPage("rows", 1, ("n",), ())),
-        ({"n": (2, 3), "on": (None, "abc"), "rows": ([B, A], [C, B])}, ListPage("rows", 1, ("n", "on"), ())),
-        ({"n": (3, 2), "m.x": (True, False), "rows": ([C, B], [B, A])}, ListPage("rows", 1, ("n", "m.x"), ())),
-        ({"n": (4, 5), "z": ("/?p=2", "/?p=3"), "rows": ([B, A], [C, B])}, ListPage("rows", 1, ("n", "z"), ())),
-        ({"n": (1, 3), "rows": ([A], [A, B, C])}, ListPage("rows", 2, ("n",), ())),
-        ({"n": (0, 1), "paid": (False, True), "rows": ([], [A])}, ListPage("rows", 1, ("n",), ("paid",))),
-        ({"n": (7, 8), "sum": ("1.00", "2.00"), "rows": ([B, A], [C, B])}, ListPage("rows", 1, ("n",), ("sum",))),
+        ({"n": (1, 2), "rows": ([A], [A, B])}, ListPage("rows", 1, ("n",))),
+        ({"n": (2, 3), "on": (None, "abc"), "rows": ([B, A], [C, B])}, ListPage("rows", 1, ("n", "on"))),
+        ({"n": (3, 2), "m.x": (True, False), "rows": ([C, B], [B, A])}, ListPage("rows", 1, ("n", "m.x"))),
+        ({"n": (4, 5), "z": ("/?p=2", "/?p=3"), "rows": ([B, A], [C, B])}, ListPage("rows", 1, ("n", "z"))),
+        ({"n": (1, 3), "rows": ([A], [A, B, C])}, ListPage("rows", 2, ("n",))),
+        ({"n": (0, 1), "paid": (False, True), "rows": ([], [A])}, None),
+        ({"n": (7, 8), "sum": ("1.00", "2.00"), "rows": ([B, A], [C, B])}, None),
+        ({"revision": (0, 1), "total": (0, 3), "rows": ([], [A])}, None),
         ({"count": (0, 10), "results": ([], [A])}, None),
         ({"left": (5, 4), "right": (5, 6)}, None),
     ],
@@ -36,14 +37,13 @@ def test_a_page_is_known_by_its_structure(changes, page):
     ("path", "expected", "actual", "is_explained"),
     [
         ("next", "/?page=2", None, True),
-        ("sum", 5, 3, False),
         ("rows", [D, C, B, A], [D, C], True),
         ("rows", [D, C, B, A], [C, B, A], False),
         ("rows", [D | {"lines": [1]}, C], [D | {"lines": []}], False),
     ],
 )
 def test_a_page_explains_only_what_an_old_count_does(path, expected, actual, is_explained):
-    assert ListPage("rows", 2, ("n",), ("sum",)).explains(path, expected, actual) == is_explained
+    assert ListPage("rows", 2, ("n",)).explains(path, expected, actual) == is_explained
 
 
 class Journal:

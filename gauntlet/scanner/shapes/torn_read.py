@@ -18,7 +18,7 @@ async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
         return
     seen = await site.seen()
     pages = {key: page_in(fields) for key, fields in seen.items()}
-    places = {key: page.step + len(page.data) if (page := pages[key]) else len(seen[key]) for key in seen}
+    places = {key: page.step if (page := pages[key]) else len(seen[key]) for key in seen}
     telling = [key for key in seen if places[key] > 1]
     if not telling:
         return
