@@ -2,11 +2,13 @@
 
 from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
+from gauntlet.scanner import given
 from gauntlet.scanner.accepted import Acceptance, sort_out
 from gauntlet.scanner.coverage import CoverageLedger
 from gauntlet.scanner.findings import finding_of
 from gauntlet.scanner.ownership.declarations import declared_route, unused
 from gauntlet.scanner.result import ScanResult
+from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import RootCause
 
@@ -31,7 +33,7 @@ def sum_up(
     sort_out([finding_of(cause, exposed) for cause in _merged(causes)], accepted, result)
     if untried:
         result.warnings.append(f"Strangers did not try {some_of(untried)}. {_why_untried(survey, untried)}")
-    result.warnings += _untried_variants(survey)
+    result.warnings += [*_untried_variants(survey), *_made_up_choices(survey)]
     declared = unused(survey.sender.engine.config.scan, (row.operation for row in ledger.rows()))
     result.warnings += [f"{brief(entry)} under scan.public or scan.private fits no operation." for entry in declared]
     if result.has_one_user:
@@ -82,6 +84,18 @@ def _untried_variants(survey: Survey) -> list[str]:
         f"{start} every variant of {some_of(operations)}, such as another value of a parameter. {why}"
         for start, operations in gaps.items()
         if operations
+    ]
+
+
+def _made_up_choices(survey: Survey) -> list[str]:
+    pairs = dict.fromkeys(pair for track in survey.tracks for pair in track.made_up_choices(survey.schedule.tested))
+    if not (fields := [pair for pair in pairs if not survey.confirmer.is_broken(pair[0])]):
+        return []
+    operation, name = fields[0]
+    allowing = "" if all(track.permits.may_refer for track in survey.tracks) else f", or {WHAT_ALLOWS_IT}"
+    return [
+        f"It raced {some_of([' with a made-up '.join(pair) for pair in fields])}, since the recorded word may be a "
+        f"secret or name older data. To test what that word does, give {given.hint(operation, [name])}{allowing}."
     ]
 
 

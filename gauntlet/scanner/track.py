@@ -15,7 +15,7 @@ from gauntlet.scanner.sender import Sender
 from gauntlet.scanner.site import Site, choices_of
 from gauntlet.scanner.state.replay import Replay
 from gauntlet.scanner.state.rewind import Rewind
-from gauntlet.scanner.variants import untried_variants
+from gauntlet.scanner.variants import made_up_choices, untried_variants
 from gauntlet.scanner.walkthrough import Step, Walkthrough
 from gauntlet.scanner.witnesses import Witnesses
 from gauntlet.trace.rows import net_changes
@@ -65,6 +65,13 @@ class Track:
             if any(step in tried for step in steps)
             for rank, step in enumerate(untried_variants(self.flow, steps, tried), 1)
         ]
+
+    def made_up_choices(self, tried: Collection[Step]) -> Iterator[tuple[str, str]]:
+        """Gives each operation and field in which a tried step had a made-up value for a recorded word."""
+        for step in () if self.flow.walkthrough.is_explored else self.flow.walkthrough.steps:
+            if step in tried and not step.signs_in:
+                sent = self.runner.screen(step, self.flow.request_of(step))
+                yield from ((step.operation, name) for name in made_up_choices(self.flow, step, sent))
 
     def _rules(self) -> Iterator[tuple[Step, Step, Step]]:
         """Gives each write that is followed by a refused one, with that and a served example of its operation."""

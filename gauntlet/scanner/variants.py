@@ -3,19 +3,24 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import Any
 
+from gauntlet.plan.steps import Written
 from gauntlet.scanner.dataflow import Dataflow
-from gauntlet.scanner.lexicon import CHOICES
+from gauntlet.scanner.lexicon import CHOICES, HANDLES, NAMES, PEOPLE, TEXTS
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.templating import substituted
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import last_stem
+from gauntlet.trace import forms
+from gauntlet.trace.credentials import is_secret_name
 
 # Each field and parameter that a request has, with its value if that is a word or a boolean.
 Variant = frozenset[tuple[str, str | bool | None]]
 _WORD = re.compile(r"[^\W\d][\w.,:-]*")
 # A field that has more different words than this is taken for free text.
 _MOST_WORDS = 12
+_FREE_TEXTS = (NAMES - HANDLES) | TEXTS | PEOPLE
 
 
 def untried_variants(flow: Dataflow, examples: Iterable[Step], tried: Collection[Step]) -> list[Step]:
@@ -31,6 +36,17 @@ def untried_variants(flow: Dataflow, examples: Iterable[Step], tried: Collection
     return new + mixed
 
 
+def made_up_choices(flow: Dataflow, step: Step, sent: Written) -> list[str]:
+    """Names the fields whose recorded word the request does not carry, so that what it chooses goes untested."""
+    values = values_in(substituted(sent, flow.walkthrough.secrets))
+    return [
+        name
+        for name, value in _as_recorded(flow, step)
+        if (name, value) not in values and _is_a_choice(value) and forms.is_words(str(value))
+        if last_stem(name) not in _FREE_TEXTS and not is_secret_name(name)
+    ]
+
+
 def _variants(flow: Dataflow, examples: Iterable[Step]) -> dict[Step, Variant]:
     variants, words = {step: _variant(flow, step) for step in examples}, defaultdict[str, set[object]](set)
     for name, word in set().union(*variants.values()):
@@ -43,9 +59,12 @@ def _variants(flow: Dataflow, examples: Iterable[Step]) -> dict[Step, Variant]:
 
 
 def _variant(flow: Dataflow, step: Step) -> Variant:
+    return frozenset((name, value if _is_a_choice(value) else None) for name, value in _as_recorded(flow, step))
+
+
+def _as_recorded(flow: Dataflow, step: Step) -> list[tuple[str, Any]]:
     recorded = {name: let.options[let.recorded] for name, let in step.lets.items() if not let.is_new}
-    request = substituted(substituted(step.request, recorded), flow.walkthrough.secrets)
-    return frozenset((name, value if _is_a_choice(value) else None) for name, value in values_in(request))
+    return values_in(substituted(substituted(step.request, recorded), flow.walkthrough.secrets))
 
 
 def _is_a_choice(value: object) -> bool:

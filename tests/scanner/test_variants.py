@@ -65,13 +65,17 @@ class Library(Slow):
             self.checked("drafts", key, user) if self.request.query.get("view") == VIEWS[-1] else self.draft(user, key)
         )
 
-    @route(PASSES, 201, kind=TEXT)
-    def buy(self, user, kind):
-        buyer = self.get("users", user)
+    @route(PASSES, 201, kind_=TEXT, flavour_=TEXT)
+    def buy(self, user, kind=None, flavour=None):
+        buyer, kind = self.get("users", user), kind or flavour
         if kind == "trial":
             require(not buyer.get("has_tried"), 409)
             self.later = lambda: buyer.update(has_tried=True)
         return self.add("passes", user, type=kind)
+
+    @route("POST /tickets", 201, flavour=TEXT)
+    def buy_without_an_echo(self, user, flavour):
+        return self.add("passes", user)
 
     @route("GET /passes")
     def passes(self, user):
@@ -86,7 +90,12 @@ class Library(Slow):
 
 
 @pytest.fixture
-async def recording(serve, tmp_path):
+def purchases():
+    return [("/passes", {"kind": kind}) for kind in KINDS]
+
+
+@pytest.fixture
+async def recording(serve, tmp_path, purchases):
     url, entries, user = await serve(Library()), [], {}
 
     async def call(method, path, body=None):
@@ -102,8 +111,8 @@ async def recording(serve, tmp_path):
         draft = f"/drafts/{(await call('POST', '/drafts', {'title': 'On the sea'}))['id']}"
         for path in draft, "/drafts?scope=own", "/drafts?scope=team", *(f"{draft}/summary?view={one}" for one in VIEWS):
             await call("GET", path)
-        for kind in KINDS:
-            await call("POST", "/passes", {"kind": kind})
+        for path, body in purchases:
+            await call("POST", path, body)
         await call("GET", "/passes")
     return {"har": har(tmp_path / "a.har", entries), "user_headers": {}}
 
@@ -153,6 +162,31 @@ async def test_variants_that_were_not_tried_are_named(scan, recording, monkeypat
         f"It did not race every variant of {PASSES}",
         f"Strangers did not try every variant of {SUMMARY}",
     ]
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize(
+    ("purchases", "disposable", "is_sent"),
+    [
+        ([(path, {"flavour": "trial"})], disposable, (path, disposable) == ("/passes", True))
+        for path in ("/passes", "/tickets")
+        for disposable in (False, True)
+    ],
+)
+async def test_a_recorded_word_is_sent_or_else_named(scan, recording, purchases, disposable, is_sent):
+    operation = f"POST {purchases[0][0]}"
+    result = await scan(Library(is_fixed=False), only=[operation], disposable=disposable, **recording)
+    assert [name for _, name in found(result)] == [operation] * is_sent
+    named = [warning for warning in result.warnings if f"{operation} with a made-up flavour" in warning]
+    assert ["--disposable" in warning for warning in named] == ([] if is_sent else [not disposable])
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize("purchases", [[("/passes", {"flavour": "trial"})]])
+async def test_a_word_under_scan_values_is_raced(scan, recording, project):
+    (project / ".gauntlet/config.yaml").write_text("scan: {values: {'POST /passes': {flavour: trial}}}")
+    result = await scan(Library(is_fixed=False), only=[PASSES], **recording)
+    assert ([name for _, name in found(result)], result.warnings) == ([PASSES], [])
 
 
 @pytest.mark.parametrize(("read", "verdict"), [(SUMMARY, "held"), ("GET /passes", "inconclusive")])
