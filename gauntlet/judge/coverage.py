@@ -62,13 +62,12 @@ def idle_replica(case: Case) -> str | None:
         return (
             f"the replica {unused[0]} answered no request. Give the plan more workers, copies or rounds than replicas"
         )
-    # A lone 404 may be the loser's, but each round deals the racers anew.
-    strange = _STRANGE if len(trace.rounds) > 1 else _STRANGE[:1]
     for origin, seen in statuses.items():
-        if all(each in strange or each >= 500 for each in seen):
+        if all(each in _STRANGE or each >= 500 for each in seen):
             return (
                 f"the replica {origin} answered only {', '.join(map(str, sorted(seen)))}, so nothing raced across "
-                "replicas. Check that they share their state and accept the same credentials"
+                "replicas. Check that they share their state and accept the same credentials. If it only lost the "
+                "race, give the plan more rounds"
             )
     return None
 

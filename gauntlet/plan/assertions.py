@@ -234,6 +234,10 @@ class Serializable(Assertion):
         description="For serializable: paths in the racers' own bodies to compare, where losers answer 200 too; "
         "order:STEP.PATH, for a list whose order counts; or table:NAME, for a table whose rows count.",
     )
+    paged: list[str] | None = Field(
+        None,
+        description="For serializable: dotted paths of lists in a racing read that are counted apart from their page.",
+    )
 
     @property
     def refusals(self) -> list[int | Where]:

@@ -20,14 +20,6 @@ class ListPage:
     # The other fields that the write changes, all of which follow from the count.
     paging: tuple[str, ...]
 
-    def explains(self, path: str, expected: Any, actual: Any) -> bool:
-        """Tells whether a count from the other side of the write accounts for a difference from a serial order."""
-        if path != self.rows:
-            return True
-        # Django fetches no more rows than it has just counted.
-        are_lists = isinstance(expected, list) and isinstance(actual, list)
-        return are_lists and not _only_in(actual, expected) and _only_in(expected, actual) == self.step
-
 
 def page_in(changes: Changes) -> ListPage | None:
     """Finds a list that has a number beside it which moves by as many as its rows do.

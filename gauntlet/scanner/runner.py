@@ -160,11 +160,12 @@ class ScriptRunner:
         if scenario.lanes[-1].only_reads and (seconds := self.seconds.get(scenario.step.operation)):
             # A read that starts with the write is mostly answered before the write has changed anything.
             script = replace(script, stagger_ms=[round(1000 * seconds * share, 1) for share in _SHARES_OF_A_WRITE])
+        leeway = {"ignore": list(race.ignored), "paged": scenario.page and [scenario.page.rows]}
         while known < len(self._signs):
             known, name = len(self._signs), f"{' and '.join(scenario.operations)} ({scenario.shape})"
             keys = {
                 "rounds": depth.bursts,
-                "assertions": [self._assertion(scenario) | ({"ignore": list(race.ignored)} if race.ignored else {})],
+                "assertions": [self._assertion(scenario) | {key: value for key, value in leeway.items() if value}],
             }
             raced = await self.execute(script, start, depth, name, f"{scenario.story}.", keys, reset)
             if isinstance(raced, Miss) or raced.execution.result.verdict == "held":

@@ -133,9 +133,6 @@ def _excuse_for(anomaly: str, trial: Trial, differences: list[Difference]) -> st
     lanes = trial.scenario.lanes
     if anomaly == "missing_success":
         return _STATE_IS_RIGHT
-    if anomaly == "wrong_read" and (page := trial.scenario.page) and differences:
-        is_paging = all(one.part == "body" and page.explains(one.path, one.expected, one.actual) for one in differences)
-        return "the page was counted before the write and fetched after it, as most are" if is_paging else None
     if anomaly == "extra_success":
         subjects = {trial.track.flow.subject(lane) for lane in lanes}
         is_repeatable = (

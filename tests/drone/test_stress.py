@@ -220,23 +220,24 @@ async def test_an_answer_after_blank_lines_is_not_lost(execute, serve_raw):
     assert result.verdict == "violated", result.summary
 
 
-async def test_a_load_cannot_hold_while_a_replica_gets_nothing_or_knows_nothing(execute, serve):
+@pytest.mark.parametrize("status", [401, 404])
+async def test_a_load_cannot_hold_while_a_replica_gets_nothing_or_knows_nothing(execute, serve, status):
     async def works(request):
         await asyncio.sleep(0.002)
         return web.Response()
 
     async def knows_nothing(request):
-        return web.Response(status=401)
+        return web.Response(status=status)
 
     first, second, third, strange = [await serve(each) for each in (works, works, works, knows_nothing)]
 
     async def run(workers, last):
         load = {"stress": {"steps": [step()], "iterations": 60, "workers": workers}}
-        return await execute(first, plan(load, expect=[200, 401]), replicas=[second, last])
+        return await execute(first, plan(load, expect=[200, status]), replicas=[second, last])
 
     assert (await run(3, third)).verdict == "held"
     assert f"the replica {third} answered no request" in (unused := await run(2, third)).summary
-    assert f"the replica {strange} answered only 401" in (unknown := await run(3, strange)).summary
+    assert f"the replica {strange} answered only {status}" in (unknown := await run(3, strange)).summary
     assert unused.verdict == unknown.verdict == "inconclusive"
 
 

@@ -6,6 +6,9 @@ import itertools
 import pytest
 from aiohttp import web
 
+import gauntlet
+from gauntlet.judge.serial.pages import explained_by_paging
+from gauntlet.judge.serial.samples import key
 from gauntlet.scanner.pages import ListPage, page_in
 from tests.scanner.notes import TOKENS, USERS
 from tests.scanner.traffic.entries import entry, har
@@ -34,23 +37,28 @@ def test_a_page_is_known_by_its_structure(changes, page):
 
 
 @pytest.mark.parametrize(
-    ("path", "expected", "actual", "is_explained"),
+    ("raced", "explained"),
     [
-        ("next", "/?page=2", None, True),
-        ("rows", [D, C, B, A], [D, C], True),
-        ("rows", [D, C, B, A], [C, B, A], False),
-        ("rows", [D | {"lines": [1]}, C], [D | {"lines": []}], False),
+        ({"n": 2, "rows": [D, C]}, {"n", "rows"}),
+        ({"n": 4, "rows": [D, C, B]}, {"n"}),
+        ({"n": 3, "rows": [D, C, B, A]}, {"rows"}),
+        ({"n": 2, "rows": [D | {"lines": []}, C]}, {"n"}),
     ],
 )
-def test_a_page_explains_only_what_an_old_count_does(path, expected, actual, is_explained):
-    assert ListPage("rows", 2, ("n",)).explains(path, expected, actual) == is_explained
+def test_paging_explains_only_what_a_count_from_another_order_does(raced, explained):
+    def reads(body):
+        return {f"reader body.{name}": key(value) for name, value in body.items()} | {"other body.n": b"1"}
+
+    before, after = reads({"n": 2, "rows": [B, A]}), reads({"n": 4, "rows": [D, C, B, A]})
+    found = explained_by_paging(["rows"], reads(raced), after, [before, after])
+    assert found == {f"reader body.{name}" for name in explained}
 
 
 class Journal:
     """Pages its entries as Django does: it counts them, and then fetches no more than it has counted."""
 
     def __init__(self, rows_a_write, size, bug=None):
-        self._rows_a_write, self._size, self._bug = rows_a_write, size, bug
+        self._rows_a_write, self._size, self.bug = rows_a_write, size, bug
         self._books, self._ids, self._writing = {}, itertools.count(100), asyncio.Lock()
 
     async def __call__(self, request):
@@ -74,11 +82,11 @@ class Journal:
     async def _write(self, rows):
         await asyncio.sleep(0.003)
         new = [{"text": f"new {number}", "lines": ["x"]} for number in range(self._rows_a_write)]
-        if self._bug == "half":
+        if self.bug == "half":
             rows.insert(0, new.pop())
-        elif self._bug == "childless":
+        elif self.bug == "childless":
             rows[:0], new = [row | {"lines": []} for row in new], []
-        if self._bug:
+        if self.bug:
             await asyncio.sleep(0.03)
         rows[:0] = new
         for row in rows:
@@ -90,13 +98,18 @@ class Journal:
     [(1, 3, None), (2, 3, None), (2, 20, None), (2, 3, "half"), (2, 20, "half"), (2, 20, "childless")],
 )
 @pytest.mark.trial
-async def test_only_a_page_that_shows_half_a_write_is_a_finding(scan, tmp_path, rows_a_write, size, bug):
+async def test_only_a_page_that_shows_half_a_write_is_a_finding(project, serve, tmp_path, rows_a_write, size, bug):
     entries = [
         entry("POST", "/books", {"name": "Cash"}, {"id": 7001}, 201),
         entry("POST", "/books/7001/entries", None, {}),
         entry("GET", "/books/7001/entries", None, {"amount": 0, "onward": None, "found": []}),
     ]
     file = har(tmp_path / "suite.har", entries)
-    result = await scan(Journal(rows_a_write, size, bug), har=file, only="POST /books/{id}/entries", user_headers=OWNER)
+    url = await serve(journal := Journal(rows_a_write, size, bug))
+    result = await gauntlet.scan(url, har=file, only="POST /books/{id}/entries", user_headers=OWNER)
     assert [one.anomaly for one in result.findings] == (["wrong_read"] if bug else [])
     assert result.writes.raced == 1
+    assert result.leads == []
+    for journal.bug, status in [(bug, "still_there"), (None, "fixed")] if bug else ():
+        recheck = await gauntlet.scan(url, recheck=result.scan_id, user_headers=OWNER)
+        assert [row.status for row in recheck.rechecks] == [status]

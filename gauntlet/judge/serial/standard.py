@@ -5,6 +5,7 @@ from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 from gauntlet.judge.serial.outcome import Fields, OutcomeReader, Racing, State, differing
+from gauntlet.judge.serial.pages import explained_by_paging
 from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.samples import key
 from gauntlet.judge.serial.schedules import Skipped, shape_of
@@ -109,15 +110,19 @@ class Standard:
         if (group := self.groups.get(shape_of(run.setting.racers, skipped))) is None:
             return None
         ours = Outcome(self.reader.racing(run, skipped), state)
-        return [self._gap(skipped, ours, theirs, group.varying) for theirs in group.outcomes]
+        return [self._gap(skipped, ours, theirs, group) for theirs in group.outcomes]
 
-    def _gap(self, skipped: Skipped, ours: Outcome, theirs: Outcome, varying: frozenset[str]) -> Gap:
+    def _gap(self, skipped: Skipped, ours: Outcome, theirs: Outcome, group: Group) -> Gap:
         def apart(one: Fields, other: Fields) -> list[str]:
-            return [name for name in differing(one, other) if name not in varying]
+            return [name for name in differing(one, other) if name not in group.varying]
 
         raced, serial = ours.racing, theirs.racing
         answers = apart(answer_fields(raced), answer_fields(serial))
         reads = [name for name in apart(raced.reads, serial.reads) if name not in self.loose]
+        if reads and (paged := self.reader.setting.assertion.paged):
+            orders = [each.racing.reads for each in group.outcomes]
+            explained = explained_by_paging(paged, raced.reads, serial.reads, orders)
+            reads = [name for name in reads if name not in explained]
         # 201 for 200 is the same answer only if the bodies say the same too.
         if not answers and apart(raced.writes, serial.writes):
             answers = [f"{name} status" for name in apart(raced.served_statuses, serial.served_statuses)]
