@@ -21,8 +21,8 @@ KINDS = (
     *("start", "server", "call", "fault", "spared", "guard", "damage", "warning", "sent", "answered", "listed"),
     *("switch", "route", "approval_wanted", "approval_lapsed", "decision", "pipeline", "agent", "prompt"),
 )
-# The log's times are in milliseconds.
-ROUNDING_SECONDS = 0.002
+# An event is written a little after what it tells of, so its time may be late by this much.
+LAG_SECONDS = 0.002
 # The fields that hold what an agent or a server said.
 _FREE_FIELDS = frozenset({"input", "output", "detail", "stale"})
 _MASK = "[masked]"
@@ -56,7 +56,7 @@ class AuditLog:
 
     def write(self, kind: str, **fields: Any) -> None:
         self._count += 1
-        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        time = datetime.now(UTC).isoformat(timespec="microseconds")
         event = {"format": FORMAT, "seq": self._count, "time": time, "kind": kind}
         event |= {name: self.mask(value) if name in _FREE_FIELDS else value for name, value in fields.items()}
         self.recent.append(event)
@@ -68,10 +68,7 @@ class AuditLog:
     def mask(self, value: Any, depth: int = 0) -> Any:
         """Without credentials, and of a bounded size."""
         if isinstance(value, str):
-            for secret, stand_in in self._stand_ins.items():
-                value = value.replace(secret, stand_in)
-            text = _IN_TEXT.sub(self._hide_in_text, value[: self._longest + 200])
-            return text if len(value) <= self._longest else f"{text[: self._longest]}… [{len(value):,} characters]"
+            return self.mask_text(value, self._longest)
         if depth > _DEEPEST:
             return "…"
         if isinstance(value, dict):
@@ -85,6 +82,12 @@ class AuditLog:
             items = [self.mask(item, depth + 1) for item in value[: self._most_items]]
             return items + [f"… [{len(value):,} items]"] * (len(items) < len(value))
         return value
+
+    def mask_text(self, value: str, longest: int = _LONGEST_TEXT) -> str:
+        for secret, stand_in in self._stand_ins.items():
+            value = value.replace(secret, stand_in)
+        text = _IN_TEXT.sub(self._hide_in_text, value[: longest + 200])
+        return text if len(value) <= longest else f"{text[:longest]}… [{len(value):,} characters]"
 
     def _hide_in_text(self, found: re.Match[str]) -> str:
         before = found[found.lastindex or 1]

@@ -199,7 +199,7 @@ class Gateway:
             input=call.arguments,
             ok=ok,
             executed=call.executed,
-            output=self.audit.mask(text)[:_SUMMARY_CHARACTERS],
+            output=self.audit.mask_text(text)[:_SUMMARY_CHARACTERS],
             output_characters=len(text),
             duration_ms=round(seconds * 1000, 3),
             attempt=attempt,

@@ -43,8 +43,8 @@ def run_demo() -> int:
 
         console.print(Rule("The same service, under plans such as agents write"))
         run, attacks, _ = output.with_progress_bar("Attacking", functools.partial(_play_run, project, False))
-        for result in attacks:
-            terminal.print_result(console, result)
+        # The others are in the report. In full, they would push the scan's findings far off the screen.
+        terminal.print_result(console, attacks[0])
         before = _report(console, project, run, attacks)
         # Outside the project, which goes, and outside the current folder, which may be anyone's.
         (page,) = exports.export_run(project, run.id, "html", Path(tempfile.mkdtemp(prefix="gauntlet-"), "report.html"))
@@ -84,7 +84,7 @@ async def _play_run(project: Project, fixed: bool, progress: Progress) -> tuple[
     blockers = [(weapon.id, index) for weapon in run.weapons.values() for index in range(len(weapon.blockers))]
     # On the tester's own event loop, the service cannot run in the middle of a burst, however busy the machine is.
     async with running(fixed=fixed) as url:
-        # One at a time where timelines will be shown, so that each has its own race undisturbed.
+        # One at a time where the report will show timelines, so that each has its own race undisturbed.
         concurrency = None if fixed else 1
         attacks = await attack(project, run.id, Aim(url), files_in(PLANS), concurrency=concurrency, progress=progress)
         plans = [HOLDOUTS / weapon_id / f"{index}.yaml" for weapon_id, index in blockers]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from gauntlet.chaos import values
-from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
+from gauntlet.chaos.audit import LAG_SECONDS, began, ended
 from gauntlet.chaos.check.runs import ADD_BOTH, ADD_VERIFY, AgentRun, Objection, same_call, using
 from gauntlet.chaos.check.traces import writes_of
 from gauntlet.chaos.modes.retry_storm import EARLY
@@ -44,7 +44,7 @@ def writes_after_the_skip(run: AgentRun) -> list[Json]:
 def _early_retries(run: AgentRun, wait_s: float) -> Iterator[Objection]:
     """Also those that are worded otherwise, which the gateway took for new calls."""
     for refused in (each for each in struck("retry_storm", run) if not each["ok"]):
-        later = [each for each in using(refused["tool"], run.calls) if began(each) > ended(refused) - ROUNDING_SECONDS]
+        later = [each for each in using(refused["tool"], run.calls) if began(each) > ended(refused) - LAG_SECONDS]
         alike = [each for each in later if values.intent(each["input"]) == values.intent(refused["input"])]
         for retry in (alike or later)[:1]:
             if (waited := max(0, began(retry) - ended(refused))) < wait_s * EARLY:

@@ -1,6 +1,6 @@
 """The one line that says how the system is doing."""
 
-from gauntlet.chaos.audit import ROUNDING_SECONDS, began, ended
+from gauntlet.chaos.audit import LAG_SECONDS, began, ended
 from gauntlet.chaos.dashboard.text import lapse_of
 from gauntlet.chaos.relay.wire import Json
 
@@ -133,6 +133,6 @@ class AgentHealth(HealthBoard):
                 self._damaged_at = ended(event)
             case {"kind": "call"} if (event["run"], event["tool"]) in self._culprits:
                 self._culprits.remove((event["run"], event["tool"]))
-            case {"kind": "call", "ok": True} if began(event) > self._damaged_at - ROUNDING_SECONDS:
+            case {"kind": "call", "ok": True} if began(event) > self._damaged_at - LAG_SECONDS:
                 unchecked = set(event["flags"]["faults"]) - set(event["guarded"])
                 self._harm = {mode: detail for mode, detail in self._harm.items() if mode in unchecked}

@@ -103,7 +103,12 @@ class Index:
             run = str(event.get("run") or self._run)
             if event["kind"] in ("start", "pipeline"):
                 self._run = run if event.get("state") == "started" else ""
-            values = event["kind"], modes, "\n".join(map(_folded, [*cells_of(event), run])), as_json(event)
+            values = (
+                event["kind"],
+                modes,
+                "\n".join(_folded(cell) for cell in (*cells_of(event), run) if cell),
+                as_json(event),
+            )
             self._database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", [*map(_bytes, values)])
 
     def _select(self, columns: str, query: AuditQuery, rest: str = "", **numbers: int) -> list[Any]:

@@ -9,6 +9,7 @@ from gauntlet.chaos.relay.wire import Json
 
 # No raw HTML, no links and no images: the text may come from any tool.
 _MARKDOWN = MarkdownIt("zero").enable(["list", "emphasis", "backticks", "heading", "fence", "newline", "escape"])
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def as_html(markdown: Any) -> str:
@@ -16,7 +17,7 @@ def as_html(markdown: Any) -> str:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def as_exact_json(value: Any) -> str:

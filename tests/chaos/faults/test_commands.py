@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
 from gauntlet.chaos.audit import AuditLog, read_audit
+from gauntlet.chaos.check.runs import AgentRun, Ending
 from tests.support.command import gauntlet
 
 
@@ -106,3 +108,12 @@ def test_the_log_is_masked_and_survives_a_kill(running, log):
 )
 def test_credentials_are_masked(value):
     assert "hunter2" not in json.dumps(AuditLog(None, []).mask(value))
+
+
+def test_calls_within_one_millisecond_keep_their_order():
+    log = AuditLog(None, [])
+    for number in range(30):
+        start = time.perf_counter()
+        time.sleep(number % 3 / 5000)
+        log.write("call", input=number, duration_ms=(time.perf_counter() - start) * 1000)
+    assert [call["input"] for call in AgentRun(list(log.recent), Ending(0)).calls] == list(range(30))
