@@ -33,6 +33,6 @@ async def _check(config: Path, calls: int) -> float:
     output, _ = cost.run(
         [*check, "--", sys.executable, str(cost.SENDERS / "agent.py"), str(calls)], also_fine=_INCONCLUSIVE
     )
-    if not any(row["verdict"] == "contained" for row in json.loads(output)["rows"]):
+    if not any(row["verdict"] == "contained" for row in json.loads(output)["results"]):
         raise NotMeasured(f"no guard contained a fault: {output[:500]}")
     return perf_counter() - start

@@ -1,17 +1,14 @@
 """State by replay: each round first runs the shortest slice of the walkthrough that gives a step its known answer."""
 
 import bisect
-from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
 from gauntlet.scanner.events import Decided, Tell
 from gauntlet.scanner.layout import Script, Start
-from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.model import Miss
 from gauntlet.scanner.permits import Permits
 from gauntlet.scanner.proofs.ids import IdProofs
@@ -22,12 +19,10 @@ from gauntlet.scanner.runner import Depth, RaceOutcome, RaceScript, ScriptRun, S
 from gauntlet.scanner.state.accounts import AccountLender
 from gauntlet.scanner.state.learning import LACKS_A_VALUE, Learning
 from gauntlet.scanner.state.litter import Litter
+from gauntlet.scanner.state.new_accounts import NewAccounts
 from gauntlet.scanner.state.protocol import script_for
 from gauntlet.scanner.walkthrough import Step
 
-# A sign-up that takes longer is shared for as long as that works.
-_SECONDS_FOR_A_CHEAP_ACCOUNT = 0.15
-_MOST_VAIN_RENEWALS, _KEPT_OUT = 2, (401, 403, 404)
 _IN_PROGRESS = Miss("it rests on itself")
 
 
@@ -41,13 +36,10 @@ class Replay:
         self.ids, self._other_users = IdProofs(self.probes), OtherUsers(self.probes)
         self.proofs = None if permits.may_refer else StepProofs(self.probes, self.ids, permits)
         self._learning = Learning(runner.flow, self._works, tell)
+        self._new_accounts = NewAccounts(runner, tell)
         self._misses: dict[Step, Miss | None] = {}
         # The operations that have worked with no earlier write but those that give their values.
         self._plain: set[str] = set()
-        # The operations that stopped working on a shared account, as they do once its quota is used up.
-        self._needing_new_accounts: set[str] = set()
-        # How often new accounts have not helped, by the operation and the status of its refusal.
-        self._vain_renewals = Counter[tuple[str, str]]()
         self._place: tuple[int, int] | None = None
 
     async def reach(self, step: Step) -> Miss | None:
@@ -66,40 +58,12 @@ class Replay:
         if isinstance(before := await self.before(steps), Miss):
             return ScriptRun(halt=before.reason, refusal=before)
         await self._prove_deletes([*before, *steps])
-        new_accounts = self._wants_new_accounts([*before, *steps])
+        new_accounts = self._new_accounts.are_wanted([*before, *steps])
         run = await self._run(before, steps, required, new_accounts=new_accounts)
-        if not new_accounts and (refused := self._refused_on_a_used_account(run, before)):
-            run = await self._with_new_accounts(run, refused, partial(self._run, before, steps, required))
+        if not new_accounts and (refused := self._new_accounts.refused_on_a_used_account(run, before)):
+            run = await self._new_accounts.retry(run, refused, partial(self._run, before, steps, required))
         await self.look_back([*before, *steps])
         return run
-
-    def _refused_on_a_used_account(self, run: ScriptRun, before: list[Step]) -> Step | None:
-        """Gives the first refused step if it should have worked, since its shared account may have run out."""
-        sent = [step for step in run.exchanges if not (step.only_reads or step.is_optional)]
-        step = next((step for step in sent if not run.serves(step)), None)
-        if step is None or not (response := run.response(step)) or not self._flow.is_own(step.user):
-            return None
-        if step in before:
-            return step
-        is_the_first = all(one in before for one in sent[: sent.index(step)])
-        is_as_learnt = _literals_of(step) == _literals_of(step.root) and not step.answer.is_a_refusal
-        # Another user is often refused by right, so slow sign-ups are not spent on finding out.
-        is_due = step.user == step.root.user or (self._accounts_are_cheap and response.status not in _KEPT_OUT)
-        return step if is_the_first and is_as_learnt and is_due and self._has_own_accounts(before) else None
-
-    async def _with_new_accounts(
-        self, run: ScriptRun, refused: Step, send: Callable[..., Awaitable[ScriptRun]]
-    ) -> ScriptRun:
-        """Gives a run with new accounts if that step is then served. Its operation always gets them from then on."""
-        refusal = refused.operation, run.exchanges[refused].result
-        if self._vain_renewals[refusal] >= _MOST_VAIN_RENEWALS:
-            return run
-        if not (renewed := await send(new_accounts=True)).serves(refused):
-            self._vain_renewals[refusal] += 1
-            return run
-        self._tell(Decided(f"{refused.operation} gets new accounts from now on, since a used one got {refusal[1]}"))
-        self._needing_new_accounts.add(refused.operation)
-        return renewed
 
     async def race(self, race: RaceScript, depth: Depth) -> RaceOutcome | Miss:
         """If a race comes to no verdict, what it rests on is renewed: first the account, and then all its history."""
@@ -244,7 +208,7 @@ class Replay:
             and not isinstance(await self.accounts.lend(shared), Miss)
         ):
             return None
-        new_accounts = new_accounts or self._wants_new_accounts([*before, step])
+        new_accounts = new_accounts or self._new_accounts.are_wanted([*before, step])
         send = partial(self._run, before, [step], (), new_accounts=new_accounts)
         run = await (self.proofs.send(step, send) if self.proofs else send())
         if miss := self._permits.refusal(step):
@@ -254,14 +218,14 @@ class Replay:
         if (
             run.serves(step)
             or new_accounts
-            or not self._has_own_accounts(before)
-            or step.operation in self._needing_new_accounts
+            or not self._new_accounts.are_possible(before)
+            or step.operation in self._new_accounts.needed_by
         ):
             return None if run.serves(step) else self._runner.why_not(run, step)
         # The shared account may have used up its quota, or a token that works only once.
         may_be_spent = step.signs_in or step.operation in self._runner.first_answers
         if may_be_spent and (await self._run(before, [step], (), new_accounts=True)).serves(step):
-            self._needing_new_accounts.add(step.operation)
+            self._new_accounts.needed_by.add(step.operation)
             return None
         return self._runner.why_not(run, step)
 
@@ -273,7 +237,7 @@ class Replay:
             for step in steps
         )
         return await self._run(
-            before, steps, (), new_accounts=bool(is_new) or self._wants_new_accounts([*before, *steps])
+            before, steps, (), new_accounts=bool(is_new) or self._new_accounts.are_wanted([*before, *steps])
         )
 
     async def _run(
@@ -295,10 +259,13 @@ class Replay:
         await self._prove_deletes([*whole, *steps])
         short, whole = [*short, *scenario.before], [*whole, *scenario.before]
         first, second = (whole, short) if scenario.needs_the_history else (short, whole)
-        must, can = self._must_renew([*first, *scenario.lanes]), self._has_own_accounts(first)
-        wants = must or (can and self._wants_new_accounts([*first, *scenario.lanes]))
+        must, can = self._new_accounts.are_needed([*first, *scenario.lanes]), self._new_accounts.are_possible(first)
+        wants = must or (can and self._new_accounts.are_wanted([*first, *scenario.lanes]))
         wants |= (
-            can and self._accounts_are_cheap and any(not self._flow.resources(read) for read in race.after) and alone
+            can
+            and self._new_accounts.are_cheap
+            and any(not self._flow.resources(read) for read in race.after)
+            and alone
         )
         ways = [(first, wants), (first, can), (second, can if not alone or wants else wants), (second, can)]
         return [(list(steps), new) for steps, new in dict.fromkeys((tuple(steps), new) for steps, new in ways)]
@@ -317,21 +284,6 @@ class Replay:
             user.cookies or not user.headers for user in self._flow.users.values() if user.steps
         )
         return script
-
-    def _must_renew(self, steps: Sequence[Step]) -> bool:
-        return any(step.spends_its_account or step.operation in self._needing_new_accounts for step in steps)
-
-    def _wants_new_accounts(self, steps: Sequence[Step]) -> bool:
-        is_personal = any(self._flow.is_about_its_account(step) and self._flow.is_own(step.user) for step in steps)
-        return self._must_renew(steps) or (is_personal and self._accounts_are_cheap)
-
-    def _has_own_accounts(self, steps: Sequence[Step]) -> bool:
-        return any(step.signs_in and self._flow.is_own(step.user) for step in steps)
-
-    @property
-    def _accounts_are_cheap(self) -> bool:
-        operations = {step.operation for user in self._flow.walkthrough.users.values() for step in user.steps}
-        return sum(self._runner.seconds.get(operation, 0) for operation in operations) < _SECONDS_FOR_A_CHEAP_ACCOUNT
 
     async def look_back(self, steps: Sequence[Step]) -> None:
         if self.proofs:
@@ -359,7 +311,3 @@ class Replay:
 
     def _is_learning_another(self, step: Step) -> bool:
         return any(miss is _IN_PROGRESS and other is not step for other, miss in reversed(self._misses.items()))
-
-
-def _literals_of(step: Step) -> list[tuple[str, Any]]:
-    return [(name, value) for name, value in values_in(step.request) if not names_in(value)]
