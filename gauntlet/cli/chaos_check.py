@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from rich.text import Text
 
@@ -100,6 +101,6 @@ def _as_case(row: MatrixRow, counts: bool) -> JunitCase:
     )
     verdict = _as_verdict(row)
     is_skipped = not counts and verdict != "held"
-    return JunitCase(
-        name, "skipped" if is_skipped else verdict, f"{row.verdict}: {row.evidence}", "\n".join(_details(row))
-    )
+    shown: Verdict | Literal["skipped"] = "skipped" if is_skipped else verdict
+    message, detail = f"{row.verdict}: {row.evidence}", "\n".join(_details(row))
+    return JunitCase(name, shown, message, detail, message_has_the_verdict=row.verdict == shown)

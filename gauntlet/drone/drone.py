@@ -11,7 +11,7 @@ from typing import Any, assert_never
 
 from gauntlet.database.protocol import ServiceDatabase
 from gauntlet.drone.budget import Budget, OutOfBudget
-from gauntlet.drone.client import OUT_OF_STEP, Client
+from gauntlet.drone.client import Client
 from gauntlet.drone.forced_race import ForcedRace
 from gauntlet.drone.halting import Halted
 from gauntlet.drone.login_state import LoginState
@@ -99,7 +99,7 @@ class Drone:
     def complete_the_trace(self) -> None:
         """Before it is judged."""
         self.trace.warnings = list(self.client.warnings)
-        if OUT_OF_STEP in self.client.warnings:
+        if self.client.users.were_out_of_step:
             self.trace.cut_short = self.trace.cut_short or "the service's answers were out of step with the requests"
 
     async def set_up(self) -> None:

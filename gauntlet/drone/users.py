@@ -16,9 +16,15 @@ class Users(dict[str, User]):
     ) -> None:
         self._target, self._headers, self._on_out_of_step = target, headers, on_out_of_step
         self._reuses_connections = True
+        # Whether any of them got more answers than it sent requests.
+        self.were_out_of_step = False
+
+    def _note_out_of_step(self) -> None:
+        self.were_out_of_step = True
+        self._on_out_of_step()
 
     def __missing__(self, name: str) -> User:
-        user = self[name] = User(self._target, self._headers.get(name, {"X-User": name}), self._on_out_of_step)
+        user = self[name] = User(self._target, self._headers.get(name, {"X-User": name}), self._note_out_of_step)
         if not self._reuses_connections:
             user.stop_reusing_connections()
         return user

@@ -107,7 +107,7 @@ def conclude(program: Program, trace: Trace, judgement: Judgement, secrets: Secr
     if not result.steps and trace.asides:
         result.steps = [view(each) for each in trace.asides[-1].exchanges]  # the login that failed
     result.forced = report_forcing(program, trace, judgement.rounds, judgement.witness)
-    result.summary = summarise(program, judgement, result, remarks)
+    summarise(program, judgement, result, remarks)
     return Conclusion(
         result,
         digest_of(result, program, trace, judgement, secrets.fingerprints()),

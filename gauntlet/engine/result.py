@@ -29,7 +29,10 @@ class Difference(_Output):
     path: str
     expected: Any
     actual: Any
-    # For a status: how many more answers had each one than in the serial order. It is neither shown nor stored.
+    # The rest is neither shown nor stored. These are the racer's lane and the table, if `step` names one.
+    lane: SkipJsonSchema[int | None] = Field(None, exclude=True)
+    table: SkipJsonSchema[str | None] = Field(None, exclude=True)
+    # For a status: how many more answers had each one than in the serial order.
     surplus: SkipJsonSchema[dict[str, int]] = Field({}, exclude=True)
 
 
@@ -98,3 +101,7 @@ class Result(_Output):
     interleaving: InterleavingReport | None = None
     forced: ForcedReport | None = None
     steps: list[dict[str, Any]] = []
+    # The summary's last sentences, whose facts no other field has. They are stored, and shown only as part of it.
+    caveats: SkipJsonSchema[list[str]] = Field([], exclude=True)
+    # The reason that the summary gives for rounds that proved nothing. It is neither shown nor stored.
+    doubt: SkipJsonSchema[str | None] = Field(None, exclude=True)

@@ -9,6 +9,7 @@ from gauntlet.judge.checks.base import LONGEST_NAME, LONGEST_REASON
 from gauntlet.judge.forcing.report import ForcedReport
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.statistics import ruled_out_rate
+from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.program import Program
 
 _FEWEST_TELLING_BURSTS = 5
@@ -28,12 +29,12 @@ class Remarks:
     server_errors: dict[str, int]
 
 
-def summarise(program: Program, judgement: Judgement, result: Result, remarks: Remarks) -> str:
-    """The result and the remarks come redacted: shortening a secret first would leave a part of it."""
+def summarise(program: Program, judgement: Judgement, result: Result, remarks: Remarks) -> None:
+    """Fills in the summary. The result and the remarks come redacted: shortening a secret would leave a part of it."""
     rounds, cut_short = judgement.rounds, remarks.cut_short
     doubt = remarks.doubt and remarks.doubt[:LONGEST_REASON]
-    if judgement.verdict == "violated":
-        sentences = _violated(judgement, result)
+    if first := _first_broken(result):
+        sentences = [_opening(result), *_violated(result, first, in_full=True)]
     elif judgement.verdict == "held":
         sentences = _held(program, judgement, result.forced) + _server_errors(remarks.server_errors)
         sentences += [
@@ -48,20 +49,59 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
         sentences = [f"Inconclusive{share}: {doubt}." if doubt and doubt != cut_short else "Inconclusive."]
         if judgement.may_have_hit and "held" in rounds and not cut_short:
             sentences.append(f"Round {judgement.witness} may be one that hit a bug, so the others cannot outweigh it.")
+    result.doubt = None if first else remarks.doubt
+    result.caveats = _caveats(program, judgement, cut_short)
+    result.summary = " ".join([*sentences, *_closing(result)])
+
+
+def summary_beside_the_evidence(result: Result) -> str:
+    """Leaves out the hit rate, the account of what broke and the mend, for a page that shows those by themselves."""
+    first = _first_broken(result)
+    return " ".join([*_violated(result, first, in_full=False), *_closing(result)]) if first else result.summary
+
+
+def untold(result: Result) -> list[AssertionResult]:
+    """Gives the assertions that did not hold, and of which the summary has no account."""
+    first = _first_broken(result)
+    others = (each for each in result.assertions if not each.passed and each is not first)
+    return [each for each in others if each.verdict == "violated" or each.detail.reason != result.doubt]
+
+
+def _first_broken(result: Result) -> AssertionResult | None:
+    broken = (each for each in result.assertions if each.verdict == "violated")
+    return min(broken, key=lambda each: each.detail.round != result.witness_round, default=None)
+
+
+def _closing(result: Result) -> list[str]:
+    sentences = []
     if (forced := result.forced) and not forced.orders and forced.notes:
         first = forced.notes[0]
         sentences.append(f"No order was forced, since {first[0].lower()}{first[1:]}")
-    if judgement.verdict != "inconclusive":
+    if result.verdict != "inconclusive":
         sentences += _how_much_was_compared(result)
-    if cut_short:
-        sentences.append(f"Cut short after {len(rounds)} of {count_of(program.rounds, 'round')}: {cut_short}.")
-    if judgement.idle_races and judgement.verdict != "inconclusive":
-        sender, names = "request" if program.stresses else "racer", ", ".join(judgement.idle_races[:5])
-        reading = "as the plan asserts" if judgement.verdict == "held" else "so the plan itself may be wrong"
-        if any(check.ruling.refusals_had_effects for check in judgement.checks):
-            reading = "but the refusals changed state, and that was compared"
-        sentences.append(f"No {sender} in {names} was served, {reading}.")
-    return " ".join(sentences)
+    return [*sentences, *result.caveats]
+
+
+def _caveats(program: Program, judgement: Judgement, cut_short: str | None) -> list[str]:
+    had_effects = any(check.ruling.refusals_had_effects for check in judgement.checks)
+    return [
+        *cut_short_caveat(cut_short, len(judgement.rounds), program.rounds),
+        *idle_caveat(judgement.idle_races, judgement.verdict, bool(program.stresses), had_effects),
+    ]
+
+
+def cut_short_caveat(why: str | None, run: int, planned: int | None) -> list[str]:
+    share = f"{run} of {count_of(planned, 'round')}" if planned else count_of(run, "round")
+    return [f"Cut short after {share}: {why}."] if why else []
+
+
+def idle_caveat(idle_races: list[str], verdict: Verdict, has_a_load: bool, refusals_had_effects: bool) -> list[str]:
+    if not idle_races or verdict == "inconclusive":
+        return []
+    reading = "as the plan asserts" if verdict == "held" else "so the plan itself may be wrong"
+    if refusals_had_effects:
+        reading = "but the refusals changed state, and that was compared"
+    return [f"No {'request' if has_a_load else 'racer'} in {', '.join(idle_races[:5])} was served, {reading}."]
 
 
 def count_of(number: int, noun: str) -> str:
@@ -88,8 +128,7 @@ def hit_rate(result: Result) -> HitRate:
     return HitRate(rounds.violated, rounds.run, "order" if result.interleaving else "round")
 
 
-def opening(result: Result) -> str:
-    """Gives the first sentence of a violated result's summary."""
+def _opening(result: Result) -> str:
     rounds = HitRate(result.rounds.violated, result.rounds.run)
     if not ((forced := result.forced) and forced.orders):
         return f"Violated in {rounds.in_words}."
@@ -119,18 +158,17 @@ def _server_errors(by_request: dict[str, int]) -> list[str]:
     return [f"But it saw {count_of(sum(by_request.values()), 'answer')} with a 5xx, to {requests}."]
 
 
-def _violated(judgement: Judgement, result: Result) -> list[str]:
-    broken = [assertion for assertion in result.assertions if assertion.verdict == "violated"]
-    first = next((each for each in broken if each.detail.round == judgement.witness), broken[0])
-    sentences, forced = [f"{opening(result)} In round {first.detail.round}, {mention(first)}."], result.forced
+def _violated(result: Result, first: AssertionResult, *, in_full: bool) -> list[str]:
+    told = mention(first) if in_full else f"“{first.name}” broke"
+    sentences, forced = [f"In round {first.detail.round}, {told}."], result.forced
     if forced and forced.account and (diagnosis := forced.account.diagnosis):
-        sentences += [diagnosis.cause, diagnosis.mend]
+        sentences += [diagnosis.cause, diagnosis.mend] if in_full else [diagnosis.cause]
     if result.interleaving:
         sentences.append(f"The order was: {result.interleaving.broken_orders[0]}.")
     if first.cause and not class_for(first.kind).finds_only_races:
         sentences.append(_CAUSES[first.cause])
-    if len(broken) > 1:
-        sentences.append(f"{count_of(len(broken) - 1, 'other assertion')} broke too.")
+    if others := sum(each.verdict == "violated" for each in result.assertions) - 1:
+        sentences.append(f"{count_of(others, 'other assertion')} broke too.")
     return sentences
 
 

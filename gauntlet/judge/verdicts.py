@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from gauntlet.trace.model import Exchange
 
 Verdict = Literal["held", "violated", "inconclusive"]
+AnswerPart = Literal["status", "body", "rows"]
 _RANK = {"held": 0, "inconclusive": 1, "violated": 2}
 
 
@@ -14,10 +15,13 @@ class RawDifference(NamedTuple):
 
     # A step's id, a racer such as `pay[0]`, or table:NAME.
     step: str
-    part: Literal["status", "body", "rows"]
+    part: AnswerPart
     path: str
     expected: Any
     actual: Any
+    # The racer's lane and the table, if `step` names one.
+    lane: int | None
+    table: str | None
     # For a status: how many more answers had each one than in that order.
     surplus: dict[str, int]
 

@@ -23,10 +23,11 @@ class JunitCase:
     message: str
     # What follows the message.
     detail: str = ""
+    message_has_the_verdict: bool = False
 
     def in_full(self) -> str:
         """GitLab shows an element's text and none of its attributes."""
-        verdict = "" if self.message.lower().startswith(self.verdict) else f"{self.verdict}: "
+        verdict = "" if self.message_has_the_verdict else f"{self.verdict}: "
         return "\n".join(filter(None, [verdict + self.message, self.detail]))
 
 
@@ -56,7 +57,7 @@ def junit(suites: Mapping[str, Sequence[JunitCase]]) -> str:
 def case_of(result: Result) -> JunitCase:
     lines = [line_of(each) for each in result.assertions if not each.passed]
     detail = "\n".join([*lines, *result.warnings, f"Execution {result.execution_id}"])
-    return JunitCase(result.plan_name, result.verdict, result.summary, detail)
+    return JunitCase(result.plan_name, result.verdict, result.summary, detail, message_has_the_verdict=True)
 
 
 def line_of(assertion: AssertionResult) -> str:

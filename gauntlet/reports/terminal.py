@@ -14,7 +14,7 @@ from rich.text import Text
 
 from gauntlet.engine.result import Result
 from gauntlet.engine.stress.report import StressReport
-from gauntlet.engine.summary import count_of, describe, mention
+from gauntlet.engine.summary import count_of, describe, untold
 from gauntlet.judge.forcing.account import Account
 from gauntlet.judge.verdicts import Verdict
 from gauntlet.plan.jsonvalue import brief
@@ -54,8 +54,8 @@ def print_result(console: Console, result: Result, *, evidence: bool = True) -> 
         account = result.forced.account if result.forced else None
         lines += [
             safe(f"{each.verdict}: {each.name}: {describe(each)}", STYLES[each.verdict])
-            for each in result.assertions
-            if each.verdict == "violated" and mention(each) not in result.summary
+            for each in untold(result)
+            if each.verdict == "violated"
         ]
         lines += [
             safe(f"{race.lanes} lanes released within {race.release_spread_us:g} µs ({race.sync}).", "dim")

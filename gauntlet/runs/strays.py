@@ -47,4 +47,4 @@ def with_violated_twins(dossier: Dossier, run: list[Dossier]) -> Dossier:
 def _tests_in(dossier: Dossier) -> dict[str, int]:
     """Each with its blocker's index, where that is not violated already."""
     broken = {index for index, each in dossier.holdouts if each.verdict == "violated"}
-    return {each.test_hash: index for index, each in dossier.holdouts if each.test_hash and index not in broken}
+    return {each.test_hash: index for index, each in dossier.holdouts if index not in broken}

@@ -1,6 +1,5 @@
 """Words a cause as a finding: what happened, and the usual mend."""
 
-import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Any
@@ -126,23 +125,26 @@ def _senders_of_markers(trial: Trial) -> dict[str, str]:
 
 
 def _told(difference: Difference, names: dict[str, str]) -> str:
-    lane = re.fullmatch(r"step \d+\[(\d+)\].*", difference.step)
-    source = names.get(lane_name(int(lane[1])) if lane else difference.step, difference.step)
+    source = names.get(difference.step if difference.lane is None else lane_name(difference.lane), difference.step)
     if difference.part == "rows":
-        what = f"the table {difference.step.partition(':')[2]}"
+        what = f"the table {difference.table}" + (f" ({difference.path})" if difference.path else "")
     else:
         what = f"{'the status' if difference.part == 'status' else difference.path or 'the body'} of {source}"
     if [] in (difference.actual, difference.expected):
         verb = "also has" if difference.actual else "lacks"
         return f"{what} {verb} {_value(difference.actual or difference.expected, names)}"
     found, wanted = _value(difference.actual, names), _value(difference.expected, names)
-    return f"{what} is {found}, not {'what another sent' if found == wanted and found.startswith('what') else wanted}"
+    is_anothers = found == wanted and _is_a_marker(difference.actual)
+    return f"{what} is {found}, not {'what another sent' if is_anothers else wanted}"
 
 
 def _value(value: Any, senders: dict[str, str]) -> str:
     """A marker means nothing to the reader."""
-    is_a_marker = isinstance(value, str) and len(value) < _LONGEST and value.lower().startswith(PREFIX)
-    return senders.get(value, "what one request sent") if is_a_marker else brief(value, _LONGEST)
+    return senders.get(value, "what one request sent") if _is_a_marker(value) else brief(value, _LONGEST)
+
+
+def _is_a_marker(value: Any) -> bool:
+    return isinstance(value, str) and len(value) < _LONGEST and value.lower().startswith(PREFIX)
 
 
 def _reservations(cause: RootCause) -> list[str]:

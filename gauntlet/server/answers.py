@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from gauntlet.engine.result import AssertionResult, Result
-from gauntlet.engine.summary import describe, mention
+from gauntlet.engine.result import Result
+from gauntlet.engine.summary import mention, untold
 from gauntlet.judge.forcing.account import Account
 from gauntlet.reports.shortening import clip, plain, shorten, shorten_exchange, size
 from gauntlet.server.brief_view import Line
@@ -74,8 +74,7 @@ def brief_answer(result: Result, lines: list[Line]) -> dict[str, Any]:
     answer: dict[str, Any] = result.model_dump(include={"execution_id", "plan_name", "verdict", "witness_round"})
     answer["summary"] = shorten(result.summary, 3_000)
     answer["warnings"] = clip(result.warnings, _MOST_WARNINGS, 400)
-    untold = (each for each in result.assertions if not each.passed and not _is_told(each, result.summary))
-    others = (shorten(f"{each.verdict}{_in_round(each.detail.round)}: {mention(each)}", 600) for each in untold)
+    others = (shorten(f"{each.verdict}{_in_round(each.detail.round)}: {mention(each)}", 600) for each in untold(result))
     answer |= {"other_assertions": rows} if (rows := fit_rows(others, MAX_ANSWER // 4)) else {}
     if result.forced and result.forced.account:
         answer["forced_order"] = fit_rows(forced_lines(result.forced.account), MAX_ANSWER // 4)
@@ -93,10 +92,6 @@ def forced_lines(account: Account) -> Iterator[str]:
     for event in account.events:
         rows = f" [{'; '.join(event.rows)}]" if event.rows else ""
         yield f"{'A' if event.racer == 'held' else 'B'}: {shorten(event.text, 300)}{rows}"
-
-
-def _is_told(assertion: AssertionResult, summary: str) -> bool:
-    return (mention(assertion) if assertion.verdict == "violated" else describe(assertion)) in summary
 
 
 def _in_round(number: int | None) -> str:

@@ -16,6 +16,7 @@ from gauntlet.plan.selectors import MISSING, compile_selector
 from gauntlet.plan.steps import Written, walk
 from gauntlet.reports.shortening import plain, shorten
 from gauntlet.trace.credentials import HARMLESS_HEADERS
+from gauntlet.trace.model import request_label
 from gauntlet.trace.response import Response
 
 Shown = dict[str, Any]
@@ -87,14 +88,14 @@ class BriefLines:
 
     def _judged_line(self, number: int, each: Shown) -> Line:
         """A body is cut, so the line also says what broke, which is cut around the place that matters."""
-        label, reasons = f"{each['request']['method']} {each['request']['path']}", []
+        label, reasons = request_label(each["user"], each["request"]["method"], each["request"]["path"]), []
         for steps, ruled in self._broken:
             is_there = ruled.detail.round == each["round"] and any(self._is_at(step, each) for step in steps)
             # What several answers break together is in the summary, and no one line is to blame for it.
             if (
                 is_there
                 and ruled.kind in _OF_ONE_ANSWER
-                and (ruled.detail.request or label).endswith(label)
+                and ruled.detail.request in (None, label)
                 and id(ruled) not in self._told
                 and self._may_be(ruled, each)
             ):

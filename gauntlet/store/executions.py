@@ -1,15 +1,16 @@
 """Executions in the store."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from gauntlet.engine.conclusion import Execution
 from gauntlet.engine.digest import Digest
 from gauntlet.errors import InputError
 from gauntlet.plan import jsonvalue
+from gauntlet.plan.config import Config
 from gauntlet.store import formats
 from gauntlet.store.database import StoreFile, seal
-from gauntlet.trace import codec
 from gauntlet.trace.model import Exchange, Trace
 
 # A thread that saves beside a busy loop slows both, so a batch's executions wait until its judging pauses.
@@ -18,8 +19,8 @@ _Batch = list[tuple[Execution, tuple[str, str] | None]]
 
 
 class Executions:
-    def __init__(self, database: StoreFile) -> None:
-        self._database = database
+    def __init__(self, database: StoreFile, read_config: Callable[[], Config]) -> None:
+        self._database, self._read_config = database, read_config
         self._gathering: dict[asyncio.AbstractEventLoop, tuple[_Batch, asyncio.Task[None]]] = {}
 
     def fingerprint_key(self) -> bytes:
@@ -60,7 +61,7 @@ class Executions:
             result.started_at,
             seal({name: getattr(execution.digest, name) for name in Digest.__slots__}),
             seal(execution.program.written),
-            seal(result.model_dump(exclude={"steps"})),
+            seal(result.model_dump(exclude={"steps"}) | {"caveats": result.caveats}),
             seal(trace.outline),
         )
         with self._database.bulk.writing() as connection:
@@ -84,11 +85,16 @@ class Executions:
 
     def result(self, execution_id: str) -> dict[str, Any]:
         """Without `steps`, which the trace has."""
-        return formats.result(self._database.unseal(self._column("result", execution_id)))
+
+        def read(column: str) -> Any:
+            return self._database.unseal(self._column(column, execution_id))
+
+        return formats.result(read("result"), read)
 
     def trace(self, execution_id: str) -> Trace:
         outline = self._database.unseal(self._column("outline", execution_id))
-        return formats.trace(outline, self.page(execution_id, None, 0, -1)[0], lambda: self.plan(execution_id))
+        exchanges, _ = self.page(execution_id, None, 0, -1)
+        return formats.trace(outline, exchanges, lambda: self.plan(execution_id), self._read_config)
 
     def is_holdout(self, execution_id: str) -> bool:
         return bool(self._column("number IN (SELECT execution FROM holdouts)", execution_id))
@@ -113,7 +119,7 @@ class Executions:
                 values | {"limit": limit, "offset": offset},
             ).fetchall()
         try:
-            return [codec.decode_exchange(data) for (data,) in rows], total
+            return [formats.exchange(data) for (data,) in rows], total
         except (ValueError, TypeError, LookupError):
             raise self._database.damaged(f"an exchange of {execution_id} cannot be read") from None
 

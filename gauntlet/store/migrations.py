@@ -55,7 +55,7 @@ MIGRATIONS = (
         PRIMARY KEY (weapon, run)
     )
     """,
-    # Format 2 has the same tables. Its traces name their fields, and trace/format_1.py reads the older rows.
+    # Format 2 has the same tables. Its traces name their fields, and formats.py reads the older rows.
     "",
     """
     CREATE TABLE scans (id TEXT PRIMARY KEY, started_at TEXT NOT NULL, result BLOB NOT NULL);

@@ -55,7 +55,7 @@ class Project:
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(root or os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).absolute()
         self.database = StoreFile(self.root / FOLDER / STORE_NAME, MIGRATIONS)
-        self.executions = Executions(self.database)
+        self.executions = Executions(self.database, self.config)
         self.scans = Scans(self.database)
 
     def __enter__(self) -> Self:

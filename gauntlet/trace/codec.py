@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from gauntlet.plan import jsonvalue
 from gauntlet.plan.experiments import Control, Order
 from gauntlet.plan.program import Turn
-from gauntlet.trace import format_1, format_3
 from gauntlet.trace.history import History, Tick
 from gauntlet.trace.load import Counts, Load, Tally
 from gauntlet.trace.model import Binding, Burst, Exchange, Halt, Round, Trace
@@ -53,10 +52,7 @@ def encode_exchange(exchange: Exchange) -> bytes:
     return jsonvalue.dumps(fields)
 
 
-def decode_exchange(raw: bytes) -> Exchange:
-    fields = jsonvalue.loads(raw)
-    if isinstance(fields, list):
-        fields = format_1.exchange(fields)
+def exchange_from(fields: dict[str, Any]) -> Exchange:
     if fields.get("response"):
         fields["response"] = Response(**fields["response"])
     if fields.get("first_flight"):
@@ -93,8 +89,6 @@ def trace_from(fields: dict[str, Any], exchanges: list[Exchange]) -> Trace:
     by_number = {each.number: each for each in trace.all_rounds()}
     for exchange in exchanges:
         by_number[exchange.round].exchanges.append(exchange)
-    for record in by_number.values():
-        format_3.date_loads(record)
     return trace
 
 
@@ -157,27 +151,22 @@ def _control(outline: dict[str, Any]) -> Round:
 
 def _load_outline(load: Load) -> dict[str, Any]:
     tallies = {key: _stored(replace(tally, kept={})) for key, tally in load.tallies.items()}
-    history = {"tick_ns": load.history.tick_ns, "ticks": list(map(_stored, load.history.ticks))}
+    history = history_outline(load.history)
     return _shallow(load) | {"steps": list(map(_stored, load.steps)), "tallies": tallies, "history": history}
 
 
+def history_outline(history: History) -> dict[str, Any]:
+    return {"tick_ns": history.tick_ns, "ticks": list(map(_stored, history.ticks))}
+
+
 def _load(outline: dict[str, Any]) -> Load:
-    if isinstance(outline["steps"][0], list):
-        outline = format_1.load(outline)
+    history = outline["history"]
     decoded: dict[str, Any] = {
         "steps": [_restored(Counts(), each) for each in outline["steps"]],
         "tallies": {key: _restored(Tally(), tally) for key, tally in outline["tallies"].items()},
-        "history": _history(outline),
+        "history": History(**history | {"ticks": [_restored(Tick(), each) for each in history["ticks"]]}),
     }
-    # Format 4 has a start of null for a load that never began.
-    decoded["started_ns"] = outline.get("started_ns") or 0
-    return Load(**{name: value for name, value in outline.items() if name != "ticks"} | decoded)
-
-
-def _history(load: dict[str, Any]) -> History:
-    if "history" not in load:
-        return format_3.history(load.get("ticks", []))
-    return History(load["history"]["tick_ns"], [_restored(Tick(), each) for each in load["history"]["ticks"]])
+    return Load(**outline | decoded)
 
 
 def _stored(record: Counts | Tally | Tick) -> dict[str, Any]:

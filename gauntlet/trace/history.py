@@ -7,8 +7,6 @@ from functools import cache
 MOST_TICKS = 64
 # Where a request without a whole response is counted, in place of a class of status.
 ERROR = "error"
-# The only two outcomes that store formats 1 to 3 told apart.
-UNDER_500, FAILED = "under 500", "5xx or error"
 
 
 @cache

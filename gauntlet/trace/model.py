@@ -124,7 +124,7 @@ class Exchange:
 
     @property
     def label(self) -> str:
-        return f"{self.user}'s {self.method} {self.path}"
+        return request_label(self.user, self.method, self.path)
 
     @property
     def result(self) -> str:
@@ -202,8 +202,8 @@ class Trace:
     asides: list[Round] = field(default_factory=list)
     # The base URL's path.
     base_path: str = ""
-    # What the config had under `tls`, or None if that was not recorded.
-    tls: dict[str, Any] | None = None
+    # What the config had under `tls`.
+    tls: dict[str, Any] = field(default_factory=dict)
     visit: Visit | None = None
     # Whether a scan ran it with few controls and no second looks, to choose what deserves a full execution.
     is_brief: bool = False
@@ -227,3 +227,7 @@ class Trace:
     def exchanges(self) -> Iterator[Exchange]:
         for each in self.all_rounds():
             yield from each.exchanges
+
+
+def request_label(user: str, method: str, path: str) -> str:
+    return f"{user}'s {method} {path}"

@@ -6,6 +6,7 @@ from aiohttp import web
 from gauntlet.judge.judgement import judge
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
+from gauntlet.store import formats
 from gauntlet.trace import codec
 from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
 from gauntlet.trace.response import Response
@@ -35,7 +36,7 @@ def verdict_of(assertion, *rounds, cut_short=None):
     """Also checks that storing the trace does not change its verdict."""
     program = compile_plan(plan({"id": "r", "race": [step(copies=2)]}, assertions=[assertion]), Config())
     trace = Trace("http://127.0.0.1", "2026-01-01T00:00:00+00:00", Round(-1, "s"), list(rounds), cut_short)
-    exchanges = [codec.decode_exchange(codec.encode_exchange(each)) for each in trace.exchanges()]
+    exchanges = [formats.exchange(codec.encode_exchange(each)) for each in trace.exchanges()]
     first, again = judge(program, trace), judge(program, codec.trace_from(codec.outline_of(trace), exchanges))
     assert (first.verdict, first.rounds, first.doubt) == (again.verdict, again.rounds, again.doubt)
     return first.verdict

@@ -16,6 +16,7 @@ from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.config import Config
 from gauntlet.plan.templates import Scope
+from gauntlet.store import formats
 from gauntlet.trace import codec
 from gauntlet.trace.load import Counts, Load, Tally, buckets
 from gauntlet.trace.model import Burst, Exchange, Halt, Round, Trace
@@ -95,7 +96,7 @@ def in_shards(program, shards):
 def judged(program, *rounds):
     trace = Trace("http://127.0.0.1", "2026-01-01T00:00:00+00:00", Round(-1, "s"), list(rounds))
     stored = codec.encode(trace)
-    exchanges = [codec.decode_exchange(raw) for _, raw in stored.exchanges]
+    exchanges = [formats.exchange(raw) for _, raw in stored.exchanges]
     return judge(program, codec.trace_from(json.loads(json.dumps(stored.outline)), exchanges))
 
 

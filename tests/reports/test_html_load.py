@@ -93,5 +93,5 @@ def test_a_load_of_an_earlier_format_says_what_it_was_and_what_it_lacks(project,
     with Project() as opened, opened.database.reading() as connection:
         (stored,) = connection.execute("SELECT id FROM executions").fetchone()
     text = page_of(stored)
-    wanted = ("Load: 40 requests", "its statuses were not recorded over time", "under 500: 40")
+    wanted = ("Load: 40 requests", "its statuses were not recorded over time", "1xx to 4xx: 40")
     assert [each for each in wanted if each not in text] == []

@@ -115,6 +115,7 @@ class StressRunner:
                 checks[signature].merge(load.tallies.setdefault(signature, Tally()), tally)
             record.exchanges += [exchange.shifted(start_ns) for exchange in summary.exchanges]
             client.warnings.update(dict.fromkeys(summary.warnings))
+            client.users.were_out_of_step |= summary.was_out_of_step
             for name, identity in summary.gained.items():
                 client.users[name].assume(identity)
             client.budget.requests_left += summary.requests_left

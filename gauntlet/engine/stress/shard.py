@@ -48,6 +48,7 @@ class Summary:
     # With times from the shard's own start.
     exchanges: list[Exchange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    was_out_of_step: bool = False
     requests_left: int = 0
     trace_bytes: int = 0
     out_of: str | None = None
@@ -129,7 +130,7 @@ async def run_job(job: Job, report: Report, ready: Callable[[], Awaitable[None]]
             cookies = client.users[name].identity().set_cookies
             summary.gained[name] = Identity([], [each for each in cookies if each not in before.set_cookies])
         await client.close()
-    summary.warnings = list(client.warnings)
+    summary.warnings, summary.was_out_of_step = list(client.warnings), client.users.were_out_of_step
     summary.requests_left = budget.requests_left
     summary.trace_bytes = config.limits.max_trace_bytes - budget.trace_bytes_left
     return summary

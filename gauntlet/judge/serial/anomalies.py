@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from typing import Any, Literal, NamedTuple, get_args
 
-from gauntlet.judge.serial.links import BESIDE
-from gauntlet.judge.serial.outcome import ALL_RACERS, LENGTH, Fields
+from gauntlet.judge.serial.field_names import FieldName
+from gauntlet.judge.serial.outcome import ALL_RACERS, Fields
+from gauntlet.judge.serial.row_selections import NEW_ROWS, OWN_ROWS, STEADY_ROWS
 from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.samples import key
 from gauntlet.judge.serial.standard import Gap
@@ -63,7 +64,7 @@ def _rows_unknown_to(gap: Gap) -> int:
 
 
 class DifferingField(NamedTuple):
-    name: str
+    name: FieldName
     # The name, with how its values were narrowed.
     label: str
     expected: Any
@@ -73,17 +74,17 @@ class DifferingField(NamedTuple):
 def fields_that_differ(gap: Gap, anomaly: Anomaly, normalisers: dict[str, str]) -> list[DifferingField]:
     """Gives the control's values and the round's. What the anomaly is about comes first."""
     ours, theirs = gap.ours, gap.theirs
-    answers = [each for each in gap.answers if not each.startswith(ALL_RACERS)] or gap.answers
-    parts: list[tuple[list[str], Fields, Fields]] = [(answers, theirs.racing.statuses, ours.racing.statuses)]
+    answers = [each for each in gap.answers if each.step != ALL_RACERS] or gap.answers
+    parts: list[tuple[list[FieldName], Fields, Fields]] = [(answers, theirs.racing.statuses, ours.racing.statuses)]
     if not gap.answers or anomaly == "wrong_read":
         parts.insert(0, (gap.reads, theirs.racing.reads, ours.racing.reads))
     if not gap.answers:
         parts.insert(0, (gap.observed, theirs.racing.observed, ours.racing.observed))
     if anomaly == "wrong_state" and ours.state and theirs.state:
         # With another status, the rest of a body differs as a matter of course.
-        failed = tuple(each.removesuffix(" status") for each in gap.state if each.endswith(" status"))
-        state = [each for each in gap.state if each.endswith(" status") or not each.startswith(failed)]
-        state = [each for each in state if not each.endswith(LENGTH) or each.removesuffix(LENGTH) not in state]
+        failed = {each.step for each in gap.state if each.part == "status"}
+        state = [each for each in gap.state if each.part == "status" or each.step not in failed]
+        state = [each for each in state if each.measured not in state]
         parts.insert(0, (state, theirs.state.fields, ours.state.fields))
     return [_field(each, serial, raced, normalisers.get(each, "")) for names, serial, raced in parts for each in names]
 
@@ -95,15 +96,15 @@ def tables_that_differ(gaps: list[Gap], nearest: Gap) -> list[DifferingField]:
     return [_field(name, theirs.rows, ours.rows, "") for name in names] if ours and theirs else []
 
 
-def _field(name: str, serial: Fields, raced: Fields, how: str) -> DifferingField:
+def _field(name: FieldName, serial: Fields, raced: Fields, how: str) -> DifferingField:
     values = _value(serial, name), _value(raced, name)
     narrowed = _narrowed(*values)
-    part = NARROWED if narrowed != values else how if how.endswith(" rows") else None
-    return DifferingField(name, f"{name} ({part})" if part else name, *narrowed)
+    part = NARROWED if narrowed != values else how if how in (NEW_ROWS, OWN_ROWS, STEADY_ROWS) else None
+    return DifferingField(name, f"{name} ({part})" if part else str(name), *narrowed)
 
 
-def _value(fields: Fields, field: str) -> Any:
-    return jsonvalue.loads(fields[field]) if field in fields else "different" if BESIDE in field else ABSENT
+def _value(fields: Fields, field: FieldName) -> Any:
+    return jsonvalue.loads(fields[field]) if field in fields else "different" if field.is_a_link else ABSENT
 
 
 def _narrowed(serial: Any, raced: Any) -> tuple[Any, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import pairwise
 
+from gauntlet.judge.serial.field_names import FieldName
 from gauntlet.judge.serial.outcome import Fields, OutcomeReader, differing, has_unknowns
 from gauntlet.judge.serial.runs import RoundReading, Setting
 from gauntlet.judge.serial.schedules import Skipped, schedules_for, shape_of
@@ -49,7 +50,7 @@ class Baseline:
         # Why no further control is of any use.
         self.flaw: str | None = None
         # The fields that settle after their request is answered, and the seconds within which they did.
-        self.late: frozenset[str] = frozenset()
+        self.late: frozenset[FieldName] = frozenset()
         self.settles_within = 0.0
         self.pause = 0.0
         while True:
@@ -57,11 +58,11 @@ class Baseline:
             self._reader = OutcomeReader(setting, self.controls)
             changes = self._changes_between_looks()
             # What still changes at every look after a pause is changed by the read itself, unless the pause moved it.
-            self.changed_by_reading = frozenset[str]()
+            self.changed_by_reading = frozenset[FieldName]()
             if self.pause and changes:
                 self.changed_by_reading = self._changed_at_every_look() - self._moved_by_the_pause()
             late = {name: look for name, look in changes.items() if name not in self.changed_by_reading}
-            self.late |= late.keys()
+            self.late = self.late.union(late)
             if not late or self.pause == _LONG_PAUSE:
                 break
             self.settles_within = self.pause + sum(LOOK_PAUSES[: max(late.values())])
@@ -207,14 +208,14 @@ class Baseline:
             return False
         return self.set_up in (None, run.set_up)
 
-    def _changes_between_looks(self) -> dict[str, int]:
+    def _changes_between_looks(self) -> dict[FieldName, int]:
         """The fields that changed within a control, each with the look at which it first did."""
         looked = [run for run in self.controls if run.last_look > run.first_answered_look]
         if all(_bodies(run, run.first_answered_look) == _bodies(run, run.last_look) for run in looked):
             return {}
         # Work that is sometimes done by the first look passes for noise there, and not at the second.
         settled = OutcomeReader(self.setting, [run for run in looked if not run.is_put_off(1)], look=1)
-        changes: dict[str, int] = {}
+        changes: dict[FieldName, int] = {}
         for run in looked:
             first, *others = run.answered_looks
             for look in others:
@@ -223,15 +224,15 @@ class Baseline:
                         changes[name] = min(look, changes.get(name, look))
         return changes
 
-    def _changed_at_every_look(self) -> frozenset[str]:
-        changed: list[frozenset[str]] = []
+    def _changed_at_every_look(self) -> frozenset[FieldName]:
+        changed: list[frozenset[FieldName]] = []
         for run in self.controls:
             looks = run.answered_looks if len(run.looks) > 1 else []
             states = [self._reader.state(run, look).fields for look in looks]
             changed += (frozenset(differing(*pair)) for pair in pairwise(states))
         return frozenset.intersection(*changed) if changed else frozenset()
 
-    def _moved_by_the_pause(self) -> frozenset[str]:
+    def _moved_by_the_pause(self) -> frozenset[FieldName]:
         """Fields whose first look is unlike that of every control without a pause, as a number that runs down is."""
 
         def first_look(run: RoundReading) -> Fields:
@@ -244,8 +245,8 @@ class Baseline:
         moved = [frozenset(differing(first_look(run), first_look(paused))) for run in hasty]
         return frozenset.intersection(*moved) if moved else frozenset()
 
-    def _loose_fields(self) -> frozenset[str]:
-        loose: set[str] = set()
+    def _loose_fields(self) -> frozenset[FieldName]:
+        loose: set[FieldName] = set()
         for run in self._alone:
             racer = _control(run).alone
             assert racer
@@ -305,7 +306,7 @@ def _compared(outcome: Outcome) -> Fields:
     return answer_fields(racing) | racing.reads | racing.observed | (outcome.state.fields if outcome.state else {})
 
 
-def _varying(outcomes: list[Outcome]) -> frozenset[str]:
+def _varying(outcomes: list[Outcome]) -> frozenset[FieldName]:
     def fields(outcome: Outcome) -> Fields:
         return _compared(outcome) | outcome.racing.writes | outcome.racing.served_statuses
 

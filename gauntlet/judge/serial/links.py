@@ -6,7 +6,6 @@ from itertools import combinations, pairwise
 from gauntlet.judge.serial.samples import Path, Tokens
 from gauntlet.judge.serial.values import LONG_VALUE
 
-BESIDE = " beside "
 _MOST_FIELDS = 30
 Pair = tuple[Path, Path]
 _Values = dict[Path, set[str]]
@@ -27,10 +26,9 @@ def learn_links(runs: list[tuple[Hashable, Tokens]]) -> list[Pair]:
     return links
 
 
-def equal_fields(links: list[Pair], tokens: Tokens) -> Iterable[str]:
+def equal_fields(links: list[Pair], tokens: Tokens) -> Iterable[Pair]:
     values = _by_field(tokens) if links else {}
-    equal = (pair for pair in links if not values.get(pair[0], set()).isdisjoint(values.get(pair[1], ())))
-    return (BESIDE.join(map(".".join, pair)) for pair in equal)
+    return (pair for pair in links if not values.get(pair[0], set()).isdisjoint(values.get(pair[1], ())))
 
 
 def _by_field(tokens: Tokens) -> _Values:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gauntlet.judge.serial import anomalies, blindness, drift, remarks
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, Lacking, require
-from gauntlet.judge.serial.outcome import LENGTH, has_unknowns, label_of
+from gauntlet.judge.serial.outcome import has_unknowns, label_of
 from gauntlet.judge.serial.row_selections import OWN_ROWS
 from gauntlet.judge.serial.runs import RoundReading, Setting, runs_of
 from gauntlet.judge.serial.standard import Gap, Standard
@@ -100,12 +100,11 @@ class Oracle:
         baseline, standard = self._baseline, self.standard
         schedules, sampled = baseline.schedules() if baseline else ([], False)
         normalisers = dict(baseline.normalisers) if baseline else {}
-        normalisers |= dict.fromkeys(standard.loose if standard else (), "masked")
+        normalisers |= dict.fromkeys(map(str, standard.loose if standard else ()), "masked")
         if baseline and (group := baseline.group(frozenset()) if standard else None):
-            by_order = (
-                name for name in sorted(group.varying) if name.startswith(tuple(map(label_of, self._setting.later)))
-            )
-            normalisers |= dict.fromkeys((name for name in by_order if not name.endswith(LENGTH)), "masked")
+            later = set(map(label_of, self._setting.later))
+            by_order = (name for name in sorted(group.varying) if name.step in later and not name.measured)
+            normalisers |= dict.fromkeys(map(str, by_order), "masked")
         masked = [name for name, how in normalisers.items() if how in ("masked", "time", "generated", "steady rows")]
         masked += [f"the other rows of {name}" for name, how in normalisers.items() if how == OWN_ROWS]
         compares_racers = self._setting.observed or any(

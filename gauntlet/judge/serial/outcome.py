@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gauntlet.judge.serial import structure
+from gauntlet.judge.serial.field_names import FieldName, field_name, status_of
 from gauntlet.judge.serial.links import equal_fields, learn_links
 from gauntlet.judge.serial.long_lists import column
 from gauntlet.judge.serial.runs import Answer, RoundReading, Setting
@@ -19,12 +20,8 @@ from gauntlet.trace.credentials import is_secret_name
 from gauntlet.trace.model import Exchange
 
 # Each field's name, with its value as JSON.
-Fields = dict[str, bytes]
+Fields = dict[FieldName, bytes]
 ALL_RACERS = "all racers"
-# Where the orders are a sample, a list or a text may differ between them while its length does not.
-LENGTH = " length"
-# What stands between a racer's name and the path of a field in its body.
-BODY = " body"
 _WORD = re.compile(r"\w+")
 _UNANSWERED = ("no answer", "hung up")
 _UNKNOWN = UNKNOWN.encode()
@@ -121,68 +118,72 @@ class OutcomeReader:
         for call in self.setting.later:
             exchange = exchanges.get(call.step_index)
             result = "not sent" if exchange is None else self._result(exchange)
-            state.fields[f"{label_of(call)} status"] = key(result)
-            state.results[f"{label_of(call)} status"] = Counter([result])
+            name = status_of(label_of(call))
+            state.fields[name], state.results[name] = key(result), Counter([result])
         shown = [
-            (path[0], self._rules.get(path, EXACT).apply(sample, tokens))
+            (self._later_field(path), self._rules.get(path, EXACT).apply(sample, tokens))
             for path, sample in self._later_samples(run, look)
         ]
         for name, value in (each for step, body in shown for each in _flatten(step, body)):
             if not isinstance(value, list):
                 state.fields[name] = key(finished := finish(value, tokens))
                 if isinstance(finished, str) and (words := len(_WORD.findall(finished))) > 1:
-                    state.fields[name + LENGTH] = key(f"{words} words")
+                    state.fields[name.length()] = key(f"{words} words")
                 continue
             rows = column(value, "finished", lambda row: key(finish(row, tokens)))
             state.orders[name] = joined(rows)
             state.fields[name] = joined(rows if name in self.setting.assertion.ordered else sorted(rows))
-            state.fields[name + LENGTH] = key(len(rows))
-        state.fields |= dict.fromkeys(equal_fields(self._links, tokens), key("equal"))
-        for name in sorted({*run.rows, *self._other_tables}.difference(self.tables)):
+            state.fields[name.length()] = key(len(rows))
+        for one, other in equal_fields(self._links, tokens):
+            state.fields[self._later_field(one).beside(".".join(other))] = key("equal")
+        for table in sorted({*run.rows, *self._other_tables}.difference(self.tables)):
             tokens = Tokens()
-            rule = self._other_tables.get(name, EXACT)
-            state.rows[name] = key(finish(rule.apply(run.sample_of_a_table(name), tokens), tokens))
+            changes = self._other_tables.get(table, EXACT).apply(run.sample_of_a_table(table), tokens)
+            state.rows[field_name(table, table, "rows")] = key(finish(changes, tokens))
         return state
 
     def racing(self, run: RoundReading, skipped: Skipped = frozenset(), only: list[Exchange] | None = None) -> Racing:
         """Raises Undecidable."""
         setting, outcome, tokens = self.setting, Racing(), Tokens()
         sent = {each.turn: each for each in only or run.racers if each.turn not in skipped}
-        statuses: dict[str, Counter[str]] = {}
+        statuses: dict[FieldName, Counter[str]] = {}
         served: dict[str, list[str]] = {}
         names: dict[Any, str] = {}
         for racer in setting.racers:
             own = [sent[turn] for turn in racer.turns(skipped) if turn in sent]
             answers = tuple(map(setting.answer_to, own))
-            names |= {
-                each.turn: racer.name + (f" step {n + 1}" if len(racer.lane_steps) > 1 else "")
-                for n, each in enumerate(own)
-            }
+            names |= {each.turn: racer.name_in(number) for number, each in enumerate(own)}
             for name in (racer.name, ALL_RACERS) if own else ():
                 outcome.answers.setdefault(name, Counter())[answers] += 1
-                statuses.setdefault(f"{name} status", Counter())[" then ".join(map(self._status, own))] += 1
-                outcome.results.setdefault(f"{name} status", Counter()).update(map(self._result, own))
+                statuses.setdefault(status_of(name), Counter())[" then ".join(map(self._status, own))] += 1
+                outcome.results.setdefault(status_of(name), Counter()).update(map(self._result, own))
             served.setdefault(racer.name, []).extend(each.result for each in own if setting.answer_to(each) == "served")
         outcome.statuses = {name: key(_tallied(counts)) for name, counts in statuses.items()}
-        outcome.served_statuses = {name: key(sorted(results)) for name, results in served.items()}
+        outcome.served_statuses = {
+            field_name(name, name, "status"): key(sorted(results)) for name, results in served.items()
+        }
         shown = [
             (
                 part,
-                names[each.turn] + (f" {path[1]}" if len(path) > 1 else BODY),
+                _racers_field(names[each.turn], *path[1:]),
                 self._rules.get(path, EXACT).apply(sample, tokens),
             )
             for part, each, path, sample in self._racer_samples(run, list(sent.values()))
         ]
-        pooled: dict[tuple[str, str], list[Any]] = {}
-        for part, name, body in shown:
-            for field_name, value in _flatten(name, body):
-                pooled.setdefault((part, field_name), []).append(finish(value, tokens))
-        for (part, name), values in pooled.items():
-            getattr(outcome, part)[name] = key(values[0] if len(values) == 1 else sorted(values, key=key))
+        pooled: dict[tuple[str, FieldName], list[Any]] = {}
+        for part, root, body in shown:
+            for leaf, value in _flatten(root, body):
+                pooled.setdefault((part, leaf), []).append(finish(value, tokens))
+        for (part, leaf), values in pooled.items():
+            getattr(outcome, part)[leaf] = key(values[0] if len(values) == 1 else sorted(values, key=key))
         if not setting.later:
             writing = {setting.call_of(each).label for each in sent.values() if not setting.only_reads(each)}
             outcome.observed |= _equal_values(tokens, writing)
         return outcome
+
+    def _later_field(self, path: Path) -> FieldName:
+        step = path[0]
+        return field_name(".".join(path), step, "rows" if step in self.tables else "body", ".".join(path[1:]))
 
     def _status(self, exchange: Exchange) -> str:
         answer = self.setting.answer_to(exchange)
@@ -224,24 +225,28 @@ def label_of(call: Call) -> str:
     return call.step or f"step {call.step_index}"
 
 
-def differing(ours: Fields, theirs: Fields) -> list[str]:
+def differing(ours: Fields, theirs: Fields) -> list[FieldName]:
     """A field that either side could not work out does not differ."""
     names = (name for name in ours | theirs if ours.get(name) != theirs.get(name))
     return [name for name in names if not is_unknown(name, ours) and not is_unknown(name, theirs)]
 
 
-def is_unknown(name: str, fields: Fields) -> bool:
-    return _UNKNOWN in fields.get(name.removesuffix(LENGTH), b"")
+def is_unknown(name: FieldName, fields: Fields) -> bool:
+    return _UNKNOWN in fields.get(name.whole, b"")
 
 
 def has_unknowns(fields: Fields) -> bool:
     return any(_UNKNOWN in value for value in fields.values())
 
 
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _racers_field(racer: str, selector: str = "") -> FieldName:
+    return field_name(f"{racer} {selector or 'body'}", racer, path=selector)
+
+
+def _flatten(name: FieldName, value: Any) -> Iterator[tuple[FieldName, Any]]:
     if isinstance(value, dict) and value:
         for own, item in value.items():
-            yield from _flatten(f"{name}.{own}", item)
+            yield from _flatten(name.inner(own), item)
     else:
         yield name, value
 
@@ -252,10 +257,11 @@ def _equal_values(tokens: Tokens, routes: set[str]) -> Fields:
         # A signed token has the time in it, so whether two are equal depends on the second in which each was made.
         if path[0] in routes and not is_secret_name(path[-1] if len(path) > 1 else ""):
             sizes.setdefault(path, []).append(times)
-    return {
-        f"{path[0]}: {'.'.join(path[1:]) or 'its body'}": key(f"{len(times)} different among {sum(times)}")
-        for path, times in sizes.items()
-    }
+    fields: Fields = {}
+    for (route, *keys), counts in sizes.items():
+        where = ".".join(keys) or "its body"
+        fields[field_name(f"{route}: {where}", route, path=where)] = key(f"{len(counts)} different among {sum(counts)}")
+    return fields
 
 
 def _tallied(counts: Counter[str]) -> str:

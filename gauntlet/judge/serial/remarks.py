@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gauntlet.judge.serial.baseline import Baseline
-from gauntlet.judge.serial.outcome import BODY, differing
+from gauntlet.judge.serial.outcome import differing
 from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.standard import Gap
 from gauntlet.plan.assertions import ORDER, TABLE
@@ -30,7 +30,7 @@ def warnings(baseline: Baseline, matches: list[Gap]) -> Iterator[str]:
     apart = [set(differing(bodies, each.racing.writes | each.racing.reads)) - varying for each in theirs]
     apart.sort(key=len)
     for name in sorted(apart[0])[:_MOST_FIELDS]:
-        path = name.partition(BODY)[2].removeprefix(".") or "$"
+        path = name.path or "$"
         yield f"A racer's answer differs from every serial order at {path}. {_if_it_must_not(path)}"
     tables = [] if varying else [name for name in matches[0].rows if all(name in gap.rows for gap in matches)]
     for name in tables[:_MOST_FIELDS]:

@@ -31,6 +31,10 @@ class Racer:
         every = (Turn(self.step_index, self.lane, self.copy, lane_step) for lane_step in self.lane_steps)
         return [turn for turn in every if turn not in skipped]
 
+    def name_in(self, number: int) -> str:
+        """Gives the name of its answer to that request of its own, counted from 0."""
+        return f"{self.name} step {number + 1}" if len(self.lane_steps) > 1 else self.name
+
     def moves(self, skipped: Skipped) -> list[list[Turn]]:
         turns = self.turns(skipped)
         return [move for group in self.grouped if (move := [turn for turn in turns if turn.lane_step in group])]

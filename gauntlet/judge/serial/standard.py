@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
+from gauntlet.judge.serial.field_names import FieldName, status_of
 from gauntlet.judge.serial.outcome import Fields, OutcomeReader, Racing, State, differing
 from gauntlet.judge.serial.pages import explained_by_paging
 from gauntlet.judge.serial.runs import RoundReading
@@ -28,7 +29,7 @@ class Group:
 
     outcomes: list[Outcome] = field(default_factory=list)
     # Where the orders are only a sample: the fields that were not equal in all of it.
-    varying: frozenset[str] = frozenset()
+    varying: frozenset[FieldName] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +39,10 @@ class Gap:
     skipped: Skipped
     ours: Outcome
     theirs: Outcome
-    answers: list[str]
-    state: list[str]
-    reads: list[str]
-    observed: list[str]
+    answers: list[FieldName]
+    state: list[FieldName]
+    reads: list[FieldName]
+    observed: list[FieldName]
 
     @property
     def size(self) -> tuple[bool, int]:
@@ -53,7 +54,7 @@ class Gap:
         return not (self.answers or self.state or self.reads or self.observed)
 
     @property
-    def rows(self) -> list[str]:
+    def rows(self) -> list[FieldName]:
         """The tables that differ, among those that alone make no violation."""
         return differing(self.ours.state.rows, self.theirs.state.rows) if self.ours.state and self.theirs.state else []
 
@@ -79,9 +80,9 @@ class Standard:
     reader: OutcomeReader
     groups: dict[Hashable, Group]
     # Fields that change by being read, so that only their first look means anything.
-    changed_by_reading: frozenset[str] = frozenset()
+    changed_by_reading: frozenset[FieldName] = frozenset()
     # Fields of a reading racer's body that vary when that read races only itself.
-    loose: frozenset[str] = frozenset()
+    loose: frozenset[FieldName] = frozenset()
 
     def compare(self, run: RoundReading) -> Comparison:
         """Raises Undecidable."""
@@ -113,7 +114,7 @@ class Standard:
         return [self._gap(skipped, ours, theirs, group) for theirs in group.outcomes]
 
     def _gap(self, skipped: Skipped, ours: Outcome, theirs: Outcome, group: Group) -> Gap:
-        def apart(one: Fields, other: Fields) -> list[str]:
+        def apart(one: Fields, other: Fields) -> list[FieldName]:
             return [name for name in differing(one, other) if name not in group.varying]
 
         raced, serial = ours.racing, theirs.racing
@@ -125,14 +126,14 @@ class Standard:
             reads = [name for name in reads if name not in explained]
         # 201 for 200 is the same answer only if the bodies say the same too.
         if not answers and apart(raced.writes, serial.writes):
-            answers = [f"{name} status" for name in apart(raced.served_statuses, serial.served_statuses)]
+            answers = [status_of(name.step) for name in apart(raced.served_statuses, serial.served_statuses)]
         state = apart(ours.state.fields, theirs.state.fields) if ours.state and theirs.state else []
         return Gap(skipped, ours, theirs, answers, state, reads, apart(raced.observed, serial.observed))
 
 
 def answer_fields(racing: Racing) -> Fields:
     """One refusal is as good as another here, and so is one success."""
-    return {f"{name} status": key(sorted(answers.items())) for name, answers in racing.answers.items()}
+    return {status_of(name): key(sorted(answers.items())) for name, answers in racing.answers.items()}
 
 
 def ways_to_skip(run: RoundReading, turns: list[Turn]) -> Iterator[Skipped]:

@@ -9,7 +9,8 @@ from gauntlet.judge.serial import anomalies, blindness
 from gauntlet.judge.serial.baseline import NOT_ALL_RUN, NOT_FRESH, Baseline, require
 from gauntlet.judge.serial.differences import differences_of
 from gauntlet.judge.serial.drift import MOVED_BY_A_ROUND
-from gauntlet.judge.serial.outcome import BODY, LENGTH, differing, label_of
+from gauntlet.judge.serial.field_names import FieldName
+from gauntlet.judge.serial.outcome import differing, label_of
 from gauntlet.judge.serial.row_selections import NEW_ROWS, STEADY_ROWS
 from gauntlet.judge.serial.runs import RoundReading
 from gauntlet.judge.serial.samples import MOVED, STEP
@@ -170,30 +171,23 @@ class Violations:
                 break
         return gaps
 
-    def _doubts(self, run: RoundReading, gaps: list[Gap]) -> dict[str, str]:
+    def _doubts(self, run: RoundReading, gaps: list[Gap]) -> dict[FieldName, str]:
         """The fields whose difference proves nothing, each with the reason."""
         baseline, state = self._baseline, gaps[0].ours.state
         fields = gaps[0].ours.racing.reads | (state.fields if state else {})
         moved = {name for name, value in fields.items() if MOVED.encode() in value}
-        doubts = {
-            name: MOVED_BY_A_ROUND
-            for gap in gaps
-            for name in gap.state + gap.reads
-            if name.removesuffix(LENGTH) in moved
-        }
+        doubts = {name: MOVED_BY_A_ROUND for gap in gaps for name in gap.state + gap.reads if name.whole in moved}
         if not any(each.racers and each.index < run.index for each in baseline.controls):
             # A list that carries over may have been empty, or its page not yet full.
             carried = {name for name, how in baseline.normalisers.items() if how in (NEW_ROWS, STEADY_ROWS)}
-            doubts |= {name + end: _TOO_EARLY for name in carried for end in ("", LENGTH)}
+            doubts |= {name: _TOO_EARLY for gap in gaps for name in gap.state if name.whole in carried}
             reads = (name for gap in gaps for name in gap.reads)
-            doubts |= {
-                name: _TOO_EARLY for name in reads if any(each.endswith(name.partition(BODY)[2]) for each in carried)
-            }
+            doubts |= {name: _TOO_EARLY for name in reads if any(each.endswith(name.under("")) for each in carried)}
         doubts |= dict.fromkeys(self._masked_when_read_later(gaps), _NOISY_LATER)
         if self._setting.is_brief:
             return doubts
-        reread = tuple(label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads)
-        names = {name for gap in gaps for name in gap.state if name.startswith(reread)} - baseline.changed_by_reading
+        reread = {label_of(call) for call in self._setting.later if call.step_index in self._setting.last_reads}
+        names = {name for gap in gaps for name in gap.state if name.step in reread} - baseline.changed_by_reading
         if state is None or len(run.looks) <= len(LOOK_PAUSES):
             return dict.fromkeys(names - self._lasting, _NOT_READ_AGAIN) | doubts
         before = baseline.standard.state_of(run, run.answered_looks[-2]) if len(run.answered_looks) > 1 else None
@@ -202,15 +196,13 @@ class Violations:
             unsettled |= baseline.late
         return dict.fromkeys(names & unsettled, _UNSETTLED) | doubts
 
-    def _masked_when_read_later(self, gaps: list[Gap]) -> set[str]:
+    def _masked_when_read_later(self, gaps: list[Gap]) -> set[FieldName]:
         """Fields of reading racers that are noise in a later step's answer to the same request."""
         setting, normalisers = self._setting, self._baseline.normalisers
         routes = {call.label for race in setting.races.values() for lane in race.lanes for call in lane.calls}
         steps = [label_of(call) for call in setting.later if call.label in routes]
         names = (name for gap in gaps for name in gap.reads)
-        return {
-            name for name in names if any(normalisers.get(step + name.partition(BODY)[2]) == "masked" for step in steps)
-        }
+        return {name for name in names if any(normalisers.get(name.under(step)) == "masked" for step in steps)}
 
     def _check_the_loss(self, lost: Exchange) -> None:
         """It counts only if the missing answer is the race's doing."""

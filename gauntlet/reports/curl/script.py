@@ -33,7 +33,7 @@ def curl_script(written: Written, trace: Trace, result: Result, config: Config) 
     names = ScriptNames(written)
     plan, variables = open_plan(written, config, names)
     body = _plan_functions(plan, variables, trace, result.witness_round, config)
-    settings = list(_settings(trace, config, names))
+    settings = list(_settings(trace, names))
     helpers = helpers_for("\n".join([*settings, *body]), _features(trace, body))
     return "\n".join([*_about(plan, result), "", *settings, "", *body, "", _MACHINERY, *helpers, _START])
 
@@ -107,13 +107,12 @@ def _about(plan: Plan, result: Result) -> Iterator[str]:
     yield from expectations(plan, result)
 
 
-def _settings(trace: Trace, config: Config, names: ScriptNames) -> Iterator[str]:
+def _settings(trace: Trace, names: ScriptNames) -> Iterator[str]:
     urls = {"URL": trace.origin} | {f"URL_{number}": each for number, each in enumerate(trace.replicas, 2)}
     yield from (f'[ -n "${name}" ] || {name}={quote(url)}' for name, url in urls.items())
     yield "URLS=(" + " ".join(f'"${name}"' for name in urls) + ")"
-    tls = config.tls.model_dump(exclude_defaults=True) if trace.tls is None else trace.tls
-    options = [f"{option} {quote(tls[key])}" for key, option in _TLS_OPTIONS.items() if tls.get(key)]
-    options += [] if tls.get("verify", True) else ["--insecure"]
+    options = [f"{option} {quote(trace.tls[key])}" for key, option in _TLS_OPTIONS.items() if trace.tls.get(key)]
+    options += [] if trace.tls.get("verify", True) else ["--insecure"]
     if options and any(url.startswith("https:") for url in urls.values()):
         yield f"tls=({' '.join(options)})"
     for name, meaning in names.wanted.items():

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from gauntlet.trace.history import ERROR, FAILED, History
+from gauntlet.trace.history import ERROR, History
 
 _BINS = 24
-_STYLES = {"2xx": "served", "3xx": "main", "4xx": "refused", "5xx": "bad", FAILED: "bad", ERROR: "lost"}
+_STYLES = {"2xx": "served", "3xx": "main", "4xx": "refused", "5xx": "bad", ERROR: "lost"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ def answers_over_time(history: History) -> Chart:
     """The outcomes are stacked, with successes at the bottom."""
     series: list[Series] = []
     heights = [0.0] * len(history.ticks)
-    for outcome, times in sorted(history.outcomes.items(), key=lambda each: (each[0] == FAILED, each[0])):
+    for outcome, times in sorted(history.outcomes.items()):
         heights = [below + tick.outcomes[outcome] for below, tick in zip(heights, history.ticks, strict=True)]
         series.insert(0, Series(_STYLES.get(outcome, "alone"), f"{outcome}: {times:,}", heights))
     return _over_time(history, "Answers over time", series, f"Requests that ended in each {duration(history.tick_ns)}")

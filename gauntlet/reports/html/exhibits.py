@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gauntlet.engine.result import Result
-from gauntlet.engine.summary import HitRate, hit_rate, mention, opening
+from gauntlet.engine.summary import HitRate, hit_rate, summary_beside_the_evidence
 from gauntlet.errors import InputError
 from gauntlet.plan.compiler import compile_plan
 from gauntlet.plan.model import Plan
@@ -31,6 +31,7 @@ _LONGEST_SCRIPT = 50_000
 @dataclass(slots=True)
 class Exhibit:
     result: Result
+    summary: str
     aiming: Aiming
     rate: HitRate
     races: list[list[Racers]]
@@ -51,16 +52,6 @@ class Exhibit:
         blocks = (self.result.interleaving, self.result.forced)
         return [order for block in blocks if block for order in block.broken_orders]
 
-    @property
-    def summary(self) -> str:
-        """Without the hit rate and the account of a broken assertion, which the page gives beside it."""
-        summary = self.result.summary.removeprefix(f"{opening(self.result)} ")
-        for each in self.result.assertions:
-            if each.verdict == "violated":
-                summary = summary.replace(mention(each), f"“{each.name}” broke")
-        account = self.result.forced.account if self.result.forced else None
-        return summary.replace(f" {account.diagnosis.mend}", "") if account and account.diagnosis else summary
-
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -74,7 +65,8 @@ class Entry:
 def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None = None, label: str = "") -> Exhibit:
     """`plan` stands in for the execution's own, and `label` is the name of its file."""
     own = project.executions.plan(execution_id)
-    result = _for_the_plan(Result.model_validate(project.executions.result(execution_id)), own, plan or own)
+    whole = Result.model_validate(project.executions.result(execution_id))
+    result = _for_the_plan(whole, own, plan or own)
     trace = project.executions.trace(execution_id)
     witness = next((each for each in trace.rounds if each.number == result.witness_round), trace.setup)
     if not witness.exchanges and trace.asides:
@@ -87,6 +79,7 @@ def exhibit_of(project: Project, execution_id: str, plan: dict[str, Any] | None 
         culprits += culprits_of(compile_plan(plan or own, config), trace, result) if result.stress else ()
     return Exhibit(
         result,
+        summary_beside_the_evidence(result) if result is whole else result.summary,
         aiming_of(result, trace, Plan.model_validate(own), config),
         hit_rate(result),
         races=races_of(result, witness),

@@ -23,8 +23,10 @@ async def test_a_result_that_was_stored_without_its_anomaly_reads_the_same(execu
     result = await execute(await serve(redeem), plan(race, assertions=[{"kind": "serializable"}], rounds=2))
     detail = result.assertions[0].detail
     assert (detail.anomaly, detail.differences[0].surplus) == ("extra_success", {"200": 1, "400": -1})
-    stored = result.model_dump()
+    stored = result.model_dump() | {"caveats": []}
     del stored["assertions"][0]["detail"]["anomaly"]
     assert "surplus" not in str(stored)
-    assert mention(Result.model_validate(formats.result(stored)).assertions[0]) == mention(result.assertions[0])
+    assert mention(Result.model_validate(formats.result(stored, {}.__getitem__)).assertions[0]) == mention(
+        result.assertions[0]
+    )
     assert "”: extra_success: " in result.summary

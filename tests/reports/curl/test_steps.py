@@ -176,7 +176,7 @@ async def test_an_older_trace_gives_its_base_path_by_its_requests(listen, execut
         trace, stored = opened.executions.trace(result.execution_id), opened.executions.result(result.execution_id)
         outline = codec.outline_of(trace)
         del outline["base_path"], outline["tls"]
-        trace = formats.trace(outline, list(trace.exchanges()), lambda: plan)
+        trace = formats.trace(outline, list(trace.exchanges()), lambda: plan, opened.config)
         await bash(curl_script(plan, trace, Result.model_validate(stored), opened.config()))
     assert seen[0] == seen[1]
 
