@@ -70,6 +70,7 @@ async def test_an_idle_timeout_that_crosses_a_request_is_not_its_answer(execute,
 
 @pytest.mark.trial
 async def test_one_answer_too_many_in_another_process_cuts_the_execution_short(execute, service):
-    load = {"stress": {"steps": [step(path="/at-once"), PAUSE], "iterations": 2, "workers": 2, "processes": 2}}
+    steps = [step(), step(path="/at-once"), PAUSE]
+    load = {"stress": {"steps": steps, "iterations": 2, "workers": 2, "processes": 2}}
     result = await execute(await service(), expecting_200([load]))
     assert (result.verdict, result.cut_short) == ("inconclusive", True), result.summary
