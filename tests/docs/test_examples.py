@@ -241,7 +241,8 @@ def test_listed_tools_and_arguments_are_the_real_ones():
 
 
 def test_listed_result_fields_are_the_real_ones():
-    assert table("interfaces.md", "A plan's result").keys() == gauntlet.Result.model_fields.keys()
+    shown = {name for name, field in gauntlet.Result.model_fields.items() if not field.exclude}
+    assert table("interfaces.md", "A plan's result").keys() == shown
 
 
 def test_listed_scan_result_fields_are_the_real_ones():

@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 
 import gauntlet
+from gauntlet.judge.serial.field_names import field_name
 from gauntlet.judge.serial.pages import explained_by_paging
 from gauntlet.judge.serial.samples import key
 from gauntlet.scanner.pages import ListPage, page_in
@@ -47,7 +48,8 @@ def test_a_page_is_known_by_its_structure(changes, page):
 )
 def test_paging_explains_only_what_a_count_from_another_order_does(raced, explained):
     def reads(body):
-        return {f"reader body.{name}": key(value) for name, value in body.items()} | {"other body.n": b"1"}
+        reader, other = (field_name(f"{racer} body", racer) for racer in ("reader", "other"))
+        return {reader.inner(name): key(value) for name, value in body.items()} | {other.inner("n"): b"1"}
 
     before, after = reads({"n": 2, "rows": [B, A]}), reads({"n": 4, "rows": [D, C, B, A]})
     found = explained_by_paging(["rows"], reads(raced), after, [before, after])
