@@ -95,7 +95,7 @@ def _print_writes(console: Console, title: str, rows: Sequence[OperationRow], mo
     some = ", such as" if len(rows) > most else ""
     console.print(f"\n{title}: {count_of(len(rows), 'write')}{some}", style="bold")
     for row in rows[:most]:
-        reason = shorten((row.reason or "").removeprefix(f"{title.lower()}: "), _LONGEST_ASIDE)
+        reason = shorten(row.reason or "", _LONGEST_ASIDE)
         _indented(console, Text("  ").join([safe(row.operation), safe(reason, "dim")]))
         if row.hint:
             _indented(console, safe_lines(row.hint, "cyan"), 4)

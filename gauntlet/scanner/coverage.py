@@ -214,7 +214,7 @@ def _advice(entries: dict[str, _Entry]) -> str:
     if not groups:
         return "Choose a write."
     (name, miss), *others = max(groups.values(), key=len)
-    reason = textwrap.shorten(miss.cause, _LONGEST_REASON, placeholder=" …").rstrip(".")
+    reason = textwrap.shorten(miss.reason, _LONGEST_REASON, placeholder=" …").rstrip(".")
     hint = f" What would help: {miss.hint}." if miss.hint else ""
     more = f" and {len(others)} more" if others else ""
     return f"Not tested: {name}{more}, since {reason}.{hint}"

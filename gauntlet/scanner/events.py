@@ -66,7 +66,7 @@ def line_for(event: Event) -> str:
         case Reached(operation):
             return f"Reached {operation}"
         case NotReached(operation, miss):
-            return f"Not reached: {operation}, since {miss.cause}"
+            return f"Not reached: {operation}, since {miss.reason}"
         case Raced(scenario, result):
             return f"{scenario.story}: {result.verdict}. {result.summary}"
         case Tested(operation):

@@ -22,17 +22,10 @@ class Miss:
     # The last answer's, if anything was sent.
     status: int | None = None
     left_alone: bool = False
-    # The reason without its label, if it has one.
-    _unlabelled: str | None = None
 
     @classmethod
     def leaving_alone(cls, why: str, hint: str | None = None) -> "Miss":
-        return cls(f"left alone: {why}", hint, left_alone=True, _unlabelled=why)
-
-    @property
-    def cause(self) -> str:
-        """Gives the reason as it reads after "since"."""
-        return self._unlabelled or self.reason
+        return cls(why, hint, left_alone=True)
 
 
 @dataclass(frozen=True, slots=True)

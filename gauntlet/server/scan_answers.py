@@ -76,6 +76,10 @@ def _access(row: AccessRow) -> str:
     return f"{row.operation}: {statuses}" + (f". Not tried in full: {row.untried}" if row.untried else "")
 
 
+def _not_raced(row: OperationRow) -> str:
+    return f"{row.operation}: {'left alone: ' * row.left_alone}{shorten(row.reason or '', 160)}"
+
+
 def _of_a_scan(result: ScanResult, project: Project, findings_shown: int) -> dict[str, Any]:
     missed = scan_rows.not_reached(result, writes=True)
     untested = [*scan_rows.not_raced(result), *(row for row in scan_rows.writes(result) if row.left_alone)]
@@ -83,9 +87,7 @@ def _of_a_scan(result: ScanResult, project: Project, findings_shown: int) -> dic
         "leads": _fitted(map(_finding, result.leads), MAX_ANSWER // 16),
         "access": _fitted(map(_access, scan_rows.served_first(result.access)), MAX_ANSWER // 10),
         "not_reached": fit_rows((_not_reached(row, project) for row in missed), MAX_ANSWER // 6),
-        "not_raced": _fitted(
-            (f"{row.operation}: {shorten(row.reason or '', 160)}" for row in untested), MAX_ANSWER // 20
-        ),
+        "not_raced": _fitted(map(_not_raced, untested), MAX_ANSWER // 20),
         **({"kept_examples": _fitted(result.kept_examples, 500)} if result.kept_examples else {}),
         "counts": {
             "findings": len(result.findings),
