@@ -72,6 +72,8 @@ class SerialReport(_Output):
     anomalies: dict[str, int] = {}
     # Differences that were no violation.
     notes: list[str] = []
+    # Whether each serial order refused some racer. It is neither shown nor stored.
+    is_contested: SkipJsonSchema[bool] = Field(False, exclude=True)
 
 
 class InterleavingReport(_Output):

@@ -238,6 +238,10 @@ class Serializable(Assertion):
         None,
         description="For serializable: dotted paths of lists in a racing read that are counted apart from their page.",
     )
+    contested: bool | None = Field(
+        None,
+        description="For serializable: it holds only if each one-at-a-time order refuses a racer, as a limit does.",
+    )
 
     @property
     def refusals(self) -> list[int | Where]:

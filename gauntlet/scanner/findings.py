@@ -55,12 +55,14 @@ def finding_of(cause: RootCause, exposed: Container[str]) -> ScanFinding:
 
 
 def _plan_of(seen: RootCause | Sighting, exposed: Container[str]) -> ScanPlan:
+    serial = seen.evidence.result.serial
     return ScanPlan(
         story=seen.story,
         execution_id=seen.evidence.result.execution_id,
         rounds=seen.trial.rounds_needed if seen.trial else 1,
         stands_alone=seen.stands_alone,
         strangers=_strangers_in(seen.trial, exposed) if seen.trial else [],
+        contested=serial is not None and serial.is_contested,
     )
 
 

@@ -33,12 +33,16 @@ class ScanPlan(_ScanOutput):
     stands_alone: bool = True
     # The lanes of its race, from 0, that a fix of ownership may shut out.
     strangers: list[int] = []
+    # Whether a racer is refused in each serial order, which a change in older data may end.
+    contested: bool = False
 
     def adapted(self, executed: Written) -> Written:
-        """Gives its execution's plan with the rounds that its hit rate needs, and with its strangers marked."""
+        """Gives its execution's plan with the rounds that its hit rate needs, and with what its race rests on."""
         plan: Written = copy.deepcopy(executed) | ({"rounds": self.rounds} if self.rounds else {})
         for lane in (step["race"][index] for step in plan["steps"] if "race" in step for index in self.strangers):
             lane["stranger"] = True
+        for assertion in plan["assertions"] if self.contested else ():
+            assertion["contested"] = True
         return plan
 
 

@@ -283,7 +283,7 @@
     - {user: alice, request: {method: GET, path: "/counter/{$unique}"}, require: 200}
     - {user: alice, request: {method: GET, path: /catalogue}}
   assertions:
-    - {kind: serializable, aborts: [422], ignore: [title], paged: [items], observe: [won]}
+    - {kind: serializable, aborts: [422], ignore: [title], paged: [items], contested: false, observe: [won]}
 
 - name: held_interleaving
   steps: &turns

@@ -18,6 +18,10 @@ from gauntlet.trace.model import Round, Trace
 
 _MOST_LISTED = 40
 _IF_REFUSALS_ARE_RIGHT = "If a refusal changes something, as a wrong PIN does, read that after the race"
+_UNCONTESTED = (
+    "the race is `contested`, yet one at a time no racer is refused, so it no longer reaches the limit. Put the "
+    "users' quota or balance back as it was, or scan again"
+)
 _NEW_ACCOUNTS = "a login with {$unique} made new accounts in mid-run. Lengthen its sessions, or use a fixed account"
 
 
@@ -122,7 +126,14 @@ class Oracle:
             "normalisers": dict(list(normalisers.items())[:_MOST_LISTED]),
             "anomalies": {name: found[name] for name in anomalies.ANOMALIES if found[name]},
             "notes": list(self._notes)[:10],
+            "is_contested": self._is_contested,
         }
+
+    @property
+    def _is_contested(self) -> bool:
+        """Whether each serial order refuses some racer."""
+        group = self._baseline.group(frozenset()) if self._baseline and self.standard else None
+        return group is not None and all(outcome.racing.count("refused") for outcome in group.outcomes)
 
     def _open(self, baseline: Baseline) -> str | None:
         """Why no round can be judged yet."""
@@ -180,6 +191,8 @@ class Oracle:
             "hung up" in answers and self._setting.later and blindness.sees_state(baseline)
         ):
             raise _Excusable(f"no racer was served, so the race tested nothing. {_IF_REFUSALS_ARE_RIGHT}")
+        if self._setting.assertion.contested and not self._is_contested:
+            raise Undecidable(_UNCONTESTED)
         if ours.state is None:
             raise _Excusable(
                 halt.message if halt else "a step after the race was throttled, and again when it was sent again"
