@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,8 +17,11 @@ _MOST_NAMED = 5
 
 
 class Rewinder:
-    def __init__(self, database: ServiceDatabase, start: int, strays_file: Path) -> None:
-        self._database, self.start, self._strays_file = database, start, strays_file
+    def __init__(self, database: ServiceDatabase, start: int, strays_file: Path, busy: Collection[str] = ()) -> None:
+        """Somebody else was seen to update the `busy` tables."""
+        self._database, self.start, self._strays_file, self.busy = database, start, strays_file, busy
+        # Set this if the database is not the service's after all, so that it is left as it is.
+        self.is_abandoned = False
         self._requests, self._idle_since = 0, start
         # What changed while no request was in flight, each with its mark. It may be somebody else's work.
         self._strays: list[tuple[int, RowChange]] = []
@@ -57,6 +60,8 @@ class Rewinder:
 
     async def go(self, mark: int) -> None:
         """Leads to the state at a mark of the tape. What came after the tape is lost."""
+        if self.is_abandoned:
+            return
         self.trips += 1
         await self.rewind(self._tape_end or mark)
         if self._tape_end and mark != self._position:
@@ -103,7 +108,7 @@ async def rewinding(database: ServiceDatabase, strays_file: Path) -> AsyncIterat
                 f"Something else adds or removes rows in {', '.join(busy[:_MOST_NAMED])}, so Gauntlet does not rewind "
                 f"{database.name}. Stop that, or list those tables under database.background in the config."
             )
-        rewinder = Rewinder(database, start, strays_file)
+        rewinder = Rewinder(database, start, strays_file, {change.table for change in changes})
         try:
             yield rewinder
         finally:

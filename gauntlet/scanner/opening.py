@@ -44,6 +44,15 @@ class Sources:
     configured: list[str] = field(default_factory=list)
     namer: Namer = lambda _method, _path: None
 
+    @property
+    def users(self) -> list[str]:
+        return list(filter(None, (self.owner, self.other)))
+
+    @property
+    def has_a_tape(self) -> bool:
+        """Whether the user's tests were seen to write to the database."""
+        return any(walkthrough.seeded_at for walkthrough in self.walkthroughs)
+
     def reader(self, request: ScanRequest) -> RecordingReader:
         return RecordingReader(self.engine.target, request.har_origin, self.namer, self.given)
 
@@ -124,12 +133,13 @@ async def run_the_command(request: ScanRequest, sources: Sources, rewinder: Rewi
             sources.warnings.append(str(engine.redactor().answered(warning)))
         if rewinder and engine.guest:
             database = engine.guest.database
-            tape = Tape(await database.changes(rewinder.start) or [], database.tables)
-            await rewinder.cut()
+            tape = Tape(await database.changes(rewinder.start) or [], database.tables, rewinder.busy)
         label, taken = f"the run of {brief(request.command[0])}", {**engine.headers, ANONYMOUS: {}}
         # The tests have just run, so their own credentials are current, and the recorded state belongs to those.
         reader = replace(sources.reader(request), origin=None)
         sources.take(await asyncio.to_thread(reader.read, file, label, (), taken, tape))
+    if rewinder and sources.has_a_tape:
+        await rewinder.cut()
 
 
 def _file(given: str, project: Path | None) -> Path:

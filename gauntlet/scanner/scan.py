@@ -5,6 +5,7 @@ import contextlib
 import math
 import secrets
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -22,7 +23,7 @@ from gauntlet.plan.config import FOLDER, Config
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.plan.problems import did_you_mean
 from gauntlet.plan.steps import Written
-from gauntlet.scanner import harmful
+from gauntlet.scanner import database_proof, harmful
 from gauntlet.scanner.accepted import Acceptance, load_accepted
 from gauntlet.scanner.coverage import CoverageLedger
 from gauntlet.scanner.dataflow import Dataflow
@@ -112,6 +113,11 @@ class ScanJob:
                 # The user's own tests take none of the budget.
                 self._budget_started = time.monotonic()
                 engine.budget.deadline = asyncio.get_running_loop().time() + request.budget
+            harm, litter = list[str](), Counter[str]()
+            if rewinder and not sources.has_a_tape:
+                gate = self._gate(sources, Policy(["*", *request.only], request.skip), rewinds=False)
+                harm, litter = await database_proof.prove(sources, gate, rewinder, project.root, self._tell)
+                rewinder = None if rewinder.is_abandoned else rewinder
             result, gate, ledger = self._open_the_books(sources, now, rewinder is not None)
             self.listeners.append(ledger.hear)
             survey = self._at_work = Survey(sources.engine, gate, ledger, rewinder, self._tell)
@@ -122,15 +128,20 @@ class ScanJob:
                     await survey.finish()
                 finally:
                     result.warnings += harmful.remember(project.root, gate)
-        result.harm = list(gate.harm.values())
+        result.harm = [*harm, *gate.harm.values()]
         result.requests = engine.budget.limits.max_requests - engine.budget.requests_left
         result.warnings += [*sources.warnings, *(sources.document.warnings if sources.document else ())]
         if survey.explorer and survey.explorer.owner != sources.owner:
             result.owner, result.other = survey.explorer.owner, "a new account"
         sum_up(survey, ledger, accepted, result, request.min_coverage)
+        result.left_behind = dict(Counter(result.left_behind) + litter)
         exports = survey.explorer.exports() if survey.explorer else Exports()
         exports.examples = sources.plans if request.keep_plans else []
-        kept = {"handout": handout_of(survey.tracks, sources.document), "canaries": survey.health.plans()}
+        kept: dict[str, Any] = {
+            "handout": handout_of(survey.tracks, sources.document),
+            "canaries": survey.health.plans(),
+        }
+        kept |= database_proof.for_a_recheck(sources.engine, survey.tracks) if rewinder else {}
         executions = [execution for cause in survey.confirmer.causes for execution in cause.executions]
         await asyncio.to_thread(self._store, result, executions, kept, exports)
         return result
@@ -143,7 +154,10 @@ class ScanJob:
             raise InputError("A recheck runs all of a scan's findings. Leave out --dry-run, --only and --skip.")
         rechecker = Rechecker(self._project, earlier, stored.get("canaries", {}), self._tell)
         async with self._with_the_database(sources, may_rewind) as rewinder:
-            rechecker.check(rewinder is not None or request.disposable or engine.config.scan.disposable)
+            is_disposable = request.disposable or engine.config.scan.disposable
+            rechecker.check(rewinder is not None or is_disposable)
+            if rewinder and earlier.may_use_older_data and not is_disposable:
+                await database_proof.prove_again(sources.engine, rewinder, stored)
             self._at_work = rechecker
             await rechecker.run(sources.engine, rewinder)
         result = self._empty_result(sources, now, earlier.may_use_older_data)
@@ -196,17 +210,8 @@ class ScanJob:
 
     def _open_the_books(self, sources: Sources, now: str, rewinds: bool) -> tuple[ScanResult, Gate, CoverageLedger]:
         """Raises InputError."""
-        request, engine = self._request, sources.engine
-        document, policy = sources.document, Policy(request.only, request.skip)
-        gate = Gate(
-            document.described if document else (),
-            policy,
-            sources.given,
-            disposable=request.disposable or engine.config.scan.disposable,
-            rewinds=rewinds,
-            signs_up=bool(document and ways_in(document.routes, policy)[0]),
-        )
-        harmful.recall(self._project.root, gate)
+        request = self._request
+        gate = self._gate(sources, Policy(request.only, request.skip), rewinds=rewinds)
         recorded: dict[str, Miss | None] = {}
         for walkthrough in sources.walkthroughs:
             permits = Permits(gate, Dataflow(walkthrough))
@@ -218,6 +223,19 @@ class ScanJob:
         result = self._empty_result(sources, now, rewinds or gate.disposable)
         result.warnings = _check_patterns(request, gate, list(recorded))
         return result, gate, CoverageLedger(gate, recorded)
+
+    def _gate(self, sources: Sources, policy: Policy, *, rewinds: bool) -> Gate:
+        document = sources.document
+        gate = Gate(
+            document.described if document else (),
+            policy,
+            sources.given,
+            disposable=self._request.disposable or sources.engine.config.scan.disposable,
+            rewinds=rewinds,
+            signs_up=bool(document and ways_in(document.routes, policy)[0]),
+        )
+        harmful.recall(self._project.root, gate)
+        return gate
 
     @property
     def _seconds(self) -> float:

@@ -60,7 +60,7 @@ class Survey:
 
     async def run(self, sources: Sources, project: Path) -> None:
         """Raises InputError."""
-        sender, users = self.sender, list(filter(None, (sources.owner, sources.other)))
+        sender, users = self.sender, sources.users
         self._configured = sources.configured
         try:
             with sender.for_at_most((1 - _TO_CLEAN) * self._seconds):

@@ -1,9 +1,12 @@
 import pytest
 
 import gauntlet
+from gauntlet.database import rewinding
+from gauntlet.engine import guest
 from gauntlet.scanner import confirming, schedule
 from gauntlet.scanner.explorer import homes
 from gauntlet.scanner.ownership.audit import OwnershipAudit
+from tests.scanner import tills
 from tests.scanner.notes import USERS
 
 # Far more than any of these takes: a scan ends when it has nothing left to try.
@@ -33,3 +36,13 @@ def no_races(monkeypatch):
 
     monkeypatch.setattr(schedule.Schedule, "run", nothing)
     monkeypatch.setattr(OwnershipAudit, "run", nothing)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path, monkeypatch):
+    """A database of tills."""
+    monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.01)
+    monkeypatch.setattr(rewinding, "_SECONDS_TO_WATCH", 0.01)
+    url = f"sqlite:///{tmp_path}/tills.db" if request.param == "sqlite" else request.getfixturevalue("pg")
+    tills.create(url)
+    return url

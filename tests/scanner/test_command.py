@@ -8,21 +8,10 @@ import sys
 import pytest
 
 import gauntlet
-from gauntlet.database import rewinding
-from gauntlet.engine import guest
 from tests.scanner import tills
 from tests.support import command
 
 DEPOSIT = "POST /tills/{id}/deposit"
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.01)
-    monkeypatch.setattr(rewinding, "_SECONDS_TO_WATCH", 0.01)
-    url = f"sqlite:///{tmp_path}/tills.db" if request.param == "sqlite" else request.getfixturevalue("pg")
-    tills.create(url)
-    return url
 
 
 def suite(manner, database):

@@ -9,6 +9,10 @@ import gauntlet
 from gauntlet.scanner import trials, wear
 from gauntlet.scanner.findings import _names_of_reads
 from tests.scanner.classes import Classes, session
+from tests.scanner.minefield import TEXT
+from tests.scanner.notes import USERS
+from tests.scanner.ownership.miniature import require, route
+from tests.scanner.test_variants import Slow
 from tests.scanner.traffic.entries import har
 
 
@@ -65,3 +69,39 @@ def test_no_two_reads_of_a_finding_have_one_name():
         'GET /a/{id} (step "after_4")',
         "GET /b",
     ]
+
+
+class Lockers(Slow):
+    """Each user may rent three lockers, and a burst gets more."""
+
+    @route("POST /lockers", 201, name=TEXT)
+    def rent(self, user, name):
+        owner = self.get("users", user)
+        require(len(self.all("lockers", owner_id=user, is_counted=True)) < owner.get("most", 3), 403)
+        locker = self.add("lockers", user, name=name)
+        self.later = lambda: locker.update(is_counted=True)
+        return {"id": locker["id"], "name": name}
+
+    @route("GET /lockers/{id}")
+    def locker(self, user, key):
+        return {"id": key, "name": self.get("lockers", key, user)["name"]}
+
+    @route("DELETE /lockers/{id}")
+    def give_up(self, user, key):
+        return {"id": self.rows.pop(("lockers", self.get("lockers", key, user)["id"]))["id"]}
+
+
+@pytest.mark.trial
+async def test_a_race_for_the_last_place_shows_no_fix_once_there_is_more_room(project, serve):
+    url, options = await serve(service := Lockers(is_fixed=False)), {"user_headers": USERS}
+    scan = await gauntlet.scan(url, only="POST /lockers", skip="POST /register", **options)
+
+    async def statuses(is_fixed, most):
+        service.is_fixed = is_fixed
+        for user in service.all("users"):
+            user["most"] = most
+        return [row.status for row in (await gauntlet.scan(url, recheck=scan.scan_id, **options)).rechecks]
+
+    assert await statuses(False, 3) == ["still_there"]
+    assert await statuses(False, 4) == ["inconclusive"]
+    assert await statuses(True, 3) == ["fixed"]

@@ -5,6 +5,7 @@ from functools import partial
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.selectors import MISSING
 from gauntlet.scanner.given import Given
+from gauntlet.scanner.model import Route
 from gauntlet.scanner.sources.openapi.describing import route_of
 from gauntlet.scanner.sources.openapi.document import OpenApiDocument, Operation
 from gauntlet.scanner.sources.openapi.routes import Routes
@@ -14,12 +15,16 @@ from gauntlet.scanner.walkthrough import Actor, Walkthrough
 class OpenApiSource:
     def __init__(self, document: OpenApiDocument, given: Given) -> None:
         self.routes, self.keys = Routes(document.operations, partial(_in_a_path, given)), document.keys
-        self.described = [route_of(operation, self.routes) for operation in document.operations]
         self.operations = document.operations
         self.warnings = list(document.warnings)
         values = ((name, given.value("", name)) for place, name in document.keys if place == "query")
         # A given API key that goes into the query is the owner's credential.
         self.query = {name: value for name, value in values if value is not MISSING}
+
+    @property
+    def described(self) -> list[Route]:
+        """An operation's base changes if the explorer finds it under another."""
+        return [route_of(operation, self.routes) for operation in self.operations]
 
     def empty_walkthrough(self, names: list[str]) -> Walkthrough:
         """The first of the users is the owner."""

@@ -1,10 +1,11 @@
 """Reads one recording as a walkthrough."""
 
 import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gauntlet.database.attribution import is_the_work_of
 from gauntlet.drone.target import Target
 from gauntlet.engine.runner import Headers
 from gauntlet.errors import InputError
@@ -25,6 +26,8 @@ class Tape:
 
     statements: list[Statement]
     tables: Mapping[str, Table]
+    # The tables that somebody else writes to.
+    busy: Collection[str] = ()
 
 
 @dataclass(slots=True)
@@ -51,10 +54,12 @@ class RecordingReader:
         calls = [call for call in calls if _is_worth_keeping(call)]
         if tape:
             calls.sort(key=lambda call: call.mark or 0)
+        seeded_at = _take_in_the_rows(calls, tape) if tape else ()
+        if tape and not any(_shows_in(tape, call) for call in calls):
+            tape, seeded_at = None, ()
         for number, call in enumerate(calls):
             call.number = number
-            call.mark = call.mark if tape else None
-        seeded_at = _take_in_the_rows(calls, tape) if tape else ()
+            call.mark, call.rows = (call.mark, call.rows) if tape else (None, None)
         writer = Writer(calls, Links(calls, tape.tables if tape else {}), self.namer, self.given, stand_ins, taken)
         return Recording(writer.walkthrough(label, seeded_at), writer.headers, warnings)
 
@@ -65,6 +70,11 @@ def _is_worth_keeping(call: RecordedCall) -> bool:
     if call.only_reads:
         return call.is_served or (status < 400 and bool(call.response.header_values("set-cookie")))
     return status < 500 and status not in (307, 308)
+
+
+def _shows_in(tape: Tape, call: RecordedCall) -> bool:
+    """A tape in which no call shows may be of another service's database."""
+    return bool(call.rows) and is_the_work_of(call.path, str(call.body), call.response, call.rows or (), tape.busy)
 
 
 def _take_in_the_rows(calls: list[RecordedCall], tape: Tape) -> tuple[int, ...]:

@@ -1,0 +1,176 @@
+"""Proves that the service writes to the given database, before a scan counts on rewinding to undo anything.
+
+Only writes that are safe without a database are sent, until one of them shows in its rows.
+"""
+
+import contextlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from gauntlet.database.attribution import is_the_work_of
+from gauntlet.database.rewinding import Rewinder
+from gauntlet.engine.runner import Engine
+from gauntlet.errors import InputError
+from gauntlet.plan.compiler import compile_plan
+from gauntlet.plan.freshness import READS
+from gauntlet.scanner import harmful
+from gauntlet.scanner.events import Began, Tell
+from gauntlet.scanner.explorer.explorer import Explorer
+from gauntlet.scanner.handout import plan_for
+from gauntlet.scanner.model import Miss
+from gauntlet.scanner.opening import Sources
+from gauntlet.scanner.preflight import check_that_it_answers
+from gauntlet.scanner.safety import Gate
+from gauntlet.scanner.sender import Sender, Stop
+from gauntlet.scanner.track import Track
+from gauntlet.scanner.walkthrough import Step
+from gauntlet.trace.model import Exchange, Trace
+from gauntlet.trace.rows import net_changes
+from gauntlet.trace.served import is_served
+
+_SHARE_OF_THE_TIME, _SECONDS_TO_CLEAN = 0.25, 10
+# A sign-up or a login may be kept elsewhere, and each write is sent several times.
+_MOST_UNSEEN_WRITES = 100
+_MOST_PLANS = 3
+
+
+class _WatchingSender(Sender):
+    """Before it sends more, it looks for the last writes in the database. It ends once it has found one."""
+
+    def __init__(self, engine: Engine, rewinder: Rewinder) -> None:
+        super().__init__(engine)
+        assert engine.guest
+        self.database, self._rewinder, self._mark = engine.guest.database, rewinder, rewinder.start
+        self._writes: list[Exchange] = []
+        self._unseen, self._has_seen_rows = 0, False
+        self.is_proved = self.is_done = False
+
+    @contextlib.contextmanager
+    def session(self, engine: Engine, seconds: float) -> Iterator[tuple[Engine, list[Trace]]]:
+        with super().session(engine, seconds) as (limited, traces):
+            yield limited, traces
+        sent = (each for trace in traces for each in trace.exchanges())
+        self._writes += [each for each in sent if each.method not in READS and is_served(each)]
+
+    async def get_ready(self, operations: Collection[str]) -> Miss | None:
+        if not self.is_done:
+            await self.look()
+            if self.is_proved or self._unseen >= _MOST_UNSEEN_WRITES:
+                self.end("it has looked for its writes")
+                raise Stop
+        return await super().get_ready(operations)
+
+    async def look(self) -> None:
+        if not (writes := self._writes):
+            return
+        since, self._writes, self._mark = self._mark, [], await self._rewinder.mark()
+        rows = [row for statement in await self.database.changes(since) or () for row in net_changes([statement])]
+        self._unseen, self._has_seen_rows = self._unseen + len(writes), self._has_seen_rows or bool(rows)
+        self.is_proved |= any(
+            is_the_work_of(each.path, each.request_body, each.response, rows, self._rewinder.busy)
+            for each in writes
+            if each.response
+        )
+
+    @property
+    def is_refuted(self) -> bool:
+        return self._unseen > 0 and not self._has_seen_rows
+
+
+async def prove(
+    sources: Sources, gate: Gate, rewinder: Rewinder, project: Path, tell: Tell
+) -> tuple[list[str], Counter[str]]:
+    """Without proof it abandons the database, and gives the harm that its tries did and what they left behind.
+
+    The `gate` must not count on rewinding. Raises InputError.
+    """
+    tell(Began("Checking the database"))
+    sender, tracks = _WatchingSender(sources.engine, rewinder), list[Track]()
+    async with rewinder.request():
+        try:
+            with sender.for_at_most(_SHARE_OF_THE_TIME * sender.seconds_left):
+                await _reach_writes(sources, sender, gate, project, tracks)
+        finally:
+            await sender.look()
+            if not sender.is_proved:
+                rewinder.is_abandoned = True
+                await _clean_up(sender, tracks)
+    if sender.is_proved:
+        await rewinder.go(rewinder.start)
+        return [], Counter()
+    sources.warnings += [_without_proof(sender), *harmful.remember(project, gate)]
+    return list(gate.harm.values()), sum((track.replay.litter.left for track in tracks), Counter())
+
+
+async def _reach_writes(sources: Sources, sender: Sender, gate: Gate, project: Path, tracks: list[Track]) -> None:
+    """Races nothing, and tells of nothing, since the scan itself will do it all again. Raises Stop."""
+    for walkthrough in sources.walkthroughs:
+        tracks.append(track := Track(walkthrough, sender, gate, None, lambda _: None))
+        await check_that_it_answers(track)
+        for site in track.sites():
+            await track.open(site)
+    if document := sources.document:
+        tracks.append(track := Track(document.empty_walkthrough(sources.users), sender, gate, None, lambda _: None))
+        explorer = Explorer(document, track, sources.users, project, lambda _: None)
+        await explorer.begin()
+        await explorer.explore(sender.seconds_left)
+
+
+def _without_proof(sender: _WatchingSender) -> str:
+    so = "so the scan rewound nothing, and left older data alone"
+    if sender.is_refuted:
+        return f"The service's writes change no row in {sender.database.name}, {so}. Check --database."
+    return (
+        f"No write that is safe by itself showed in {sender.database.name}, {so}. If that is the service's database, "
+        "give the scan your tests, or --disposable."
+    )
+
+
+async def _clean_up(sender: _WatchingSender, tracks: list[Track]) -> None:
+    sender.is_done = True
+    sender.reopen(_SECONDS_TO_CLEAN)
+    with sender.for_at_most(sender.seconds_left):
+        for track in tracks:
+            await track.replay.sweep(once_more=True)
+
+
+def for_a_recheck(engine: Engine, tracks: Sequence[Track]) -> dict[str, Any]:
+    """Gives what a scan stores for `prove_again`: plans that only sign in, or make a thing that names no other."""
+    assert engine.guest
+    found: dict[str, tuple[Track, Step]] = {}
+    for track in tracks:
+        for step in (one for one in track.flow.walkthrough.steps if one.operation in track.runner.first_answers):
+            is_new = (step.creates or step.signs_in) and step.operation not in found
+            if is_new and all(_stands_apart(track, one) for one in (step, *track.flow.slice([step]))):
+                found[step.operation] = track, step
+    best = sorted(found.values(), key=lambda pair: not pair[1].signs_in)[:_MOST_PLANS]
+    plans = [plan_for(track, step, (), "It shows that the service writes to the database.") for track, step in best]
+    return {"database": {"name": engine.guest.database.name, "plans": plans}}
+
+
+def _stands_apart(track: Track, step: Step) -> bool:
+    names_something = step.names_an_older_resource or track.flow.resources(step)
+    is_harmless = step.only_reads or step.signs_in or (step.creates and not names_something)
+    return is_harmless and not (step.answer.is_a_refusal or track.permits.refusal(step))
+
+
+async def prove_again(engine: Engine, rewinder: Rewinder, scan: dict[str, Any]) -> None:
+    """Where no plan can tell, it trusts the very service and database that the stored scan had. Raises InputError."""
+    sender, known = _WatchingSender(engine, rewinder), scan.get("database", {})
+    async with rewinder.request():
+        for plan in known.get("plans", ()):
+            with contextlib.suppress(InputError, Stop):
+                await sender.get_ready(())
+                with sender.session(engine, _SHARE_OF_THE_TIME * sender.seconds_left) as (limited, traces):
+                    await limited.probe(compile_plan(plan, engine.config), traces.append)
+        await sender.look()
+    name, url = sender.database.name, engine.target.origin + engine.target.base_path
+    if not sender.is_proved and (sender.is_refuted or (known.get("name"), scan["url"]) != (name, url)):
+        rewinder.is_abandoned = True
+        raise InputError(
+            f"Nothing shows that the service writes to {name}, and the plans of {scan['scan_id']} may change older "
+            "data. Check --database, or add --disposable."
+        )
+    await rewinder.go(rewinder.start)
