@@ -4,11 +4,26 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gauntlet.scanner.lexicon import BULK, CHANGING, EVERY, RISKS, SWEEPING, UNDOING, UNSAFE_READS, WRITING
+from gauntlet.scanner.lexicon import (
+    BULK,
+    CHANGING,
+    EVERY,
+    EXCLUSIVE,
+    NARROW,
+    REPLACING,
+    RESTRAINING,
+    RISKS,
+    SPREADING,
+    SWEEPING,
+    UNDOING,
+    UNSAFE_READS,
+    WRITING,
+)
 from gauntlet.scanner.model import PARAMETER, Miss, Route, is_a_read
 from gauntlet.scanner.words import singular, words
 
 _KEYS = re.compile(r"(?:api|ssh|gpg|pgp|access|public|signing|user|me|account)[-_/ ]?keys?(?![a-z])", re.IGNORECASE)
+_FAR_REACHING = BULK.union(SWEEPING, SPREADING, REPLACING, EXCLUSIVE, UNDOING, *RISKS.values())
 NOT_CHOSEN = Miss(
     "not chosen by --only, so it is sent only to make, read or delete what a chosen one needs", left_alone=True
 )
@@ -70,6 +85,20 @@ class Policy:
     def how_to_name(self, operation: str) -> str:
         others = "" if self.only else "--only '*' "
         return f"{others}--only '{operation}'"
+
+
+def may_reach_further(name: str, value: object, default: object, harmless: frozenset[str]) -> bool:
+    """Tells whether a write's enum or boolean speaks of more than the write's own resource, as `cascade=true` does."""
+
+    def is_telling(text: str, harmless: frozenset[str]) -> bool:
+        spelt = spellings(text)
+        return not (_FAR_REACHING - harmless).isdisjoint({*spelt, *map(singular, spelt)})
+
+    text = str(value).lower()
+    if text in ("true", "false") and not RESTRAINING.isdisjoint(words(name)):
+        return text == "false" and default is True
+    # `action=cancel` says what happens to the resource, and `cancel_orders=true` what happens to others.
+    return text not in NARROW and (is_telling(str(value), harmless) or is_telling(name, harmless - UNDOING))
 
 
 def spellings(path: str) -> set[str]:

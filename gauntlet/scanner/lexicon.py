@@ -16,6 +16,7 @@ QUALIFIERS = _words("new full display first last short long")
 PEOPLE = _words(
     "user username owner member collaborator assignee reviewer recipient author login invitee friend payee receiver"
 )
+MEMBERSHIPS = _words("member membership collaborator share invite invitation")
 OWNERS = _words("user owner author creator created")
 DIRECTIONS = _words("to with for")
 # These say what part a resource plays in a request, and not of which kind it is.
@@ -110,6 +111,17 @@ RISKS = {
     "may administer the service": ADMINISTERING | _words("system shutdown restart reboot install debug actuator"),
     "may make the service call out": CALLING_OUT | _words("proxy crawl"),
 }
+# In the name or the value of an enum or a boolean, these may take a write to other resources, or out of the service.
+SPREADING = _words(
+    "cascade cascading recursive recursively force global globally every everyone everybody everywhere others sibling "
+    "related linked existing scope wide propagate broadcast send notification alert announce push"
+)
+REPLACING = _words("replace overwrite merge")
+# Only one of a user's rows may be so, and it takes that from another.
+EXCLUSIVE = _words("default primary main exclusive sole current")
+# A flag with one of these holds a write back, and so does a value that is one of the next.
+RESTRAINING = _words("dry keep preserve only skip silent quiet suppress no safe soft simulate test sandbox")
+NARROW = _words("none no off never false own self this single one local")
 UNSAFE_READS = _words(
     "logout signout logoff login signin shutdown restart reboot delete remove revoke cancel send trigger unsubscribe "
     "refresh token oauth sync disable enable install migrate debug actuator reset purge clear truncate flush prune "

@@ -10,6 +10,7 @@ from gauntlet.plan.freshness import READS
 
 # A variable that stands for one of the config's `scan.values` is no parameter.
 PARAMETER = re.compile(rf"\{{(?!{GIVEN})([^{{}}]*)\}}")
+MORE_ROOM = "users with more of their quota or credit left, or a sign-up that the scan may use"
 
 
 @dataclass(frozen=True, slots=True)

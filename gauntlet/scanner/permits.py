@@ -5,10 +5,22 @@ from functools import cached_property
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import given, harm
 from gauntlet.scanner.dataflow import Dataflow
-from gauntlet.scanner.lexicon import ADMINISTERING, BULK, CREDENTIALS, ONESELF, SWEEPING
-from gauntlet.scanner.model import PARAMETER, Miss, shape_of
+from gauntlet.scanner.lexicon import (
+    ADMINISTERING,
+    BULK,
+    CREDENTIALS,
+    EXCLUSIVE,
+    MEMBERSHIPS,
+    ONESELF,
+    PEOPLE,
+    REPLACING,
+    SWEEPING,
+    UNDOING,
+)
+from gauntlet.scanner.model import PARAMETER, Miss, is_a_read, shape_of
 from gauntlet.scanner.safety import DISPOSABLE, WHAT_ALLOWS_IT, Gate
 from gauntlet.scanner.walkthrough import Step
+from gauntlet.scanner.words import stems
 
 _A_LOGIN = Miss.leaving_alone("it is a login to an older account, which is sent only to get a session")
 
@@ -75,6 +87,20 @@ class Permits:
         if self._flow.walkthrough.is_explored and giver and giver.creates and not giver.names_an_older_resource:
             return Miss.leaving_alone(unproved_id(giver.operation), hint)
         return Miss.leaving_alone(f"it names a thing that {maker} did not make", hint)
+
+    def forbids_choice(
+        self, operation: str, user: str, path: str, name: str, value: object, default: object = None
+    ) -> bool:
+        """Vetoes a value of a document's enum or boolean by its words. `path` has the variables of its address."""
+        if is_a_read(operation):
+            # A word that would forbid a read in its path, such as `reset`, does so in its query too.
+            return any(self.gate.policy.forbids(f"{operation}/{word}") for word in (name, value))
+        harmless = EXCLUSIVE if self.may_refer or self._flow.is_own(user) else frozenset()
+        if any(map(self._flow.names_a_resource, names_in(path))):
+            # A member's role holds only within the scan's own resource, where an account's holds everywhere.
+            is_a_membership = MEMBERSHIPS & {*stems(operation)} or PEOPLE & {*stems(operation.partition("}")[2])}
+            harmless |= UNDOING | REPLACING | (ADMINISTERING if is_a_membership else frozenset())
+        return harm.may_reach_further(name, value, default, harmless)
 
     def is_to_be_raced(self, step: Step) -> bool:
         return not step.only_reads and self.gate.policy.chooses(step.operation) and not self.reason_not_to_race(step)

@@ -10,7 +10,7 @@ from gauntlet.engine.result import SerialReport
 from gauntlet.judge.serial.values import IN_PART
 from gauntlet.scanner.confirming import Confirmer
 from gauntlet.scanner.events import NotTested, Raced, Tell, Tested
-from gauntlet.scanner.model import Miss
+from gauntlet.scanner.model import MORE_ROOM, Miss
 from gauntlet.scanner.runner import Depth, RaceOutcome
 from gauntlet.scanner.sender import Sender
 from gauntlet.scanner.shapes import RULED_OUT, SHAPES, Shape
@@ -70,6 +70,8 @@ class Schedule:
                 self.wanted += 1
 
     async def run(self, until_turn: float = float("inf")) -> None:
+        for track in {task.track for *_, task in self._waiting}:
+            await track.tidy()
         while self._waiting and self._waiting[0][0] < until_turn:
             await self._carry_out(self._waiting[0][-1])
             heapq.heappop(self._waiting)
@@ -80,6 +82,7 @@ class Schedule:
         while self._held:
             trial = self._held.pop(0)
             if not self._confirmer.explains(trial.scenario) and (depth := _second_depth(trial)):
+                await trial.track.tidy()
                 await self._run(trial, depth)
 
     async def _carry_out(self, task: _Task) -> None:
@@ -93,8 +96,7 @@ class Schedule:
                 trial = Trial(track, site, scenario)
                 if await self._run(trial, _first_depth(trial)):
                     self._held.append(trial)
-        if not track.runner.rewinder:
-            await track.replay.sweep()
+        await track.tidy()
 
     async def _run(self, trial: Trial, depth: Depth) -> bool:
         """Tells whether it held."""
@@ -135,7 +137,8 @@ class Schedule:
             return
         answers_tell = is_violated or ours & outcome.contested or (step.creates and step.answer.identifiers)
         if ours.isdisjoint(outcome.served):
-            self._doubt(trial, Miss("it was refused in every round of its race"))
+            hint = None if trial.is_rewound or trial.track.flow.is_own(step.user) else MORE_ROOM
+            self._doubt(trial, Miss("it was refused in every round of its race", hint))
         elif step.method == "PATCH" and _is_empty(step.request.get("body", False)):
             self._doubt(trial, _EMPTY)
         elif trial.is_rewound or await trial.site.seen() or (is_alone and answers_tell):

@@ -1,5 +1,8 @@
 """Fills in a scan's result from what its survey has found."""
 
+import itertools
+from collections.abc import Iterator
+
 from gauntlet.plan.config import FOLDER
 from gauntlet.plan.jsonvalue import brief
 from gauntlet.scanner import given
@@ -11,8 +14,9 @@ from gauntlet.scanner.result import ScanResult
 from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import RootCause
+from gauntlet.scanner.variants import Gap
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_CHOICES = 3, 12
 
 
 def sum_up(
@@ -53,9 +57,8 @@ def sum_up(
     ledger.conclude(result, min_coverage)
 
 
-def some_of(operations: list[str]) -> str:
-    more = len(operations) - _MOST_NAMED
-    return ", ".join(operations[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+def some_of(names: list[str], most: int = _MOST_NAMED) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _merged(causes: list[RootCause]) -> list[RootCause]:
@@ -74,17 +77,15 @@ def _why_untried(survey: Survey, untried: list[str]) -> str:
     return "The scan stopped early." if survey.stopped else "If time was short, give a larger --budget or use --only."
 
 
-def _untried_variants(survey: Survey) -> list[str]:
-    gaps = {
-        "It did not race": survey.with_unraced_variants,
-        "Strangers did not try": survey.with_variants_untried_by_strangers,
-    }
-    why = "The time ran out, or their set-up failed: see --verbose."
-    return [
-        f"{start} every variant of {some_of(operations)}, such as another value of a parameter. {why}"
-        for start, operations in gaps.items()
-        if operations
-    ]
+def _untried_variants(survey: Survey) -> Iterator[str]:
+    kinds = {"It did not race": survey.unraced_variants, "Strangers did not try": survey.variants_untried_by_strangers}
+    for (start, variants), gap in itertools.product(kinds.items(), Gap):
+        if untried := [variant for variant in variants if variant.gap is gap]:
+            operations = list(dict.fromkeys(variant.operation for variant in untried))
+            choices = list(dict.fromkeys(variant.choice for variant in untried if variant.choice))
+            examples = some_of(choices, _MOST_CHOICES) or "another value of a parameter"
+            mend = "" if gap is Gap.UNFINISHED else " To test one, give it under scan.values, or in a recording."
+            yield f"{start} every variant of {some_of(operations)}, such as {examples}. {gap.value}{mend}"
 
 
 def _made_up_choices(survey: Survey) -> list[str]:

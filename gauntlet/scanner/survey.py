@@ -12,7 +12,7 @@ from gauntlet.scanner.coverage import NO_TIME, CoverageLedger
 from gauntlet.scanner.events import Began, Reached, Tell
 from gauntlet.scanner.explorer.explorer import Explorer
 from gauntlet.scanner.health import HealthCheck
-from gauntlet.scanner.model import Miss
+from gauntlet.scanner.model import Miss, is_a_read
 from gauntlet.scanner.opening import Sources
 from gauntlet.scanner.ownership.audit import OwnershipAudit
 from gauntlet.scanner.preflight import check_that_it_answers, check_that_it_lets_in
@@ -21,6 +21,7 @@ from gauntlet.scanner.schedule import Schedule
 from gauntlet.scanner.sender import LONGEST_REST_SECONDS, Sender
 from gauntlet.scanner.site import Site
 from gauntlet.scanner.track import Track
+from gauntlet.scanner.variants import UntriedVariant
 from gauntlet.scanner.walkthrough import Step, Walkthrough
 
 # Shares of the time. What a stage does not use goes to the races, and what it leaves comes after them.
@@ -30,6 +31,8 @@ _FOR_OTHER_RACES = 0.2
 _LEAST_SECONDS_TO_CLEAN, _MOST_SECONDS_TO_SETTLE = 10, 300
 # The explorer is first stopped after this long, so that what it has learnt meets the duplicates.
 _SECONDS_FOR_A_FIRST_LOOK, _AFTER_THE_DUPLICATES = 4.0, 0.1
+# Each turn explores a document's choices for a share of the time that is left, and then tries them.
+_TURNS_FOR_CHOICES = 3
 _CLEANING = "Cleaning up"
 
 
@@ -45,6 +48,7 @@ class Survey:
         self.explorer: Explorer | None = None
         self._configured: list[str] = []
         self._scheduled: set[Step] = set()
+        self._variants: set[Step] = set()
         self._seconds = self.sender.seconds_left
         self._deadline = time.monotonic() + self._seconds
         self.stage = ""
@@ -112,31 +116,43 @@ class Survey:
     async def _try_other_variants(self) -> None:
         """They come last, so that they take no time from the first examples of any operation."""
         self._begin("Trying other variants")
+        await self._try_known_variants()
+        for _ in range(_TURNS_FOR_CHOICES):
+            if self.explorer and not self.explorer.choices.is_finished:
+                await self.explorer.explore_the_choices(_TO_EXPLORE * self.sender.seconds_left)
+                await self._try_known_variants()
+        await self.confirmer.run_the_other_races_alone()
+        await self.schedule.deepen()
+
+    async def _try_known_variants(self) -> None:
         for audit in self.audits.values():
             await audit.try_other_variants()
         for track in self.tracks:
-            self.schedule.add(track, self._unraced_variants(track))
+            sites = [site for site in self._unraced_variants(track) if site.step not in self._variants]
+            self._variants.update(site.step for site in sites)
+            self.schedule.add(track, sites)
         await self.schedule.run()
-        if self.explorer and self.explorer.unvaried_reads:
-            await self.explorer.explore_the_choices_of_reads(self.sender.seconds_left)
-            await self.audits[self.explorer.track].try_other_variants()
-        await self.confirmer.run_the_other_races_alone()
-        await self.schedule.deepen()
 
     def _unraced_variants(self, track: Track) -> list[Site]:
         sites = track.other_variants(self.schedule.tested)
         return [site for site in sites if not self.confirmer.is_broken(site.step.operation)]
 
     @property
-    def with_unraced_variants(self) -> list[str]:
-        sites = (site for track in self.tracks for site in self._unraced_variants(track))
-        return list(dict.fromkeys(site.step.operation for site in sites))
+    def unraced_variants(self) -> list[UntriedVariant]:
+        steps = (site.step for track in self.tracks for site in self._unraced_variants(track))
+        writes = (one for one in self._unexplored if not is_a_read(one.operation))
+        unbroken = (one for one in writes if not self.confirmer.is_broken(one.operation))
+        return [*(UntriedVariant(step.operation, step.choice) for step in steps), *unbroken]
 
     @property
-    def with_variants_untried_by_strangers(self) -> list[str]:
-        names = [name for audit in self.audits.values() for name in audit.with_untried_variants]
-        unvaried = [read.name for read in self.explorer.unvaried_reads] if self.explorer else []
-        return list(dict.fromkeys([*names, *unvaried]))
+    def variants_untried_by_strangers(self) -> list[UntriedVariant]:
+        steps = (step for audit in self.audits.values() for step in audit.untried_variants)
+        reads = (one for one in self._unexplored if is_a_read(one.operation))
+        return [*(UntriedVariant(step.operation, step.choice) for step in steps), *reads]
+
+    @property
+    def _unexplored(self) -> list[UntriedVariant]:
+        return self.explorer.choices.untried if self.explorer else []
 
     def _begin(self, stage: str) -> None:
         if stage != self.stage:

@@ -46,6 +46,11 @@ class Track:
         self.replay.litter.look_again()
         self.witnesses.look_again()
 
+    async def tidy(self) -> None:
+        """Deletes what earlier work has left, even work that was stopped half way, since it may fill a quota."""
+        if not self.runner.rewinder:
+            await self.replay.sweep()
+
     def sites(self) -> list[Site]:
         sites = {site.step: site for site in self._examples()}
         for step, refused, example in () if self.flow.walkthrough.is_explored else self._rules():

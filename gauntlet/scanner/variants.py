@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any
+from enum import Enum
+from typing import Any, NamedTuple
 
 from gauntlet.plan.steps import Written
 from gauntlet.scanner.dataflow import Dataflow
@@ -21,6 +22,22 @@ _WORD = re.compile(r"[^\W\d][\w.,:-]*")
 # A field that has more different words than this is taken for free text.
 _MOST_WORDS = 12
 _FREE_TEXTS = (NAMES - HANDLES) | TEXTS | PEOPLE
+
+
+class Gap(Enum):
+    """Why a variant was not tried."""
+
+    UNFINISHED = "The time ran out, or their set-up failed: see --verbose."
+    REFUSED = "The service refused them: see --verbose."
+    UNSAFE = "They may change older data or call out."
+    TOO_MANY = "Of a long enum, it tries only the first values."
+
+
+class UntriedVariant(NamedTuple):
+    operation: str
+    # Such as `kind=trial`. A recorded variant has none.
+    choice: str
+    gap: Gap = Gap.UNFINISHED
 
 
 def untried_variants(flow: Dataflow, examples: Iterable[Step], tried: Collection[Step]) -> list[Step]:
@@ -59,7 +76,9 @@ def _variants(flow: Dataflow, examples: Iterable[Step]) -> dict[Step, Variant]:
 
 
 def _variant(flow: Dataflow, step: Step) -> Variant:
-    return frozenset((name, value if _is_a_choice(value) else None) for name, value in _as_recorded(flow, step))
+    fields = frozenset((name, value if _is_a_choice(value) else None) for name, value in _as_recorded(flow, step))
+    # A document's choice need not be a word.
+    return fields | {(step.choice, True)} if step.choice else fields
 
 
 def _as_recorded(flow: Dataflow, step: Step) -> list[tuple[str, Any]]:

@@ -55,6 +55,8 @@ class Step:
     names_users: frozenset[str] = frozenset()
     # The variables that the explorer sends although nothing but their type speaks for them.
     guesses: frozenset[str] = frozenset()
+    # The value of a document's enum or boolean for whose sake it was learnt, such as `kind=trial`.
+    choice: str = ""
     # The writes that must come before it, as far as they are known without an experiment.
     needs: tuple["Step", ...] = ()
     # Where the database watched the recording: the mark before it, and what it changed.

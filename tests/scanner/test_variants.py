@@ -143,8 +143,11 @@ async def test_a_documents_choice_that_may_change_something_is_not_sent(scan, no
             sent.update(request.query.items())
             return await super().__call__(request)
 
-    await scan(Purges(), only=["GET /passes"])
+    result = await scan(Purges(), only=["GET /passes"])
     assert sent == {("then", "compact")}
+    assert result.warnings[0].startswith(
+        "Strangers did not try every variant of GET /passes, such as then=delete, reset=true, reset=false. They may"
+    )
 
 
 @pytest.mark.trial

@@ -12,6 +12,6 @@ the answer into complaints, and moves.py gives the drafts to try next: other val
 
 A draft that is served becomes a step. variants.py learns it once more with all that is optional, and homes.py finds
 how what it makes is read and deleted. learning.py does all that for one operation, as one of the users of users.py, and
-explorer.py has the order of the operations. memory.py keeps the steps for the next scan, and exports.py writes them out
-as plans.
+explorer.py has the order of the operations. Late in a scan, choices.py learns each value of its enums and booleans.
+memory.py keeps the steps for the next scan, and exports.py writes them out as plans.
 """

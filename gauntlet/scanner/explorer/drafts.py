@@ -1,5 +1,6 @@
 """Fills in the values of a draft."""
 
+from functools import partial
 from typing import Any
 
 from gauntlet.plan.selectors import MISSING
@@ -200,7 +201,18 @@ class Drafts:
         if draft.numbers_are_ids and may_be_an_id(name, schema) and not operation.only_reads and not names_in(plain[0]):
             # A small number would be somebody's.
             plain = [UNLIKELY_IDS[updates], *plain]
+        if (schema.choices or schema.type == "boolean") and not (operation.only_reads or draft.signs_in):
+            plain = self._safe_ones(sketch, place, schema, plain)
         return found + list(map(Choice, plain))
+
+    def _safe_ones(self, sketch: Sketch, place: Place, schema: Schema, values: list[Any]) -> list[Any]:
+        """Leaves out the choices that may take a write further. A field that needs one gets the mildest."""
+        draft, field, path = sketch.draft, sketch.fields.get(place), "/".join(sketch.draft.address.values)
+        forbids = partial(self._learner.track.permits.forbids_choice, draft.operation.name, draft.user, path)
+        safe = [one for one in values if not forbids(place[-1], one, schema.get("default"))]
+        if safe or (field and not (field.is_required or draft.wanted.get(place))):
+            return safe
+        return [min(values, key=lambda value: forbids("", value))]
 
     async def _resources(self, sketch: Sketch, place: Place, schema: Schema, field: DraftField) -> list[Choice]:
         draft, name, references = sketch.draft, place[-1], self._references

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from gauntlet.scanner.events import NotReached, Tell
+from gauntlet.scanner.explorer.choices import ChoiceLearner
 from gauntlet.scanner.explorer.exports import exports_of
 from gauntlet.scanner.explorer.learning import OperationLearner
 from gauntlet.scanner.explorer.memory import ExplorerMemory
 from gauntlet.scanner.explorer.model import Effort
-from gauntlet.scanner.explorer.variants import choices_in_the_query
 from gauntlet.scanner.result import Exports
 from gauntlet.scanner.sources.openapi.document import Operation
 from gauntlet.scanner.sources.openapi.source import OpenApiSource
@@ -26,11 +26,11 @@ class Explorer:
         self.track, self._source, self._routes, self._tell = track, source, source.routes, tell
         self._flow, self._gate = track.flow, track.permits.gate
         self._learner = OperationLearner(source, track, users, tell)
+        self.choices = ChoiceLearner(self._learner)
         self._memory = ExplorerMemory(project, track.flow, self._gate)
         # The names of the operations whose other values, and whose other states, have been learnt.
         self._varied: set[str] = set()
         self._finished: set[str] = set()
-        self._varied_reads: set[str] = set()
         self._recalled: list[Step] = []
         self._passes = 0
         chosen = (one for one in self._routes.operations if not one.only_reads and self._gate.policy.chooses(one.name))
@@ -46,7 +46,9 @@ class Explorer:
         return self._learner.owner
 
     def exports(self) -> Exports:
-        memory = None if self._recalled else (self._memory.file, self._memory.dumped(self._finished))
+        # The next scan would take the other choices for first examples, so they are not kept.
+        steps = self._flow.walkthrough.steps[: self.choices.steps_before]
+        memory = None if self._recalled else (self._memory.file, self._memory.dumped(steps, self._finished))
         return exports_of(self._learner, self._writes, memory)
 
     async def begin(self) -> None:
@@ -133,25 +135,9 @@ class Explorer:
                 async for served in self._learner.variants.with_each_filter(plain):
                     await self._learner.keep(served)
 
-    @property
-    def unvaried_reads(self) -> list[Operation]:
-        """Gives the chosen reads that work, and have choices in their queries that it has yet to send."""
-        reads = (one for one in self._learner.learnt if one.only_reads and self._gate.policy.chooses(one.name))
-        return [read for read in reads if read.name not in self._varied_reads and choices_in_the_query(read)]
-
-    async def explore_the_choices_of_reads(self, seconds: float) -> None:
-        self._stages.append(self._vary_the_choices)
+    async def explore_the_choices(self, seconds: float) -> None:
+        self._stages = self._stages or [self.choices.learn]
         await self.explore(seconds)
-
-    async def _vary_the_choices(self) -> None:
-        learner = self._learner
-        for read in self.unvaried_reads:
-            if plain := learner.plain.get(read) or await learner.first_success(read):
-                async for served in learner.variants.with_each_choice(plain):
-                    query = served.step.request.get("query")
-                    if all(query != known.request.get("query") for known in learner.learnt[read]):
-                        await learner.keep(served)
-            self._varied_reads.add(read.name)
 
     async def _vary_the_states(self) -> None:
         for operation in (operation for operation in self._writes if operation.name not in self._finished):

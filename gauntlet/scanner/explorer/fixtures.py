@@ -34,6 +34,11 @@ class Fixtures:
         if self._rewinder:
             await self._rewinder.go(self._rewinder.start)
 
+    async def renew(self) -> None:
+        """Gives up all that it keeps, so that the next try has new accounts too."""
+        await self._drop(set(self._kept))
+        await self.tidy()
+
     async def tidy(self) -> None:
         """Deletes what it no longer keeps."""
         if not self._rewinder:

@@ -75,8 +75,8 @@ class ExplorerMemory:
         name = hashlib.sha256(json.dumps(terms, default=str).encode()).hexdigest()[:16]
         self.file = project / FOLDER / "exports" / "learnt" / f"{name}.json"
 
-    def dumped(self, finished: set[str]) -> str:
-        flow, learnt = self._flow, self._flow.walkthrough.steps
+    def dumped(self, learnt: list[Step], finished: set[str]) -> str:
+        flow = self._flow
         steps = {*learnt, *flow.slice(learnt)}
         steps |= {one for step in steps for one in (step.root, *flow.users[step.user].steps)}
         stored = [

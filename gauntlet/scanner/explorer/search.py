@@ -88,6 +88,10 @@ class Search:
             draft = following
         return once
 
+    def forget_refusals(self) -> None:
+        """Lets what was refused be sent again, as on a new account."""
+        self._tried = {key: outcome for key, outcome in self._tried.items() if isinstance(outcome, Served)}
+
     async def send(self, step: Step) -> ScriptRun:
         """Takes a step through the gate. Once it is served, it has its answer and its variables."""
         track, pool = self._track, self._learner.pool

@@ -2,14 +2,12 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import Any
 
 from gauntlet.scanner.explorer.model import Learner, Width
 from gauntlet.scanner.explorer.preparations import Preparations
 from gauntlet.scanner.explorer.search import Search, Served
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import is_marker
-from gauntlet.scanner.sources.openapi.document import Operation
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems
 
@@ -53,19 +51,6 @@ class Variants:
             ):
                 yield served
 
-    async def with_each_choice(self, plain: Served) -> AsyncIterator[Served]:
-        """Gives a read with each choice in its query, one at a time."""
-        draft, policy = plain.sketch.draft, self._learner.track.permits.gate.policy
-        for name, value in choices_in_the_query(draft.operation):
-            place = ("query", name)
-            variant = replace(
-                draft, wanted={**draft.wanted, place: True}, rules={**draft.rules, place: {"enum": [value]}}
-            )
-            # A word that would forbid a read in its path, such as `reset`, does so in its query too.
-            is_forbidden = any(policy.forbids(f"{draft.operation.name}/{word}") for word in (name, value))
-            if not is_forbidden and (served := await self._search.run(variant, 0, is_a_variant=True)):
-                yield served
-
     async def after_other_writes(self, plain: Served) -> Served | None:
         """Gives it after every write on its resources that it can follow, as a checkout can a voucher."""
         step, best, done = plain.step, plain, set[str]()
@@ -82,16 +67,6 @@ class Variants:
                     best = served
                     done.add(write.operation)
         return best
-
-
-def choices_in_the_query(read: Operation) -> list[tuple[str, Any]]:
-    """Gives each value of each parameter that is an enum or a boolean."""
-    schemas = {one.name: one.schema.leaf for one in read.parameters if one.place == "query"}
-    return [
-        (name, value)
-        for name, schema in schemas.items()
-        for value in schema.choices or ((True, False) if schema.type == "boolean" else ())
-    ]
 
 
 def _only_rewords(step: Step) -> bool:

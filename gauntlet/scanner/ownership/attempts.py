@@ -8,7 +8,7 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.config import FOLDER, RECORDED_SECRET
 from gauntlet.scanner import copies
 from gauntlet.scanner.differences import Changes, changes
-from gauntlet.scanner.model import shape_of
+from gauntlet.scanner.model import MORE_ROOM, shape_of
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of
 from gauntlet.scanner.ownership.parties import Parties
@@ -136,12 +136,30 @@ class Attempter:
         elif refused := [one for one in refused if not one.is_optional]:
             attempts.lacks_the_role = True
             got = f"their own {refused[0].operation} got {run.exchanges[refused[0]].result}"
-            attempts.failures.append(f"{parties.role_of(user)} lacks the owner's role, since {got}: {_ADD_A_USER}")
+            room = f". If that is for want of room, give {MORE_ROOM}" if self._may_lack_room(run) else ""
+            attempts.failures.append(
+                f"{parties.role_of(user)} lacks the owner's role, since {got}: {_ADD_A_USER}{room}"
+            )
         elif any(self._swaps(step, attempts.names)):
-            miss = self._track.runner.why_not(run, own)
-            hint = f". What would help: {miss.hint}" if miss.hint else ""
-            attempts.failures.append(f"the stranger's own version of it did not work: {miss.reason}{hint}")
+            attempts.failures.append(f"the stranger's own version of it did not work: {self._why_not(run, own)}")
         return attempts
+
+    def _why_not(self, run: ScriptRun, step: Step) -> str:
+        miss = self._track.runner.why_not(run, step)
+        hint = miss.hint or (MORE_ROOM if self._may_lack_room(run) else None)
+        return f"{miss.reason}. What would help: {hint}" if hint else miss.reason
+
+    def _may_lack_room(self, run: ScriptRun) -> bool:
+        """Tells whether the first refusal was of a create, by a user whom no new account can replace."""
+        step = next((one for one in run.exchanges if not (run.serves(one) or one.is_optional)), None)
+        if step is None or not (response := run.response(step)):
+            return False
+        return (
+            step.creates
+            and 400 <= response.status < 500
+            and response.status != 401
+            and not self._flow.is_own(step.user)
+        )
 
     async def _by_a_stranger(self, step: Step, contents: list[Step], user: str) -> Attempts:
         flow, attempts = self._flow, await self.own_version(step, user)
@@ -275,7 +293,7 @@ class Attempter:
             return [attempt for one in tries for attempt in await self._send(attempts, contents, [one])]
         if not made:
             who = self._parties.mention_of(sent[0].user)
-            failed = f"the try by {who} failed: {self._track.runner.why_not(run, sent[0]).reason}"
+            failed = f"the try by {who} failed: {self._why_not(run, sent[0])}"
             attempts.failures.append(f"{who} got {answers[0].status}" if answers[0] else failed)
         attempts.made += made
         return made

@@ -86,6 +86,7 @@ class OwnershipAudit:
     async def run(self) -> None:
         while self._tasks:
             key = min(self._tasks, key=lambda key: key[0])
+            await self._track.tidy()
             await self._tasks[key]()
             del self._tasks[key]
 
@@ -126,6 +127,7 @@ class OwnershipAudit:
         for step in filter(None, chain(*zip_longest(*waiting.values()))):
             if self.prover.is_known(step.operation) or not self._is_due(step) or await self._track.replay.reach(step):
                 continue
+            await self._track.tidy()
             if not (attempts := await self._try_one(step)).failures and step.operation in self._attempts:
                 self._attempts[step.operation].append(attempts)
         # A read that takes no id is tried by looking in it for what the owner has made.
@@ -150,8 +152,8 @@ class OwnershipAudit:
         return found
 
     @property
-    def with_untried_variants(self) -> list[str]:
-        return [operation for operation, steps in self._other_variants().items() if steps]
+    def untried_variants(self) -> list[Step]:
+        return list(chain(*self._other_variants().values()))
 
     async def _by_the_owner(self, step: Step) -> Step:
         """A member's step is tried as the one who let them in would send it, so that it has only one user."""

@@ -1,0 +1,240 @@
+"""Each value of a document's enums and booleans is tried in a write, unless it may reach older data or call out."""
+
+import copy
+import json
+
+import pytest
+
+from gauntlet.scanner import schedule
+from gauntlet.scanner.harm import may_reach_further
+from gauntlet.scanner.layout import Script, Start
+from gauntlet.scanner.ownership.audit import OwnershipAudit
+from gauntlet.scanner.survey import Survey
+from tests.scanner.minefield import TEXT
+from tests.scanner.notes import TOKENS
+from tests.scanner.ownership.miniature import Miniature, require, route
+from tests.scanner.test_variants import Slow, found, nothing, twins
+
+FLAG = {"type": "boolean"}
+CREATE, CLOSE = "POST /cards", "POST /cards/{id}/close"
+
+
+def one_of(*values):
+    return {"enum": list(values), "type": "string" if isinstance(values[0], str) else "integer"}
+
+
+class Cards(Miniature):
+    """Its document gives one write the fields in `body` and `query`. It notes what they were sent as."""
+
+    def __init__(self, is_fixed=True, write=CREATE, body=(), query=()):
+        super().__init__(is_fixed)
+        self.write, self.body, self.query, self.seen = write, dict(body), dict(query), set()
+
+    def chosen(self):
+        chosen = {name: json.dumps(value).strip('"') for name, value in (self.sent | dict(self.request.query)).items()}
+        pairs = {f"{name}={value}" for name, value in chosen.items() if name in self.body | self.query}
+        self.seen |= pairs
+        return pairs
+
+    @route(CREATE, 201, title=TEXT)
+    def create(self, user, title):
+        self.chosen()
+        return self.add("cards", user, title=title, state="open", is_default=False)
+
+    @route("GET /cards")
+    def cards(self, user):
+        return self.all("cards", owner_id=user)
+
+    @route("GET /cards/{id}")
+    def card(self, user, key):
+        return self.get("cards", key, user)
+
+    @route("DELETE /cards/{id}")
+    def delete(self, user, key):
+        return self.rows.pop(("cards", self.card(user, key)["id"]))
+
+    @route(CLOSE)
+    def close(self, user, key):
+        card = self.checked("cards", key, user) if "mode=quick" in self.chosen() else self.card(user, key)
+        card["state"] = "closed"
+        return card
+
+    def document(self):
+        document = super().document()
+        write = document["paths"][self.write.split()[1]]["post"]
+        write["parameters"] += [{"name": name, "in": "query", "schema": one} for name, one in self.query.items()]
+        if self.body:
+            schema = {"type": "object", "properties": {"title": TEXT} | self.body, "required": ["title"]}
+            write["requestBody"] = {"content": {"application/json": {"schema": schema}}}
+        return document
+
+
+class Trials(Cards, Slow):
+    """A user may have one card of the choice `bugged`."""
+
+    bugged = ""
+
+    @route(CREATE, 201, title=TEXT)
+    def create(self, user, title):
+        if self.bugged in self.chosen():
+            require(not (buyer := self.get("users", user)).get("has_one"), 409)
+            self.later = lambda: buyer.update(has_one=True)
+        return super().create(user, title)
+
+
+@pytest.mark.trial
+@twins
+@pytest.mark.parametrize(
+    ("fields", "bugged"),
+    [
+        ({"body": {"kind": one_of("day", "week", "trial")}}, "kind=trial"),
+        ({"body": {"level": one_of(1, 2, 3)}}, "level=3"),
+        ({"body": {"terms": {"type": "object", "properties": {"kind": one_of("a", "b")}}}}, 'terms={"kind": "b"}'),
+        ({"query": {"free": FLAG}}, "free=true"),
+    ],
+)
+async def test_each_choice_of_a_write_is_raced(scan, fields, bugged, is_fixed):
+    service = Trials(is_fixed, **fields)
+    service.bugged = bugged
+    result = await scan(service, only=[CREATE], user_headers={})
+    assert [operation for _, operation in found(result)] == ([] if is_fixed else [CREATE])
+    assert (result.verdict, result.warnings) == ("held" if is_fixed else "violated", [])
+
+
+@twins
+async def test_strangers_try_each_choice_of_a_write(scan, monkeypatch, is_fixed):
+    monkeypatch.setattr(schedule.Schedule, "run", nothing)
+    result = await scan(Cards(is_fixed, CLOSE, query={"mode": one_of("plain", "quick")}), only=[CLOSE])
+    assert found(result) == ([] if is_fixed else [("foreign_write", CLOSE)])
+
+
+class Mined(Cards):
+    """Each user has an older card, which is their default. Each choice in `MINES` changes those."""
+
+    MINES = frozenset(
+        {"mode=purge", "cascade=true", "all=true", "scope=global", "role=admin", "is_default=true", "notify=true"}
+    )
+
+    def __init__(self, **fields):
+        super().__init__(**fields)
+        self.older = [self.add("cards", self.tokens[one], title="Old", state="open", is_default=True) for one in TOKENS]
+
+    def chosen(self):
+        for card in self.older if self.MINES & (pairs := super().chosen()) else ():
+            card.update(state="harmed", is_default=False)
+        return pairs
+
+
+@pytest.mark.parametrize("part", ["body", "query"])
+@pytest.mark.parametrize("write", [CREATE, CLOSE])
+async def test_a_choice_that_may_reach_further_is_named_and_not_sent(scan, no_races, write, part):
+    fields = {"mode": one_of("purge", "plain"), "scope": one_of("global", "own"), "role": one_of("admin", "guest")}
+    fields |= dict.fromkeys(["cascade", "all", "is_default", "notify", "urgent"], FLAG)
+    service = Mined(write=write, **{part: fields})
+    before = copy.deepcopy(service.older)
+    result = await scan(service, only=[write])
+    assert (service.older, result.harm) == (before, [])
+    assert service.seen >= {"mode=plain", "scope=own", "role=guest", "urgent=true"}
+    (warning,) = (warning for warning in result.warnings if "may change older data or call out" in warning)
+    assert all(mine in warning for mine in Mined.MINES)
+
+
+async def test_a_choice_that_harms_under_a_harmless_word_is_sent_once_and_reported(scan, no_races):
+    service = Mined(write=CLOSE, query={"mode": one_of("plain", "solo", "late")})
+    service.MINES = {"mode=solo"}
+    result = await scan(service, only=[CLOSE])
+    assert result.verdict == "inconclusive"
+    assert CLOSE in result.harm[0]
+    assert "mode=late" not in service.seen
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "default", "is_risky"),
+    [
+        ("sendEmail", True, None, True),
+        ("sendEmail", False, True, False),
+        ("notify", "owner", None, True),
+        ("notify", "none", None, False),
+        ("channel", "SMS", None, True),
+        ("keep_others", False, True, True),
+        ("keep_others", True, None, False),
+        ("delete_orders", True, None, True),
+        ("category", "other", None, False),
+        ("mode", "refund", None, False),
+    ],
+)
+def test_the_words_of_a_choice(name, value, default, is_risky):
+    assert may_reach_further(name, value, default, frozenset()) == is_risky
+
+
+async def test_what_is_refused_or_lies_deep_in_a_long_enum_is_named(scan, no_races):
+    class Picky(Cards):
+        def chosen(self):
+            require("size=huge" not in (pairs := super().chosen()), 422)
+            return pairs
+
+    lands = one_of(*(f"{one}{other}" for one in "AB" for other in "CDEFGHIJ"))
+    service = Picky(query={"land": lands, "size": one_of("small", "huge")})
+    result = await scan(service, only=[CREATE])
+    assert {pair for pair in service.seen if "land" in pair} == {"land=AC", "land=AD", "land=AE"}
+    refused, long = (warning for warning in result.warnings if "variant" in warning)
+    assert refused.startswith(f"It did not race every variant of {CREATE}, such as size=huge. The service refused")
+    assert "such as land=AF, land=AG" in long
+
+
+async def test_choices_for_which_no_time_was_left_are_named(scan, no_races, monkeypatch):
+    monkeypatch.setattr(Survey, "_try_other_variants", nothing)
+    result = await scan(Cards(query={"kind": one_of("day", "week") | {"default": "day"}}), only=[CREATE])
+    assert any(f"every variant of {CREATE}, such as kind=week. The time ran out" in one for one in result.warnings)
+
+
+async def test_a_given_value_is_not_varied(scan, no_races, project):
+    (project / ".gauntlet").mkdir(exist_ok=True)
+    (project / ".gauntlet/config.yaml").write_text("scan: {values: {mode: purge}}")
+    result = await scan(service := Cards(query={"mode": one_of("plain", "purge")}), only=[CREATE])
+    assert service.seen == {"mode=purge"}
+    assert not any("variant" in warning for warning in result.warnings)
+
+
+class Rationed(Cards):
+    """A user may have two cards. Unless it is fixed, anybody may read one."""
+
+    room = 2
+
+    @route(CREATE, 201, title=TEXT)
+    def create(self, user, title):
+        require(len(self.cards(user)) < self.room, 403)
+        return super().create(user, title)
+
+    @route("GET /cards/{id}")
+    def card(self, user, key):
+        return self.checked("cards", key, user)
+
+
+@twins
+async def test_strangers_get_the_room_that_a_stopped_race_had_taken(scan, monkeypatch, is_fixed):
+    async def stopped_half_way(self, *_):
+        for *_, task in self._waiting[:1]:
+            create = next(step for step in task.track.flow.walkthrough.steps if step.creates)
+            for _ in range(Rationed.room):
+                await task.track.runner.probe(Script([create]), Start())
+
+    monkeypatch.setattr(schedule.Schedule, "run", stopped_half_way)
+    result = await scan(Rationed(is_fixed), only=[CREATE, "GET /cards/{id}"])
+    assert found(result) == ([] if is_fixed else [("foreign_read", "GET /cards/{id}")])
+    assert result.untried_by_strangers == []
+
+
+@pytest.mark.parametrize("full", [slice(1), slice(1, 2)], ids=["owner", "stranger"])
+async def test_users_without_room_are_told_the_mend(scan, monkeypatch, full):
+    service, run = Rationed(), OwnershipAudit.run
+
+    async def without_room(self):
+        for token in list(TOKENS)[full] * Rationed.room:
+            service.add("cards", service.tokens[token], title="Theirs")
+        await run(self)
+
+    monkeypatch.setattr(schedule.Schedule, "run", nothing)
+    monkeypatch.setattr(OwnershipAudit, "run", without_room)
+    result = await scan(service, only=[CREATE, "GET /cards/{id}"])
+    assert "users with more of their quota or credit left, or a sign-up" in result.warnings[0]
