@@ -10,7 +10,7 @@ from gauntlet.scanner.harm import may_reach_further
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.ownership.audit import OwnershipAudit
 from gauntlet.scanner.survey import Survey
-from tests.scanner.minefield import TEXT
+from tests.scanner.minefield import NUMBER, TEXT
 from tests.scanner.notes import TOKENS
 from tests.scanner.ownership.miniature import Miniature, require, route
 from tests.scanner.test_variants import Slow, found, nothing, twins
@@ -238,3 +238,28 @@ async def test_users_without_room_are_told_the_mend(scan, monkeypatch, full):
     monkeypatch.setattr(OwnershipAudit, "run", without_room)
     result = await scan(service, only=[CREATE, "GET /cards/{id}"])
     assert "users with more of their quota or credit left, or a sign-up" in result.warnings[0]
+
+
+class Stamps(Cards):
+    """A stamp costs credit, which only the second user has. Unless it is fixed, anybody may see a summary."""
+
+    solvent, cards = slice(1, 2), None
+
+    @route("POST /stamps", 201, card_id=NUMBER)
+    def stamp(self, user, card_id):
+        require(user in list(self.tokens.values())[self.solvent], 402)
+        return self.add("stamps", user, card_id=self.card(user, card_id)["id"])
+
+    @route("GET /cards/{id}/summary")
+    def summary(self, user, key):
+        return self.checked("cards", key, user)
+
+
+@twins
+async def test_what_the_second_user_made_for_want_of_credit_hides_no_bug(scan, monkeypatch, is_fixed):
+    monkeypatch.setattr(schedule.Schedule, "run", nothing)
+    service = Stamps(is_fixed)
+    result = await scan(service)
+    assert found(result) == ([] if is_fixed else [("foreign_read", "GET /cards/{id}/summary")])
+    assert result.untried_by_strangers == ["POST /stamps"]
+    assert "users with more of their quota or credit left" in result.warnings[0]

@@ -22,6 +22,7 @@ from gauntlet.trace.response import Response
 _UNAVAILABLE, _SECONDS_BEFORE_A_RETRY = (429, 502, 503, 504), 1
 _MOST_HOMES, _MOST_READS, _MOST_STRANGERS = 3, 5, 2
 _ADD_A_USER = f"add a user with the owner's role under `users` in {FOLDER}/config.yaml, or record a sign-up"
+_OWN_VERSION_FAILED = "the stranger's own version of it did not work"
 _LET_IN = "its values cannot be changed one at a time, since a stranger who had their own would be let in: write a plan"
 
 
@@ -141,7 +142,7 @@ class Attempter:
                 f"{parties.role_of(user)} lacks the owner's role, since {got}: {_ADD_A_USER}{room}"
             )
         elif any(self._swaps(step, attempts.names)):
-            attempts.failures.append(f"the stranger's own version of it did not work: {self._why_not(run, own)}")
+            attempts.failures.append(f"{_OWN_VERSION_FAILED}: {self._why_not(run, own)}")
         return attempts
 
     def _why_not(self, run: ScriptRun, step: Step) -> str:
@@ -170,6 +171,11 @@ class Attempter:
             tries.append(_Try(sent, flow.resources(step), is_whole=False, tenant=name))
         await self._send(attempts, contents, tries)
         own, whole = attempts.own, attempts.whole(user)
+        if whole and not (own or attempts.failures) and self._may_lack_room(run := attempts.own_run):
+            # A refusal that their own version gets too says nothing of their rights.
+            refused = [one for one, sent in run.exchanges.items() if sent.result == str(whole.response.status)]
+            if refused and not whole.is_served:
+                attempts.failures.append(f"{_OWN_VERSION_FAILED}: {self._why_not(run, refused[0])}")
         if own and whole and whole.is_served and not self._parties.are_peers(step.user, user):
             await self._compare_rights(step, own)
         if user in self.privileged:

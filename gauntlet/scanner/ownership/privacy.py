@@ -132,7 +132,9 @@ class Privacies:
     async def _read(self, source: Step, stranger: str) -> Exposure:
         flow, keys = self._flow, self.keys_of(source)
         await self.mark(source)
-        ours = self._parties.around(source, *keys)
+        # Another user's copy of the step has keys too, which name that user's resource.
+        own = [key for key in keys if self._parties.source_of(key).user == source.user]
+        ours = self._parties.around(source, *(own or keys))
         placed = ((model, self._parties.placed(model, ours, source.user)) for model in self._reads(source))
         reads = dict([(read, model) for model, read in placed if read][:_MOST_READS])
         further = ((model, self._parties.placed(model, ours, source.user)) for model in self._further_reads)
