@@ -14,7 +14,7 @@ from gauntlet.scanner.result import ScanResult
 from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.survey import Survey
 from gauntlet.scanner.triage import RootCause
-from gauntlet.scanner.variants import Gap
+from gauntlet.scanner.variants import Omission
 
 _MOST_NAMED, _MOST_CHOICES = 3, 12
 
@@ -79,12 +79,12 @@ def _why_untried(survey: Survey, untried: list[str]) -> str:
 
 def _untried_variants(survey: Survey) -> Iterator[str]:
     kinds = {"It did not race": survey.unraced_variants, "Strangers did not try": survey.variants_untried_by_strangers}
-    for (start, variants), gap in itertools.product(kinds.items(), Gap):
+    for (start, variants), gap in itertools.product(kinds.items(), Omission):
         if untried := [variant for variant in variants if variant.gap is gap]:
             operations = list(dict.fromkeys(variant.operation for variant in untried))
             choices = list(dict.fromkeys(variant.choice for variant in untried if variant.choice))
             examples = some_of(choices, _MOST_CHOICES) or "another value of a parameter"
-            mend = "" if gap is Gap.UNFINISHED else " To test one, give it under scan.values, or in a recording."
+            mend = "" if gap is Omission.UNFINISHED else " To test one, give it under scan.values, or in a recording."
             yield f"{start} every variant of {some_of(operations)}, such as {examples}. {gap.value}{mend}"
 
 

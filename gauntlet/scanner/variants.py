@@ -24,7 +24,7 @@ _MOST_WORDS = 12
 _FREE_TEXTS = (NAMES - HANDLES) | TEXTS | PEOPLE
 
 
-class Gap(Enum):
+class Omission(Enum):
     """Why a variant was not tried."""
 
     UNFINISHED = "The time ran out, or their set-up failed: see --verbose."
@@ -37,7 +37,7 @@ class UntriedVariant(NamedTuple):
     operation: str
     # Such as `kind=trial`. A recorded variant has none.
     choice: str
-    gap: Gap = Gap.UNFINISHED
+    gap: Omission = Omission.UNFINISHED
 
 
 def untried_variants(flow: Dataflow, examples: Iterable[Step], tried: Collection[Step]) -> list[Step]:

@@ -14,7 +14,7 @@ from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.markers import literal
 from gauntlet.scanner.sources.openapi.document import Operation
 from gauntlet.scanner.sources.openapi.schemas import Schema
-from gauntlet.scanner.variants import Gap, UntriedVariant
+from gauntlet.scanner.variants import Omission, UntriedVariant
 from gauntlet.scanner.walkthrough import Step
 
 # An enum with more values is taken for a table, such as one of countries, and only its first few are tried.
@@ -30,7 +30,7 @@ class _Option:
     place: Place
     value: Any
     # Why it has not been learnt, or None once it has.
-    gap: Gap | None = Gap.UNFINISHED
+    gap: Omission | None = Omission.UNFINISHED
 
     @property
     def label(self) -> str:
@@ -52,13 +52,13 @@ class ChoiceLearner:
 
     @property
     def is_finished(self) -> bool:
-        return all(option.gap is not Gap.UNFINISHED for option in self._all())
+        return all(option.gap is not Omission.UNFINISHED for option in self._all())
 
     async def learn(self) -> None:
         """Goes on where it was stopped."""
         if self.steps_before is None:
             self.steps_before = len(self._flow.walkthrough.steps)
-        for option in (option for option in self._all() if option.gap is Gap.UNFINISHED):
+        for option in (option for option in self._all() if option.gap is Omission.UNFINISHED):
             option.gap = await self._learn(option)
             await self._learner.fixtures.tidy()
 
@@ -85,9 +85,9 @@ class ChoiceLearner:
             for index, value in enumerate(one for one in values if not (is_clear and as_text(one) in chosen)):
                 option = _Option(operation, place, value)
                 if permits.forbids_choice(operation.name, first.user, first.path, name, value, schema.get("default")):
-                    option.gap = Gap.UNSAFE
+                    option.gap = Omission.UNSAFE
                 elif len(values) > _MOST_VALUES and index >= _FIRST_OF_A_TABLE:
-                    option.gap = Gap.TOO_MANY
+                    option.gap = Omission.TOO_MANY
                 yield option
 
     def _fields_of(self, operation: Operation) -> dict[Place, Schema]:
@@ -113,18 +113,18 @@ class ChoiceLearner:
         sent = values_in(self._track.runner.screen(step, self._flow.request_of(step)))
         return [as_text(value) for key, value in sent if key == name or key.endswith(f"[{name}]")]
 
-    async def _learn(self, option: _Option) -> Gap | None:
+    async def _learn(self, option: _Option) -> Omission | None:
         learner, operation = self._learner, option.operation
         if self._track.permits.gate.stopped(operation.name):
-            return Gap.UNSAFE
+            return Omission.UNSAFE
         if not (plain := learner.plain.get(operation) or await learner.first_success(operation)):
-            return Gap.REFUSED
+            return Omission.REFUSED
         learner.plain[operation] = plain
         if not (served := await self._served(plain, option)):
-            return Gap.UNSAFE if self._track.permits.gate.stopped(operation.name) else Gap.REFUSED
+            return Omission.UNSAFE if self._track.permits.gate.stopped(operation.name) else Omission.REFUSED
         if as_text(literal(option.value)) not in self._sent_as(option.place[-1], served.step):
             is_withheld = self._track.runner.screen(served.step, served.step.request) != served.step.request
-            return Gap.UNSAFE if is_withheld else Gap.REFUSED
+            return Omission.UNSAFE if is_withheld else Omission.REFUSED
         served.step.choice = option.label
         await learner.keep(served)
         return None

@@ -174,7 +174,8 @@ class Attempter:
         if whole and not (own or attempts.failures) and self._may_lack_room(run := attempts.own_run):
             # A refusal that their own version gets too says nothing of their rights.
             refused = [one for one, sent in run.exchanges.items() if sent.result == str(whole.response.status)]
-            if refused and not whole.is_served:
+            # One whom the step names is refused for naming themselves.
+            if refused and not (whole.is_served or self._parties.named_in(step)):
                 attempts.failures.append(f"{_OWN_VERSION_FAILED}: {self._why_not(run, refused[0])}")
         if own and whole and whole.is_served and not self._parties.are_peers(step.user, user):
             await self._compare_rights(step, own)
