@@ -154,6 +154,13 @@ class Postgresql:
             finally:
                 await self._work.run(f"SELECT setval('{SCHEMA}.countdown', 0)")
 
+    async def stall(self, seconds: float) -> None:
+        tables = ", ".join(relation.sql for relation in self._relations.values() if relation.may_undo)
+        script = f"LOCK TABLE {tables}; SELECT pg_sleep({seconds:f}); COMMIT"
+        with contextlib.suppress(Busy):
+            async with self._work.transaction(_SECONDS_FOR_A_TABLE, script if tables else ""):
+                pass
+
     async def waiters(self) -> list[Waiter]:
         rows = await self._work.rows(_WAITERS)
         return [Waiter(pid, query and without_literals(query), is_held, tuple(by)) for pid, query, is_held, by in rows]

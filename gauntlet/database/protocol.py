@@ -71,6 +71,9 @@ class ServiceDatabase(Protocol):
     def hold(self, write: int, table: str | None = None) -> AbstractAsyncContextManager[None]:
         """Holds back the write of that number, counted from 1 and from now. With a table, only its writes count."""
 
+    async def stall(self, seconds: float) -> None:
+        """Keeps others from reading for that long, where it can. That ends in time even if the event loop is busy."""
+
     async def waiters(self) -> list[Waiter]: ...
 
     async def rewind(self, mark: int) -> None:

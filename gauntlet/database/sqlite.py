@@ -128,6 +128,16 @@ class Sqlite:
             await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._connection.rollback)))
             await locking
 
+    async def stall(self, seconds: float) -> None:
+        """No lock keeps out the readers of a file in WAL mode."""
+
+        def lock() -> None:
+            self._connection.execute("BEGIN EXCLUSIVE")
+            time.sleep(seconds)
+            self._connection.rollback()
+
+        await self._do(lock)
+
     async def waiters(self) -> list[Waiter]:
         return []
 

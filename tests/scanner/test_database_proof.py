@@ -1,6 +1,9 @@
 """A scan counts on rewinding only once the service was seen to write to that database."""
 
+import asyncio
+
 import pytest
+from aiohttp import web
 
 import gauntlet
 from gauntlet.database.attribution import is_the_work_of
@@ -49,10 +52,23 @@ async def test_an_older_row_is_raced_and_rechecked_only_with_the_services_databa
     assert (tills.rows(database)[0], tills.rows(wrong)) == (tills.OLDER, [tills.OLDER])
 
 
-async def test_with_no_safe_write_to_show_it_no_older_row_is_touched(url, project, database, wrong):
-    result = await scan(url, project, OF_THE_OLDER_TILL, database=wrong)
-    assert (result.verdict, tills.rows(database)) == ("inconclusive", [tills.OLDER])
-    assert any("No write that is safe by itself" in warning for warning in result.warnings)
+@pytest.mark.trial
+@pytest.mark.parametrize("is_right", [False, True])
+async def test_with_no_safe_write_a_read_must_wait_for_the_database(project, serve, database, wrong, is_right):
+    async def with_a_list(request):
+        if request.path == "/tills" and request.method == "GET":
+            return web.json_response([row[0] for row in await asyncio.to_thread(tills.rows, database)])
+        return await tills.service(database)(request)
+
+    url, entries = await serve(with_a_list), [entry("GET", "/tills", None, [1]), *OF_THE_OLDER_TILL]
+    result = await scan(url, project, entries, database=database if is_right else wrong)
+    assert (result.verdict, tills.rows(database)) == ("violated" if is_right else "inconclusive", [tills.OLDER])
+    assert any("No request that is safe by itself" in warning for warning in result.warnings) != is_right
+    if is_right:
+        elsewhere = {"url": await serve(with_a_list), "recheck": result.scan_id, "user_headers": OWNER}
+        assert (await gauntlet.scan(**elsewhere, database=database)).verdict == "violated"
+        with pytest.raises(InputError, match="Nothing shows that the service writes to"):
+            await gauntlet.scan(**elsewhere, database=wrong)
 
 
 @pytest.mark.trial

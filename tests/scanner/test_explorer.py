@@ -78,7 +78,7 @@ async def test_an_id_that_another_kind_turns_out_to_take_is_sent_once_and_told_f
     assert result.summary.startswith("After POST /gifts was sent")
 
 
-@pytest.mark.parametrize("rewinds", [False, True])
+@pytest.mark.parametrize("rewinds", [False, pytest.param(True, marks=pytest.mark.trial)])
 async def test_an_older_row_is_named_only_where_it_is_put_back(scan, tmp_path, monkeypatch, rewinds):
     monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.01)
     monkeypatch.setattr(rewinding, "_SECONDS_TO_WATCH", 0.01)
