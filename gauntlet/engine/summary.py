@@ -10,7 +10,7 @@ from gauntlet.judge.forcing.report import ForcedReport
 from gauntlet.judge.judgement import Judgement
 from gauntlet.judge.statistics import ruled_out_rate
 from gauntlet.judge.verdicts import Verdict
-from gauntlet.plan.program import Program
+from gauntlet.plan.program import Call, Program
 
 _FEWEST_TELLING_BURSTS = 5
 _CAUSES = {
@@ -37,6 +37,7 @@ def summarise(program: Program, judgement: Judgement, result: Result, remarks: R
         sentences = [_opening(result), *_violated(result, first, in_full=True)]
     elif judgement.verdict == "held":
         sentences = _held(program, judgement, result.forced) + _server_errors(remarks.server_errors)
+        sentences += [_only_statuses(program)] if result.serial and result.serial.statuses_only else []
         sentences += [
             f"“{shown.name}” passed over {count_of(each.rounds_passed_over, 'round')} in which its step was skipped."
             for each, shown in zip(judgement.checks, result.assertions, strict=True)
@@ -183,9 +184,17 @@ def _how_much_was_compared(result: Result) -> list[str]:
         sample = " (sampled, so only what was equal in all of them counts)" if serial.sampled else ""
         masked = f", with {', '.join(name[:60] for name in serial.masked[:8])} masked" if serial.masked else ""
         sentences.append(f"Compared with {count_of(serial.orders, 'serial order')}{sample}{masked}.")
-        if serial.statuses_only and result.verdict == "held":
-            sentences.append("Only statuses were compared: add a read after the race to compare state.")
     return sentences
+
+
+def _only_statuses(program: Program) -> str:
+    after_the_race = program.steps[program.races[0].step_index :]
+    if not any(isinstance(each, Call) for each in after_the_race):
+        return "Only statuses were compared: add a read after the race to compare state."
+    return (
+        "Only statuses were compared, since the steps after the race see the same with the racers as without. To "
+        "compare state, read what they change, as a user who may. A list may have it on a later page."
+    )
 
 
 def _held_when_forced(program: Program, forced: ForcedReport, bursts: int) -> list[str]:

@@ -1,9 +1,12 @@
+import asyncio
 import hashlib
 import itertools
 import random
 import uuid
+from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 
 import gauntlet
 from gauntlet.judge.judgement import judge
@@ -105,7 +108,32 @@ async def test_racers_bodies_count_only_when_observed(run):
     correct = await run(Counters(), racing(after=(), observe=["n"]))
 
     assert (blind.verdict, observing.verdict, correct.verdict) == ("held", "violated", "held")
-    assert "Only statuses were compared" in blind.summary
+    assert "Only statuses were compared: add a read" in blind.summary
+
+
+async def test_a_read_that_shows_nothing_is_not_asked_for_again(run):
+    def service(is_fixed):
+        taken = set()
+
+        async def handle(request):
+            if request.method == "GET":
+                return web.json_response({"first_page": ["old"]})
+            if request.path in taken:
+                return web.Response(status=409)
+            if not is_fixed:
+                await asyncio.sleep(0.01)
+            taken.add(request.path)
+            return web.Response(status=201)
+
+        return SimpleNamespace(handle=handle)
+
+    claims = {"race": [step("POST", "/{$unique}", copies=2)]}
+    written = plan(claims, step(), assertions=[{"kind": "serializable"}], rounds=2)
+    buggy, fixed = await run(service(False), written), await run(service(True), written)
+
+    assert (buggy.verdict, fixed.verdict) == ("violated", "held")
+    assert "A list may have it on a later page" in fixed.summary
+    assert "add a read" not in fixed.summary
 
 
 async def test_a_violation_is_confirmed_and_shows_the_nearest_outcome(run):
