@@ -1,5 +1,8 @@
 """What no round exercised. An execution with such a gap cannot hold, although each of its rounds might."""
 
+from typing import Any
+
+from gauntlet.judge.checks.base import Check
 from gauntlet.judge.evidence import Case
 from gauntlet.judge.verdicts import Ruling, undecided
 from gauntlet.plan.program import Call, Stage, calls_of
@@ -19,6 +22,14 @@ def unless_passed_over(rulings: list[Ruling], case: Case) -> list[Ruling]:
         else each
         for each in rulings
     ]
+
+
+def unless_untested(check: Check[Any], rulings: list[Ruling], case: Case) -> list[Ruling]:
+    """For one assertion. Some round must have had what it compares or counts."""
+    held = [each for each in rulings if each.verdict == "held" and not each.passed_over]
+    if not held or any(each.verdict == "violated" for each in rulings) or not (gap := check.gap(held, case)):
+        return rulings
+    return [undecided(gap)._replace(excusable=True) if each.verdict == "held" else each for each in rulings]
 
 
 def always_skipped(case: Case) -> str | None:

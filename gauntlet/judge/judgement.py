@@ -71,7 +71,10 @@ def judge(program: Program, trace: Trace, *, redacted: bool = False) -> Judgemen
     case, checks = Case(program, trace, redacted), checks_of(program)
     opinions, standing = [check.judge(case) for check in checks], Standing(program, checks)
     halts_are_judged = any(check.judges_halts for check in checks)
-    rulings = [coverage.unless_passed_over(opinion.rulings, case) for opinion in opinions]
+    rulings = [
+        coverage.unless_untested(check, coverage.unless_passed_over(opinion.rulings, case), case)
+        for check, opinion in zip(checks, opinions, strict=True)
+    ]
     rounds = [
         _judge_round([each[index] for each in rulings], evidence, standing, halts_are_judged)
         for index, evidence in enumerate(case.rounds)
@@ -134,9 +137,9 @@ def breaks_an_assertion(program: Program, trace: Trace, record: Round) -> bool:
 
 
 def verdict_so_far(program: Program, trace: Trace) -> Verdict:
-    """For the last round, with the controls that there are. One that asks for more controls counts as violated."""
+    """For the last round, with the controls that there are. One in doubt that asks for more counts as violated."""
     judgement = judge(program, replace(trace, rounds=trace.rounds[-1:], asides=[]))
-    return "violated" if judgement.wanted_controls else judgement.rounds[0]
+    return "violated" if judgement.wanted_controls and judgement.rounds[0] != "held" else judgement.rounds[0]
 
 
 def _judge_round(rulings: list[Ruling], evidence: Evidence, standing: Standing, halts_are_judged: bool) -> _JudgedRound:

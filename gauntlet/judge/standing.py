@@ -19,9 +19,11 @@ from gauntlet.judge.evidence import Evidence
 from gauntlet.judge.observation import Observation
 from gauntlet.plan.jsonvalue import canonical
 from gauntlet.plan.program import Call, Let, Place, Program, Race, StressBlock, Wait
+from gauntlet.plan.templates import Scope
 from gauntlet.trace import credentials
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
+from gauntlet.trace.served import says_served
 
 # Each says that the request never reached its handler.
 _TURNED_AWAY = {
@@ -33,6 +35,8 @@ _TURNED_AWAY = {
 CONFLICTS = (409, 412, 423)
 _ONLY_HUNG_UP = "no racer in {} was served, and nothing shows that those who hung up were. Add a lane that does not"
 _GONE = (404, 410)
+# Each refuses this user, or the request in this state. Any other failure would come from a service with no checks too.
+_REFUSALS = (401, 402, 403, 451, *_GONE, *CONFLICTS)
 _SUCCESS = re.compile(r"\b[23](?:\d\d|xx)\b", re.IGNORECASE)
 
 
@@ -60,7 +64,7 @@ class Standing:
                 return reason
             if isinstance(block, Race) and races.failed_to_overlap(block, evidence.round):
                 return "the race never had two lanes in flight together"
-        return None
+        return None if halt else self._absent_from_a_failure(evidence)
 
     def may_have_hit(self, evidence: Evidence, lacks_evidence: bool, is_undecided: bool) -> bool:
         """For a round that did not hold. `is_undecided` says that some check could not rule on it."""
@@ -138,6 +142,37 @@ class Standing:
                 return _explain(f"every answer to {read[0].user} was", read[0].response.status)
         return None
 
+    def _absent_from_a_failure(self, evidence: Evidence) -> str | None:
+        """The answer to a malformed request lacks the secret too, however little the service guards it."""
+        if not any(map(_is_a_failure, evidence.statuses)):
+            return None
+        answers = [each for place in self._steps for each in evidence.by_status(place)]
+        for check in self._checks:
+            for name, place in check.claim.places.items():
+                read = [each for each in answers if place.covers(each.call)]
+                if not read or not all(_is_a_failure(each.response.status) for each in read):
+                    continue
+                empty = Response(200, [], "{}", 2)
+                rest = [each for each in answers if not place.covers(each.call)]
+                emptied = [*rest, *(replace(each, response=empty, served=True) for each in read)]
+                if check.holds_on_the_content(place, emptied, evidence) and not self._is_meant(read, answers, evidence):
+                    status = read[0].response.status
+                    return (
+                        f"{name} got {status}, which is no refusal of access, so what its answer lacks shows nothing. "
+                        f"{_TURNED_AWAY.get(status, 'Mend the request')}; or if {status} is right, assert that status"
+                    )
+        return None
+
+    def _is_meant(self, failed: list[Observation], answers: list[Observation], evidence: Evidence) -> bool:
+        """Whether the plan expects these failures, or shows that the request is sound by having it served elsewhere."""
+        sound = [_request_of(each) for each in answers if each.served and each.exchange]
+        return any(
+            self._is_named(each, evidence)
+            or _requires_a_refusal(each.call)
+            or (400 <= each.response.status < 500 and each.response.status != 429 and _request_of(each) in sound)
+            for each in failed
+        ) or self._refusals_are_asserted(failed, answers, evidence)
+
     def _unexpected_of_all(self, answers: list[Observation], evidence: Evidence) -> int | None:
         statuses = {each.response.status for each in answers}
         named = statuses & {status for check in self._checks for status in check.named_statuses(evidence)}
@@ -210,6 +245,18 @@ def demands_the_refusal(refusal: Exchange, evidence: Evidence, checks: Sequence[
         and ((response.status >= 300 and response.status in check.named_statuses(evidence)) or breaks(check, turned))
         for check in checks
     )
+
+
+def _is_a_failure(status: int) -> bool:
+    return not says_served(status) and status not in _REFUSALS
+
+
+def _requires_a_refusal(call: Call) -> bool:
+    return call.require is not None and not call.require.templated and not call.require.test(200, Scope())
+
+
+def _request_of(answer: Observation) -> tuple[str, str, Any] | None:
+    return (sent.method, sent.path, sent.request_body) if (sent := answer.exchange) else None
 
 
 def _explain(who: str, status: int) -> str:

@@ -40,6 +40,8 @@ class Ruling(NamedTuple):
     excusable: bool = False
     # For a ruling that holds: what the assertion reads was skipped, so it was not exercised.
     passed_over: bool = False
+    # For a ruling that holds: no answer had a value at the assertion's path.
+    found_nothing: bool = False
     # For a ruling that holds: the racers were seen to change state, although none was served.
     refusals_had_effects: bool = False
     differences: tuple[RawDifference, ...] = ()

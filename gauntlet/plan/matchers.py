@@ -25,7 +25,8 @@ class Matcher:
     test: Test
     shown: ValueTemplate
     templated: bool
-    expects_absence: bool
+    # Whether it uses `exists`, and so says itself what a missing value means.
+    allows_for_absence: bool
     only_presence: bool
 
     def holds(self, value: Any, scope: Scope) -> bool:
@@ -72,6 +73,13 @@ def numbers_in(written: Any) -> list[float]:
     return [] if (number := _number(written)) is None else [number]
 
 
+def operators_in(written: Any) -> set[str]:
+    """Those that a matcher applies to the value itself, under any `not` or list of options."""
+    if isinstance(written, list):
+        return {name for option in written for name in operators_in(option)}
+    return {*written, *operators_in([written.get("not"), written.get("in")])} if is_matcher(written) else set()
+
+
 def _number_matcher(written: Any, *, statuses: bool) -> Matcher:
     matcher = _matcher(_as_numbers(written, statuses=statuses), written)
     if not matcher.templated:
@@ -81,7 +89,7 @@ def _number_matcher(written: Any, *, statuses: bool) -> Matcher:
 
 
 def _matcher(meant: Any, written: Any) -> Matcher:
-    absence = isinstance(meant, dict) and meant.get("exists") is False
+    absence = "exists" in operators_in(meant)
     only_presence = isinstance(meant, dict) and meant.keys() == {"exists"}
     return Matcher(_compile(meant), compile_value(written), bool(names_in(written)), absence, only_presence)
 

@@ -13,7 +13,7 @@ from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.assertions import Assertion
 from gauntlet.plan.experiments import Control
 from gauntlet.plan.jsonvalue import brief
-from gauntlet.plan.program import Claim, Program
+from gauntlet.plan.program import Claim, Place, Program
 from gauntlet.trace.model import Round
 
 A = TypeVar("A", bound=Assertion)
@@ -83,6 +83,10 @@ class Check(ABC, Generic[A]):
     @abstractmethod
     def judge(self, case: Case) -> Opinion: ...
 
+    def gap(self, held: list[Ruling], case: Case) -> str | None:
+        """Why the assertion was never put to the test, given its rulings that held. Asked if none was violated."""
+        return None
+
     def guide(self, case: Case) -> Guidance:
         """Asked before the first two rounds, and after any whose looks were used up, if its assertion uses controls."""
         return Guidance()
@@ -97,6 +101,10 @@ class Check(ABC, Generic[A]):
 
     def breaks_on(self, answers: list[Observation], evidence: Evidence) -> bool:
         """Whether these answers, had they been all that it reads, would have violated it."""
+        return False
+
+    def holds_on_the_content(self, place: Place, answers: list[Observation], evidence: Evidence) -> bool:
+        """Whether it would hold on these answers, by reading the bodies or headers of those at that place."""
         return False
 
     def explain(self, breach: Breach) -> str | None:

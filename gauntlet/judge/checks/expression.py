@@ -1,5 +1,6 @@
 """A CEL expression over the round's steps and variables is true."""
 
+import contextlib
 from typing import Any
 
 from gauntlet.judge.checks.base import LONGEST_NAME, Breach
@@ -34,6 +35,12 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
         names = [name for name, each in self.claim.places.items() if each.step_index == place.step_index]
         return block is not None and all(map(self._expression.only_counts, names))
 
+    def reads_content(self, place: Place, answers: list[Observation], evidence: Evidence) -> bool:
+        views = [(answer, _step(answer)) for answer in answers]
+        with contextlib.suppress(Undecidable):
+            self._expression.evaluate(self._steps(views), self._variables(evidence), evidence.ended_at)
+        return any(place.covers(each.call) and view.parts_read().keys() & {"body", "headers"} for each, view in views)
+
     def named_statuses(self, evidence: Evidence) -> set[int]:
         return set(self._expression.integers)
 
@@ -55,8 +62,7 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
         for name in expression.variables:
             if doubt := evidence.variables.doubt_about(name):
                 raise Undecidable(doubt)
-        scope = evidence.variables.at_the_end() if expression.variables else {}
-        variables = {name: scope[name] for name in expression.variables if name in scope}
+        variables = self._variables(evidence)
         known = _without_secrets(variables) if evidence.case.redacted else variables
         views = [(answer, _step(answer)) for answer in answers]
         if not expression.evaluate(self._steps(views), known, evidence.ended_at):
@@ -86,6 +92,10 @@ class ExpressionCheck(TalliedCheck[assertions.Expression]):
     @classmethod
     def describe(cls, held: bool, expected: Any, actual: Any, reason: str | None) -> str:
         return "it is true" if held else f"{brief(expected, 160)} is false for {brief(actual, 240)}"
+
+    def _variables(self, evidence: Evidence) -> dict[str, Any]:
+        scope = evidence.variables.at_the_end() if self._expression.variables else {}
+        return {name: scope[name] for name in self._expression.variables if name in scope}
 
     def _steps(self, views: list[tuple[Observation, StepValue]]) -> Steps:
         steps: Steps = {}

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from gauntlet.judge import absence
 from gauntlet.judge.checks.base import A, Breach, because
 from gauntlet.judge.checks.tallied import TalliedCheck
-from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.evidence import Case, Evidence
 from gauntlet.judge.explaining.matchers import explain_fault
 from gauntlet.judge.observation import Observation
 from gauntlet.judge.verdicts import Ruling
 from gauntlet.plan.matcher_blame import Blame
-from gauntlet.plan.matchers import Matcher, compile_matcher, is_present
+from gauntlet.plan.matchers import Matcher, compile_matcher, is_present, operators_in
 from gauntlet.plan.selectors import MISSING, Selector
 from gauntlet.trace.load import Tally
 
@@ -48,6 +49,20 @@ class MatchingCheck(TalliedCheck[A]):
             requests = self.counts(evidence).requests
             reasons += [f"{tally.broken:,} of {requests:,} exchanges broke it"] if requests > 1 else []
             return Ruling("violated", expected, actual, "; ".join(reasons) or None)
-        if tally.counts["absent"] and not self.matcher.expects_absence:
-            evidence.case.warn(f"“{self.claim.name}” held only because there is no {path}. Check the path.")
-        return Ruling("held", expected, actual, next(iter(reasons), None))
+        found_nothing = tally.counts["absent"] >= self.counts(evidence).statuses.total()
+        return Ruling("held", expected, actual, next(iter(reasons), None), found_nothing=found_nothing)
+
+    def gap(self, held: list[Ruling], case: Case) -> str | None:
+        """`not` is true of a missing value, so it is true of any service if the path is wrong."""
+        path = self.assertion.selector
+        if not path or self.matcher.allows_for_absence or not all(each.found_nothing for each in held):
+            return None
+        (place,) = self.claim.places.values()
+        answers = absence.sample(case, place, lambda each: each.served)
+        is_a_bound = bool(operators_in(self._written) & {"min", "max"})
+        if all(absence.is_rightly_absent(path, each, case, is_a_bound) for each in answers):
+            return None
+        return (
+            f"no answer has {path}, so nothing was compared. {absence.suggestion(path, answers)} "
+            "If it may be absent, write `expected` as a list that also has {exists: false}"
+        )

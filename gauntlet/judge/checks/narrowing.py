@@ -18,7 +18,7 @@ class Narrowing:
         self.templated = any(matcher and matcher.templated for matcher in (self.status, self.wanted))
 
     def fits(self, tally: Tally, answer: Observation) -> bool:
-        """Raises Undecidable. It notes in the tally what `review` needs."""
+        """Raises Undecidable. It notes in the tally what `found_nothing` needs."""
         if self.status and not self.status.holds(answer.response.status, answer.scope):
             return False
         if self.wanted is None:
@@ -28,14 +28,13 @@ class Narrowing:
         tally.counts["json" if answer.response.is_json else "not json"] += 1
         return fits
 
-    def review(self, tally: Tally, name: str, evidence: Evidence) -> None:
-        """Raises Undecidable if the path had no JSON to look into, and warns if it never found a value."""
+    def found_nothing(self, tally: Tally) -> bool:
+        """Whether no answer had a value at the path. Raises Undecidable if there was no JSON to look into."""
         if self.wanted is None or tally.counts["present"]:
-            return
+            return False
         if self._selector.needs_json and tally.counts["not json"] and not tally.counts["json"]:
             raise Undecidable(f"no answer is JSON, so it is not known whether any has {self.path}")
-        if self.path and not self.wanted.expects_absence and not tally.unknown:
-            evidence.case.warn(f"In “{name}”, no response has {self.path}. Check the path.")
+        return True
 
     def named_statuses(self, evidence: Evidence) -> set[int]:
         return evidence.statuses_in(self.status) if self.status else set()

@@ -2,6 +2,7 @@
 
 from gauntlet.judge.checks.matching import MatchingCheck
 from gauntlet.judge.evidence import Evidence
+from gauntlet.judge.observation import Observation
 from gauntlet.plan.assertions import StatusCode
 from gauntlet.plan.matchers import compile_status_matcher
 from gauntlet.plan.program import Place
@@ -15,6 +16,9 @@ class StatusCheck(MatchingCheck[StatusCode]):
 
     def reads_statuses_only(self, place: Place) -> bool:
         return not self.templated
+
+    def reads_content(self, place: Place, answers: list[Observation], evidence: Evidence) -> bool:
+        return False
 
     def named_statuses(self, evidence: Evidence) -> set[int]:
         return evidence.statuses_in(self.matcher)

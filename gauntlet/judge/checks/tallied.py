@@ -49,6 +49,10 @@ class TalliedCheck(Check[A]):
         """Then a stress block's counts decide it, at no cost for each request."""
         return False
 
+    def reads_content(self, place: Place, answers: list[Observation], evidence: Evidence) -> bool:
+        """Whether it looks at the bodies or headers of those of the answers that are at that place."""
+        return True
+
     def take(self, tally: Tally, answer: Observation) -> bool:
         """`observe`, for an answer that may turn out to be unknown."""
         try:
@@ -77,13 +81,19 @@ class TalliedCheck(Check[A]):
         return Opinion([self._judge_round(evidence, last_step) for evidence in case.rounds])
 
     def breaks_on(self, answers: list[Observation], evidence: Evidence) -> bool:
+        return self._ruled_on(answers, evidence).verdict == "violated"
+
+    def holds_on_the_content(self, place: Place, answers: list[Observation], evidence: Evidence) -> bool:
+        return self._ruled_on(answers, evidence).verdict == "held" and self.reads_content(place, answers, evidence)
+
+    def _ruled_on(self, answers: list[Observation], evidence: Evidence) -> Ruling:
         tally = Tally()
         for answer in answers:
             if self.templated and answer.exchange:
                 answer = replace(answer, scope=evidence.variables.seen_from(answer.exchange))
             if any(place.covers(answer.call) for place in self.claim.places.values()):
                 self.take(tally, answer)
-        return self._ruled(tally, evidence).verdict == "violated"
+        return self._ruled(tally, evidence)
 
     def _judge_round(self, evidence: Evidence, last_step: int) -> Ruling:
         halt = evidence.round.halt
