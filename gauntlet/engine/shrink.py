@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -18,9 +19,11 @@ from gauntlet.plan.program import Call, Program, calls_of
 from gauntlet.plan.steps import Address, Written, lets_in, requests_in
 
 MOST_ATTEMPTS = 150
-# An attempt waits three times as long as the bug takes to show, which misses it once in 20.
+# An attempt waits three times as long as the bug takes to show. That misses it once in 20, so it may be repeated.
 _PATIENCE, _FEWEST_ATTEMPT_ROUNDS = 3, 4
 _FEWEST_RACE_ROUNDS = 10
+# A smaller plan that neither holds nor shows the bug is given up when that has happened this often.
+_MOST_FAILURES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ class Shrunk:
     plan: Written
     execution: Execution
     attempts: int
-    # False if the time or the budget ran out before every smaller plan was tried.
+    # False if the time or the budget ran out before every smaller plan was shown to lack the bug.
     minimal: bool
 
 
@@ -75,22 +78,42 @@ class _Search:
         )
         # How many rounds the bug takes to show.
         self._wait = max(original.rounds_run / max(original.rounds_violated, 1), first.result.rounds.run)
-        # The sets of parts without which the plan held. No larger loss is tried then.
-        self._needed: list[frozenset[Address]] = []
-        # Any other loss that failed, with the plan's size then. It may work once the step that relied on it is gone.
-        self._tried: set[tuple[frozenset[Address], int]] = set()
+        self._hits = original.rounds_violated + first.result.rounds.violated
+        self._tries = original.rounds_run + first.result.rounds.run
+        # For each set of parts, the rounds in which the plan held without them.
+        self._clean: Counter[frozenset[Address]] = Counter()
+        # For any other loss that failed, how much of the proof against it there is. It goes with the plan's size then,
+        # since it may work once the step that relied on it is gone.
+        self._failures: defaultdict[tuple[frozenset[Address], int], float] = defaultdict(float)
 
     async def run(self, until: float) -> bool:
-        """Tells whether it has tried every smaller plan."""
-        alone = [self._plan] if self._has_other_assertions else []
+        """Tells whether every smaller plan was shown to lack the bug.
+
+        The first sweep takes what goes easily. Later ones repeat the attempts that may have failed by chance.
+        """
         bold = reduction.without_bystanders(self._plan, self._is_unlikely_to_matter)
-        candidates: Iterator[Written] = chain([bold] if bold != self._plan else [], alone, self._reductions())
+        opening = [bold] if bold != self._plan else []
+        while True:
+            attempts = self.attempts
+            alone = [self._plan] if self._has_other_assertions and self.best is self._first else []
+            if not await self._sweep(chain(opening, alone, self._reductions()), until):
+                return False
+            if self.attempts == attempts:
+                return True
+            opening = []
+
+    async def _sweep(self, candidates: Iterator[Written], until: float) -> bool:
+        """Makes one attempt at each loss that is still in doubt, and tells whether it got to the end."""
+        enough = self._enough_clean_rounds
+        tried = {key for key, share in self._failures.items() if share >= 1}
+        # No larger loss than one of these is tried.
+        needed = [lost for lost, rounds in self._clean.items() if rounds >= enough]
         while (candidate := next(candidates, None)) is not None:
             lost = reduction.parts_of(self._plan) - reduction.parts_of(candidate)
             key = lost, len(requests_in(self._plan["steps"]))
-            if key in self._tried or any(parts <= lost for parts in self._needed):
+            if key in tried or any(parts <= lost for parts in needed):
                 continue
-            self._tried.add(key)
+            tried.add(key)
             if (program := _compile(candidate, self._rounds, self._engine)) is None:
                 continue
             # The first attempt is made however little time there is, since it takes most of what can go.
@@ -101,12 +124,19 @@ class _Search:
             execution = await self._engine.execute(replace(program, stops_early=True))
             if execution.result.cut_short:
                 return False
+            rounds = execution.result.rounds
             if self.is_the_same_failure(execution):
                 self.best, self._plan = execution, candidate
-                self._wait = max(self._wait, execution.result.rounds.run)
+                self._wait = max(self._wait, rounds.run)
+                self._hits += rounds.violated
+                self._tries += rounds.run + self._clean[lost]
                 candidates = self._reductions()
             elif lost and execution.result.verdict == "held" and self._has_no_new_answer(execution):
-                self._needed.append(lost)
+                self._clean[lost] += rounds.held
+                needed.append(lost)
+            else:
+                is_clean = rounds.held and not rounds.violated
+                self._failures[key] += rounds.held / enough if is_clean else 1 / _MOST_FAILURES
         return True
 
     def is_the_same_failure(self, candidate: Execution) -> bool:
@@ -121,6 +151,14 @@ class _Search:
 
     def _reductions(self) -> Iterator[Written]:
         return reduction.reductions(self._plan, self._is_bystander, self._is_controlled)
+
+    @property
+    def _enough_clean_rounds(self) -> int:
+        """After this many, the bug is taken to be gone. Without bursts, one that has always shown needs no luck."""
+        program = self.best.program
+        if program.interleave or self.best.digest.forced_hits or (not program.races and self._hits == self._tries):
+            return 1
+        return rounds_to_reproduce(self._hits, self._tries)
 
     @property
     def _rounds(self) -> int | None:

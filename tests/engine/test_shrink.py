@@ -205,3 +205,52 @@ def test_a_field_that_a_fix_would_rely_on_is_never_dropped():
     smaller = reductions(written, lambda step: False, True)
     bodies = [each["steps"][0]["request"]["body"] for each in smaller if each["steps"]]
     assert bodies == [{"version": 1, "base": "{seen}"}]
+
+
+def used_once(misses=0, is_fixed=False):
+    """A thing may be used once. The first few races for one without a colour do no harm, as if by luck."""
+    has_a_colour, users, missed = {}, {}, []
+
+    async def handle(request):
+        if request.path == "/things":
+            has_a_colour[number := str(len(has_a_colour))] = "colour" in await request.json()
+            return web.json_response({"id": number})
+        number = request.path.rpartition("/")[2]
+        if number not in users:
+            users[number] = "busy"
+            await asyncio.sleep(0.01)
+            users[number] = "done"
+        elif is_fixed or users[number] == "done":
+            return web.Response(status=409)
+        elif not has_a_colour[number] and len(missed) < misses:
+            missed.append(number)
+            return web.Response(status=409)
+        return web.Response()
+
+    return handle
+
+
+COLOURED = step("POST", "/things", body={"colour": "{$unique}"}, extract={"thing": "id"})
+TWO_USES = {"id": "racers", "race": [step("POST", "/things/{thing}", copies=2)]}
+
+
+@pytest.mark.parametrize(
+    ("assertion", "misses"),
+    [(PAID | {"expected": {"max": 1}}, 4), ({"kind": "serializable"}, 2)],
+    ids=["a whole attempt misses", "the first rounds of serializable miss"],
+)
+async def test_a_part_is_not_kept_because_the_bug_was_missed(found, serve, execute, assertion, misses):
+    written = plan(COLOURED, TWO_USES, assertions=[assertion], rounds=2)
+    async with found(await serve(used_once(misses)), written) as shrink_it:
+        answer = await shrink_it()
+    assert (answer["plan"]["steps"][0]["request"]["body"], answer["minimal"]) == ({}, True)
+    assert (await execute(await serve(used_once(is_fixed=True)), answer["plan"])).verdict == "held"
+
+
+async def test_an_attempt_with_serializable_goes_on_after_a_round_that_holds(found, serve):
+    written = plan(COLOURED, TWO_USES, assertions=[{"kind": "serializable"}], rounds=2)
+    attempts = []
+    for misses in (0, 2):
+        async with found(await serve(used_once(misses)), written) as shrink_it:
+            attempts.append((await shrink_it())["attempts"])
+    assert attempts[0] == attempts[1]
