@@ -35,8 +35,11 @@ class CountCheck(TalliedCheck[Count]):
 
     def gap(self, held: list[Ruling], case: Case) -> str | None:
         """A limit is kept by any service that never gives that kind of answer. A count of none says just that."""
+        has_counted, found_nothing = any(each.actual for each in held), all(each.found_nothing for each in held)
+        if has_counted and not found_nothing:
+            return None
         whole = next((each for each in case.rounds if not each.round.halt), case.rounds[0])
-        scope, has_counted = whole.variables.at_the_end(), any(each.actual for each in held)
+        scope = whole.variables.at_the_end()
         try:
             allowed = (number for number in (1, *numbers_in(held[0].expected)) if number >= 1)
             is_unused = not has_counted and any(self._expected.test(number, scope) for number in allowed)
@@ -44,9 +47,7 @@ class CountCheck(TalliedCheck[Count]):
             statuses = [each for each in range(100, 600) if status.test(each, scope)] if status else None
         except (Undecidable, Unrenderable):
             return None
-        if all(each.found_nothing for each in held) and (
-            gap := self._wrong_path(case, statuses, has_counted, is_unused)
-        ):
+        if found_nothing and (gap := self._wrong_path(case, statuses, has_counted, is_unused)):
             return gap
         answers, are_served = self.counts(whole).answers, list(map(says_served, statuses or ()))
         if is_unused and self._where.wanted and (statuses is None or any(are_served)):

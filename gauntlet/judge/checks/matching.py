@@ -49,7 +49,8 @@ class MatchingCheck(TalliedCheck[A]):
             requests = self.counts(evidence).requests
             reasons += [f"{tally.broken:,} of {requests:,} exchanges broke it"] if requests > 1 else []
             return Ruling("violated", expected, actual, "; ".join(reasons) or None)
-        found_nothing = tally.counts["absent"] >= self.counts(evidence).statuses.total()
+        absent = tally.counts["absent"]
+        found_nothing = absent > 0 and absent >= self.counts(evidence).statuses.total()
         return Ruling("held", expected, actual, next(iter(reasons), None), found_nothing=found_nothing)
 
     def gap(self, held: list[Ruling], case: Case) -> str | None:
