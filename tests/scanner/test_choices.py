@@ -1,17 +1,22 @@
 """Each value of a document's enums and booleans is tried in a write, unless it may reach older data or call out."""
 
+import contextlib
 import copy
 import json
+import sqlite3
 
 import pytest
+from aiohttp import web
 
+from gauntlet.database import rewinding
+from gauntlet.engine import guest
 from gauntlet.scanner import schedule
 from gauntlet.scanner.harm import may_reach_further
 from gauntlet.scanner.layout import Script, Start
 from gauntlet.scanner.ownership.audit import OwnershipAudit
 from gauntlet.scanner.survey import Survey
 from tests.scanner.minefield import NUMBER, TEXT
-from tests.scanner.notes import TOKENS
+from tests.scanner.notes import TOKENS, operation
 from tests.scanner.ownership.miniature import Miniature, require, route
 from tests.scanner.test_variants import Slow, found, nothing, twins
 
@@ -263,3 +268,42 @@ async def test_what_the_second_user_made_for_want_of_credit_hides_no_bug(scan, m
     assert found(result) == ([] if is_fixed else [("foreign_read", "GET /cards/{id}/summary")])
     assert result.untried_by_strangers == ["POST /stamps"]
     assert "users with more of their quota or credit left" in result.warnings[0]
+
+
+def prepaid(file, is_fixed):
+    """A service on SQLite. A user has credit for three cards. Unless it is fixed, anybody may read a summary."""
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.execute("CREATE TABLE cards (id INTEGER PRIMARY KEY, owner TEXT, title TEXT)")
+    reads = {f"/cards/{{id}}{view}": {"get": operation()} for view in ("", "/front", "/back", "/summary")}
+    paths = {"/cards": {"post": operation(201, {"properties": {"title": TEXT}, "required": ["title"]})}} | reads
+
+    def answer(database, user, path, sent):
+        if len(path) == 1:
+            if database.execute("SELECT count(*) FROM cards WHERE owner = ?", [user]).fetchone()[0] >= 3:
+                return 402, {}
+            key = database.execute("INSERT INTO cards VALUES (NULL, ?, ?)", [user, sent["title"]]).lastrowid
+            return 201, {"id": key} | sent
+        row = database.execute("SELECT id, title, owner FROM cards WHERE id = ?", path[1:2]).fetchone()
+        is_allowed = row and (row[2] == user or (path[-1] == "summary" and not is_fixed))
+        return (200, {"id": row[0], "title": row[1]}) if is_allowed else (404, {})
+
+    async def handle(request):
+        if request.path == "/openapi.json":
+            return web.json_response({"openapi": "3.0.0", "paths": paths})
+        user, sent = TOKENS.get(request.headers.get("Authorization")), request.body_exists and await request.json()
+        with contextlib.closing(sqlite3.connect(file, timeout=10)) as database, database:
+            status, body = answer(database, user, request.path.split("/")[1:], sent) if user else (401, {})
+        return web.json_response(body, status=status)
+
+    return handle
+
+
+@twins
+async def test_a_database_gives_users_their_credit_back_between_strangers(scan, tmp_path, monkeypatch, is_fixed):
+    monkeypatch.setattr(schedule.Schedule, "run", nothing)
+    monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.01)
+    monkeypatch.setattr(rewinding, "_SECONDS_TO_WATCH", 0.01)
+    file = tmp_path / "cards.db"
+    result = await scan(prepaid(file, is_fixed), database=f"sqlite:///{file}")
+    assert found(result) == ([] if is_fixed else [("foreign_read", "GET /cards/{id}/summary")])
+    assert result.untried_by_strangers == []

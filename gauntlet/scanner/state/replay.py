@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.scanner import copies
 from gauntlet.scanner.events import Decided, Tell
 from gauntlet.scanner.layout import Script, Start
@@ -117,6 +118,7 @@ class Replay:
             return before
         await self._prove_deletes([*before, *steps])
         await self.go_to_its_start(step, alone=True)
+        self._note_what_is_spent([*before, *steps])
         return Script([*before, *steps], cleanup=self.litter.cleanup([*before, *steps]), required=set(before))
 
     async def sweep(self, *spared: Mapping[str, Any], once_more: bool = False) -> None:
@@ -246,9 +248,16 @@ class Replay:
         if isinstance(lent := await self.lend(before, new_accounts=new_accounts), Miss):
             return ScriptRun(halt=lent.reason, refusal=lent)
         sent = [*lent[0], *steps]
+        self._note_what_is_spent(sent)
         return await self._runner.probe(
             Script(sent, cleanup=self.litter.cleanup(sent), required={*lent[0], *required}), lent[1]
         )
+
+    def _note_what_is_spent(self, steps: Sequence[Step]) -> None:
+        """No new account renews a given user's credit, so the database is rewound after their writes."""
+        writers = {step.user for step in steps if not (step.only_reads or step.signs_in)}
+        if self._flow.walkthrough.is_explored and not all(map(self._flow.is_own, writers - {ANONYMOUS})):
+            self._place = None
 
     async def _ways_to_set_up(self, race: RaceScript, *, alone: bool = False) -> list[tuple[list[Step] | Miss, bool]]:
         scenario = race.scenario
