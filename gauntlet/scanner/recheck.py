@@ -105,6 +105,8 @@ class Rechecker:
         traces: list[Trace] = []
         execution = await replace(engine, headers=bare | dict(engine.headers)).execute(program, watch=traces.append)
         replay, doubt = outcome_of(execution, original)
+        if replay != "reproduced" and (crash := _crash_in(execution)):
+            replay, doubt = "inconclusive", crash
         if replay == "not_reproduced":
             doubt = (
                 shortfall
@@ -116,10 +118,8 @@ class Rechecker:
         return replay, f"{said} {_MORE_TIME}" if execution.result.cut_short else said, execution
 
     async def _other_reason(self, engine: Engine, held: Execution, users: list[str]) -> str | None:
-        """A stranger is also refused once their token has expired, and when the route now crashes."""
+        """A stranger is also refused once their token has expired."""
         answers = held.conclusion.answers
-        if crashed := next((answer for answer in answers if answer[2].startswith("5")), None):
-            return f"The {crashed[1]} of {crashed[0]} now gets a {crashed[2]}, which shows no fix. Mend that first."
         for user in users:
             results = {result for sender, _, result in answers if sender == user}
             if not any(result.startswith("2") for result in results) and not await self._is_known(
@@ -166,6 +166,11 @@ class Rechecker:
             f"{statuses.count('still_there')} still there, and {statuses.count('inconclusive')} inconclusive. "
             "A recheck runs nothing else, so only a new scan clears the service."
         )
+
+
+def _crash_in(execution: Execution) -> str | None:
+    crashed = min((answer for answer in execution.conclusion.answers if answer[2].startswith("5")), default=None)
+    return crashed and f"The {crashed[1]} of {crashed[0]} now gets a {crashed[2]}, which shows no fix. Mend that first."
 
 
 def _idle_racer(program: Program, before: Trace, now: Trace) -> str | None:

@@ -109,12 +109,12 @@ class Survey:
         self._ran_out_of_time = not is_learnt
         self._begin("Confirming")
         await self.confirmer.run_the_other_races_alone()
+        await self._try_other_variants()
         self._begin("Racing for longer")
         await self.schedule.deepen()
-        await self._try_other_variants()
 
     async def _try_other_variants(self) -> None:
-        """They come last, so that they take no time from the first examples of any operation."""
+        """They come late, so that they take no time from the first examples of any operation."""
         self._begin("Trying other variants")
         await self._try_known_variants()
         for _ in range(_TURNS_FOR_CHOICES):
@@ -122,7 +122,6 @@ class Survey:
                 await self.explorer.explore_the_choices(_TO_EXPLORE * self.sender.seconds_left)
                 await self._try_known_variants()
         await self.confirmer.run_the_other_races_alone()
-        await self.schedule.deepen()
 
     async def _try_known_variants(self) -> None:
         for audit in self.audits.values():

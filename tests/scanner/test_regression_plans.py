@@ -105,3 +105,37 @@ async def test_a_race_for_the_last_place_shows_no_fix_once_there_is_more_room(pr
     assert await statuses(False, 3) == ["still_there"]
     assert await statuses(False, 4) == ["inconclusive"]
     assert await statuses(True, 3) == ["fixed"]
+
+
+class Diaries(Slow):
+    """Anybody may read a diary's pages, until `refusal` says how a stranger is turned away."""
+
+    def __init__(self, shows_the_title):
+        super().__init__()
+        self.refusal, self._hidden = None, () if shows_the_title else ("title",)
+
+    @route("POST /diaries", 201, title=TEXT)
+    def begin(self, user, title):
+        return self.add("diaries", user, title=title, pages=3)
+
+    @route("GET /diaries/{id}")
+    def diary(self, user, key):
+        return self.get("diaries", key, user)
+
+    @route("GET /diaries/{id}/pages")
+    def pages(self, user, key):
+        diary = self.get("diaries", key)
+        if self.refusal and diary["owner_id"] != user:
+            require(self.refusal == 200, self.refusal)
+            return {"note": "There is nothing for you here."}
+        return {"found": [{name: value for name, value in diary.items() if name not in self._hidden}]}
+
+
+@pytest.mark.trial
+@pytest.mark.parametrize("shows_the_title", [False, True])
+async def test_a_leak_is_fixed_however_the_stranger_is_turned_away(project, serve, shows_the_title):
+    url, options = await serve(service := Diaries(shows_the_title)), {"user_headers": USERS}
+    scan = await gauntlet.scan(url, only=["POST /diaries", "GET /diaries/*"], **options)
+    for service.refusal in None, 200, 400, 403, 422:
+        (row,) = (await gauntlet.scan(url, recheck=scan.scan_id, **options)).rechecks
+        assert row.status == ("fixed" if service.refusal else "still_there"), (service.refusal, row.summary)

@@ -71,7 +71,7 @@ def shown(
         shared = other.keys() & row.keys()
         is_telling = len(shared) >= min(_LEAST_IN_A_ROW, len(row)) > 1 or any(PREFIX in str(row[one]) for one in shared)
         if key in shared and is_telling and all(other[one] == row[one] for one in shared):
-            check |= {"path": f"{path}['{key}']", "expected": {"not": "{its_id}"}}
+            check |= {"path": f"{path}['{key}']", "expected": [{"exists": False}, {"not": "{its_id}"}]}
             return AccessEvidence("shows it", [check], keys={source: {"extract": {"its_id": selector}}})
     return None
 

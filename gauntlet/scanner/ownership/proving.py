@@ -112,6 +112,9 @@ class Prover:
         script.required = {*script.required, *(step for step, keys in suspicion.first.items() if not keys)}
         if suspicion.control and sent is suspicion.sent:
             await self._end_with(script, suspicion.control)
+            # The owner's own read shows that a 400 to the stranger is no complaint about the request itself.
+            if suspicion.step.only_reads and suspicion.control.user != suspicion.step.user:
+                await self._end_with(script, copies.twice(suspicion.step))
         script.cleanup = [*suspicion.undoing, *script.cleanup]
         depth, keys = Depth(1, SECONDS_FOR_A_RACE, is_brief=False), {"rounds": 1, "assertions": evidence.assertions}
         name = f"{suspicion.sent.operation} (stranger)"
