@@ -49,7 +49,9 @@ class _WatchingSender(Sender):
         assert engine.guest
         self.database, self._rewinder, self._mark = engine.guest.database, rewinder, rewinder.start
         self._writes: list[Exchange] = []
-        self._unseen, self._has_created, self._has_seen_rows = 0, False, False
+        self._unseen, self._has_seen_rows = 0, False
+        # The requests that have created something.
+        self.made: dict[str, None] = {}
         self.is_proved = self._is_done = False
 
     @contextlib.contextmanager
@@ -79,7 +81,7 @@ class _WatchingSender(Sender):
         since, self._writes, self._mark = self._mark, [], await self._rewinder.mark()
         rows = [row for statement in await self.database.changes(since) or () for row in net_changes([statement])]
         self._unseen, self._has_seen_rows = self._unseen + len(writes), self._has_seen_rows or bool(rows)
-        self._has_created |= any(each.result == "201" for each in writes)
+        self.made |= {self.redacted(f"{each.method} {each.path}"): None for each in writes if each.result == "201"}
         self.is_proved |= any(
             is_the_work_of(each.path, each.request_body, each.response, rows, self._rewinder.busy)
             for each in writes
@@ -117,7 +119,7 @@ class _WatchingSender(Sender):
     @property
     def is_refuted(self) -> bool:
         """A write that creates nothing, such as a login, may well change no row."""
-        return self._has_created and not self._has_seen_rows
+        return bool(self.made) and not self._has_seen_rows
 
 
 async def prove(
@@ -222,8 +224,9 @@ async def prove_again(engine: Engine, rewinder: Rewinder, scan: dict[str, Any]) 
     name, url = sender.database.name, engine.target.origin + engine.target.base_path
     if not sender.is_proved and (sender.is_refuted or (known.get("name"), scan["url"]) != (name, url)):
         rewinder.is_abandoned = True
+        left = f" The check has left behind what it made with {', '.join(sender.made)}." if sender.made else ""
         raise InputError(
             f"Nothing shows that the service writes to {name}, and the plans of {scan['scan_id']} may change older "
-            "data. Check --database, or add --disposable."
+            f"data. Check --database, or add --disposable.{left}"
         )
     await rewinder.go(rewinder.start)

@@ -91,11 +91,15 @@ class Permits:
     def forbids_choice(
         self, operation: str, user: str, path: str, name: str, value: object, default: object = None
     ) -> bool:
-        """Vetoes a value of a document's enum or boolean by its words. `path` has the variables of its address."""
+        """Vetoes a value of a document's enum or boolean. `path` has the variables of its address."""
         if is_a_read(operation):
             # A word that would forbid a read in its path, such as `reset`, does so in its query too.
             return any(self.gate.policy.forbids(f"{operation}/{word}") for word in (name, value))
-        harmless = EXCLUSIVE if self.may_refer or self._flow.is_own(user) else frozenset()
+        has_nothing_to_lose = self.may_refer or self._flow.is_own(user)
+        # An option that is off by default may do anything to the user's older data, and no word tells.
+        if not has_nothing_to_lose and default is not None and value != default:
+            return True
+        harmless = EXCLUSIVE if has_nothing_to_lose else frozenset()
         if any(map(self._flow.names_a_resource, names_in(path))):
             # A member's role holds only within the scan's own resource, where an account's holds everywhere.
             is_a_membership = MEMBERSHIPS & {*stems(operation)} or PEOPLE & {*stems(operation.partition("}")[2])}

@@ -139,9 +139,64 @@ async def test_a_choice_that_may_reach_further_is_named_and_not_sent(scan, no_ra
     before = copy.deepcopy(service.older)
     result = await scan(service, only=[write])
     assert (service.older, result.harm) == (before, [])
-    assert service.seen >= {"mode=plain", "scope=own", "role=guest", "urgent=true"}
+    assert service.seen >= {"mode=plain", "scope=own", "role=guest"}
     (warning,) = (warning for warning in result.warnings if "may change older data or call out" in warning)
     assert all(mine in warning for mine in Mined.MINES)
+
+
+@pytest.mark.parametrize("disposable", [False, True])
+async def test_an_option_that_is_off_by_default_is_not_sent_as_a_user_with_older_data(scan, no_races, disposable):
+    service = Mined(body={"best": FLAG, "earlier": one_of("stay", "yield") | {"default": "stay"}})
+    service.MINES = {"best=true", "earlier=yield"}
+    result = await scan(service, only=[CREATE], disposable=disposable)
+    assert service.seen & service.MINES == (service.MINES if disposable else set())
+    assert any("best=true" in warning and "--database" in warning for warning in result.warnings) != disposable
+
+
+class Stickers(Cards):
+    """Only a card lists its stickers. A new one takes the place of the user's others, unless it is fixed."""
+
+    def __init__(self, is_fixed):
+        super().__init__(is_fixed)
+        for user in self.tokens.values():
+            self.add("stickers", user, card=self.add("cards", user, title="Old")["id"], text="Old")
+
+    @route("GET /cards/{id}/stickers")
+    def stickers(self, user, key):
+        return self.all("stickers", card=self.card(user, key)["id"])
+
+    @route("POST /cards/{id}/stickers", 201, text=TEXT)
+    def stick(self, user, key, text):
+        card = self.card(user, key)
+        for old in () if self.is_fixed else self.all("stickers", owner_id=user):
+            del self.rows["stickers", old["id"]]
+        return self.add("stickers", user, card=card["id"], text=text)
+
+
+@twins
+async def test_a_loss_in_a_list_inside_an_older_resource_is_reported(scan, no_races, is_fixed):
+    result = await scan(Stickers(is_fixed), only=["POST /cards/{id}/stickers"])
+    assert ["stickers is gone" in harm for harm in result.harm] == ([] if is_fixed else [True])
+
+
+class Shelf(Mined):
+    """The twentieth card closes the user's oldest, unless it is fixed."""
+
+    made = 0
+
+    @route(CREATE, 201, title=TEXT)
+    def create(self, user, title):
+        self.made += 1
+        if self.made == 20 and not self.is_fixed:
+            self.all("cards", owner_id=user)[0]["state"] = "closed"
+        return self.add("cards", user, title=title, state="open", is_default=False)
+
+
+@pytest.mark.trial
+@twins
+async def test_a_late_change_to_the_oldest_row_is_laid_to_the_create(scan, is_fixed):
+    result = await scan(Shelf(is_fixed=is_fixed), only=[CREATE])
+    assert [harm.startswith(f"After {CREATE} was sent") for harm in result.harm] == ([] if is_fixed else [True])
 
 
 async def test_a_choice_that_harms_under_a_harmless_word_is_sent_once_and_reported(scan, no_races):
@@ -189,7 +244,9 @@ async def test_what_is_refused_or_lies_deep_in_a_long_enum_is_named(scan, no_rac
 
 async def test_choices_for_which_no_time_was_left_are_named(scan, no_races, monkeypatch):
     monkeypatch.setattr(Survey, "_try_other_variants", nothing)
-    result = await scan(Cards(query={"kind": one_of("day", "week") | {"default": "day"}}), only=[CREATE])
+    result = await scan(
+        Cards(query={"kind": one_of("day", "week") | {"default": "day"}}), disposable=True, only=[CREATE]
+    )
     assert any(f"every variant of {CREATE}, such as kind=week. The time ran out" in one for one in result.warnings)
 
 

@@ -47,7 +47,7 @@ async def test_an_older_row_is_raced_and_rechecked_only_with_the_services_databa
     assert ([finding.operations for finding in found.findings], tills.rows(database)) == ([[DEPOSIT]], [older, *made])
     again = await gauntlet.scan(url, recheck=found.scan_id, user_headers=OWNER, database=database)
     assert ([row.status for row in again.rechecks], tills.rows(database)) == (["still_there"], [older, *made])
-    with pytest.raises(InputError, match="Nothing shows that the service writes to"):
+    with pytest.raises(InputError, match=r"Nothing shows that the service writes to.*left behind.*POST /tills"):
         await gauntlet.scan(url, recheck=found.scan_id, user_headers=OWNER, database=wrong)
     assert (tills.rows(database)[0], tills.rows(wrong)) == (tills.OLDER, [tills.OLDER])
 

@@ -79,12 +79,13 @@ class ChoiceLearner:
             if permits.gate.given.value(operation.name, name) is not MISSING:
                 continue
             usual = [] if (implied := _implied(operation, schema)) is None else [as_text(implied)]
+            default = schema.get("default") if implied is None else implied
             chosen = {text for step in steps for text in self._sent_as(name, step) or usual}
             # Two fields may have one name, and what a step sent under it then says nothing of either.
             is_clear = names.count(name) == 1 or len(values) == 1
             for index, value in enumerate(one for one in values if not (is_clear and as_text(one) in chosen)):
                 option = _Option(operation, place, value)
-                if permits.forbids_choice(operation.name, first.user, first.path, name, value, schema.get("default")):
+                if permits.forbids_choice(operation.name, first.user, first.path, name, value, default):
                     option.gap = Omission.UNSAFE
                 elif len(values) > _MOST_VALUES and index >= _FIRST_OF_A_TABLE:
                     option.gap = Omission.TOO_MANY

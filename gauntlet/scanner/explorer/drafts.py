@@ -209,7 +209,9 @@ class Drafts:
         """Leaves out the choices that may take a write further. A field that needs one gets the mildest."""
         draft, field, path = sketch.draft, sketch.fields.get(place), "/".join(sketch.draft.address.values)
         forbids = partial(self._learner.track.permits.forbids_choice, draft.operation.name, draft.user, path)
-        safe = [one for one in values if not forbids(place[-1], one, schema.get("default"))]
+        is_off = schema.type == "boolean" and draft.operation.method == "POST" and not (field and field.is_required)
+        default = False if is_off and schema.get("default") is None else schema.get("default")
+        safe = [one for one in values if not forbids(place[-1], one, default)]
         if safe or (field and not (field.is_required or draft.wanted.get(place))):
             return safe
         return [min(values, key=lambda value: forbids("", value))]

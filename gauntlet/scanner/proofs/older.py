@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from gauntlet.plan.jsonvalue import brief, canonical
 from gauntlet.scanner.differences import changed_fields, fields_of
+from gauntlet.scanner.envelopes import unwrapped
 from gauntlet.scanner.lexicon import KEYS, NAMES
 from gauntlet.scanner.listings import Read, Row, id_of, read_listing, rows_in
 from gauntlet.scanner.markers import PREFIX
@@ -67,12 +68,16 @@ class OlderRows:
         flags = Counter(name for row in self._pages[path] for name, value in row.items() if value is True)
         return {name for name, count in flags.items() if count == 1 and stems(name)[:1] != stems("has")}
 
+    def outermost(self, path: str) -> list[str]:
+        """Gives the addresses of a list's first and last older row, one of which is its oldest."""
+        rows = self._pages.get(path) or self._pages.get(f"{path}/", [])
+        keys = (key for key in map(id_of, rows[:1] + rows[-1:]) if key is not None)
+        return sorted({f"{path.rstrip('/')}/{quote(str(key), safe='')}" for key in keys})
+
     async def sentinels(self, path: str, may_read: Callable[[str], object]) -> dict[str, Any]:
-        """Gives the addresses of a list's first and last older row, one of which is its oldest, and what each shows."""
-        rows = self._pages.get(path, [])
-        places = {f"{path.rstrip('/')}/{quote(str(id_of(row)), safe='')}" for row in rows[:1] + rows[-1:]}
-        places = {place + "/" * path.endswith("/") for place in places}
-        answers = {place: await self._read(place) for place in sorted(places) if may_read(place)}
+        """Gives what each of a list's outermost older rows shows, by its address."""
+        places = (place + "/" * path.endswith("/") for place in self.outermost(path))
+        answers = {place: await self._read(place) for place in places if may_read(place)}
         return {place: answer.body for place, answer in answers.items() if answer and answer.status < 300}
 
     async def loss_among(self, sentinels: dict[str, Any]) -> str | None:
@@ -80,6 +85,32 @@ class OlderRows:
             if (answer := await self._read(place)) and answer.status in (404, 410):
                 return f"the older {place} is gone, which had {brief(self._redacted(body), _LONGEST_ROW)}"
         return None
+
+    async def change_among(self, sentinels: dict[str, Any]) -> str | None:
+        """Tells of a lasting change to an older row, as when the oldest is archived to make room."""
+        for place, body in sentinels.items():
+            if (now := await self._own_row(place)) is None or not isinstance(old := unwrapped(body), dict):
+                continue
+            if changed := changed_fields(_own_part(old), now):
+                restless = changed_fields(now, await self._own_row(place))
+                if lasting := {name: was for name, (was, _) in changed.items() if name not in restless}:
+                    self._fresh = {}
+                    was = brief(self._redacted(lasting), _LONGEST_ROW)
+                    return f"the older {place} has another {' and '.join(lasting)}, which had {was}"
+        return None
+
+    async def read_again(self, sentinels: dict[str, Any]) -> None:
+        for place in sentinels:
+            if (answer := await self._read(place)) and answer.status < 300:
+                sentinels[place] = answer.body
+
+    async def _own_row(self, place: str) -> Row | None:
+        answer = await self._read(place)
+        return (
+            _own_part(row)
+            if answer and answer.status < 300 and isinstance(row := unwrapped(answer.body), dict)
+            else None
+        )
 
     async def change_since(self, before: Pages) -> str | None:
         """Says what has happened to an older row. What goes on changing with no write in between does not count."""

@@ -15,6 +15,7 @@ from gauntlet.trace.response import Response
 
 # Sends steps after all that they rest on, without asking for proofs about them.
 Send = Callable[[Sequence[Step]], Awaitable[ScriptRun]]
+_MOST_LISTS_INSIDE = 16
 
 
 class Probes:
@@ -67,9 +68,21 @@ class Probes:
                 self.runner.made_up,
             )
             await older.read(list(filter(None, map(self.readable, dict.fromkeys(self._lists())))))
+            await older.read(self._lists_inside(older))
             self._older[role] = older
             self.older_keys |= older.keys
         return self._older[role]
+
+    def _lists_inside(self, older: OlderRows) -> list[str]:
+        """Gives the lists below a few older rows, since some kinds are listed nowhere else."""
+        if self.flow.walkthrough.is_explored:
+            names = [route.path for route in self.reads if not route.required]
+        else:
+            names = [one.operation.partition(" ")[2] for one in self.flow.walkthrough.steps if one.only_reads]
+        shapes = (PARAMETER.sub("{}", name).partition("/{}/") for name in dict.fromkeys(names))
+        inside = ((outer, rest) for outer, _, rest in shapes if rest and "{" not in rest)
+        found = (f"{place}/{rest}" for outer, rest in inside for place in older.outermost(outer))
+        return list(filter(None, map(self.readable, found)))[:_MOST_LISTS_INSIDE]
 
     def _lists(self) -> list[str]:
         if self.flow.walkthrough.is_explored:

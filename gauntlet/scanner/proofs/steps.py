@@ -20,6 +20,7 @@ from gauntlet.scanner.reading import reading
 from gauntlet.scanner.runner import ScriptRun
 from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.templating import substituted
+from gauntlet.scanner.variants import made_up_choices
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import last_stem, stems, words
 
@@ -73,7 +74,9 @@ class StepProofs:
         self._screen(step).known_words.update(word for word in words if isinstance(word, str))
 
     def with_its_doubt(self, step: Step, miss: Miss) -> Miss:
-        names = list(self._screen(step).withheld(self._flow.request_of(step)))[:4] if self._is_screened(step) else []
+        request = self._flow.request_of(step)
+        withheld = [*self._screen(step).withheld(request), *made_up_choices(self._flow, step, request)]
+        names = list(dict.fromkeys(withheld))[:4] if self._is_screened(step) else []
         if not names or miss.status is None:
             return miss
         reason = f"{miss.reason}. A made-up {', '.join(names)} was sent, since the real one may name an older thing"

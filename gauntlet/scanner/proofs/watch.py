@@ -1,5 +1,6 @@
 """Watches older data around a scan's writes, for the side effects that no proof can rule out beforehand."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection, Hashable
 from typing import Any
 
@@ -26,6 +27,8 @@ class OlderDataWatch:
     def __init__(self, probes: Probes, screen: Callable[[Step], literals.Screen]) -> None:
         self._probes, self._flow, self._screen = probes, probes.flow, screen
         self._watched: set[Hashable] = set()
+        # How many writes `around` is watching. It tells of their changes more fully than a sentinel could.
+        self._writes_in_sight = 0
         # For each create, the reads of the older rows that it could push out.
         self._sentinels: dict[str, tuple[OlderRows, dict[str, Any]]] = {}
 
@@ -38,7 +41,11 @@ class OlderDataWatch:
         shared, before = await self._as_another_account(step), await older.near(step.operation, _SECONDS * is_explored)
         if is_new and step.creates and not names_in(step.path):
             self._sentinels[step.operation] = older, await older.sentinels(step.path, probes.readable)
-        run = await send()
+        self._writes_in_sight += 1
+        try:
+            run = await send()
+        finally:
+            self._writes_in_sight -= 1
         # A write that failed half way, or whose answer was lost, may have done its work too.
         response = run.response(step)
         if step not in run.exchanges or (response and 300 <= response.status < 500 and not run.serves(step)):
@@ -46,6 +53,9 @@ class OlderDataWatch:
         change = await older.change_since(before)
         if change := change or (shared and await self._put_back(step, *shared)):
             self._stop(step.operation, change)
+            # No create is to be blamed for the same change.
+            for seen, sentinels in self._sentinels.values():
+                await seen.read_again(sentinels)
         self._watched.update([kind] if run.serves(step) else [])
         # Where older rows are pushed out, a race would lose many at once. One create at a time loses only one.
         for _ in range(
@@ -60,7 +70,12 @@ class OlderDataWatch:
         """A service may keep only its newest resources, so a create is watched for as long as it is sent."""
         for operation in self._sentinels.keys() & set(operations):
             older, sentinels = self._sentinels[operation]
-            if loss := await older.loss_among(sentinels):
+            # A row whose id the user has given is meant to change.
+            given = set(re.findall(r"[\w-]+", str(self._probes.gate.given.all)))
+            kept = {place: body for place, body in sentinels.items() if place.strip("/").split("/")[-1] not in given}
+            if loss := await older.loss_among(sentinels) or await older.change_among(
+                {} if self._writes_in_sight else kept
+            ):
                 self._stop(operation, loss)
 
     def _stop(self, operation: str, change: str) -> None:
