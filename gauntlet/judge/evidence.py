@@ -74,6 +74,11 @@ class Evidence:
         kept = {each.response.status for step in self._by_step.values() for each in step if each.response}
         return kept.union(*(counts.statuses for load in self.round.loads for counts in load.steps))
 
+    @property
+    def has_a_refusal_in_a_body(self) -> bool:
+        """Whether a step got an error with a status that says it was served."""
+        return any(self.counts(Place("steps", index)).refused_in_body for index in self._by_step)
+
     def exchanges(self, place: Place) -> list[Exchange]:
         """Of a stress block, only those that were kept."""
         source = self.case.trace.setup.exchanges if place.phase == "setup" else self._by_step.get(place.step_index, ())

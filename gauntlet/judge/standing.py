@@ -23,7 +23,7 @@ from gauntlet.plan.templates import Scope
 from gauntlet.trace import credentials
 from gauntlet.trace.model import Exchange
 from gauntlet.trace.response import Response
-from gauntlet.trace.served import says_served
+from gauntlet.trace.served import failed_in_body, says_served
 
 # Each says that the request never reached its handler.
 _TURNED_AWAY = {
@@ -144,32 +144,28 @@ class Standing:
 
     def _absent_from_a_failure(self, evidence: Evidence) -> str | None:
         """The answer to a malformed request lacks the secret too, however little the service guards it."""
-        if not any(map(_is_a_failure, evidence.statuses)):
+        if not (any(map(_is_a_failure, evidence.statuses)) or evidence.has_a_refusal_in_a_body):
             return None
         answers = [each for place in self._steps for each in evidence.by_status(place)]
         for check in self._checks:
             for name, place in check.claim.places.items():
                 read = [each for each in answers if place.covers(each.call)]
-                if not read or not all(_is_a_failure(each.response.status) for each in read):
+                if not read or not all(map(_has_failed, read)):
                     continue
                 empty = Response(200, [], "{}", 2)
                 rest = [each for each in answers if not place.covers(each.call)]
                 emptied = [*rest, *(replace(each, response=empty, served=True) for each in read)]
                 if check.holds_on_the_content(place, emptied, evidence) and not self._is_meant(read, answers, evidence):
-                    status = read[0].response.status
-                    return (
-                        f"{name} got {status}, which is no refusal of access, so what its answer lacks shows nothing. "
-                        f"{_TURNED_AWAY.get(status, 'Mend the request')}; or if {status} is right, assert that status"
-                    )
+                    return _lack_shows_nothing(name, read[0].response.status)
         return None
 
     def _is_meant(self, failed: list[Observation], answers: list[Observation], evidence: Evidence) -> bool:
         """Whether the plan expects these failures, or shows that the request is sound by having it served elsewhere."""
         sound = [_request_of(each) for each in answers if each.served and each.exchange]
         return any(
-            self._is_named(each, evidence)
+            (_is_a_failure(each.response.status) and self._is_named(each, evidence))
             or _requires_a_refusal(each.call)
-            or (400 <= each.response.status < 500 and each.response.status != 429 and _request_of(each) in sound)
+            or (each.response.status < 500 and each.response.status not in _TURNED_AWAY and _request_of(each) in sound)
             for each in failed
         ) or self._refusals_are_asserted(failed, answers, evidence)
 
@@ -249,6 +245,22 @@ def demands_the_refusal(refusal: Exchange, evidence: Evidence, checks: Sequence[
 
 def _is_a_failure(status: int) -> bool:
     return not says_served(status) and status not in _REFUSALS
+
+
+def _has_failed(answer: Observation) -> bool:
+    return _is_a_failure(answer.response.status) or (answer.exchange is not None and failed_in_body(answer.exchange))
+
+
+def _lack_shows_nothing(step: str, status: int) -> str:
+    if says_served(status):
+        return (
+            f"{step} got an error that says the request was not run, so what its answer lacks shows nothing. "
+            "Mend the request; or if that error is right, assert it"
+        )
+    return (
+        f"{step} got {status}, which is no refusal of access, so what its answer lacks shows nothing. "
+        f"{_TURNED_AWAY.get(status, 'Mend the request')}; or if {status} is right, assert that status"
+    )
 
 
 def _requires_a_refusal(call: Call) -> bool:

@@ -14,6 +14,8 @@ from gauntlet.trace.response import Response
 
 # They say "send it elsewhere", where any other redirect can follow work that was done.
 _SEND_ELSEWHERE = (307, 308)
+# Parse error, invalid request, no such method, invalid parameters and internal error.
+_JSON_RPC_FAILURES = (-32700, -32600, -32601, -32602, -32603)
 _GRAPHQL = re.compile(r"(\s|#.*\n)*+(\{|(query|mutation|subscription|fragment)\b)")
 
 
@@ -35,6 +37,25 @@ def refused_in_body(exchange: Exchange, aborts: Aborts = NO_ABORTS) -> bool:
         return is_an_abort
     key = error_key(exchange.path, exchange.request_headers, exchange.request_body)
     return carries_error(response, key)
+
+
+def failed_in_body(exchange: Exchange) -> bool:
+    """Whether GraphQL or JSON-RPC says that the request was not run, which REST would say with a 400 or a 500."""
+    if (response := exchange.response) is None:
+        return False
+    key = error_key(exchange.path, exchange.request_headers, exchange.request_body)
+    if not carries_error(response, key):
+        return False
+    answers = response.body if isinstance(response.body, list) else [response.body]
+    return all(isinstance(each, dict) and _was_not_run(each, key) for each in answers)
+
+
+def _was_not_run(answer: dict[str, Any], key: str | None) -> bool:
+    """A GraphQL error that a resolver raised has the `path` of its field."""
+    if key == "error":
+        return isinstance(answer["error"], dict) and answer["error"].get("code") in _JSON_RPC_FAILURES
+    errors = answer["errors"] if isinstance(answer["errors"], list) else []
+    return not (answer.get("data") or any(isinstance(each, dict) and each.get("path") for each in errors))
 
 
 def error_key(path: str, headers: Iterable[tuple[str, str]], body: Any) -> str | None:

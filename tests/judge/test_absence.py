@@ -3,7 +3,19 @@
 import pytest
 from aiohttp import web
 
-from tests.judge.test_evidence import NO_LEAK, asking, body, expression, load, race, run, status
+from tests.judge.test_evidence import (
+    GRAPHQL,
+    HAS_ERRORS,
+    NO_LEAK,
+    RPC,
+    asking,
+    body,
+    expression,
+    load,
+    race,
+    run,
+    status,
+)
 from tests.support.plans import plan, step
 
 __all__ = ["run"]
@@ -91,6 +103,30 @@ FIELD = body({"not": "s"}, "secret")
 async def test_absence_from_a_failure_shows_nothing_unless_the_plan_expects_it(run, steps, assertions, verdict):
     result = await run(steps, *assertions)
     assert result.verdict == verdict, result.summary
+
+
+UNKNOWN_FIELD = {"errors": [{"message": "Cannot query field"}]}
+FORBIDDEN = {"errors": [{"message": "Not yours", "path": ["spend"]}]}
+
+
+@pytest.mark.parametrize(
+    ("sent", "answer", "assertions", "verdict"),
+    [
+        (GRAPHQL, UNKNOWN_FIELD, [NO_LEAK], "inconclusive"),
+        (GRAPHQL, UNKNOWN_FIELD | {"data": None}, [NO_LEAK, status(200)], "inconclusive"),
+        (GRAPHQL, UNKNOWN_FIELD, [body({"exists": False}, "data.spend")], "inconclusive"),
+        (GRAPHQL, UNKNOWN_FIELD, [NO_LEAK, HAS_ERRORS], "held"),
+        (GRAPHQL, FORBIDDEN | {"data": None}, [NO_LEAK], "held"),
+        (GRAPHQL, UNKNOWN_FIELD | {"data": {"spend": None}}, [NO_LEAK], "held"),
+        (RPC, {"error": {"code": -32602}}, [NO_LEAK], "inconclusive"),
+        (RPC, {"error": {"code": -32001}}, [NO_LEAK], "held"),
+        ({"name": "no query"}, UNKNOWN_FIELD, [NO_LEAK], "held"),
+    ],
+)
+async def test_absence_from_a_query_or_a_call_that_was_not_run_shows_nothing(run, sent, answer, assertions, verdict):
+    result = await run([asking(200, answer, id="it", body=sent)], *assertions)
+    assert result.verdict == verdict, result.summary
+    assert ("was not run" in result.summary) == (verdict == "inconclusive")
 
 
 def zones(is_fixed, refusal=404):
