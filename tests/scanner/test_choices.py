@@ -21,7 +21,7 @@ from tests.scanner.ownership.miniature import Miniature, require, route
 from tests.scanner.test_variants import Slow, found, nothing, twins
 
 FLAG = {"type": "boolean"}
-CREATE, CLOSE = "POST /cards", "POST /cards/{id}/close"
+CREATE, CLOSE, EDIT = "POST /cards", "POST /cards/{id}/close", "PATCH /cards/{id}"
 
 
 def one_of(*values):
@@ -31,9 +31,10 @@ def one_of(*values):
 class Cards(Miniature):
     """Its document gives one write the fields in `body` and `query`. It notes what they were sent as."""
 
-    def __init__(self, is_fixed=True, write=CREATE, body=(), query=()):
+    def __init__(self, is_fixed=True, write=CREATE, body=(), query=(), required=()):
         super().__init__(is_fixed)
         self.write, self.body, self.query, self.seen = write, dict(body), dict(query), set()
+        self.required = list(required)
 
     def chosen(self):
         chosen = {name: json.dumps(value).strip('"') for name, value in (self.sent | dict(self.request.query)).items()}
@@ -66,10 +67,15 @@ class Cards(Miniature):
 
     def document(self):
         document = super().document()
-        write = document["paths"][self.write.split()[1]]["post"]
-        write["parameters"] += [{"name": name, "in": "query", "schema": one} for name, one in self.query.items()]
+        method, path = self.write.split()
+        write = document["paths"][path][method.lower()]
+        write["parameters"] += [
+            {"name": name, "in": "query", "schema": one, "required": name in self.required}
+            for name, one in self.query.items()
+        ]
         if self.body:
-            schema = {"type": "object", "properties": {"title": TEXT} | self.body, "required": ["title"]}
+            required = ["title", *self.body.keys() & self.required]
+            schema = {"type": "object", "properties": {"title": TEXT} | self.body, "required": required}
             write["requestBody"] = {"content": {"application/json": {"schema": schema}}}
         return document
 
@@ -109,7 +115,8 @@ async def test_each_choice_of_a_write_is_raced(scan, fields, bugged, is_fixed):
 @twins
 async def test_strangers_try_each_choice_of_a_write(scan, monkeypatch, is_fixed):
     monkeypatch.setattr(schedule.Schedule, "run", nothing)
-    result = await scan(Cards(is_fixed, CLOSE, query={"mode": one_of("plain", "quick")}), only=[CLOSE])
+    service = Cards(is_fixed, CLOSE, query={"mode": one_of("plain", "quick")}, required=["mode"])
+    result = await scan(service, only=[CLOSE])
     assert found(result) == ([] if is_fixed else [("foreign_write", CLOSE)])
 
 
@@ -135,7 +142,7 @@ class Mined(Cards):
 async def test_a_choice_that_may_reach_further_is_named_and_not_sent(scan, no_races, write, part):
     fields = {"mode": one_of("purge", "plain"), "scope": one_of("global", "own"), "role": one_of("admin", "guest")}
     fields |= dict.fromkeys(["cascade", "all", "is_default", "notify", "urgent"], FLAG)
-    service = Mined(write=write, **{part: fields})
+    service = Mined(write=write, required=["mode", "scope", "role"], **{part: fields})
     before = copy.deepcopy(service.older)
     result = await scan(service, only=[write])
     assert (service.older, result.harm) == (before, [])
@@ -144,13 +151,31 @@ async def test_a_choice_that_may_reach_further_is_named_and_not_sent(scan, no_ra
     assert all(mine in warning for mine in Mined.MINES)
 
 
+class Editable(Mined):
+    @route(EDIT, title=TEXT)
+    def edit(self, user, key, title):
+        self.chosen()
+        (card := self.card(user, key)).update(title=title)
+        return card
+
+
 @pytest.mark.parametrize("disposable", [False, True])
-async def test_an_option_that_is_off_by_default_is_not_sent_as_a_user_with_older_data(scan, no_races, disposable):
-    service = Mined(body={"best": FLAG, "earlier": one_of("stay", "yield") | {"default": "stay"}})
-    service.MINES = {"best=true", "earlier=yield"}
-    result = await scan(service, only=[CREATE], disposable=disposable)
-    assert service.seen & service.MINES == (service.MINES if disposable else set())
-    assert any("best=true" in warning and "--database" in warning for warning in result.warnings) != disposable
+@pytest.mark.parametrize(
+    ("write", "fields", "mine"),
+    [
+        (CREATE, {"body": {"best": FLAG}}, "best=true"),
+        (CREATE, {"body": {"earlier": one_of("stay", "yield") | {"default": "stay"}}}, "earlier=yield"),
+        (CREATE, {"body": {"rank": one_of("top", "low")}}, "rank=top"),
+        (CLOSE, {"query": {"mode": one_of("plain", "solo")}}, "mode=solo"),
+        (EDIT, {"body": {"best": FLAG}}, "best=true"),
+    ],
+)
+async def test_an_option_is_not_switched_on_as_a_user_with_older_data(scan, no_races, write, fields, mine, disposable):
+    service = Editable(write=write, **fields)
+    service.MINES = {mine}
+    result = await scan(service, only=[write], disposable=disposable)
+    assert (mine in service.seen) == disposable
+    assert any(mine in warning and "--database" in warning for warning in result.warnings) != disposable
 
 
 class Stickers(Cards):
@@ -199,8 +224,8 @@ async def test_a_late_change_to_the_oldest_row_is_laid_to_the_create(scan, is_fi
     assert [harm.startswith(f"After {CREATE} was sent") for harm in result.harm] == ([] if is_fixed else [True])
 
 
-async def test_a_choice_that_harms_under_a_harmless_word_is_sent_once_and_reported(scan, no_races):
-    service = Mined(write=CLOSE, query={"mode": one_of("plain", "solo", "late")})
+async def test_a_required_choice_that_harms_under_a_harmless_word_is_sent_once_and_reported(scan, no_races):
+    service = Mined(write=CLOSE, query={"mode": one_of("plain", "solo", "late")}, required=["mode"])
     service.MINES = {"mode=solo"}
     result = await scan(service, only=[CLOSE])
     assert result.verdict == "inconclusive"
@@ -235,7 +260,7 @@ async def test_what_is_refused_or_lies_deep_in_a_long_enum_is_named(scan, no_rac
 
     lands = one_of(*(f"{one}{other}" for one in "AB" for other in "CDEFGHIJ"))
     service = Picky(query={"land": lands, "size": one_of("small", "huge")})
-    result = await scan(service, only=[CREATE])
+    result = await scan(service, only=[CREATE], disposable=True)
     assert {pair for pair in service.seen if "land" in pair} == {"land=AC", "land=AD", "land=AE"}
     refused, long = (warning for warning in result.warnings if "variant" in warning)
     assert refused.startswith(f"It did not race every variant of {CREATE}, such as size=huge. The service refused")

@@ -7,6 +7,7 @@ from typing import Any
 
 from gauntlet.plan.jsonvalue import as_text
 from gauntlet.plan.selectors import MISSING
+from gauntlet.scanner.explorer.drafts import default_of
 from gauntlet.scanner.explorer.learning import OperationLearner
 from gauntlet.scanner.explorer.model import Place
 from gauntlet.scanner.explorer.search import Served
@@ -74,12 +75,12 @@ class ChoiceLearner:
         """Leaves out what the user has given, and what a step has chosen already."""
         permits, fields, first = self._track.permits, self._fields_of(operation), steps[0]
         names = [place[-1] for place in fields]
-        for place, schema in fields.items():
+        for place, (schema, is_required) in fields.items():
             name, values = place[-1], schema.choices or [True, False]
             if permits.gate.given.value(operation.name, name) is not MISSING:
                 continue
             usual = [] if (implied := _implied(operation, schema)) is None else [as_text(implied)]
-            default = schema.get("default") if implied is None else implied
+            default = default_of(operation, schema, is_required and schema.type != "boolean")
             chosen = {text for step in steps for text in self._sent_as(name, step) or usual}
             # Two fields may have one name, and what a step sent under it then says nothing of either.
             is_clear = names.count(name) == 1 or len(values) == 1
@@ -91,22 +92,23 @@ class ChoiceLearner:
                     option.gap = Omission.TOO_MANY
                 yield option
 
-    def _fields_of(self, operation: Operation) -> dict[Place, Schema]:
-        """Gives the schema of each enum and boolean."""
-        waiting: list[tuple[Place, Schema]] = [
-            (("query", one.name), one.schema) for one in operation.parameters if one.place == "query"
+    def _fields_of(self, operation: Operation) -> dict[Place, tuple[Schema, bool]]:
+        """Gives the schema of each enum and boolean, and whether every request must have it."""
+        waiting: list[tuple[Place, Schema, bool]] = [
+            (("query", one.name), one.schema, one.required) for one in operation.parameters if one.place == "query"
         ]
         if body := self._learner.routes.body_of(operation):
             plain = self._learner.plain.get(operation)
-            waiting.append((("body",), body.on_branch(plain.sketch.draft.branch if plain else 0)))
-        found: dict[Place, Schema] = {}
-        for place, schema in waiting:
+            waiting.append((("body",), body.on_branch(plain.sketch.draft.branch if plain else 0), True))
+        found: dict[Place, tuple[Schema, bool]] = {}
+        for place, schema, is_required in waiting:
             if schema.get("readOnly") is True:
                 continue
             if place[1:] and (schema.leaf.choices or schema.leaf.type == "boolean"):
-                found[place] = schema.leaf
+                found[place] = schema.leaf, is_required
             elif len(place) < _DEEPEST and len(waiting) < _MOST_FIELDS:
-                waiting.extend(((*place, name), one) for name, one in schema.leaf.properties.items())
+                required = schema.leaf.required if is_required else ()
+                waiting.extend(((*place, name), one, name in required) for name, one in schema.leaf.properties.items())
         return found
 
     def _sent_as(self, name: str, step: Step) -> list[str]:

@@ -209,8 +209,7 @@ class Drafts:
         """Leaves out the choices that may take a write further. A field that needs one gets the mildest."""
         draft, field, path = sketch.draft, sketch.fields.get(place), "/".join(sketch.draft.address.values)
         forbids = partial(self._learner.track.permits.forbids_choice, draft.operation.name, draft.user, path)
-        is_off = schema.type == "boolean" and draft.operation.method == "POST" and not (field and field.is_required)
-        default = False if is_off and schema.get("default") is None else schema.get("default")
+        default = default_of(draft.operation, schema, bool(field and field.is_required))
         safe = [one for one in values if not forbids(place[-1], one, default)]
         if safe or (field and not (field.is_required or draft.wanted.get(place))):
             return safe
@@ -281,6 +280,18 @@ class Drafts:
                     Choice(f"{{{min(offers, key=lambda one: (one.depth, noun(one.name) != noun(name))).variable}}}")
                 ]
         return []
+
+
+def default_of(operation: Operation, schema: Schema, is_required: bool) -> Any:
+    """Gives the value with which a write's enum or boolean switches nothing on, or MISSING if it has to be left out.
+
+    None says that no value is milder than another, as with a required kind, or a state that a PATCH sets.
+    """
+    if is_required or schema.get("default") is not None:
+        return schema.get("default")
+    if schema.type == "boolean":
+        return False
+    return None if operation.method == "PATCH" else MISSING
 
 
 def is_about_credentials(operation: Operation) -> bool:
