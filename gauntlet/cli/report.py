@@ -26,7 +26,7 @@ def write_report(given_id: str, kind: exports.Format, to: Path | None, as_json: 
         elif given_id.startswith(scans.ID_PREFIX):
             scan = stored_scan(project, given_id)
             paths = export_scan(project, scan, kind, to)
-            shown, verdict = scan.model_dump(), scan.outcome
+            shown, verdict = scan.model_dump(), scan.gate
         else:
             run = Ledger(project).run(given_id)
             paths = exports.export_run(project, run.id, kind, to)

@@ -39,7 +39,7 @@ def scan_service(request: ScanRequest, as_json: bool, files: dict[Format, Path |
         scan = ScanJob(project, request, write_plans)
         try:
             result = runtime.run_until_stopped(watched(scan, verbose))
-            status = 0 if result.dry_run else output.exit_status([result.outcome])
+            status = 0 if result.dry_run else output.exit_status([result.gate])
         except KeyboardInterrupt:
             if scan.result is None:
                 output.print_error("interrupted before the scan had a result.")

@@ -10,7 +10,7 @@ def suites_of(scan: ScanResult) -> dict[str, list[JunitCase]]:
     """The verdict has a case of its own, or a scan that reached nothing would look green."""
     detail = "\n".join([*scan.harm, *scan.warnings, *([f"Scan {scan.scan_id}"] if scan.scan_id else [])])
     suites = {
-        "scan": [JunitCase("verdict", scan.outcome, scan.summary, detail)],
+        "scan": [JunitCase("verdict", scan.gate, scan.summary, detail)],
         "findings": [
             _case(each, "violated") if each.fails(scan.fail_on) else _case(each, "held", "Milder than --fail-on: ")
             for each in scan.findings

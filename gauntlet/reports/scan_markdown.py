@@ -28,8 +28,8 @@ def _parts(scan: ScanResult) -> Iterator[str]:
     yield f"## Gauntlet {'recheck' if scan.recheck_of else 'scan'}: {scan.verdict}"
     yield f"{_code(scan.url)} on {scan.started_at[:10]}" + (f", {_code(scan.scan_id)}" if scan.scan_id else "")
     yield _block(scan.summary, *scan.harm[1:], *scan.warnings[:5])
-    if scan.outcome != scan.verdict:
-        yield f"No finding is of high severity, so with `--fail-on high` it counts as {scan.outcome}."
+    if scan.gate != scan.verdict:
+        yield f"No finding is of high severity, so with `--fail-on high` it counts as {scan.gate}."
     findings = scan_rows.by_severity(scan.findings)
     rows: list[tuple[str, ScanFinding]] = [(each.severity, each) for each in findings]
     rows += [*(("accepted", each) for each in scan.accepted), *(("lead", each) for each in scan.leads)]

@@ -33,14 +33,14 @@ def sarif_of(scan: ScanResult, places: dict[str, str]) -> str:
     findings = [*scan.findings, *scan.accepted, *scan.leads]
     rules = {_rule_id(finding): _rule(finding) for finding in findings}
     notes = [("error", text) for text in scan.harm] + [("warning", text) for text in scan.warnings]
-    notes += [("error" if scan.outcome == "inconclusive" else "note", scan.summary)]
+    notes += [("error" if scan.gate == "inconclusive" else "note", scan.summary)]
     run = {
         "tool": {
             "driver": {"name": "Gauntlet", "version": metadata.version("gauntlet-mcp"), "rules": [*rules.values()]}
         },
         "invocations": [
             {
-                "executionSuccessful": scan.outcome != "inconclusive",
+                "executionSuccessful": scan.gate != "inconclusive",
                 "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notes],
             }
         ],

@@ -78,10 +78,8 @@ def _print_verdict(console: Console, result: ScanResult) -> None:
         console.print(safe(f"Left behind: {made}.", "yellow"))
     console.print(headline(result.verdict, STYLES[result.verdict], result.url))
     _indented(console, safe(result.summary))
-    if result.outcome != result.verdict:
-        _indented(
-            console, safe(f"No finding is of high severity, so with --fail-on high it counts as {result.outcome}.")
-        )
+    if result.gate != result.verdict:
+        _indented(console, safe(f"No finding is of high severity, so with --fail-on high it counts as {result.gate}."))
 
 
 def _print_warnings(console: Console, result: ScanResult) -> None:

@@ -62,6 +62,7 @@ class ScanFinding(ScanPlan):
 
     @model_validator(mode="after")
     def _with_a_fingerprint(self) -> Self:
+        """A finding that 0.2.0 stored has none, and the store's layer cannot compute one."""
         self.fingerprint = self.fingerprint or fingerprint_of(self.anomaly, [self.operations[:1]])
         return self
 
@@ -135,7 +136,7 @@ class ScanResult(_ScanOutput):
     scan_id: str | None
     verdict: Verdict
     # The verdict without the findings that are milder than `fail_on`. The exit status follows it.
-    gate: Verdict | None = None
+    gate: Verdict
     fail_on: FailOn = "medium"
     summary: str
     # What the scan saw happen to older data after one of its writes.
@@ -168,10 +169,6 @@ class ScanResult(_ScanOutput):
     # Whether it had the service's database, and whether older data was its to use.
     with_database: bool = False
     may_use_older_data: bool = False
-
-    @property
-    def outcome(self) -> Verdict:
-        return self.gate or self.verdict
 
     def decide(self, *, is_in_doubt: bool) -> None:
         otherwise: Verdict = "inconclusive" if is_in_doubt else "held"

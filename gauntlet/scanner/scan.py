@@ -196,6 +196,7 @@ class ScanJob:
         return ScanResult(
             scan_id=None,
             verdict="inconclusive",
+            gate="inconclusive",
             fail_on=self._request.fail_on,
             summary="",
             url=target.origin + target.base_path,

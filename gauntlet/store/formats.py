@@ -70,8 +70,11 @@ def iteration(fields: Fields) -> Fields:
 def scan(fields: Fields) -> Fields:
     """Formats 3 and 4 had no severities, and any finding failed the scan."""
     return fields | {
-        kind: [each | {"severity": each.get("severity") or severity} for each in fields[kind]]
-        for kind, severity in _SEVERITIES.items()
+        "gate": fields.get("gate") or fields["verdict"],
+        **{
+            kind: [each | {"severity": each.get("severity") or severity} for each in fields[kind]]
+            for kind, severity in _SEVERITIES.items()
+        },
     }
 
 

@@ -12,6 +12,7 @@ from gauntlet.scanner.result import AcceptedFinding, AccessRow, OperationRow, Sc
 def scan_result(**fields):
     usual = {"scan_id": "sc_0123456789abcdef", "verdict": "held", "summary": "Reached 4 of 6 writes."}
     usual |= {"url": "http://127.0.0.1:8000", "owner": "alice", "other": "bob", "seconds": 12.3}
+    usual["gate"] = fields.get("verdict", "held")
     return ScanResult(**usual | {"started_at": datetime.now(UTC).isoformat(timespec="microseconds")} | fields)
 
 
