@@ -14,7 +14,7 @@ def scan(scan_id, days_ago=0, **cited):
         kind: [{"execution_id": each, "severity": "medium"} for each in cited.get(kind, [])]
         for kind in ("findings", "leads", "accepted")
     }
-    return {"scan_id": scan_id, "started_at": started_at, **lists}
+    return {"scan_id": scan_id, "started_at": started_at, "verdict": "violated", "gate": "held", **lists}
 
 
 def test_a_scan_is_kept_even_if_its_evidence_was_not(project):
@@ -42,3 +42,11 @@ async def test_pruning_takes_old_scans_and_spares_what_a_kept_one_cites(execute,
         with pytest.raises(InputError):
             opened.scans.get("sc_old")
         assert prune(opened.database, 0) == Pruned(1, 3)
+
+
+def test_an_old_scan_without_a_gate_is_gated_by_its_verdict(project):
+    saved = scan("sc_1")
+    del saved["gate"]
+    with Project() as opened:
+        opened.scans.save(saved)
+        assert opened.scans.get("sc_1")["gate"] == "violated"
