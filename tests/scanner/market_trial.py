@@ -120,7 +120,7 @@ def _read(client, reads):
     return {f"{user}: {path}": client.get(path, headers=sessions[user]).text for user, path in reads}
 
 
-def _gauntlet(project, client, *words):
+def run_gauntlet(project, client, *words):
     command = [sys.executable, "-m", "gauntlet", *words, "--url", str(client.base_url)]
     return subprocess.run(command, cwd=project, capture_output=True, text=True, timeout=400)
 
@@ -129,7 +129,7 @@ def try_scan(project, fixed, *flags):
     write_config(project)
     with market(project, fixed) as client:
         before = _read(client, reads := _older_things(client))
-        done = _gauntlet(project, client, "scan", "--json", *flags)
+        done = run_gauntlet(project, client, "scan", "--json", *flags)
         assert done.stdout, done.stderr
         result, after = json.loads(done.stdout), _read(client, reads)
     return Outcome(result, [name for name in before if before[name] != after[name]], _reruns(project, result, USERS))
@@ -142,7 +142,9 @@ def try_traffic(project, fixed, *flags):
         with market(folder, fixed, ()) as client, recording(client.base_url, har) as url:
             suite.run(url)
         with market(folder, fixed, ()) as client:
-            done = _gauntlet(project, client, "scan", "--json", "--har", har, "--html=a.html", "--junit=a.xml", *flags)
+            done = run_gauntlet(
+                project, client, "scan", "--json", "--har", har, "--html=a.html", "--junit=a.xml", *flags
+            )
         assert done.stdout, done.stderr
         (project / "printed").write_text(done.stdout + done.stderr)
         result, leaks = json.loads(done.stdout), files_with({suite.PASSWORD, *credentials_in(har)}, project)
@@ -154,7 +156,7 @@ def _reruns(project, result, users):
     for is_fixed in (False, True) if reruns else ():
         with market(project, is_fixed, users) as client:
             for plan, statuses in reruns.items():
-                statuses.append(_gauntlet(project, client, "run", plan).returncode)
+                statuses.append(run_gauntlet(project, client, "run", plan).returncode)
     return reruns
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scanner.market_trial import try_scan, try_traffic
+from tests.scanner.market_trial import log_in, market, run_gauntlet, try_scan, try_traffic
 
 pytestmark = pytest.mark.trial
 CORNER = ("--budget", "120", "--only", "POST /coupons", "--only", "PUT /products/*", "--only", "GET /products/*")
@@ -36,3 +36,10 @@ def test_its_own_tests_show_what_a_stranger_can_do(project):
 def test_a_given_users_balance_is_used_up_so_that_an_overdraft_shows(project):
     outcome = try_scan(project, False, "--budget", "120", "--only", "POST /wallet/*")
     assert (outcome.found, outcome.unexplained, outcome.harmed) == ({"overdraft", "double-top-up"}, [], [])
+    (plan,) = (one["plan_file"] for one in outcome.result["findings"] if "POST /wallet/transfers" in one["operations"])
+    # The plan must still reach the limit if other plans have left some money in the wallet.
+    for is_fixed in (False, True):
+        with market(project, is_fixed) as client:
+            headers = log_in(client, "alice") | {"Idempotency-Key": "left-over"}
+            client.post("/wallet/top-ups", json={"amount_cents": 100}, headers=headers).raise_for_status()
+            assert run_gauntlet(project, client, "run", plan).returncode == (0 if is_fixed else 1)

@@ -19,6 +19,7 @@ from gauntlet.scanner.walkthrough import Scenario, Step
 from gauntlet.scanner.words import is_a_version, last_stem, stems
 
 _MOST_REPEATS, _MOST_DOUBLINGS, _MOST_SUPPLIES, _MOST_LEFT_OVER = 26, 10, 3, 3
+_LEFT_OVER_DOUBLINGS = 6
 
 
 async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
@@ -40,19 +41,25 @@ async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
 async def _refills(site: Site) -> tuple[Step, ...]:
     """Uses up a given user's balance, which no round can renew, and gives the steps that earn one place again."""
     flow, step = site.flow, site.step
-    if amount := _amount_in(site):
-        sizes = (_times(amount[1], 2**doublings) for doublings in reversed(range(_MOST_DOUBLINGS)) for _ in "ab")
-        await site.run(
-            *(copies.again(flow, step, request=literals.with_field(step.request, amount[0], size)) for size in sizes)
-        )
+    if large := _halvings(site, _MOST_DOUBLINGS):
+        await site.run(*(copies.again(flow, step, request=request) for request in large for _ in "ab"))
     for earlier in (one for one in flow.history(step) if one.operation != step.operation):
         refill, first, second = copies.again(flow, earlier), copies.again(flow, step), copies.again(flow, step)
         run = await site.run(refill, first, second)
         if run.serves(refill, first) and not run.serves(second):
-            # The first refill pays off an overdraft, and whatever a round has left is spent before the second.
-            spends = (copies.again(flow, step, is_optional=True) for _ in range(_MOST_LEFT_OVER))
+            # The first refill pays off an overdraft, and what earlier runs have left is spent before the second.
+            requests = _halvings(site, _LEFT_OVER_DOUBLINGS) or [step.request] * _MOST_LEFT_OVER
+            spends = (copies.again(flow, step, request=request, is_optional=True) for request in requests)
             return refill, *spends, copies.again(flow, earlier)
     return ()
+
+
+def _halvings(site: Site, count: int) -> list[Written]:
+    """Gives requests whose amounts halve down to the step's own, so that a few of them use up a large balance."""
+    if (amount := _amount_in(site)) is None:
+        return []
+    name, value = amount
+    return [literals.with_field(site.step.request, name, _times(value, 2**power)) for power in reversed(range(count))]
 
 
 def _amount_in(site: Site) -> tuple[str, Any] | None:
