@@ -140,6 +140,7 @@ async def test_too_few_descriptors(service, limit):
     assert "ulimit -n" in said
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize(("slow", "connections", "stored"), [(HANGS, 1, 3), (SPREAD, 2, 2)], ids=["alone", "spread"])
 async def test_ctrl_c_keeps_what_had_run(project, service, slow, connections, stored, stop):

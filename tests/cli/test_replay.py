@@ -1,12 +1,15 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.runs.test_replaying import arm, demo_plan, find, start
 from tests.support import servers
 from tests.support.command import gauntlet
 from tests.support.mcp_client import in_memory
 
 
+@pytest.mark.trial
 async def test_the_exit_status_is_the_outcome(project, buggy, twin):
     arm(project)
     async with in_memory(project) as host:

@@ -23,6 +23,7 @@ BUGS = {
 }
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("pattern", BUGS)
 async def test_each_pattern_is_forced_and_named_with_its_table(force, pattern):
     plan, table, columns = BUGS[pattern]
@@ -45,6 +46,7 @@ async def test_an_insert_where_not_exists_is_caught_by_its_rows_alone(force):
     assert (len(difference.expected), len(difference.actual)) in ((1, 2), (0, 2), (0, 1))
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("reads", [True, False])
 @pytest.mark.parametrize("mend", ["for_update", "conditional", "advisory", "serializable"])
 async def test_a_correct_withdrawal_holds(force, mend, reads):
@@ -125,6 +127,7 @@ async def test_the_differences_are_data(force):
     assert ("table:payouts", "rows", "") in found
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(
     ("options", "verdict", "warns"),
     [

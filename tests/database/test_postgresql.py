@@ -168,6 +168,7 @@ async def test_an_open_write_ends_the_attempt_soon_and_does_not_block_the_servic
     assert "gauntlet_guest" not in str(dump(plain))
 
 
+@pytest.mark.trial
 async def test_triggers_that_an_open_read_keeps_there_do_nothing_and_go_with_the_next_run(plain, project):
     with psycopg.connect(plain) as reader:
         reader.execute("SELECT * FROM t")
@@ -183,6 +184,7 @@ async def test_triggers_that_an_open_read_keeps_there_do_nothing_and_go_with_the
     assert "gauntlet_guest" not in str(dump(plain))
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("stage", STAGES)
 async def test_after_kill_9_the_service_works_and_nothing_is_ever_undone(plain, tmp_path, stage):
     with stopped_at(stage, plain) as guest:
@@ -214,6 +216,7 @@ async def test_a_hold_ends_by_itself_if_gauntlet_hangs(plain):
         assert time.monotonic() - began > 4
 
 
+@pytest.mark.trial
 async def test_a_second_gauntlet_waits_and_clean_leaves_the_first_alone(plain, project):
     with stopped_at("recording", plain):
         assert "Another Gauntlet is using it" in (await gauntlet("database", "check", "--database", plain)).stdout

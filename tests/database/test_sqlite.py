@@ -119,6 +119,7 @@ async def test_a_change_of_the_schema_ends_the_rewinding(file, service, tmp_path
             service.execute("CREATE TABLE u (n)")
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("stage", STAGES)
 async def test_after_kill_9_the_service_works_and_nothing_is_ever_undone(file, service, tmp_path, stage):
     fill = f"{MANY} INSERT INTO t (n) SELECT randomblob(9000) FROM c"
@@ -149,6 +150,7 @@ async def test_a_file_that_is_no_database_or_goes_away_is_named(file, tmp_path):
             await database.mark()
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(
     ("begin", "timeout", "verdict", "orders"),
     [

@@ -128,6 +128,7 @@ async def test_an_empty_body_needs_no_decoding(fetch, method, value):
     assert (first["outcome"], first["response"]["body"], first.get("body_unread")) == ("ok", "", None)
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(("values", "content"), [([], TEXT), (["gzip"], PACKED[:-8])], ids=["plain", "gzip"])
 async def test_a_stream_is_an_answer_and_the_round_goes_on(fetch, values, content):
     headers = [*encoded_as(*values), ("set-cookie", "a=1"), ("x-id", "7")]

@@ -111,6 +111,7 @@ async def test_state_that_carries_over_is_no_violation_across_logins(start, exec
     assert service.requests["/login"] > 3
 
 
+@pytest.mark.trial
 async def test_controls_that_only_met_new_accounts_make_no_violation(start, execute):
     service, count = Service(), Counter()
 

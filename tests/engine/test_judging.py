@@ -94,6 +94,7 @@ async def test_large_answers_under_load_are_judged_elsewhere_and_a_bad_one_is_ke
     assert "_observe_all" in jobs
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("cause", ["another plan", "cancellation"])
 async def test_a_judgement_in_a_thread_gives_way(execute, serve, jobs, project, cause):
     url = await serve(rows)
@@ -172,6 +173,7 @@ async def test_a_clearance_asked_for_at_once_has_the_cancelled_attack(project):
         assert await loop.outcome() == "conditional"
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("under_load", [False, True])
 async def test_an_endless_extraction_breaks_no_other_plan_and_ends_in_time(serve, configure, under_load):
     configure("limits: {max_seconds: 2}")

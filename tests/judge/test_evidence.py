@@ -231,6 +231,7 @@ async def test_a_loser_may_answer_with_a_page(run):
     assert (await run([lanes], winners, {"kind": "distinct", "step": "it", "path": "id"})).verdict == "held"
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("block", [lambda request: request | {"id": "it"}, race, load], ids=["step", "race", "load"])
 @pytest.mark.parametrize(
     ("head", "assertion", "verdict"),

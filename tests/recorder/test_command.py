@@ -41,6 +41,7 @@ async def started(*arguments, **options):
         await process.communicate()
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 async def test_the_file_is_whole_however_it_is_stopped(project, serve, stop):
     url, out = await serve(handle), project / "my [b]tests.har"
@@ -65,6 +66,7 @@ async def test_the_file_is_whole_however_it_is_stopped(project, serve, stop):
         assert shlex.split(printed.splitlines()[-1]) == ["Next:", "gauntlet", "scan", "--url", url, "--har", out.name]
 
 
+@pytest.mark.trial
 async def test_a_failed_start_leaves_the_old_file(project, serve):
     url, out = await serve(handle), project / "old.har"
     out.write_text("old")

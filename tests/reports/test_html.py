@@ -1,3 +1,4 @@
+import pytest
 import yaml
 from aiohttp import web
 
@@ -79,6 +80,7 @@ def test_nothing_tested_is_not_a_pass(project):
         assert "<b>inconclusive</b>" in executions_page(opened, [])
 
 
+@pytest.mark.trial
 async def test_the_oracle_shows_the_raced_value_beside_the_serial_one(project, execute, buggy):
     written = yaml.safe_load((PLANS / "double_patch.yaml").read_text())
     result = await execute(buggy, written | {"rounds": 4, "assertions": [{"kind": "serializable"}]})

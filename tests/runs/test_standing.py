@@ -76,6 +76,7 @@ FITTING = {
 }
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("name", MISSING)
 async def test_a_holdout_that_misses_its_blocker_does_not_count_and_can_be_bettered(project, name):
     blocker, missing = MISSING[name]

@@ -29,6 +29,7 @@ async def test_what_cannot_be_deleted_is_counted(scan):
     assert result.left_behind == {"POST /ledgers": len(service.rows)}
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(("least", "verdict"), [(80, "inconclusive"), (60, "held")])
 async def test_writes_that_fail_count_against_the_coverage(scan, least, verdict):
     async def broken(request, _):
@@ -42,6 +43,7 @@ async def test_writes_that_fail_count_against_the_coverage(scan, least, verdict)
     assert ("tested 3 of the 5 writes" in result.summary) == (verdict == "inconclusive")
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(("skip", "verdict"), [([], "inconclusive"), (["/admin/*"], "held")])
 async def test_half_of_all_chosen_writes_must_be_tested(scan, skip, verdict):
     service = Ledgers()
@@ -97,6 +99,7 @@ async def test_a_stranger_whom_the_service_does_not_know_proves_nothing(scan):
     assert "does not seem to know bob" in result.summary
 
 
+@pytest.mark.trial
 async def test_a_strangers_write_that_never_got_to_the_service_is_no_try(scan):
     async def unavailable(request, user):
         return refusal(503) if user == "bob" and request.method != "GET" else None
@@ -121,6 +124,7 @@ async def test_what_outlives_the_thing_around_it_is_counted(scan):
     assert result.left_behind == {"POST /ledgers/{id}/lines": len(service.rows)}
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("fault", ["ignored", "redirected", "cached"])
 async def test_a_write_whose_effect_nobody_saw_is_not_tested(scan, fault):
     async def intercept(request, user):

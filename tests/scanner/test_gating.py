@@ -49,6 +49,7 @@ def test_a_fingerprint_leaves_out_what_chance_or_the_source_decides():
     assert len({alone, beside, *(fingerprint_of(one, [[pay]]) for one in ("server_error", "foreign_write"))}) == 4
 
 
+@pytest.mark.trial
 async def test_a_recheck_says_fixed_only_when_every_race_of_a_finding_holds(project, serve):
     url = await serve(service := Claims("approve", "reject", "copy"))
     first = await gauntlet.scan(url, user_headers=USERS)

@@ -93,6 +93,7 @@ async def test_a_pattern_that_fits_nothing_is_an_error(scan):
         await scan(Notes(), only="PATCH /note/{id}")
 
 
+@pytest.mark.trial
 async def test_a_full_disk_loses_the_evidence_and_says_so_but_keeps_the_plan(scan, monkeypatch, project):
     def full(_):
         raise StoreError("The disk is full.")

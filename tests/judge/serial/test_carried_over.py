@@ -57,6 +57,7 @@ async def test_damage_is_seen_in(serve, execute, view, lock, verdict):
     assert result.verdict == verdict, result.summary
 
 
+@pytest.mark.trial
 @TWINS
 async def test_a_text_keeps_its_length_where_the_orders_are_sampled(serve, execute, lock, verdict):
     service = Counters(lambda row, rows: " ".join(row.get("log", ())[: row["n"].bit_count()]), lock)

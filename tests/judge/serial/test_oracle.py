@@ -50,6 +50,7 @@ async def test_the_form_of_the_read_neither_raises_an_alarm_nor_hides_a_race(run
     assert result.verdict == verdict, result.summary
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(
     "view",
     [
@@ -67,6 +68,7 @@ async def test_an_outcome_that_is_all_masked_is_inconclusive(run, view):
     assert "the plan is blind" in result.summary
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("before", [[], [CREATE | {"extract": {}, "request": {**CREATE["request"], "body": {}}}]])
 @pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
 async def test_state_that_carries_over_is_compared_by_its_change(run, before, lock, verdict):
@@ -160,6 +162,7 @@ async def test_many_orders_are_sampled(run, lock, verdict):
     assert "sampled" in result.summary
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated"), (409, "held")])
 async def test_lanes_of_several_steps(run, lock, verdict):
     result = await run(Counters(lock=lock), racing({"steps": [add(1), add(2)]}, {"steps": [add(4), add(8)]}))

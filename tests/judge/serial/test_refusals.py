@@ -9,6 +9,7 @@ from aiohttp import web
 from tests.support.plans import step
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("by_session", [False, True])
 @pytest.mark.parametrize(
     ("counting", "status", "verdict"),

@@ -60,6 +60,7 @@ async def test_racers_overlap_and_are_dealt_across_replicas(serve, script_of, ba
     assert len(set(ports)) == 2
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(
     "until",
     [

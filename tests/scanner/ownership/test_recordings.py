@@ -105,6 +105,7 @@ async def suite(url):
     return entries
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(
     ("is_fixed", "broken"), [(True, []), (False, ["GET /paintings/{id}", "GET /users/{id}/galleries"])]
 )

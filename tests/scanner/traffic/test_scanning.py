@@ -16,6 +16,7 @@ from tests.support import command
 from tests.support.recording import credentials_in, files_with, recording
 
 
+@pytest.mark.trial
 async def test_a_recorded_token_is_used_and_kept_out_of_all_that_is_written(project, serve, tmp_path):
     entries = note_session()
     entries[0]["request"]["headers"].append({"name": "X-Tenant-Pin", "value": "a-key-under-another-name-77"})
