@@ -29,7 +29,6 @@ def check_the_properties(findings):
     assert not faults, "\n".join(faults)
 
 
-@pytest.mark.trial
 def test_the_properties_hold_on_the_first_seeds():
     check_the_properties([examine(seed) for seed in QUICK_SEEDS])
 
