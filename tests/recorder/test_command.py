@@ -28,7 +28,8 @@ async def handle(request):
 
 @contextlib.asynccontextmanager
 async def started(*arguments, **options):
-    command = sys.executable, "-m", "gauntlet", "record", *arguments
+    # Under a limit on a file's size, Python would cache half a module, which no later process can import.
+    command = sys.executable, "-B", "-m", "gauntlet", "record", *arguments
     process = await asyncio.create_subprocess_exec(*command, stdout=PIPE, stderr=PIPE, **options)
     try:
         async with asyncio.timeout(60), aiohttp.ClientSession() as client:
