@@ -124,6 +124,17 @@ async def test_init_on_a_full_disk_leaves_no_half_file(project):
     assert not list(project.rglob("*.yaml"))
 
 
+@pytest.mark.parametrize("error", ["EOFError", "KeyError"])
+def test_a_damaged_install_is_named_and_not_taken_for_a_violation(project, error):
+    (project / "rich").mkdir()
+    (project / "rich" / "__init__.py").write_text(f"raise {error}(chr(27) + '[2J cut short')")
+    done = subprocess.run([sys.executable, "-m", "gauntlet", "init"], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert "cut short" in done.stderr
+    assert "Gauntlet itself failed" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
 async def test_a_read_only_project(service):
     if not shutil.which("unshare") or subprocess.run([*READ_ONLY, "true"], capture_output=True).returncode:
         pytest.skip("a read-only mount needs a mount namespace, which this system does not allow")

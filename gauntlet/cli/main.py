@@ -4,19 +4,33 @@ import gc
 import io
 import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from gauntlet.cli import chaos
 from gauntlet.errors import GauntletError, InputError
 from gauntlet.scanner.request import DEFAULT_BUDGET, DEFAULT_MIN_COVERAGE, ScanRequest
 
-BAD_INPUT = 2
+CANNOT_RUN = 2
+_CRASHED = "Gauntlet itself failed, so there is no verdict. Install it again, and report this if it comes back."
+
+
+class _Commands(TyperGroup):
+    """Typer takes any EOFError for a closed prompt: it would hide the cause, and exit with 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:
+            raise RuntimeError(f"a file or a stream ended early: {error}") from error
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Put your own HTTP service under pressure.\n\nExit status: 0 held, 1 violated, 2 bad input, 3 inconclusive.",
     no_args_is_help=True,
     add_completion=False,
@@ -388,4 +402,9 @@ def main() -> None:
         from gauntlet.cli.output import print_error
 
         print_error(error)
-        sys.exit(BAD_INPUT)
+        sys.exit(CANNOT_RUN)
+    except Exception:
+        # Python would exit with 1, which means a violation. The install may be damaged, so nothing more is imported.
+        said = f"{traceback.format_exc()}gauntlet: {_CRASHED}"
+        print("".join(each for each in said if each.isprintable() or each == "\n"), file=sys.stderr)
+        sys.exit(CANNOT_RUN)
