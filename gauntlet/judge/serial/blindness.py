@@ -8,6 +8,7 @@ from gauntlet.judge.serial.standard import Outcome
 from gauntlet.plan.experiments import LOOK_PAUSES, Control
 from gauntlet.plan.matchers import is_present
 from gauntlet.plan.program import Schedule, Turn
+from gauntlet.trace.model import Exchange
 
 _NO_ROUTE = (404, 405)
 
@@ -39,6 +40,11 @@ def blind_spot(baseline: Baseline) -> str | None:
         return f"a step fails in every serial order: {halt and halt.message}"
     if sees_state(baseline) or _shows_contention(baseline):
         return None
+    if refusal := _refusal_of_every_write(baseline):
+        return (
+            f"no racing write was served, even one at a time: {refusal.label} gets {refusal.result}. Mend the request, "
+            "or add the steps that it needs before the race. If the refusal is right, read what it changes"
+        )
     statuses = sorted({each.result for run in controls for each in run.later(run.first_answered_look).values()})
     masked = [
         name for name, how in baseline.normalisers.items() if how not in ("name", "change", "new rows", "own rows")
@@ -82,6 +88,14 @@ def refusals_have_effects(baseline: Baseline) -> bool:
     if baseline.setting.later:
         return baseline.setting.is_brief or (needs_a_blank(baseline) and sees_state(baseline))
     return bool(whole) and all(run.rows for run in whole)
+
+
+def _refusal_of_every_write(baseline: Baseline) -> Exchange | None:
+    """A racing read is served all the same, so the rule for a race that serves nobody does not see this."""
+    setting = baseline.setting
+    racers = (each for run in baseline.controls for each in run.racers)
+    writes = [each for each in racers if not setting.races[each.step_index].lanes[each.lane].only_reads]
+    return writes[0] if writes and all(setting.answer_to(each) == "refused" for each in writes) else None
 
 
 def _unseen_rows(baseline: Baseline) -> str | None:

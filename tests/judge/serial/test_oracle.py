@@ -68,6 +68,17 @@ async def test_an_outcome_that_is_all_masked_is_inconclusive(run, view):
     assert "the plan is blind" in result.summary
 
 
+async def test_a_refused_write_beside_a_served_read_is_named(serve, execute):
+    async def handle(request):
+        return web.json_response({"balance": 0}, status=402 if request.method == "POST" else 200)
+
+    race = {"race": [step("POST", "/pay"), step()]}
+    result = await execute(await serve(handle), plan(race, step(), assertions=[{"kind": "serializable"}], rounds=2))
+
+    assert result.verdict == "inconclusive"
+    assert "POST /pay gets 402" in result.summary
+
+
 @pytest.mark.trial
 @pytest.mark.parametrize("before", [[], [CREATE | {"extract": {}, "request": {**CREATE["request"], "body": {}}}]])
 @pytest.mark.parametrize(("lock", "verdict"), [("atomic", "held"), ("none", "violated")])
