@@ -63,7 +63,8 @@ class Rechecker:
             self._budget.stop("it was interrupted")
 
     async def run(self, engine: Engine, rewinder: Rewinder | None) -> None:
-        plans = [plan for finding in self._findings for plan in finding.plans]
+        # The quickest go first, so that a long plan cannot use up the time of all the others.
+        plans = sorted((plan for finding in self._findings for plan in finding.plans), key=self._seconds_for)
         self._budget, now = engine.budget, asyncio.get_running_loop().time
         for number, plan in enumerate(plans, 1):
             if self._was_interrupted or (seconds := engine.budget.deadline - now()) <= 0:
@@ -79,6 +80,13 @@ class Rechecker:
     @property
     def _findings(self) -> list[ScanFinding]:
         return [one for one in (*self._earlier.findings, *self._earlier.accepted) if one.severity != "lead"]
+
+    def _seconds_for(self, plan: ScanPlan) -> float:
+        try:
+            original = self._project.executions.digest(plan.execution_id)
+        except InputError:
+            return 0  # it cannot run, and its turn says why
+        return original.seconds * (plan.rounds or original.rounds_run) / max(original.rounds_run, 1)
 
     async def _run(self, engine: Engine, plan: ScanPlan, allowance: Allowance) -> Outcome:
         store = self._project.executions

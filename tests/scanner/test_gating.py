@@ -108,6 +108,19 @@ async def test_a_race_in_which_one_racer_is_always_refused_is_no_fix(project, se
     assert (row.status, row.summary) == ("inconclusive", Says("always gets 422"))
 
 
+@pytest.mark.trial
+async def test_a_long_plan_leaves_the_others_their_turn_in_a_recheck(project, serve, execute):
+    url, findings = await serve(Claims()), []
+    for anomaly, steps, rounds in (("wrong_state", [{"wait_ms": 50}], 1000), ("foreign_read", [], 1)):
+        found = await execute(url, plan(*steps, step(path="/claims"), expect=403), USERS)
+        said = {"id": anomaly, "anomaly": anomaly, "operations": ["a"], "summary": "", "rounds": rounds}
+        findings.append(ScanFinding(**said, execution_id=found.execution_id))
+    with Project() as opened:
+        opened.scans.save(stored := scan_result(findings=findings).model_dump())
+    result = await gauntlet.scan(url, user_headers=USERS, recheck=stored["scan_id"], budget=3)
+    assert statuses(result)["foreign_read"] == "still_there"
+
+
 def test_the_last_entry_counts_and_one_for_a_medium_finding_covers_no_high_one(project):
     entries = [{"fingerprint": FIRST, "reason": "Old"}, {"fingerprint": FIRST, "reason": "New", "severity": "medium"}]
     (project / ".gauntlet/accepted.yaml").write_text(json.dumps(entries))
