@@ -25,7 +25,7 @@ def print_scan(console: Console, result: ScanResult) -> None:
         _print_finding(console, finding)
     for lead in result.leads[:_MOST_LEADS]:
         console.print(headline("lead", "yellow", scan_rows.title_of(lead)))
-        _indented(console, safe(shorten(lead.summary, _LONGEST_ASIDE), "dim"))
+        _indented(console, safe(lead.summary, "dim"))
     if hidden := len(result.leads[_MOST_LEADS:]):
         console.print(f"The report has {count_of(hidden, 'more lead')}.", style="dim")
     for each in result.accepted:

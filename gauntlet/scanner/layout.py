@@ -164,7 +164,7 @@ class Layout:
             written["require"] = required[0] if len(required) == 1 else required
         extract = {name: self._selector(selector) for name, selector in step.extract.items()} | keys.pop("extract", {})
         extract = {name: selector for name, selector in extract.items() if selector}
-        written |= substituted(step.keys, self.inlined) | keys | ({"extract": extract} if extract else {})
+        written |= substituted(step.keys | keys, self.inlined) | ({"extract": extract} if extract else {})
         follow = substituted(step.follow, self.inlined)
         return [written, *(one | {"user": user} if "user" in one else one for one in follow)]
 

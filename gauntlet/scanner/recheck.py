@@ -22,6 +22,7 @@ from gauntlet.plan.steps import Written
 from gauntlet.scanner import confirming
 from gauntlet.scanner.accepted import Acceptance, sort_out
 from gauntlet.scanner.events import Began, Decided, Tell
+from gauntlet.scanner.ownership.fixes import unproved_fix
 from gauntlet.scanner.result import Recheck, ScanFinding, ScanPlan, ScanResult
 from gauntlet.scanner.triage import is_shown_by_a_read
 from gauntlet.store.project import Project
@@ -119,6 +120,7 @@ class Rechecker:
             doubt = (
                 shortfall
                 or _idle_racer(program, before, traces[0])
+                or unproved_fix(program, before, traces[0])
                 or await self._other_reason(engine, execution, needed)
             )
             replay = "inconclusive" if doubt else replay

@@ -142,7 +142,8 @@ class Gate:
         is_contained = is_about_oneself or self.state_above(route) is not None
         if self.disposable or self.policy.names(route.operation) or (is_contained and (is_own or self.rewinds)):
             return None
-        hint = f"{self.policy.how_to_name(route.operation)}, or {WHAT_ALLOWS_IT if is_contained else DISPOSABLE}"
+        naming = f"{self.policy.how_to_name(route.operation)}, if it may change what its user already has"
+        hint = f"{naming}, or {WHAT_ALLOWS_IT if is_contained else DISPOSABLE}"
         return Miss.leaving_alone(f"it {why}", hint)
 
     def _is_its_subject(self, route: Route, field: str) -> bool:

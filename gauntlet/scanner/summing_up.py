@@ -85,6 +85,8 @@ def _untried_variants(survey: Survey) -> Iterator[str]:
             choices = list(dict.fromkeys(variant.choice for variant in untried if variant.choice))
             examples = some_of(choices, _MOST_CHOICES) or "another value of a parameter"
             mend = "" if gap is Omission.UNFINISHED else " To test one, give it under scan.values, or in a recording."
+            if gap is Omission.UNSAFE and not all(track.permits.may_refer for track in survey.tracks):
+                mend = f" With --database or --disposable, it tries more of them.{mend}"
             yield f"{start} every variant of {some_of(operations)}, such as {examples}. {gap.value}{mend}"
 
 

@@ -29,7 +29,7 @@ class Omission(Enum):
 
     UNFINISHED = "The time ran out, or their set-up failed: see --verbose."
     REFUSED = "The service refused them: see --verbose."
-    UNSAFE = "They may change older data or call out. With --database or --disposable, it tries more of them."
+    UNSAFE = "They may change older data or call out."
     TOO_MANY = "Of a long enum, it tries only the first values."
 
 

@@ -29,13 +29,18 @@ def fewer_rounds(monkeypatch):
     monkeypatch.setitem(homes._PAUSE, "wait_ms", 1)
 
 
-@pytest.fixture
-def no_races(monkeypatch):
-    async def nothing(*_):
-        pass
+async def _nothing(*_):
+    pass
 
-    monkeypatch.setattr(schedule.Schedule, "run", nothing)
-    monkeypatch.setattr(OwnershipAudit, "run", nothing)
+
+@pytest.fixture
+def only_strangers(monkeypatch):
+    monkeypatch.setattr(schedule.Schedule, "run", _nothing)
+
+
+@pytest.fixture
+def no_races(monkeypatch, only_strangers):
+    monkeypatch.setattr(OwnershipAudit, "run", _nothing)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

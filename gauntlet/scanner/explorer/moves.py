@@ -22,6 +22,7 @@ from gauntlet.scanner.words import last_stem, noun
 _MOST_CHOICES, _MOST_ADDRESSES, _MOST_SUSPECTS = 8, 4, 4
 # No other request would help.
 _FINAL = (405, 429, 501)
+NO_CHANGE = Miss("it was served, and changed no row", status=200)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,8 @@ class Moves:
         if refusal.miss.left_alone and not (has_ids or refusal.step.creates):
             for other in _with_its_subject(refusal.sketch):
                 yield other
+        for other in _other_references(refusal.sketch) if refusal.miss is NO_CHANGE else ():
+            yield other
         if is_about_others and not is_a_variant:
             async for other in self._other_senders(draft, refusal):
                 yield other
@@ -198,6 +201,14 @@ def _other_resources(refusal: RefusedDraft) -> Iterator[RequestDraft]:
     unmarked = [place for place in suspects if rank(place) == 1]
     for places in ([unmarked] if len(unmarked) > 1 else []) + [[place] for place in suspects[:_MOST_SUSPECTS]]:
         yield from _as_ids(sketch.draft, places, refusal.text)
+
+
+def _other_references(sketch: Sketch) -> Iterator[RequestDraft]:
+    """A write that changed nothing may have named what its resource has already."""
+    draft = sketch.draft
+    for place, field in sketch.fields.items():
+        if field.is_a_reference and field.is_sent and field.choices > 1 and place not in draft.fixed:
+            yield replace(draft, picks={**draft.picks, place: field.choices - 1})
 
 
 def _with_its_subject(sketch: Sketch) -> Iterator[RequestDraft]:

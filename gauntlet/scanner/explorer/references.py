@@ -48,7 +48,11 @@ class References:
         givers += (steps[0] for steps in self._learner.learnt.values() if steps and not steps[0].only_reads)
         found_in = (self._offers(step, name, nouns, schema, table) for step in dict.fromkeys(givers))
         offers = [offer for some in [some for some in found_in if some][:_MOST_GIVERS] for offer in some]
-        return [choice for offer in offers for choice in self._versions(offer, draft, taken)]
+        choices = [choice for offer in offers for choice in self._versions(offer, draft, taken)]
+        # A move needs another container than the one that its resource is in.
+        holders = [offer for offer in offers[:1] if offer.step in at_hand and not routes.looks_like_a_create(operation)]
+        seconds = (next(self._versions(offer, draft, [offer.variable])) for offer in holders)
+        return [*choices, *(choice for choice in seconds if choice not in choices)]
 
     async def guessed(self, name: str, schema: Schema, draft: RequestDraft, taken: Collection[str]) -> list[Choice]:
         """Gives any kind's key that fits the type.

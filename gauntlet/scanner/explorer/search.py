@@ -11,7 +11,7 @@ from gauntlet.scanner.explorer.drafts import Drafts
 from gauntlet.scanner.explorer.encoding import Encoder
 from gauntlet.scanner.explorer.fixtures import Fixtures
 from gauntlet.scanner.explorer.model import Learner, RequestDraft, Sketch
-from gauntlet.scanner.explorer.moves import Moves, RefusedDraft
+from gauntlet.scanner.explorer.moves import NO_CHANGE, Moves, RefusedDraft
 from gauntlet.scanner.explorer.refusals import complaints_in
 from gauntlet.scanner.gists import gist_of
 from gauntlet.scanner.markers import UNLIKELY_IDS
@@ -21,7 +21,6 @@ from gauntlet.scanner.safety import WHAT_ALLOWS_IT
 from gauntlet.scanner.walkthrough import Step
 
 _MOST_DRAFTS = 400
-_NO_CHANGE = Miss("it was served, and changed no row", status=200)
 # So many fruitless tries after one refusal weigh as much as one step of progress.
 _TRIES_FOR_A_STEP = 4
 
@@ -115,7 +114,7 @@ class Search:
             # What it makes may lie outside the database, but an action that answers with its resource makes nothing.
             step.creates &= step.answer.status != 200 or not flow.containers(step)
             if not (step.creates or step.signs_in or step.spends_its_account):
-                return Served(sketch, step, RefusedDraft(sketch, step, _NO_CHANGE))
+                return Served(sketch, step, RefusedDraft(sketch, step, NO_CHANGE))
         # It may have lived on what was there already, such as a filled cart, or have taken the only free day.
         is_sure = step.only_reads or step.signs_in or self._track.runner.rewinder or flow.containers(step)
         if not is_sure and not (run := await self._fixtures.send([step])).serves(step):

@@ -22,7 +22,7 @@ from gauntlet.scanner.walkthrough import Step
 from gauntlet.trace.forms import UUID
 from gauntlet.trace.rows import net_changes
 
-_MOST_READS = 4
+_MOST_READS, _SECONDS_TO_BE_LISTED = 4, 1
 
 
 def only_adds(found: AccessEvidence) -> bool:
@@ -45,8 +45,23 @@ class Effects:
     def served(self, sent: Step, what: str) -> AccessEvidence:
         return evidence.served(sent, what, self._track.runner.sender.envelopes.refusal)
 
-    def _changed(self, reads: tuple[Step, Step], fields: Changes, what: str) -> AccessEvidence:
-        return evidence.changed(*reads, fields, what, self._track.runner.sender.envelopes.refusal)
+    def _changed(
+        self, attempt: Attempt, source: Step, reads: tuple[Step, Step], fields: Changes, what: str
+    ) -> AccessEvidence:
+        """A list may later have the resource on another page, where it would seem unchanged. Its plan checks that."""
+        found, read = evidence.changed(*reads, fields, what, self._track.runner.sender.envelopes.refusal), reads[0]
+        listed = None if self._is_of(read, source) else evidence.shown(self._flow, attempt.run, source, read)
+        if listed is None or listed.sight is None:
+            return found
+        keys = found.keys[read] | {"until": listed.sight | {"timeout_s": _SECONDS_TO_BE_LISTED}}
+        return replace(found, keys=listed.keys | found.keys | {read: keys})
+
+    def is_in_sight(self, attempt: Attempt, source: Step) -> bool:
+        """Tells whether the rows or any of the owner's reads around the request could show a change to the resource."""
+        return self._track.runner.rewinder is not None or any(
+            self._is_of(read, source) or evidence.shown(self._flow, attempt.run, source, read)
+            for read, _ in attempt.changed
+        )
 
     def change(self, attempt: Attempt, variable: str) -> AccessEvidence | None:
         """Gives what a read of that resource shows, or its row in a list."""
@@ -54,11 +69,12 @@ class Effects:
         own, found = evidence.own_row(run, source), list[AccessEvidence]()
         for reads, fields in (pair for pair in attempt.changed.items() if pair[1]):
             if self._is_of(reads[0], source):
-                found.append(self._changed(reads, fields, "changes it"))
+                found.append(self._changed(attempt, source, reads, fields, "changes it"))
             elif own and evidence.shown(flow, run, source, reads[0]):
                 old, new = (evidence.row_in(run.response(read), own[1], own[2][own[1]]) for read in reads)
                 if moves := changed_fields(old, new or dict.fromkeys(old or ())):
-                    found.append(replace(self._changed(reads, fields, "changes it"), moves=tuple(moves.values())))
+                    listed = self._changed(attempt, source, reads, fields, "changes it")
+                    found.append(replace(listed, moves=tuple(moves.values())))
         return min(found, key=only_adds, default=None)
 
     def _is_of(self, read: Step, source: Step) -> bool:
@@ -85,7 +101,8 @@ class Effects:
                 or (is_its_own and is_undoing(step.operation) and isinstance(old, str | bool) and attempt.is_served)
             }
             if lost and (is_its_own or step.method != "POST"):
-                return self._changed((read, later), lost, "overwrites or deletes what the owner put there")
+                what = "overwrites or deletes what the owner put there"
+                return self._changed(attempt, maker, (read, later), lost, what)
         return None
 
     async def changed_row(self, attempt: Attempt, source: Step) -> AccessEvidence | None:

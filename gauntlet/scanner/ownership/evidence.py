@@ -33,6 +33,8 @@ class AccessEvidence:
     moves: tuple[tuple[Any, Any], ...] = ()
     # Whether the resource was only seen to be used, and not to be changed.
     is_a_use: bool = False
+    # For what an answer shows, the condition that it does.
+    sight: Written | None = None
 
 
 def is_refused(run: ScriptRun, step: Step) -> bool:
@@ -52,6 +54,7 @@ def shown(
         return None
     echo = " ".join(f"{one.path} {one.request_body}" for step, one in run.exchanges.items() if step in (sent, after))
     check: Written = {"kind": "body", "step": step_id}
+    names: list[Written] = []
     for name, let in source.lets.items() if not source.signs_in else ():
         marker, option = str(run.values.get(name)), flow.option(source, let)
         if (
@@ -61,9 +64,10 @@ def shown(
             and marker not in echo
             and marker in response.text
         ):
-            return AccessEvidence(
-                "shows what the owner wrote there", [check | {"expected": {"not": {"contains": f"{{{name}}}"}}}]
-            )
+            names.append({"contains": f"{{{name}}}"})
+    if names:
+        assertions = [check | {"expected": {"not": name}} for name in names[:_MOST_FIELDS]]
+        return AccessEvidence("shows what the owner wrote there", assertions, sight={"expected": names[0]})
     if (own := own_row(run, source)) is None:
         return None
     selector, key, row = own
@@ -72,7 +76,8 @@ def shown(
         is_telling = len(shared) >= min(_LEAST_IN_A_ROW, len(row)) > 1 or any(PREFIX in str(row[one]) for one in shared)
         if key in shared and is_telling and all(other[one] == row[one] for one in shared):
             check |= {"path": f"{path}['{key}']", "expected": [{"exists": False}, {"not": "{its_id}"}]}
-            return AccessEvidence("shows it", [check], keys={source: {"extract": {"its_id": selector}}})
+            sight = {"path": check["path"], "expected": {"contains": "{its_id}"} if "[*]" in path else "{its_id}"}
+            return AccessEvidence("shows it", [check], keys={source: {"extract": {"its_id": selector}}}, sight=sight)
     return None
 
 
@@ -82,12 +87,24 @@ def own_row(run: ScriptRun, source: Step) -> tuple[str, str, dict[str, Any]] | N
         return None
     listed = ((path.replace("[*]", "[0]"), row) for path, row in _rows(response) if "[*]" in path)
     path, row = next(listed if source.only_reads else iter(_rows(response)), ("", {}))
-    key = next((key for key in row if noun(key) in IDS and key.isidentifier()), None)
+    key = _key_of(row)
     return (f"{path}['{key}']", key, row) if key else None
 
 
 def row_in(response: Response | None, key: str, value: Any) -> dict[str, Any] | None:
     return next((row for _, row in _rows(response) if row.get(key) == value), None) if response else None
+
+
+def shares_a_row(made: Response, answer: Response) -> bool:
+    """Tells whether an answer has what a create gave: its id, and most of its other fields."""
+    row = next(iter(_rows(made)), ("", {}))[1]
+    key = _key_of(row)
+    other = row_in(answer, key, row[key]) if key else None
+    return other is not None and 2 * sum(name in other and other[name] == row[name] for name in row) > len(row)
+
+
+def _key_of(row: dict[str, Any]) -> str | None:
+    return next((key for key in row if noun(key) in IDS and key.isidentifier()), None)
 
 
 def _rows(response: Response) -> list[tuple[str, dict[str, Any]]]:

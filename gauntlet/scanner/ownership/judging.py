@@ -4,6 +4,7 @@ from gauntlet.plan.steps import Written
 from gauntlet.scanner import copies
 from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.lexicon import INVITING, INVITING_TO_POST
+from gauntlet.scanner.markers import is_marker
 from gauntlet.scanner.ownership.additions import is_a_contribution
 from gauntlet.scanner.ownership.attempts import Attempt, Attempter, Attempts
 from gauntlet.scanner.ownership.declarations import declared_route
@@ -74,10 +75,18 @@ class Judge:
         group = (anomaly, source.operation) if may_be_meant else None
         attempts, is_sure = self._attempter.done.get(step), bool(privacy and privacy.is_sure)
         own = attempts.own if attempts and attempts.stranger == sent.user else None
-        control = own or copies.twice(step)
+        control = own if own and not self._takes_the_same(own, step) else copies.twice(step)
         return Suspicion(
             step, sent, anomaly, story, found, first, may_be_meant, group, is_sure=is_sure, control=control
         )
+
+    def _takes_the_same(self, own: Step, step: Step) -> bool:
+        """Tells whether both make up one value, such as a free day, which only one of them can have in a plan."""
+        flow = self._flow
+        theirs, ours = ({one, *flow.slice([one])} for one in (own, step))
+        taken = {str(flow.option(one, let)) for one in ours - theirs for let in one.lets.values()}
+        wanted = (flow.option(one, let) for one in theirs - ours for let in one.lets.values())
+        return any(is_marker(option) and option in taken for option in wanted)
 
     async def _takes_contributions(self, source: Step) -> bool:
         """Tells whether strangers may comment or vote on that kind, or in it, and so are likely meant to see it."""

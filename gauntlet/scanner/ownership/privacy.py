@@ -7,7 +7,7 @@ from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.templates import names_in
 from gauntlet.scanner import copies
 from gauntlet.scanner.lexicon import CHOICES
-from gauntlet.scanner.listings import rows_in
+from gauntlet.scanner.listings import id_of, rows_in
 from gauntlet.scanner.markers import PREFIX, is_marker
 from gauntlet.scanner.ownership import evidence
 from gauntlet.scanner.ownership.declarations import collection_of, declared_kind
@@ -41,6 +41,8 @@ class Exposure:
     # Whether its own read serves a request with no credentials, and whether a list of its kind is the same for both.
     serves_anybody: bool = False
     has_a_common_list: bool = False
+    # A list of its kind that has none of the owner's rows for the stranger, but has the resource on a later page.
+    separate_list: str | None = None
 
     @property
     def home(self) -> View | None:
@@ -113,13 +115,25 @@ class Privacies:
             is_readable = home is not None and home.model.operation != route
             reason = f"cannot see the owner's thing in {others[0].model.operation}"
             return Privacy(reason, False, exposure.serves_anybody, is_readable)
+        if exposure.separate_list not in (None, route) and not (is_open or home):
+            return Privacy(f"cannot see the owner's things in {exposure.separate_list}")
         if is_open and not all(self._flow.resources(view.owners) for view in lists if view.is_open):
             return None
         for variable in self._flow.holders(source)[:1] or self._flow.resources(source)[:1]:
             if outer := await self.of(self._parties.source_of(variable), stranger, route):
                 is_in_doubt = is_open or bool(home and home.model.operation != route) or outer.is_in_doubt
+                is_in_doubt |= self._is_for_others(source)
                 return Privacy(outer.reason, False, is_in_doubt, outer.is_readable)
         return None
+
+    def _is_for_others(self, source: Step) -> bool:
+        """Tells whether the walkthrough has a user act on another's resource of that kind, without being let in."""
+        flow, parties = self._flow, self._parties
+        subjects = ((step, flow.subject(step)) for step in flow.walkthrough.steps if not step.only_reads)
+        return any(
+            name and parties.source_of(name).operation == source.operation and parties.is_for_others(step, name)
+            for step, name in subjects
+        )
 
     async def exposure(self, source: Step, stranger: str) -> Exposure:
         if (key := (source.operation, stranger)) not in self._exposures:
@@ -155,9 +169,14 @@ class Privacies:
                 if run.serves(sent) or evidence.is_refused(run, sent):
                     exposure.views.append(View(model, read, sent, False, bool(evidence.shown(flow, run, source, sent))))
             elif collection_of(read.operation) == collection_of(source.operation) and run.serves(read, sent):
-                # The new resource may lie on a later page of a public list.
+                # The new resource may lie on a later page, and the first then tells whose the list is.
                 rows = [rows_in(answer.body) for one in (read, sent) if (answer := run.response(one))]
-                exposure = replace(exposure, has_a_common_list=True) if rows[0] and rows[0] == rows[1] else exposure
+                if rows[0] and rows[0] == rows[1]:
+                    exposure = replace(exposure, has_a_common_list=True)
+                elif (
+                    rows[0] and rows[1] is not None and {*map(id_of, rows[0])}.isdisjoint([None, *map(id_of, rows[1])])
+                ):
+                    exposure = replace(exposure, separate_list=model.operation)
         return exposure
 
     def _reads(self, source: Step) -> list[Step]:

@@ -102,8 +102,11 @@ class Prover:
         return last if last.result.verdict == "violated" else None
 
     async def _execute(self, suspicion: Suspicion, sent: Step) -> Execution | Miss:
-        evidence, also_for = suspicion.evidence, [suspicion.sent, *suspicion.evidence.keys, *suspicion.undoing]
-        steps = [*suspicion.first, *evidence.before, sent, *evidence.after]
+        # A step that the request rests on keeps its place among the others that it rests on.
+        evidence, earlier = suspicion.evidence, self._track.flow.slice([suspicion.sent])
+        also_for = [suspicion.sent, *(step for step in evidence.keys if step not in earlier), *suspicion.undoing]
+        first = [step for step, keys in suspicion.first.items() if keys or step not in earlier]
+        steps = [*first, *evidence.before, sent, *evidence.after]
         script = await self._track.replay.script(suspicion.step, steps, also_for)
         if isinstance(script, Miss):
             return script

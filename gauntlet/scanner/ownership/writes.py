@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gauntlet.engine.runner import ANONYMOUS
 from gauntlet.plan.templates import names_in
+from gauntlet.scanner.harm import is_undoing
 from gauntlet.scanner.lexicon import RECEIVING
 from gauntlet.scanner.literals import values_in
 from gauntlet.scanner.ownership import evidence
@@ -19,6 +20,8 @@ from gauntlet.scanner.site import is_an_amount
 from gauntlet.scanner.track import Track
 from gauntlet.scanner.walkthrough import Step
 from gauntlet.scanner.words import stems
+
+_UNSEEN = "a stranger is served, and no read of the owner's shows whether that did anything: give --database"
 
 
 class Writes:
@@ -52,13 +55,16 @@ class Writes:
             found = change or (effects.loss(attempt, variable) if is_a_holder else None)
             found = found or await effects.changed_row(attempt, source)
             would_show = any(variable in flow.resources(read) for read, _ in attempt.changed) and is_a_holder
+            is_unseen = is_a_holder and not step.creates and not effects.is_in_sight(attempt, source)
             if (
                 found is None
-                and (step.creates or not is_a_holder)
+                and (step.creates or not is_a_holder or is_unseen)
                 and len(attempt.swapped) == 1
                 and not (would_show and await self._is_seen(step))
             ):
                 found = await effects.use(attempt, variable)
+            if found is None and is_unseen and variable == flow.subject(step) and attempt.is_served:
+                attempts.failures.append(_UNSEEN)
             if found is None and not is_a_holder and (shown := await effects.disclosure(attempt, source)):
                 return await self._judge.suspicion(attempt, "foreign_read", privacy, shown, False, source)
             if found is None or (self._is_a_payment(step, variable) and only_adds(found) and not is_a_holder):
@@ -70,7 +76,7 @@ class Writes:
         if (
             not found
             and not any(attempt.changed.values())
-            and self._parties.replaces(step, variable)
+            and (self._parties.replaces(step, variable) or (is_a_holder and is_undoing(step.operation)))
             and not step.creates
         ):
             found = await effects.changed_row(attempt, source)

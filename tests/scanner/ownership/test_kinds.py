@@ -8,19 +8,12 @@ import pytest
 import gauntlet
 from gauntlet.database import rewinding
 from gauntlet.engine import guest
-from gauntlet.scanner import schedule
 from tests.scanner.notes import USERS
 from tests.scanner.ownership import flawed, sound
 from tests.scanner.ownership.miniature import Miniature, route
 from tests.support.recording import files_with
 
-
-@pytest.fixture(autouse=True)
-def only_strangers(monkeypatch):
-    async def nothing(*_):
-        pass
-
-    monkeypatch.setattr(schedule.Schedule, "run", nothing)
+pytestmark = pytest.mark.usefixtures("only_strangers")
 
 
 def named(service):
