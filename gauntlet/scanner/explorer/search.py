@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gauntlet.scanner import given
+from gauntlet.scanner import copies, given
 from gauntlet.scanner.events import Decided, Tell
 from gauntlet.scanner.explorer.drafts import Drafts
 from gauntlet.scanner.explorer.encoding import Encoder
@@ -13,6 +13,7 @@ from gauntlet.scanner.explorer.fixtures import Fixtures
 from gauntlet.scanner.explorer.model import Learner, RequestDraft, Sketch
 from gauntlet.scanner.explorer.moves import NO_CHANGE, Moves, RefusedDraft
 from gauntlet.scanner.explorer.refusals import complaints_in
+from gauntlet.scanner.explorer.values import UNIQUE, moment_in
 from gauntlet.scanner.gists import gist_of
 from gauntlet.scanner.markers import UNLIKELY_IDS
 from gauntlet.scanner.model import Miss
@@ -151,7 +152,7 @@ class Search:
             self.furthest[name] = refusal
 
     async def simplified(self, served: Served) -> Served:
-        """Leaves out needless preparations, and gives a number that has turned out to be no id a small value."""
+        """Leaves out needless preparations, makes a number small if it is no id, and frees a day that it takes."""
         draft, parts = served.sketch.draft, str(served.sketch.parts)
         if self._track.permits.may_refer and any(str(number) in parts for number in UNLIKELY_IDS):
             smaller = await self.run(replace(draft, numbers_are_ids=False), 0)
@@ -160,7 +161,19 @@ class Search:
             draft = served.sketch.draft
             shorter = await self.run(replace(draft, before=tuple(one for one in draft.before if one is not step)), 0)
             served = shorter if shorter and not shorter.again else served
+        if await self._takes_its_day(served):
+            free = await self.run(replace(served.sketch.draft, era=UNIQUE), 0)
+            served = free if free and not free.again else served
         return served
+
+    async def _takes_its_day(self, served: Served) -> bool:
+        """Rewinding frees a booked day after each try, but a finding's plan needs a free one in each round."""
+        step, sketch, flow = served.step, served.sketch, self._track.flow
+        has_a_day = any(one.is_sent and moment_in(place[-1], one.schema.leaf) for place, one in sketch.fields.items())
+        if not (self._track.runner.rewinder and step.creates and has_a_day) or flow.containers(step):
+            return False
+        second = copies.again(flow, step)
+        return not (await self._fixtures.send([step, second])).serves(second)
 
 
 async def _next_draft(leads: list[_Lead]) -> RequestDraft | None:

@@ -1,13 +1,11 @@
 """A resource that a list no longer shows, or that is shown in part, is no sign of a fix."""
 
-import contextlib
-import sqlite3
+from functools import partial
 
 import pytest
 
 import gauntlet
-from gauntlet.database import rewinding
-from gauntlet.engine import guest
+from tests.scanner import tills
 from tests.scanner.minefield import NUMBER, TEXT
 from tests.scanner.notes import USERS
 from tests.scanner.ownership import flawed
@@ -140,13 +138,9 @@ async def test_what_the_tests_let_another_user_act_on_may_be_read_by_them(scan, 
     assert "no plan could settle" not in result.summary
 
 
-async def test_a_move_is_learnt_with_a_second_container(serve, project, tmp_path, monkeypatch):
-    monkeypatch.setattr(guest, "_SECONDS_TO_LISTEN", 0.01)
-    monkeypatch.setattr(rewinding, "_SECONDS_TO_WATCH", 0.01)
-
-    def query(sql, *values):
-        with contextlib.closing(sqlite3.connect(tmp_path / "a.db", timeout=10, isolation_level=None)) as database:
-            database.execute(sql, values)
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+async def test_a_move_is_learnt_with_a_second_container(scan, database):
+    query = partial(tills.query, database)
 
     class Sheets(flawed.Binders):
         @route("POST /binders/{id}/sheets", 201, title=TEXT)
@@ -168,5 +162,21 @@ async def test_a_move_is_learnt_with_a_second_container(serve, project, tmp_path
     query("CREATE TABLE sheets (id INTEGER PRIMARY KEY, binder_id INTEGER)")
     service = Sheets()
     service.insert(1000, service.bind(1000, name="Old")["id"], "Old")
-    result = await gauntlet.scan(await serve(service), user_headers=USERS, database=f"sqlite:///{tmp_path / 'a.db'}")
+    result = await scan(service, database=database)
     assert found(result.findings) == [("foreign_write", "POST /sheets/{id}/move")]
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+async def test_a_plan_that_was_learnt_with_rewinding_finds_a_free_day_each_time(serve, execute, project, database):
+    class Diary(Miniature):
+        @route("POST /visits", 201, day={"type": "string", "format": "date"})
+        def visit(self, user, day):
+            require(not tills.query(database, "SELECT 1 FROM visits WHERE day = ?", day), 409)
+            visit = self.add("visits", user, day=day)
+            tills.query(database, "INSERT INTO visits VALUES (?, ?)", visit["id"], day)
+            return visit
+
+    tills.query(database, "CREATE TABLE visits (id INTEGER PRIMARY KEY, day TEXT)")
+    await gauntlet.scan(url := await serve(Diary()), user_headers=USERS, database=database)
+    (learnt,) = project.glob(".gauntlet/exports/*/walkthroughs/*visits*")
+    assert [(await execute(url, learnt, USERS)).verdict for _ in range(2)] == ["held", "held"]
