@@ -88,7 +88,9 @@ class Privacies:
         self._further_reads, self._exposures = reads, {}
 
     def keys_of(self, source: Step) -> list[str]:
-        return list(self._keys.get(source, ()))
+        """A copy of a step has its own names for the original's keys."""
+        names = dict(zip(source.root.gives, source.gives, strict=False))
+        return [names.get(key, key) for key in self._keys.get(source.root, ())]
 
     def changes_to(self, maker: Step) -> list[Step]:
         """Gives the steps by which a user updates or deletes what they have made with that operation."""
@@ -111,12 +113,11 @@ class Privacies:
         others = [view for view in lists if view.model.operation != route]
         is_open = any(view.is_open for view in others) or exposure.has_a_common_list
         is_open |= bool(home) and len(others) < len(lists)
-        if others and not is_open:
+        closed = [*(view.model.operation for view in others), *{exposure.separate_list} - {None, route}]
+        if closed and not is_open:
             is_readable = home is not None and home.model.operation != route
-            reason = f"cannot see the owner's thing in {others[0].model.operation}"
+            reason = f"cannot see the owner's thing in {closed[0]}"
             return Privacy(reason, False, exposure.serves_anybody, is_readable)
-        if exposure.separate_list not in (None, route) and not (is_open or home):
-            return Privacy(f"cannot see the owner's things in {exposure.separate_list}")
         if is_open and not all(self._flow.resources(view.owners) for view in lists if view.is_open):
             return None
         for variable in self._flow.holders(source)[:1] or self._flow.resources(source)[:1]:
@@ -139,7 +140,9 @@ class Privacies:
         if (key := (source.operation, stranger)) not in self._exposures:
             alike = (step for step in self._keys if step.operation == source.operation)
             free = (step for step in alike if stranger not in self._parties.involved(step))
-            example = max(free, key=lambda step: len(self._keys[step]), default=source.root)
+            # The stranger's own resource says nothing of what they may see of another's.
+            otherwise = source if source.root.user == stranger else source.root
+            example = max(free, key=lambda step: len(self._keys[step]), default=otherwise)
             self._exposures[key] = await self._read(example, stranger)
         return self._exposures[key]
 

@@ -73,6 +73,7 @@ class Writes:
             is_a_gift = (is_an_offer or self._is_a_payment(step, variable)) and (only_adds(found) or found.is_a_use)
             return await self._judge.suspicion(attempt, "foreign_write", privacy, found, is_a_gift, source)
         found = effects.loss(attempt, variable) if is_a_holder and variable == flow.holders(step)[0] else None
+        found = found or (change if step.method == "DELETE" and variable == flow.subject(step) else None)
         if (
             not found
             and not any(attempt.changed.values())

@@ -6,6 +6,7 @@ import pytest
 
 import gauntlet
 from tests.scanner import tills
+from tests.scanner.kilns import Kilns
 from tests.scanner.minefield import NUMBER, TEXT
 from tests.scanner.notes import USERS
 from tests.scanner.ownership import flawed
@@ -180,3 +181,36 @@ async def test_a_plan_that_was_learnt_with_rewinding_finds_a_free_day_each_time(
     await gauntlet.scan(url := await serve(Diary()), user_headers=USERS, database=database)
     (learnt,) = project.glob(".gauntlet/exports/*/walkthroughs/*visits*")
     assert [(await execute(url, learnt, USERS)).verdict for _ in range(2)] == ["held", "held"]
+
+
+@pytest.mark.parametrize(("is_public", "is_fixed"), [(False, False), (False, True), (True, False)])
+async def test_the_first_page_of_a_list_tells_whether_its_kind_is_private(scan, is_public, is_fixed):
+    class Paged(flawed.Letters):
+        @route("GET /letters")
+        def letters(self, user):
+            return self.all("letters", **{} if is_public else {"owner_id": user})[:1]
+
+        @route("GET /letters/{id}")
+        def letter(self, user, key):
+            return self.checked("letters", key, user)
+
+    service = Paged(is_fixed)
+    for user in service.tokens.values():
+        service.write(user, title="Older")
+    assert found((await scan(service)).findings) == [("foreign_read", "GET /letters/{id}")] * (
+        not (is_public or is_fixed)
+    )
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+async def test_what_only_the_second_user_makes_in_the_tests_is_tried_too(scan, tmp_path, is_fixed):
+    place, bobs = {"id": 7003, "owner_id": 1001, "kiln_id": 7001, "pot_id": 7002}, {"token": "bobs-token"}
+    entries = [
+        entry("POST", "/kilns", {"capacity": 5}, {"id": 7001, "owner_id": 1000, "capacity": 5}, 201),
+        entry("POST", "/pots", {"title": "Bowl"}, {"id": 7002, "owner_id": 1001, "title": "Bowl"}, 201, **bobs),
+        entry("POST", "/kilns/7001/places", {"pot_id": 7002}, place, 201, **bobs),
+        entry("GET", "/places", None, [place], **bobs),
+        entry("DELETE", "/places/7003", None, {}, **bobs),
+    ]
+    result = await scan(Kilns(is_fixed), har=har(tmp_path / "a.har", entries))
+    assert found(result.findings) == [("foreign_write", "DELETE /places/{id}")] * (not is_fixed)
