@@ -30,6 +30,8 @@ class OlderRows:
         # The pages as they were last read, and when that was.
         self._fresh: Pages = {}
         self._read_at = 0.0
+        # For each list, the addresses of the rows that are also read by themselves.
+        self._sentinels: dict[str, list[str]] = {}
         # The ids and names of all older rows, in lower case.
         self.keys: set[str] = set()
 
@@ -78,6 +80,7 @@ class OlderRows:
         """Gives what each of a list's outermost older rows shows, by its address."""
         places = (place + "/" * path.endswith("/") for place in self.outermost(path))
         answers = {place: await self._read(place) for place in places if may_read(place)}
+        self._sentinels[path.rstrip("/")] = list(answers)
         return {place: answer.body for place, answer in answers.items() if answer and answer.status < 300}
 
     async def loss_among(self, sentinels: dict[str, Any]) -> str | None:
@@ -119,6 +122,9 @@ class OlderRows:
         losses: list[str] = []
         for path, rows in after.items():
             if found := self._changes(path, before[path], rows):
+                # The watch's own reads of a row may count as views of it.
+                for place in self._sentinels.get(path.rstrip("/"), ()):
+                    await self._read(place)
                 later = (await self._read_pages([path])).get(path, rows)
                 restless = {field for _, fields in self._changes(path, rows, later) for field in fields}
                 lasting = ((row, [field for field in fields if field not in restless]) for row, fields in found)
