@@ -124,8 +124,10 @@ def _has_a_say(lane: IdleLane, case: Case) -> bool:
     """
     statuses: dict[Turn, set[int]] = {}
     for one in (one for run in case.trace.judged_rounds() for one in races.racing(lane.race, run)):
-        is_telling = lane.active_racers == 1 or one.lane == lane.refusal.lane
-        # Load alone can bring a 429 or a 5xx.
-        if is_telling and one.response and one.response.status < 500 and one.response.status != 429:
+        is_own = one.lane == lane.refusal.lane
+        # Load alone can bring a 429 or a 5xx. A lane that could never win is still told that it came second.
+        ignored = _LOST if is_own else (429,)
+        is_telling = is_own or lane.active_racers == 1
+        if is_telling and one.response and one.response.status < 500 and one.response.status not in ignored:
             statuses.setdefault(one.turn, set()).add(one.response.status)
     return any(len(seen) > 1 for seen in statuses.values())

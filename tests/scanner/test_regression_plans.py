@@ -1,5 +1,6 @@
 """A finding's plans fail while its bug is there, and hold once every bug is fixed."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -9,11 +10,13 @@ import gauntlet
 from gauntlet.scanner import trials, wear
 from gauntlet.scanner.findings import _names_of_reads
 from tests.scanner.classes import Classes, session
+from tests.scanner.kilns import Kilns
 from tests.scanner.minefield import TEXT
 from tests.scanner.notes import USERS
 from tests.scanner.ownership.miniature import require, route
 from tests.scanner.test_variants import Slow
 from tests.scanner.traffic.entries import har
+from tests.support.plans import plan, step
 
 
 def files_of(result, project):
@@ -139,3 +142,26 @@ async def test_a_leak_is_fixed_however_the_stranger_is_turned_away(project, serv
     for service.refusal in None, 200, 400, 403, 422:
         (row,) = (await gauntlet.scan(url, recheck=scan.scan_id, **options)).rechecks
         assert row.status == ("fixed" if service.refusal else "still_there"), (service.refusal, row.summary)
+
+
+@pytest.mark.trial
+async def test_a_race_for_the_last_place_does_not_rest_on_a_missing_check_of_ownership(project, serve):
+    url = await serve(service := Kilns(is_fixed=False))
+    service.overbooks = True
+    scan = await gauntlet.scan(url, user_headers=USERS, only="POST /kilns/{id}/places")
+    (race,) = (finding for finding in scan.findings if not finding.anomaly.startswith("foreign"))
+    for overbooks, verdict in (True, "violated"), (False, "held"):
+        service.is_fixed, service.overbooks = True, overbooks
+        assert (await gauntlet.execute_plan(url, project / race.plan_file, USERS)).verdict == verdict
+
+
+async def test_a_racer_who_is_only_told_that_it_came_second_has_not_raced(serve, execute):
+    load = partial(step, "POST", "/kilns/{kiln}/places", body={"pot_id": "{pot}"})
+    steps = [
+        step("POST", "/pots", body={"title": "Bowl"}, extract={"pot": "id"}),
+        step("POST", "/kilns", body={"capacity": 1}, extract={"kiln": "id"}),
+        {"race": [load(user="bob"), load()]},
+        step(path="/kilns/{kiln}"),
+    ]
+    result = await execute(await serve(Kilns()), plan(*steps, assertions=[{"kind": "serializable"}], rounds=4), USERS)
+    assert (result.verdict, "even when it goes first" in result.summary) == ("inconclusive", True)

@@ -110,7 +110,7 @@ async def _scarce(site: Site, story: str) -> Scenario | None:
             )
             if not await site.works(first):
                 continue
-            async for rival in _rivals(site, first):
+            async for rival in _rivals(site, first, maker):
                 run = await site.run(first, rival)
                 if run.serves(first) and run.response(rival) and not run.serves(rival):
                     return Scenario("last place", step, (first, rival), story)
@@ -118,10 +118,13 @@ async def _scarce(site: Site, story: str) -> Scenario | None:
     return None
 
 
-async def _rivals(site: Site, first: Step) -> AsyncIterator[Step]:
+async def _rivals(site: Site, first: Step, maker: Step) -> AsyncIterator[Step]:
     """Gives those that work alone. The same user's own may be refused for another reason than the limit."""
-    if rival := await two_users.rival_of(site, first):
-        yield rival
+    scarce = [step for step in site.flow.slice([first]) if step.root is maker.root]
+    # A rival who shares more than the scarce resource may be served only for want of a check of ownership.
+    for shared in (scarce, None) if scarce else (None,):
+        if rival := await two_users.rival_of(site, first, shared):
+            yield rival
     if (rival := two_things.sibling_of(site, first)) and await site.works(rival):
         yield rival
     # A write that cannot be repeated at all says nothing of this limit when it is refused.

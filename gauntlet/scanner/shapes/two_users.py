@@ -14,10 +14,11 @@ async def propose(site: Site) -> AsyncGenerator[Scenario, None]:
         yield Scenario("two users", site.step, (site.step, rival), f"Two users send {site.step.operation} at once")
 
 
-async def rival_of(site: Site, step: Step) -> Step | None:
+async def rival_of(site: Site, step: Step, only: list[Step] | None = None) -> Step | None:
+    """It shares as much as it can, or `only` what those steps make."""
     if step.answer.is_a_refusal or step.signs_in or step.spends_its_account or step.user == ANONYMOUS:
         return None
-    flow, ways = site.flow, list(_what_to_share(site.flow, step, site))
+    flow, ways = site.flow, [only] if only else list(_what_to_share(site.flow, step, site))
     for user in copies.other_users(flow, step) if ways else ():
         for shared in ways:
             rival = copies.remade(flow, step, user=user, shared=shared)
