@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gauntlet.plan.steps import Written
+from gauntlet.plan.templates import names_in
 from gauntlet.scanner.dataflow import Dataflow
 from gauntlet.scanner.differences import STATUS, WHOLE, Changes, fields_of, json_path
 from gauntlet.scanner.envelopes import payload_in, unwrapped
@@ -61,6 +62,8 @@ def shown(
             name in run.values
             and is_marker(option)
             and not is_weak(option)
+            # A free day is nobody's words, and a calendar rightly shows that it is taken.
+            and "$unique_month" not in names_in(option)
             and marker not in echo
             and marker in response.text
         ):

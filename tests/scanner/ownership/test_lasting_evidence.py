@@ -214,3 +214,22 @@ async def test_what_only_the_second_user_makes_in_the_tests_is_tried_too(scan, t
     ]
     result = await scan(Kilns(is_fixed), har=har(tmp_path / "a.har", entries))
     assert found(result.findings) == [("foreign_write", "DELETE /places/{id}")] * (not is_fixed)
+
+
+async def test_a_calendar_that_shows_a_taken_day_leaks_no_booking(scan):
+    class Calendar(Miniature):
+        @route("POST /visits", 201, day={"type": "string", "format": "date"}, title=TEXT)
+        def visit(self, user, day, title):
+            require(not self.all("visits", day=day), 409)
+            return self.add("visits", user, day=day, title=title)
+
+        @route("GET /visits/{id}")
+        def own_visit(self, user, key):
+            return self.get("visits", key, user)
+
+        @route("GET /visits")
+        def taken(self, _):
+            return [{"day": row["day"]} for row in self.all("visits")]
+
+    result = await scan(Calendar())
+    assert (result.findings, result.leads) == ([], [])
